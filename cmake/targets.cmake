@@ -1,0 +1,37 @@
+# What every target of this project is compiled with.
+function(deltatune_configure target)
+  target_compile_features(${target} PRIVATE cxx_std_20)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime/include)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                                           $<$<BOOL:${DELTATUNE_WERROR}>:-Werror>)
+  set_target_properties(
+    ${target}
+    PROPERTIES CXX_EXTENSIONS OFF
+               CXX_VISIBILITY_PRESET hidden
+               VISIBILITY_INLINES_HIDDEN ON
+               POSITION_INDEPENDENT_CODE ON
+               RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endfunction()
+
+# One folder's internal library: deltatune_module(NAME SOURCES ... USES ...) makes dt_NAME.
+function(deltatune_module name)
+  cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
+  add_library(dt_${name} STATIC ${arg_SOURCES})
+  deltatune_configure(dt_${name})
+  target_link_libraries(dt_${name} PUBLIC ${arg_USES})
+endfunction()
+
+# One folder's tests: deltatune_test(NAME SOURCES ... USES ...) makes NAME_test.
+# Tests whose name contains "Gpu" carry the label `gpu`.
+function(deltatune_test name)
+  cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
+  include(GoogleTest)
+  add_executable(${name}_test ${arg_SOURCES})
+  deltatune_configure(${name}_test)
+  target_link_libraries(${name}_test PRIVATE ${arg_USES} GTest::gmock GTest::gtest_main)
+  target_compile_options(${name}_test PRIVATE -O0)
+  target_compile_definitions(${name}_test PRIVATE DELTATUNE_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
+  gtest_discover_tests(${name}_test TEST_FILTER "-*Gpu*" DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+  gtest_discover_tests(${name}_test TEST_FILTER "*Gpu*" DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
+endfunction()

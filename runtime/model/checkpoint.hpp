@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "runtime/model/shape.hpp"
+#include "runtime/support/data_type.hpp"
+
+namespace deltatune {
+
+/// A row-major matrix in host memory of any alignment. A vector is one row.
+struct Tensor {
+  std::string name;
+  DataType type = DataType::f32;
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  const std::byte* data = nullptr;
+
+  [[nodiscard]] std::size_t size() const { return rows * columns; }
+  [[nodiscard]] const std::byte* row(std::size_t index) const {
+    return data + index * columns * size_of(type);
+  }
+};
+
+struct DeltaNetTensors {
+  Tensor qkv, z, beta, alpha;
+  Tensor conv;  ///< [channel][tap], oldest tap first.
+  Tensor a_log, dt_bias, norm, out;
+};
+
+struct AttentionTensors {
+  Tensor query;  ///< Head by head: its query rows, then its gate rows.
+  Tensor key, value, query_norm, key_norm, out;
+};
+
+struct LayerTensors {
+  Tensor mixer_norm;
+  std::variant<DeltaNetTensors, AttentionTensors> mixer;
+  Tensor mlp_norm, gate, up, down;
+};
+
+/// A model's weights, checked against its shape.
+struct Checkpoint {
+  ModelShape shape;
+  Tensor embedding, final_norm, head;  ///< A tied head is the embedding again.
+  std::vector<LayerTensors> layers;
+  std::vector<int> end_tokens;
+  std::filesystem::path folder;         ///< Empty for seeded random weights.
+  std::shared_ptr<const void> storage;  ///< Keeps the tensors' memory alive.
+};
+
+/// `model` is a checkpoint folder, its config.json, or a released size, which gets seeded random weights.
+Checkpoint open_checkpoint(const std::string& model);
+
+/// The same, without touching any weights.
+ModelShape read_shape(const std::string& model);
+
+Checkpoint random_checkpoint(const ModelShape& shape);
+
+}  // namespace deltatune

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/device/device.hpp"
+#include "runtime/ops/problem.hpp"
+
+namespace deltatune {
+
+Choice default_choice(const Problem& problem);
+
+/// Why the choice cannot run: an unknown variant, knob or value, or more than the card has.
+std::optional<std::string> objection_to(const Problem& problem, const Choice& choice);
+
+/// Every choice without an objection, the default first. With a device, cuBLASLt's algorithms too.
+std::vector<Choice> candidates(const Problem& problem, Device* device = nullptr);
+
+std::vector<KernelSpec> kernels_of(const Problem& problem, const Choice& choice);
+
+/// Changes when the source of a kernel that the choice launches does.
+std::string source_hash(const Problem& problem, const Choice& choice);
+
+}  // namespace deltatune

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/ops/problem.hpp"
+
+namespace deltatune {
+
+using TunedChoices = std::map<Key, Choice>;
+
+/// Says how each operation runs at every length: tuned where a choice applies, by default elsewhere.
+class Plan {
+ public:
+  /// `settings` are [OPERATION.]KNOB=VALUE or OPERATION.variant=NAME, and win wherever they can run.
+  /// One that can run nowhere is bad input, as is a shape that the kernels do not cover.
+  Plan(ModelShape shape, Target target, TunedChoices tuned = {},
+       const std::vector<std::string>& settings = {});
+
+  [[nodiscard]] const ModelShape& shape() const { return shape_; }
+  [[nodiscard]] const Target& target() const { return target_; }
+
+  /// The key whose tuned choice serves this size, whether or not there is one.
+  [[nodiscard]] Key bucket(const Key& size) const;
+  [[nodiscard]] Choice choose(const Key& size) const;
+
+  [[nodiscard]] int entries_used() const;
+  [[nodiscard]] int entries_needed() const;
+
+ private:
+  ModelShape shape_;
+  Target target_;
+  TunedChoices tuned_;
+};
+
+}  // namespace deltatune

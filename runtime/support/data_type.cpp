@@ -1,0 +1,78 @@
+#include "runtime/support/data_type.hpp"
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+
+namespace deltatune {
+namespace {
+
+constexpr std::uint32_t f32_infinity = 0x7f800000;
+
+float from_bf16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+
+float from_f16(std::uint16_t bits) {
+  const std::uint32_t sign = std::uint32_t{bits & 0x8000U} << 16;
+  const std::uint32_t shifted = std::uint32_t{bits & 0x7fffU} << 13;
+  if ((bits & 0x7c00U) == 0x7c00U) return std::bit_cast<float>(sign | f32_infinity | shifted);
+  // Scaling corrects the exponent's bias, for subnormals too.
+  return std::bit_cast<float>(sign | shifted) * 0x1p112F;
+}
+
+std::uint32_t shift_to_nearest_even(std::uint32_t bits, int count) {
+  return (bits + (1U << (count - 1)) - 1 + ((bits >> count) & 1)) >> count;
+}
+
+std::uint16_t to_bf16(float value) {
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  return (bits & 0x7fffffffU) > f32_infinity ? 0x7fff : shift_to_nearest_even(bits, 16);
+}
+
+std::uint16_t to_f16(float value) {
+  const std::uint32_t sign = (std::bit_cast<std::uint32_t>(value) >> 16) & 0x8000U;
+  const std::uint32_t bits = std::bit_cast<std::uint32_t>(value) & 0x7fffffffU;
+  const auto magnitude = std::bit_cast<float>(bits);
+  if (bits > f32_infinity) return 0x7fff;
+  if (magnitude >= 65520.0F) return sign | 0x7c00U;
+  // One unit in the last place of 0.5 is F16's smallest subnormal, so the addition does the rounding.
+  if (magnitude < 0x1p-14F) return sign | (std::bit_cast<std::uint32_t>(magnitude + 0.5F) & 0x7ffU);
+  return sign | shift_to_nearest_even(bits - (112U << 23), 13);
+}
+
+template <float (*convert)(std::uint16_t)>
+void widen_each(const std::byte* values, std::span<float> out) {
+  for (std::size_t i = 0; i < out.size(); ++i) {
+    std::uint16_t bits = 0;
+    std::memcpy(&bits, values + 2 * i, 2);
+    out[i] = convert(bits);
+  }
+}
+
+template <std::uint16_t (*convert)(float)>
+void narrow_each(std::span<const float> values, std::byte* out) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const std::uint16_t bits = convert(values[i]);
+    std::memcpy(out + 2 * i, &bits, 2);
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(DataType type) {
+  if (type == DataType::f32) return "F32";
+  return type == DataType::bf16 ? "BF16" : "F16";
+}
+
+void widen(DataType type, const void* values, std::span<float> out) {
+  if (type == DataType::bf16) return widen_each<from_bf16>(static_cast<const std::byte*>(values), out);
+  if (type == DataType::f16) return widen_each<from_f16>(static_cast<const std::byte*>(values), out);
+  if (!out.empty()) std::memcpy(out.data(), values, out.size_bytes());
+}
+
+void narrow(std::span<const float> values, DataType type, void* out) {
+  if (type == DataType::bf16) return narrow_each<to_bf16>(values, static_cast<std::byte*>(out));
+  if (type == DataType::f16) return narrow_each<to_f16>(values, static_cast<std::byte*>(out));
+  if (!values.empty()) std::memcpy(out, values.data(), values.size_bytes());
+}
+
+}  // namespace deltatune

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+namespace deltatune {
+
+enum class DataType { f32, bf16, f16 };
+
+constexpr std::size_t size_of(DataType type) { return type == DataType::f32 ? 4 : 2; }
+
+/// As safetensors spells it: F32, BF16, F16.
+std::string_view name_of(DataType type);
+
+/// Reads `out.size()` values from memory of any alignment.
+void widen(DataType type, const void* values, std::span<float> out);
+
+/// Rounds to nearest even. What is too large for F16 becomes infinite.
+void narrow(std::span<const float> values, DataType type, void* out);
+
+}  // namespace deltatune

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace deltatune {
+
+/// XXH3-64 as sixteen hex digits. Stored files hold these, so the function must never change.
+std::string hash_of(std::string_view bytes);
+
+}  // namespace deltatune

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <cstddef>
+#include <filesystem>
+#include <string_view>
+
+namespace deltatune {
+
+/// Keeps the order of keys, so that written files are stable. Lookup is linear in an object's size.
+using Json = nlohmann::ordered_json;
+
+constexpr int max_json_depth = 64;
+
+/// Accepts a BOM and CRLF. Errors are bad input and begin with `origin`, usually a file's name.
+Json parse_json(std::string_view text, std::string_view origin);
+Json read_json(const std::filesystem::path& path, std::size_t max_bytes = 16 << 20);
+
+}  // namespace deltatune
