@@ -1,0 +1,31 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace deltatune {
+
+// Each variable's value at the call is its option's default, and it must outlive the command.
+
+CLI::Option* add_device_option(CLI::App& command, int& index);
+
+/// Also takes `word`, such as "cpu" or "all", which empties `index`.
+CLI::Option* add_device_option(CLI::App& command, std::optional<int>& index, const std::string& word);
+
+CLI::Option* add_model_option(CLI::App& command, std::string& model);
+
+/// Gives positive lengths, ascending and without repeats.
+CLI::Option* add_tokens_option(CLI::App& command, std::vector<int>& lengths);
+
+CLI::Option* add_arch_option(CLI::App& command, std::optional<int>& generation);
+
+/// Gives a file's name or "none". Left empty, it asks for the usual lookup.
+CLI::Option* add_profile_option(CLI::App& command, std::string& profile);
+
+/// The command line's Warn.
+void print_warning(const std::string& message);
+
+}  // namespace deltatune
