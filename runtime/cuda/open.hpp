@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "runtime/device/device.hpp"
+#include "runtime/support/embedded.hpp"
+#include "runtime/support/errors.hpp"
+
+namespace deltatune {
+
+struct DeviceOptions {
+  int index = 0;
+  std::optional<int> arch;       ///< Run this older generation's kernels, with its limits, through PTX.
+  std::filesystem::path bundle;  ///< Made by `deltatune build`. Empty: none.
+  Warn warn;                     ///< May be empty. It is kept for as long as the device.
+  EmbeddedFiles sources;         ///< Empty: the library's own kernels.
+};
+
+/// Where there is no driver or no such card, the error is ErrorKind::unavailable.
+std::unique_ptr<Device> open_cuda_device(const DeviceOptions& options);
+
+/// The cards in index order, without `compiler` and `cublas`; `target.sm` is 0 for one that is too old.
+/// If there are none, `explain` is told why. This makes no context, but it does start the driver, which
+/// a child process can then use only after an exec.
+std::vector<DeviceInfo> list_devices(const Warn& explain = {});
+
+}  // namespace deltatune
