@@ -1,0 +1,100 @@
+#include "tuner/compare/wording.hpp"
+
+#include <fmt/core.h>
+
+#include <cctype>
+#include <cmath>
+
+#include "tuner/terminal/table.hpp"
+
+namespace deltatune {
+namespace {
+
+/// Three significant digits, in the largest of `units`, each a thousand of the one before, that leaves 1 or
+/// more.
+std::string scaled(double value, const std::array<std::string_view, 4>& units) {
+  std::size_t unit = 0;
+  for (; unit + 1 < units.size() && value >= 999.5; ++unit) value /= 1000;
+  const int decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+  return fmt::format("{:.{}f}{}", value, decimals, units.at(unit));
+}
+
+std::string_view entity_of(char character) {
+  switch (character) {
+    case '&':
+      return "&amp;";
+    case '<':
+      return "&lt;";
+    case '>':
+      return "&gt;";
+    case '"':
+      return "&quot;";
+    case '\'':
+      return "&#39;";
+    default:
+      return {};
+  }
+}
+
+/// Whether Markdown could take the character as markup, a formula, an emoji or the start of a link.
+bool is_markup(std::string_view text, std::size_t at) {
+  const auto in_word = [&](std::size_t i) {
+    return i < text.size() && std::isalnum(static_cast<unsigned char>(text[i])) != 0;
+  };
+  switch (text[at]) {
+    case '_':
+      return !in_word(at - 1) || !in_word(at + 1);
+    case '.':
+      return text.substr(0, at).ends_with("www");
+    case ':':
+      return !text.substr(at).starts_with(": ");
+    default:
+      return std::string_view("\\`*[]|~$#@").find(text[at]) != std::string_view::npos;
+  }
+}
+
+}  // namespace
+
+std::string generation(const std::string& sm) {
+  return sm.empty() || sm.starts_with("sm_") ? sm : "sm_" + sm;
+}
+
+std::string emulation_mark(const Results& results) {
+  const std::string emulated = results.fact("emulated");
+  return emulated.empty() ? "" : fmt::format(" (emulating {})", generation(emulated));
+}
+
+std::string duration_text(double seconds) { return scaled(seconds * 1e9, {" ns", " us", " ms", " s"}); }
+
+std::string quantity_text(double value) { return scaled(value, {"", "k", "M", "G"}); }
+
+std::string ratio_text(double ratio) {
+  if (std::isinf(ratio)) return "from 0";
+  return ratio >= 2 ? quantity_text(ratio) + 'x'
+                    : fmt::format("{:+.1f}%", std::round(1000 * (ratio - 1)) / 10 + 0.0);
+}
+
+std::string cell_text(const ComparedCell& cell) {
+  if (!cell.benchmark) return "missing";
+  return cell.benchmark->time ? duration_text(cell.benchmark->time->seconds) : "skipped";
+}
+
+std::string escape_html(std::string_view text) {
+  std::string escaped;
+  for (const char& character : printable(text)) {
+    const std::string_view entity = entity_of(character);
+    escaped += entity.empty() ? std::string_view(&character, 1) : entity;
+  }
+  return escaped;
+}
+
+std::string escape_markdown(std::string_view text) {
+  std::string escaped;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (is_markup(text, i)) escaped += '\\';
+    escaped += text[i];
+  }
+  return escape_html(escaped);
+}
+
+}  // namespace deltatune

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "tuner/compare/comparison.hpp"
+
+namespace deltatune {
+
+/// The keys of a file's context that reports show, after the card's name.
+struct FactName {
+  std::string_view key, title;
+};
+constexpr std::array<FactName, 6> shown_facts{{{"model", "Model"},
+                                               {"profile", "Profile"},
+                                               {"driver", "Driver"},
+                                               {"toolkit", "Toolkit"},
+                                               {"cublas", "cuBLAS"},
+                                               {"commit", "Commit"}}};
+
+/// "sm_90" from that or from "90".
+std::string generation(const std::string& sm);
+
+/// " (emulating sm_70)", or nothing. It follows every name of such a run.
+std::string emulation_mark(const Results& results);
+
+std::string duration_text(double seconds);  ///< "7.29 ms"
+std::string quantity_text(double value);    ///< "281k"
+std::string ratio_text(double ratio);       ///< "+4.2%", or from twice on "3.10x"
+
+/// The time, or why there is none.
+std::string cell_text(const ComparedCell& cell);
+
+/// For an element's content or a quoted attribute.
+std::string escape_html(std::string_view text);
+
+/// For a table's cell or the middle of a sentence.
+std::string escape_markdown(std::string_view text);
+
+}  // namespace deltatune
