@@ -1,4 +1,7 @@
 deltatune_module(
   support
-  SOURCES data_type.cpp files.cpp hash.cpp json.cpp parallel.cpp
-  USES fmt::fmt nlohmann_json::nlohmann_json PkgConfig::xxhash Threads::Threads)
+  SOURCES data_type.cpp files.cpp hash.cpp json.cpp mapped_file.cpp parallel.cpp text.cpp
+  USES fmt::fmt nlohmann_json::nlohmann_json PkgConfig::utf8proc PkgConfig::xxhash Threads::Threads)
+
+# Every weight passes through these loops, which GCC vectorises only at -O3.
+set_source_files_properties(data_type.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -63,6 +63,13 @@ std::string_view name_of(DataType type) {
   return type == DataType::bf16 ? "BF16" : "F16";
 }
 
+std::optional<DataType> parse_data_type(std::string_view name) {
+  for (const DataType type : {DataType::f32, DataType::bf16, DataType::f16}) {
+    if (name == name_of(type)) return type;
+  }
+  return std::nullopt;
+}
+
 void widen(DataType type, const void* values, std::span<float> out) {
   if (type == DataType::bf16) return widen_each<from_bf16>(static_cast<const std::byte*>(values), out);
   if (type == DataType::f16) return widen_each<from_f16>(static_cast<const std::byte*>(values), out);

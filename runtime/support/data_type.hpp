@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -12,6 +13,7 @@ constexpr std::size_t size_of(DataType type) { return type == DataType::f32 ? 4 
 
 /// As safetensors spells it: F32, BF16, F16.
 std::string_view name_of(DataType type);
+std::optional<DataType> parse_data_type(std::string_view name);
 
 /// Reads `out.size()` values from memory of any alignment.
 void widen(DataType type, const void* values, std::span<float> out);

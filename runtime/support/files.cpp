@@ -46,12 +46,19 @@ fs::path xdg_folder(const char* variable, const char* under_home) {
 std::string read_file(const fs::path& path, std::size_t max_bytes) {
   const File file(std::fopen(path.c_str(), "rbe"));
   if (!file) throw bad_input("cannot read {}: {}", path.string(), last_error());
+  const auto check_size = [&](std::uintmax_t size) {
+    if (size > max_bytes)
+      throw bad_input("{} is larger than the limit of {} bytes", path.string(), max_bytes);
+  };
   std::string content;
+  std::error_code unknown;
+  if (const std::uintmax_t size = fs::file_size(path, unknown); !unknown) {
+    check_size(size);
+    content.reserve(size);
+  }
   std::array<char, 1 << 16> block{};
   while (const std::size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
-    if (content.size() + count > max_bytes) {
-      throw bad_input("{} is larger than the limit of {} bytes", path.string(), max_bytes);
-    }
+    check_size(content.size() + count);
     content.append(block.data(), count);
   }
   if (std::ferror(file.get()) != 0) throw bad_input("cannot read {}: {}", path.string(), last_error());

@@ -1,24 +1,96 @@
 #include "runtime/support/json.hpp"
 
+#include <map>
+#include <vector>
+
 #include "runtime/support/errors.hpp"
-#include "runtime/support/files.hpp"
+#include "runtime/support/text.hpp"
 
 namespace deltatune {
+namespace {
+
+/// Builds the document from the parser's events. The library's own builders take quadratic time: they
+/// search an ordered object for each new key, and the one that can limit depth rescans arrays.
+class DocumentBuilder {
+ public:
+  explicit DocumentBuilder(std::string_view origin) : origin_(origin), open_(1) {}
+
+  Json take() { return std::move(open_.front().values.front()); }
+
+  bool null() { return add(nullptr); }
+  bool boolean(bool value) { return add(value); }
+  bool number_integer(Json::number_integer_t value) { return add(value); }
+  bool number_unsigned(Json::number_unsigned_t value) { return add(value); }
+  bool number_float(Json::number_float_t value, const std::string& /*text*/) { return add(value); }
+  bool string(const std::string& value) { return add(value); }
+  static bool binary(const Json::binary_t& /*value*/) { return false; }
+
+  bool start_array(std::size_t /*size*/) { return descend(); }
+  bool end_array() { return add(std::move(ascend().values)); }
+
+  bool start_object(std::size_t /*size*/) { return descend(); }
+  bool key(const std::string& name) {
+    open_.back().keys.push_back(name);
+    return true;
+  }
+  bool end_object() {
+    Container closed = ascend();
+    Json::object_t members;
+    members.reserve(closed.keys.size());
+    std::map<std::string_view, Json*> seen;
+    for (std::size_t i = 0; i < closed.keys.size(); ++i) {
+      Json*& slot = seen[closed.keys[i]];
+      if (slot == nullptr) slot = &members.emplace_back(closed.keys[i], nullptr).second;
+      *slot = std::move(closed.values[i]);
+    }
+    return add(std::move(members));
+  }
+
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& error) {
+    const std::string_view what = error.what();  // Such as "[json.exception.parse_error.101] parse error..."
+    throw bad_input("{}: not valid JSON: {}", origin_, excerpt(what.substr(what.find(' ') + 1), 240));
+  }
+
+ private:
+  struct Container {
+    std::vector<std::string> keys;
+    Json::array_t values;
+  };
+
+  bool add(Json value) {
+    open_.back().values.push_back(std::move(value));
+    return true;
+  }
+
+  bool descend() {
+    if (open_.size() > max_json_depth) {
+      throw bad_input("{}: nested deeper than {} levels", origin_, max_json_depth);
+    }
+    open_.emplace_back();
+    return true;
+  }
+
+  Container ascend() {
+    Container closed = std::move(open_.back());
+    open_.pop_back();
+    return closed;
+  }
+
+  std::string_view origin_;
+  std::vector<Container> open_;
+};
+
+}  // namespace
 
 Json parse_json(std::string_view text, std::string_view origin) {
-  const auto limit_depth = [&](int depth, Json::parse_event_t, const Json&) {
-    if (depth > max_json_depth) throw bad_input("{}: nested deeper than {} levels", origin, max_json_depth);
-    return true;
-  };
-  try {
-    return Json::parse(text, limit_depth);
-  } catch (const Json::exception& error) {
-    throw bad_input("{}: not valid JSON: {}", origin, error.what());
-  }
+  refuse_lfs_pointer(text, origin);
+  DocumentBuilder builder(origin);
+  if (!Json::sax_parse(text, &builder)) throw bad_input("{}: not valid JSON", origin);
+  return builder.take();
 }
 
 Json read_json(const std::filesystem::path& path, std::size_t max_bytes) {
-  return parse_json(read_file(path, max_bytes), path.string());
+  return parse_json(read_text(path, max_bytes), path.string());
 }
 
 }  // namespace deltatune

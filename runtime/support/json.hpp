@@ -13,7 +13,8 @@ using Json = nlohmann::ordered_json;
 
 constexpr int max_json_depth = 64;
 
-/// Accepts a BOM and CRLF. Errors are bad input and begin with `origin`, usually a file's name.
+/// Takes about linear time. Accepts a BOM and CRLF; of a repeated key, the last value counts.
+/// Errors are bad input and begin with `origin`, usually a file's name.
 Json parse_json(std::string_view text, std::string_view origin);
 Json read_json(const std::filesystem::path& path, std::size_t max_bytes = 16 << 20);
 
