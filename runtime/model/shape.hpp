@@ -39,6 +39,9 @@ struct ModelShape {
   bool operator==(const ModelShape&) const = default;
 };
 
+/// Every `attention_interval`-th layer is attention, and the others are DeltaNet.
+std::vector<LayerKind> regular_layers(int count, int attention_interval);
+
 /// The shape of 0.8B, 2B, 4B, 9B or 27B, in either case.
 std::optional<ModelShape> released_shape(std::string_view size);
 

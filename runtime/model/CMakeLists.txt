@@ -1,0 +1,6 @@
+deltatune_module(
+  model
+  SOURCES checkpoint.cpp config.cpp id_list.cpp layout.cpp random_weights.cpp safetensors.cpp shape.cpp shards.cpp
+  USES dt_support)
+
+set_source_files_properties(random_weights.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "runtime/model/shape.hpp"
+
+namespace deltatune {
+
+struct ModelConfig {
+  ModelShape shape;
+  std::vector<int> end_tokens;
+};
+
+/// Reads a config.json. Whatever is not a dense, unquantised Qwen3.5 model is refused by name.
+ModelConfig read_config(const std::filesystem::path& path);
+
+}  // namespace deltatune

@@ -1,0 +1,110 @@
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <map>
+#include <random>
+
+#include "runtime/model/checkpoint.hpp"
+#include "runtime/model/layout.hpp"
+#include "runtime/support/parallel.hpp"
+
+namespace deltatune {
+namespace {
+
+using Bf16 = std::uint16_t;
+using Pool = std::unique_ptr<Bf16[]>;  // NOLINT(*-avoid-c-arrays): a vector would first zero gigabytes.
+
+/// Between the starts of two matrices in a pool: 16-byte aligned, and no multiple of a row.
+constexpr std::size_t matrix_spacing = std::size_t{8} * 1031;
+
+Pool allocate_pool(std::size_t size) { return Pool(new Bf16[size]); }
+
+template <class Distribution>
+Pool draw(std::size_t size, Distribution distribution, std::mt19937& random) {
+  std::vector<float> values(size);
+  for (float& value : values) value = distribution(random);
+  Pool pool = allocate_pool(size);
+  narrow(values, DataType::bf16, pool.get());
+  return pool;
+}
+
+/// Some heads forget within a few tokens and some remember for thousands, and no norm weight is trivial,
+/// so that a kernel which drops old state or a weight gives a wrong answer.
+Pool draw_vector(const Tensor& tensor, std::mt19937& random) {
+  using Uniform = std::uniform_real_distribution<float>;
+  if (tensor.name.ends_with("A_log"))
+    return draw(tensor.size(), Uniform(std::log(0.02F), std::log(8.0F)), random);
+  if (tensor.name.ends_with("dt_bias")) return draw(tensor.size(), Uniform(-7.0F, 0.0F), random);
+  const float mean = tensor.name.ends_with("linear_attn.norm.weight") ? 1.0F : 0.0F;
+  return draw(tensor.size(), std::normal_distribution(mean, 0.1F), random);
+}
+
+bool is_vector(std::string_view name) {
+  return name.ends_with("norm.weight") || name.ends_with("A_log") || name.ends_with("dt_bias");
+}
+
+float deviation_of(const Tensor& matrix) {
+  const std::string_view name = matrix.name;
+  if (name.ends_with("conv1d.weight")) return 0.4F;
+  if (name.ends_with("embed_tokens.weight") || name.ends_with("lm_head.weight")) return 0.03F;
+  const bool feeds_residual = name.ends_with("out_proj.weight") || name.ends_with("o_proj.weight") ||
+                              name.ends_with("down_proj.weight");
+  return (feeds_residual ? 0.02F : 1.0F) / std::sqrt(static_cast<float>(matrix.columns));
+}
+
+/// Normal values at the speed of a copy: each run pairs the magnitudes at one place in a small table with
+/// the signs at another, so runs do not repeat.
+Pool draw_many(std::size_t size, float deviation, std::mt19937& random) {
+  constexpr std::size_t run = 1 << 14;
+  constexpr std::size_t places = 1 << 15;
+  const std::normal_distribution normal(0.0F, deviation);
+  if (size <= places + run) return draw(size, normal, random);
+
+  const Pool table = draw(places + run, normal, random);
+  std::vector<std::size_t> choices((size + run - 1) / run);
+  for (std::size_t& choice : choices) choice = random();
+  Pool pool = allocate_pool(size);
+  parallel_for(choices.size(), [&](std::size_t index) {
+    const Bf16* magnitudes = &table[choices[index] % places];
+    const Bf16* signs = &table[choices[index] / places % places];
+    Bf16* out = &pool[index * run];
+    const std::size_t count = std::min(run, size - index * run);
+    for (std::size_t i = 0; i < count; ++i) out[i] = (magnitudes[i] & 0x7fffU) | (signs[i] & 0x8000U);
+  });
+  return pool;
+}
+
+void point_at(Tensor& tensor, const Bf16* values) {
+  tensor.type = DataType::bf16;
+  tensor.data = reinterpret_cast<const std::byte*>(values);
+}
+
+}  // namespace
+
+Checkpoint random_checkpoint(const ModelShape& shape) {
+  Checkpoint checkpoint = lay_out(shape, "model.");
+  const auto pools = std::make_shared<std::vector<Pool>>();
+  std::mt19937 random;  // NOLINT(cert-*): the same weights every time.
+
+  std::map<float, std::vector<Tensor*>> matrices_by_deviation;
+  for (Tensor* tensor : tensors_of(checkpoint)) {
+    if (is_vector(tensor->name)) {
+      point_at(*tensor, pools->emplace_back(draw_vector(*tensor, random)).get());
+    } else {
+      matrices_by_deviation[deviation_of(*tensor)].push_back(tensor);
+    }
+  }
+  // Matrices of one distribution are shifted views of one pool, so even 27B takes only 3 GB.
+  for (const auto& [deviation, matrices] : matrices_by_deviation) {
+    std::size_t largest = 0;
+    for (const Tensor* matrix : matrices) largest = std::max(largest, matrix->size());
+    const std::size_t size = largest + (matrices.size() - 1) * matrix_spacing;
+    const Bf16* pool = pools->emplace_back(draw_many(size, deviation, random)).get();
+    for (std::size_t i = 0; i < matrices.size(); ++i) point_at(*matrices[i], pool + i * matrix_spacing);
+  }
+  if (shape.tied_head) checkpoint.head = checkpoint.embedding;
+  checkpoint.storage = pools;
+  return checkpoint;
+}
+
+}  // namespace deltatune

@@ -1,0 +1,93 @@
+#include "runtime/model/shards.hpp"
+
+#include <algorithm>
+
+#include "runtime/support/errors.hpp"
+#include "runtime/support/json.hpp"
+#include "runtime/support/text.hpp"
+
+namespace deltatune {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* index_name = "model.safetensors.index.json";
+constexpr const char* lone_shard = "model.safetensors";
+constexpr std::size_t max_index_bytes = 4 << 20;
+
+/// Judges the name alone, since in a Hugging Face cache every file is a symlink that leaves the folder.
+bool stays_inside(const fs::path& name) {
+  return !name.empty() && name.is_relative() && name.native().find('\0') == std::string::npos &&
+         std::find(name.begin(), name.end(), "..") == name.end();
+}
+
+/// A convolution's weight is stored as [channels, 1, taps].
+std::vector<std::size_t> without_ones(std::vector<std::size_t> shape) {
+  std::erase(shape, 1U);
+  return shape;
+}
+
+}  // namespace
+
+Shards::Shards(fs::path folder) : folder_(std::move(folder)), listing_(folder_ / index_name) {
+  std::error_code ignored;
+  if (fs::exists(fs::symlink_status(listing_, ignored))) {
+    read_index();
+    return;
+  }
+  listing_ = folder_ / lone_shard;
+  if (!fs::exists(fs::symlink_status(listing_, ignored))) {
+    throw bad_input("{} holds neither {} nor {}; download the whole checkpoint, in safetensors format",
+                    folder_.string(), index_name, lone_shard);
+  }
+  for (const auto& [name, tensor] : open(lone_shard).tensors) shard_of_.emplace(name, lone_shard);
+}
+
+void Shards::read_index() {
+  const Json index = read_json(listing_, max_index_bytes);
+  if (!index.contains("weight_map") || !index["weight_map"].is_object()) {
+    throw bad_input("{}: the weight_map object is missing", listing_.string());
+  }
+  for (const auto& [name, shard] : index["weight_map"].get_ref<const Json::object_t&>()) {
+    if (!shard.is_string() || !stays_inside(shard.get<std::string>())) {
+      throw bad_input("{}: the shard {} of tensor {} is outside the checkpoint's folder; give a file's name",
+                      listing_.string(), excerpt(shard.dump()), excerpt(name));
+    }
+    shard_of_.emplace(name, shard.get<std::string>());
+  }
+}
+
+const Safetensors& Shards::open(const std::string& shard) {
+  if (!opened_.contains(shard)) {
+    const MappedFile file(folder_ / shard);
+    opened_.emplace(shard, Shard{file, parse_safetensors(file.bytes(), (folder_ / shard).string())});
+  }
+  return opened_.at(shard).contents;
+}
+
+void Shards::bind(Tensor& tensor) {
+  const auto missing_from = [&](const fs::path& path) {
+    return bad_input("{}: tensor {} is missing; the files must come from one whole checkpoint", path.string(),
+                     tensor.name);
+  };
+  if (!contains(tensor.name)) throw missing_from(listing_);
+  const std::string& shard = shard_of_.at(tensor.name);
+  const fs::path path = folder_ / shard;
+  const auto& tensors = open(shard).tensors;
+  if (!tensors.contains(tensor.name)) throw missing_from(path);
+
+  const StoredTensor& stored = tensors.at(tensor.name);
+  const auto type = parse_data_type(stored.type);
+  if (!type) {
+    throw bad_input("{}: tensor {} is {}; use a release in BF16, F16 or F32 that is not quantised",
+                    path.string(), tensor.name, excerpt(stored.type));
+  }
+  if (const auto shape = without_ones({tensor.rows, tensor.columns}); shape != without_ones(stored.shape)) {
+    throw bad_input("{}: tensor {} has shape {}, but the config calls for {}", path.string(), tensor.name,
+                    describe_shape(stored.shape), describe_shape(shape));
+  }
+  tensor.type = *type;
+  tensor.data = reinterpret_cast<const std::byte*>(stored.bytes.data());
+}
+
+}  // namespace deltatune
