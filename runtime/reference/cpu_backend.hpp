@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/engine/backend.hpp"
+#include "runtime/model/checkpoint.hpp"
+
+namespace deltatune {
+
+/// The reference: plain f32 arithmetic that shares no code with the kernels, for any shape.
+/// Logits from `token_count` on are padding; 0 means that none are.
+std::unique_ptr<Backend> make_cpu_backend(Checkpoint checkpoint, int token_count = 0);
+
+}  // namespace deltatune
