@@ -7,6 +7,7 @@ project(
 
 option(DELTATUNE_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(DELTATUNE_WERROR "Treat warnings as errors" OFF)
+set(DELTATUNE_TEST_DATA ${PROJECT_SOURCE_DIR}/tests/data CACHE STRING "Where the tests find their data")
 
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)

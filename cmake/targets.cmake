@@ -22,7 +22,7 @@ function(deltatune_module name)
 endfunction()
 
 # One folder's tests: deltatune_test(NAME SOURCES ... USES ...) makes NAME_test.
-# Tests whose name contains "Gpu" carry the label `gpu`.
+# Tests whose name contains "Gpu" carry the label `gpu`, and others with "Slow" in it the label `slow`.
 function(deltatune_test name)
   cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
   include(GoogleTest)
@@ -30,8 +30,9 @@ function(deltatune_test name)
   deltatune_configure(${name}_test)
   target_link_libraries(${name}_test PRIVATE ${arg_USES} GTest::gmock GTest::gtest_main)
   target_compile_options(${name}_test PRIVATE -O0)
-  target_compile_definitions(${name}_test PRIVATE DELTATUNE_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
-  gtest_discover_tests(${name}_test TEST_FILTER "-*Gpu*" DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
-  gtest_discover_tests(${name}_test TEST_FILTER "*Gpu*" DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-                       PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
+  target_compile_definitions(${name}_test PRIVATE DELTATUNE_TEST_DATA="${DELTATUNE_TEST_DATA}")
+  set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+  gtest_discover_tests(${name}_test TEST_FILTER "-*Gpu*:*Slow*" ${discovery})
+  gtest_discover_tests(${name}_test TEST_FILTER "*Slow*-*Gpu*" ${discovery} PROPERTIES LABELS slow)
+  gtest_discover_tests(${name}_test TEST_FILTER "*Gpu*" ${discovery} PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
 endfunction()

@@ -5,8 +5,8 @@
 #include <charconv>
 
 #include "runtime/support/errors.hpp"
-#include "runtime/support/files.hpp"
 #include "runtime/support/json.hpp"
+#include "runtime/support/text.hpp"
 
 namespace deltatune {
 namespace {
@@ -207,7 +207,7 @@ Results parse_results(std::string_view text, const std::string& file) {
 }
 
 Results read_results(const std::filesystem::path& path) {
-  return parse_results(read_file(path, max_results_bytes), path.string());
+  return parse_results(read_text(path, max_results_bytes), path.string());
 }
 
 }  // namespace deltatune

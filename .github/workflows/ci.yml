@@ -1,0 +1,49 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+jobs:
+  checks:
+    name: Tests, linters and sanitizers
+    runs-on: ubuntu-24.04
+    container: debian:12
+    timeout-minutes: 60
+    steps:
+      - name: Install git, so that the checkout is a repository
+        run: apt-get update -qq && apt-get install -qqy --no-install-recommends ca-certificates git
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: .ci/run
+
+  compile:
+    name: Compile with CUDA ${{ matrix.cuda }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { cuda: "12.9", generations: all }
+          - { cuda: "13.0", generations: "75,80,86,89,90,100,120" }
+    env:
+      DELTATUNE_CUDA: ${{ matrix.cuda }}
+      GENERATIONS: ${{ matrix.generations }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: ci/build
+      - run: build/bin/deltatune build --arch "$GENERATIONS" --out build/bundle

@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Sourced by the scripts beside it, which then run from the repository's root.
+set -euo pipefail
+invoked_from=$PWD
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+step() { printf '\n==> %s\n' "$*" >&2; }
+
+# fail EXIT_CODE MESSAGE
+fail() {
+  echo "error: $2" >&2
+  exit "$1"
+}
+
+# A path from the command line, made absolute.
+given_path() { (cd "$invoked_from" && realpath -m -- "$1"); }
+
+# use_programs [FOLDER] puts the programs on the PATH: those that ci/pack left in FOLDER, or a fresh build's.
+use_programs() {
+  if [[ -n ${1:-} ]]; then
+    programs=$(given_path "$1")/bin
+    [[ -x $programs/deltatune ]] || fail 2 "$1 has no bin/deltatune; make it with ci/pack"
+    export LD_LIBRARY_PATH=$programs/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+  else
+    ci/build default "${@:2}"
+    programs=$PWD/build/bin
+  fi
+  PATH=$programs:$PATH
+}
+
+has_gpu() {
+  local cards
+  cards=$(deltatune devices --json) || exit
+  [[ $cards == *'{'* ]]
+}
