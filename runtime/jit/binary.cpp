@@ -1,0 +1,55 @@
+#include "runtime/jit/binary.hpp"
+
+#include <charconv>
+#include <string_view>
+
+#include "runtime/support/errors.hpp"
+#include "runtime/support/files.hpp"
+#include "runtime/support/hash.hpp"
+
+namespace deltatune {
+namespace {
+
+// A file ends with two fields of hex digits: the size of the code, and the hash of all before the hash.
+constexpr std::size_t field_size = 16;
+constexpr std::size_t max_binary_bytes = 256 << 20;
+
+// The report has lines for the kernel and for each function that was not inlined.
+int sum_of_numbers_before(std::string_view log, std::string_view unit) {
+  int sum = 0;
+  for (std::size_t end = log.find(unit, 1); end != std::string_view::npos; end = log.find(unit, end + 1)) {
+    int number = 0;
+    std::from_chars(&log[log.find_last_not_of("0123456789", end - 1) + 1], &log[end], number);
+    sum += number;
+  }
+  return sum;
+}
+
+}  // namespace
+
+int Binary::registers() const { return sum_of_numbers_before(log, " registers"); }
+int Binary::spill_bytes() const { return sum_of_numbers_before(log, " bytes spill stores"); }
+int Binary::stack_bytes() const { return sum_of_numbers_before(log, " bytes stack frame"); }
+
+void write_binary(const std::filesystem::path& path, const Binary& binary) {
+  const std::string content =
+      binary.code + binary.log + fmt::format("{:0{}x}", binary.code.size(), field_size);
+  write_atomically(path, content + hash_of(content));
+}
+
+std::optional<Binary> read_binary(const std::filesystem::path& path) try {
+  const std::string file = read_file(path, max_binary_bytes);
+  if (file.size() < 2 * field_size) return std::nullopt;
+  const std::string_view content(file.data(), file.size() - field_size);
+  if (!file.ends_with(hash_of(content))) return std::nullopt;
+
+  const std::size_t log_end = content.size() - field_size;
+  std::size_t code_size = 0;
+  std::from_chars(&content[log_end], &file[content.size()], code_size, 16);
+  if (code_size == 0 || code_size > log_end) return std::nullopt;
+  return Binary{file.substr(0, code_size), file.substr(code_size, log_end - code_size)};
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+}  // namespace deltatune

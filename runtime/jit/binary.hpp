@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace deltatune {
+
+/// A compiled kernel.
+struct Binary {
+  std::string code;  ///< CUBIN or PTX.
+  std::string log;   ///< All that the compiler said: warnings, and for a CUBIN the assembler's report.
+
+  /// From the report, so 0 for PTX. The last two are bytes a thread.
+  [[nodiscard]] int registers() const;
+  [[nodiscard]] int spill_bytes() const;
+  [[nodiscard]] int stack_bytes() const;
+};
+
+/// Atomically and with a checksum. The file begins with the code, so cuobjdump and nvdisasm can read it.
+void write_binary(const std::filesystem::path& path, const Binary& binary);
+
+/// Empty if the file is missing, unreadable or damaged.
+std::optional<Binary> read_binary(const std::filesystem::path& path);
+
+}  // namespace deltatune

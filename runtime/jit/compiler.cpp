@@ -1,0 +1,72 @@
+#include "runtime/jit/compiler.hpp"
+
+#include <utility>
+
+#include "runtime/support/hash.hpp"
+
+namespace deltatune {
+
+Compiler::Compiler(CompilerOptions options) : options_(std::move(options)) {
+  const Architecture& architecture = options_.architecture;
+  if (!options_.bundle.empty()) {
+    bundle_ = Bundle::open(options_.bundle, options_.sources);
+    if (architecture.generation / 10 != architecture.card / 10) {
+      throw bad_input(
+          "a bundle holds machine code, and that of sm_{} cannot run on an sm_{} card; leave out {}",
+          architecture.generation, architecture.card, options_.bundle.string());
+    }
+  }
+  try {
+    nvrtc_.emplace(architecture, options_.newest_cuda_major);
+  } catch (const Error&) {
+    if (!bundle_) throw;
+  }
+}
+
+Binary Compiler::binary(const KernelSpec& kernel) {
+  const int generation = options_.architecture.generation;
+  std::string gap;
+  if (bundle_) {
+    if (auto bundled = bundle_->find(generation, kernel)) return *std::move(bundled);
+    gap = fmt::format("the bundle {} has no intact {} for sm_{}", bundle_->folder().string(), kernel.label(),
+                      generation);
+  }
+  if (!nvrtc_) {
+    throw bad_input(
+        "{}, and there is no NVRTC to compile it; run `deltatune build --arch sm_{}` with the "
+        "same --model and --profile",
+        gap, generation);
+  }
+  if (bundle_) warn_once(warned_of_bundle_, gap + "; compiling what it lacks");
+  return cached_or_compiled(*nvrtc_, kernel);
+}
+
+// An entry appears whole or not at all, and all who write one write the same, so no lock is needed.
+Binary Compiler::cached_or_compiled(const Nvrtc& nvrtc, const KernelSpec& kernel) {
+  const std::vector<EmbeddedFile> sources = sources_of(kernel, options_.sources);
+  const std::string key = hash_of(kernel.translation_unit() + source_hash(sources) + nvrtc.identity());
+  const std::filesystem::path entry =
+      options_.cache / nvrtc.target() /
+      fmt::format("{}-{}.{}", kernel.name, key, nvrtc.emits_ptx() ? "ptx" : "cubin");
+  const bool has_cache = !options_.cache.empty();
+  if (auto cached = has_cache ? read_binary(entry) : std::nullopt) return *std::move(cached);
+
+  Binary binary = nvrtc.compile(kernel, sources);
+  ++compiled_;
+  try {
+    if (has_cache) write_binary(entry, binary);
+  } catch (const Error& error) {
+    warn_once(warned_of_cache_,
+              fmt::format("{}; kernels will be compiled at every start until XDG_CACHE_HOME "
+                          "names a folder with room that can be written",
+                          error.what()));
+  }
+  return binary;
+}
+
+void Compiler::warn_once(bool& warned, const std::string& message) {
+  const std::lock_guard lock(warning_);
+  if (!std::exchange(warned, true) && options_.warn) options_.warn(message);
+}
+
+}  // namespace deltatune

@@ -1,0 +1,55 @@
+#include "runtime/jit/shared_library.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include "runtime/support/errors.hpp"
+
+namespace deltatune {
+namespace {
+
+bool is_loaded(const std::string& name) {
+  void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  return handle != nullptr && dlclose(handle) == 0;
+}
+
+}  // namespace
+
+SharedLibrary::SharedLibrary(void* handle) : handle_(handle, dlclose) {}
+
+std::optional<SharedLibrary> SharedLibrary::open(const std::filesystem::path& path, std::string* reason) {
+  if (void* handle = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE))
+    return SharedLibrary(handle);
+  if (reason != nullptr) *reason = dlerror();
+  return std::nullopt;
+}
+
+void* SharedLibrary::address_of(const char* name) const {
+  if (void* address = dlsym(handle_.get(), name)) return address;
+  throw unavailable("{} has no {}: it is another library, or older than CUDA 12", path().string(), name);
+}
+
+std::filesystem::path SharedLibrary::path() const {
+  link_map* entry = nullptr;
+  if (dlinfo(handle_.get(), RTLD_DI_LINKMAP, &entry) != 0) return {};
+  std::error_code ignored;
+  return std::filesystem::weakly_canonical(entry->l_name, ignored);
+}
+
+std::vector<std::filesystem::path> toolkit_candidates(std::string_view name, int newest_major) {
+  std::vector<std::string> files;
+  for (const int major : {13, 12}) {
+    if (major <= newest_major) files.push_back(fmt::format("lib{}.so.{}", name, major));
+  }
+  std::vector<std::filesystem::path> candidates;
+  // A second copy beside the app's own would cost memory, and bind to the first one's dependencies.
+  for (const std::string& file : files) {
+    if (is_loaded(file)) candidates.emplace_back(file);
+  }
+  for (const std::filesystem::path folder : {DELTATUNE_CUDA_LIBRARIES, "", "/usr/local/cuda/lib64"}) {
+    for (const std::string& file : files) candidates.push_back(folder / file);
+  }
+  return candidates;
+}
+
+}  // namespace deltatune
