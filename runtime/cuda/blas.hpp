@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/cuda/context.hpp"
+#include "runtime/cuda/lt_product.hpp"
+
+namespace deltatune::cuda {
+
+/// Products through cuBLASLt and cuBLAS. All that they need is made up front, so any can be recorded.
+class Blas {
+ public:
+  Blas(const Context& context, const DeviceInfo& card);
+
+  /// Such as "13.1.0".
+  [[nodiscard]] std::string version() const;
+
+  void multiply(const Product& product, CUstream stream);
+  [[nodiscard]] std::vector<std::string> algorithms(const Product& product);
+
+ private:
+  LtProduct& prepared(const Gemm& gemm, const std::string& algorithm);
+  cublasStatus_t run_gemm_ex(const Gemm& gemm, const Product& product, CUstream stream);
+
+  const Context& context_;
+  DataType half_type_;
+  LtApi lt_;
+  ClassicApi classic_;
+  Buffer workspace_;
+  Owned<cublasLtHandle_t> lt_handle_;
+  Owned<cublasHandle_t> classic_handle_;
+  std::map<std::pair<Gemm, std::string>, LtProduct> prepared_;
+};
+
+}  // namespace deltatune::cuda

@@ -1,0 +1,63 @@
+#include "runtime/cuda/context.hpp"
+
+#include <algorithm>
+
+#include "runtime/cuda/card.hpp"
+#include "runtime/support/errors.hpp"
+
+namespace deltatune::cuda {
+
+// Destructors enter scopes too, so this cannot throw. If it fails, so does the call that it was entered for.
+// The relaxed mode lets cuBLAS set itself up, and memory be freed, while we or the app record a graph.
+Context::Scope::Scope(const Context& context)
+    : driver_(context.driver_), pushed_(driver_.cuCtxPushCurrent(context.handle_) == CUDA_SUCCESS) {
+  driver_.cuThreadExchangeStreamCaptureMode(&capture_mode_);
+}
+
+Context::Scope::~Scope() {
+  driver_.cuThreadExchangeStreamCaptureMode(&capture_mode_);
+  CUcontext popped = nullptr;
+  if (pushed_) driver_.cuCtxPopCurrent(&popped);
+}
+
+Context::Context(int index) : card_(card_at(driver_, index)) {
+  driver_.check(driver_.cuDevicePrimaryCtxRetain(&handle_, card_), fmt::format("open GPU {}", index));
+}
+
+Context::~Context() { driver_.cuDevicePrimaryCtxRelease(card_); }
+
+Buffer Context::allocate(std::size_t bytes) const {
+  const Scope scope(*this);
+  CUdeviceptr address = 0;
+  const CUresult result = driver_.cuMemAlloc(&address, std::max<std::size_t>(bytes, 1));
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    throw unavailable(
+        "not enough GPU memory: {} bytes are needed and {} bytes are free; free some, or use a "
+        "smaller model or capacity",
+        bytes, free_memory());
+  }
+  driver_.check(result, fmt::format("allocate {} bytes of GPU memory", bytes));
+  return own(reinterpret_cast<std::byte*>(address),
+             [release = driver_.cuMemFree](std::byte* memory) { release(address_of(memory)); });
+}
+
+std::size_t Context::free_memory() const {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  call("measure the GPU's free memory", &Driver::cuMemGetInfo, &free, &total);
+  return free;
+}
+
+Owned<CUstream> Context::make_stream() const {
+  CUstream stream = nullptr;
+  call("create a stream", &Driver::cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+  return own(stream, driver_.cuStreamDestroy);
+}
+
+Owned<CUevent> Context::make_event(CUevent_flags flags) const {
+  CUevent event = nullptr;
+  call("create an event", &Driver::cuEventCreate, &event, flags);
+  return own(event, driver_.cuEventDestroy);
+}
+
+}  // namespace deltatune::cuda

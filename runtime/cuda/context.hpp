@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <type_traits>
+
+#include "runtime/cuda/driver.hpp"
+#include "runtime/device/device.hpp"
+
+namespace deltatune::cuda {
+
+/// A handle of the driver's or of cuBLAS, which any thread may release at any time.
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<void(Handle)>>;
+
+/// A card's primary context, which the CUDA runtime and so most apps use too. What it owns keeps it alive.
+class Context : public std::enable_shared_from_this<Context> {
+ public:
+  /// Makes the context current, and then gives the thread back as it was.
+  class Scope {
+   public:
+    explicit Scope(const Context& context);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    const Driver& driver_;
+    CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+    bool pushed_;
+  };
+
+  explicit Context(int index);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  [[nodiscard]] const Driver& driver() const { return driver_; }
+  [[nodiscard]] CUdevice card() const { return card_; }
+  [[nodiscard]] CUcontext handle() const { return handle_; }
+
+  /// Calls a function of the driver's in this context. `action` completes "cannot ...".
+  template <class Function, class... Args>
+  void call(std::string_view action, Function Driver::*function, Args... args) const {
+    const Scope scope(*this);
+    driver_.check((driver_.*function)(args...), action);
+  }
+
+  /// A release fails only when the context is already lost, and then there is nothing left to do.
+  template <class Handle, class Release>
+  [[nodiscard]] Owned<Handle> own(Handle handle, Release release) const {
+    return {handle, [context = shared_from_this(), release](Handle released) {
+              const Scope scope(*context);
+              release(released);
+            }};
+  }
+
+  [[nodiscard]] Buffer allocate(std::size_t bytes) const;
+  [[nodiscard]] std::size_t free_memory() const;
+  [[nodiscard]] Owned<CUstream> make_stream() const;
+  [[nodiscard]] Owned<CUevent> make_event(CUevent_flags flags) const;
+
+ private:
+  Driver driver_;
+  CUdevice card_;
+  CUcontext handle_ = nullptr;
+};
+
+}  // namespace deltatune::cuda

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "runtime/cuda/context.hpp"
+#include "runtime/jit/compiler.hpp"
+
+namespace deltatune::cuda {
+
+/// The kernels that are on the card.
+class Launcher {
+ public:
+  Launcher(const Context& context, const Target& target);
+
+  void load(std::span<const KernelSpec> kernels, Compiler& compiler);
+  void launch(const KernelSpec& kernel, Grid grid, const void* params, CUstream stream) const;
+
+ private:
+  struct Loaded {
+    Owned<CUmodule> module;
+    CUfunction function = nullptr;
+  };
+
+  [[nodiscard]] Loaded load_one(const KernelSpec& kernel, const Binary& binary) const;
+
+  const Context& context_;
+  int shared_limit_;
+  bool dependent_launch_;
+  std::map<KernelSpec, Loaded> loaded_;
+};
+
+}  // namespace deltatune::cuda

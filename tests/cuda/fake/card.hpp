@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <cstddef>
+#include <functional>
+
+/// Stands in for the driver and cuBLAS. Like a card, it does nothing until it is waited for, and it refuses
+/// calls that are made without its context. Kernels load and launch, but do not run.
+namespace deltatune::fake {
+
+struct Card {
+  int sm = 90;
+  int shared_bytes = 227 << 10;
+  bool lt_has_kernels = true;
+
+  int live_handles = 0;
+  bool loaded_ptx = false;
+  bool launched_early = false;
+  int last_algorithm = 0;  ///< cuBLASLt's count from 1; 0 is cublasGemmEx.
+};
+
+Card& card();
+
+/// How many contexts this thread has pushed.
+int context_depth();
+
+CUresult enqueue(CUstream stream, std::function<void()> work);
+
+}  // namespace deltatune::fake

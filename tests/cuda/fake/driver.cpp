@@ -1,0 +1,212 @@
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <new>
+#include <utility>
+#include <vector>
+
+#include "tests/cuda/fake/card.hpp"
+
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+struct CUctx_st {};
+struct CUgraph_st {
+  std::vector<std::function<void()>> work;
+};
+struct CUgraphExec_st : CUgraph_st {};
+struct CUstream_st {
+  CUgraph capture = nullptr;
+};
+struct CUevent_st {
+  std::size_t after = 0;
+};
+struct CUfunc_st {
+  int shared_limit = 48 << 10;
+};
+struct CUmod_st : CUfunc_st {};
+
+namespace deltatune::fake {
+namespace {
+
+constexpr std::size_t memory_bytes = 1 << 30;
+constexpr std::align_val_t alignment{256};
+
+CUctx_st primary;
+thread_local int pushed = 0;
+std::recursive_mutex mutex;
+std::vector<std::function<void()>> queue;
+std::size_t done = 0;
+
+template <class Action>
+CUresult succeed(Action action) {
+  const std::lock_guard lock(mutex);
+  action();
+  return CUDA_SUCCESS;
+}
+
+template <class Action>
+CUresult in_context(Action action) {
+  return pushed > 0 ? succeed(action) : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult run_until(std::size_t end) {
+  return in_context([&] {
+    while (done < std::min(end, queue.size())) std::exchange(queue[done++], nullptr)();
+  });
+}
+
+template <class Object>
+CUresult create(Object** handle, Object value = {}) {
+  return in_context([&] { *handle = new Object(value), ++card().live_handles; });
+}
+
+template <class Object>
+CUresult destroy(Object* handle) {
+  return in_context([&] { delete handle, --card().live_handles; });
+}
+
+CUresult allocate(void** memory, std::size_t bytes) {
+  if (bytes > memory_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
+  return in_context([&] { *memory = operator new(bytes, alignment), ++card().live_handles; });
+}
+
+CUresult release(void* memory) {
+  return in_context(
+      [&] { run_until(queue.size()), operator delete(memory, alignment), --card().live_handles; });
+}
+
+void* host(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
+
+}  // namespace
+
+Card& card() {
+  static Card only;
+  return only;
+}
+
+int context_depth() { return pushed; }
+
+CUresult enqueue(CUstream stream, std::function<void()> work) {
+  return in_context(
+      [&] { (stream->capture != nullptr ? stream->capture->work : queue).push_back(std::move(work)); });
+}
+
+extern "C" {
+
+CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
+CUresult cuDriverGetVersion(int* version) { return *version = 13000, CUDA_SUCCESS; }
+CUresult cuGetErrorName(CUresult, const char** name) { return *name = "FAKE", CUDA_SUCCESS; }
+CUresult cuGetErrorString(CUresult, const char** text) { return *text = "refused", CUDA_SUCCESS; }
+
+CUresult cuDeviceGetCount(int* count) { return *count = 1, CUDA_SUCCESS; }
+CUresult cuDeviceGet(CUdevice* device, int index) { return *device = index, CUDA_SUCCESS; }
+CUresult cuDeviceGetName(char* name, int size, CUdevice) {
+  return std::snprintf(name, size, "Fake card"), CUDA_SUCCESS;
+}
+CUresult cuDeviceGetPCIBusId(char* bus, int, CUdevice) { return *bus = '\0', CUDA_SUCCESS; }
+CUresult cuDeviceTotalMem(std::size_t* bytes, CUdevice) { return *bytes = memory_bytes, CUDA_SUCCESS; }
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
+  std::map<CUdevice_attribute, int> values{
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, card().sm / 10},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, card().sm % 10},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, card().shared_bytes},
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 7}};
+  return *value = values[attribute], CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
+  return succeed([&] { *context = &primary, ++card().live_handles; });
+}
+CUresult cuDevicePrimaryCtxRelease(CUdevice) {
+  return succeed([] { --card().live_handles; });
+}
+CUresult cuCtxPushCurrent(CUcontext) {
+  return succeed([] { ++pushed; });
+}
+CUresult cuCtxPopCurrent(CUcontext*) {
+  return in_context([] { --pushed; });
+}
+
+CUresult cuMemGetInfo(std::size_t* free, std::size_t* total) {
+  return in_context([&] { *free = *total = memory_bytes; });
+}
+CUresult cuMemAlloc(CUdeviceptr* address, std::size_t bytes) {
+  void* memory = nullptr;
+  const CUresult result = allocate(&memory, bytes);
+  return *address = reinterpret_cast<CUdeviceptr>(memory), result;
+}
+CUresult cuMemFree(CUdeviceptr address) { return release(host(address)); }
+CUresult cuMemHostAlloc(void** memory, std::size_t bytes, unsigned) { return allocate(memory, bytes); }
+CUresult cuMemFreeHost(void* memory) { return release(memory); }
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, std::size_t bytes, CUstream stream) {
+  return enqueue(stream, [=] { std::memcpy(host(to), from, bytes); });
+}
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
+  return enqueue(stream, [=] { std::memcpy(to, host(from), bytes); });
+}
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
+  return cuMemcpyDtoHAsync(host(to), from, bytes, stream);
+}
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t bytes, CUstream stream) {
+  return enqueue(stream, [=] { std::memset(host(to), value, bytes); });
+}
+CUresult cuTensorMapEncodeTiled(CUtensorMap*, CUtensorMapDataType, cuuint32_t, void*, const cuuint64_t*,
+                                const cuuint64_t*, const cuuint32_t*, const cuuint32_t*,
+                                CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion,
+                                CUtensorMapFloatOOBfill) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned) { return create(stream); }
+CUresult cuStreamDestroy(CUstream stream) { return destroy(stream); }
+CUresult cuStreamGetCtx(CUstream, CUcontext* context) { return *context = &primary, CUDA_SUCCESS; }
+CUresult cuStreamSynchronize(CUstream) { return run_until(SIZE_MAX); }
+CUresult cuStreamWaitEvent(CUstream, CUevent, unsigned) {
+  return in_context([] {});
+}
+CUresult cuEventCreate(CUevent* event, unsigned) { return create(event); }
+CUresult cuEventDestroy(CUevent event) { return destroy(event); }
+CUresult cuEventRecord(CUevent event, CUstream) {
+  return in_context([&] { event->after = queue.size(); });
+}
+CUresult cuEventSynchronize(CUevent event) { return run_until(event->after); }
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float*, CUevent, CUevent) { return CUDA_ERROR_NOT_SUPPORTED; }
+
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* code, unsigned, CUjit_option*, void**) {
+  succeed([&] { card().loaded_ptx = std::memcmp(code, "\177ELF", 4) != 0; });
+  return create(module);
+}
+CUresult cuModuleUnload(CUmodule module) { return destroy(module); }
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char*) {
+  return *function = module, CUDA_SUCCESS;
+}
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute, int bytes) {
+  return in_context([&] { function->shared_limit = bytes; });
+}
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void**, void**) {
+  if (config->blockDimX > 1024 || std::cmp_greater(config->sharedMemBytes, function->shared_limit))
+    return CUDA_ERROR_INVALID_VALUE;
+  return in_context([&] { card().launched_early = config->numAttrs == 1; });
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) { return CUDA_SUCCESS; }
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) { return create(&stream->capture); }
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return in_context([&] { *graph = std::exchange(stream->capture, nullptr); });
+}
+CUresult cuGraphDestroy(CUgraph graph) { return destroy(graph); }
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {
+  return create(executable, {*graph});
+}
+CUresult cuGraphExecDestroy(CUgraphExec executable) { return destroy(executable); }
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  return enqueue(stream, [graph = *executable] {
+    for (const auto& work : graph.work) work();
+  });
+}
+
+}  // extern "C"
+}  // namespace deltatune::fake
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
