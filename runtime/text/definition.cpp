@@ -1,0 +1,173 @@
+#include "runtime/text/definition.hpp"
+
+#include <algorithm>
+
+#include "runtime/support/errors.hpp"
+#include "runtime/support/json.hpp"
+#include "runtime/support/text.hpp"
+#include "runtime/text/byte_level.hpp"
+
+namespace deltatune::text {
+namespace {
+
+constexpr std::size_t max_steps = 16;
+
+// What a ByteLevel step with `use_regex` splits by.
+constexpr const char* byte_level_pattern =
+    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+
+const Json& member(const Json& node, const char* key) {
+  static const Json absent;
+  const auto found = node.find(key);
+  return found == node.end() ? absent : *found;
+}
+
+std::string shown(const Json& value) { return excerpt(value.dump()); }
+
+class DefinitionReader {
+ public:
+  explicit DefinitionReader(std::string_view origin) : origin_(origin) {}
+
+  // Truncation and padding are left aside: they are the settings of whoever saved the file last.
+  Definition read(const Json& root) && {
+    read_model(member(root, "model"));
+    for (const Json& token : elements(member(root, "added_tokens"), "added_tokens")) read_added_token(token);
+    for (const Json* step : steps(root, "normalizer", "normalizers")) {
+      expect(*step, "normalizer", "type", {"NFC"});
+      definition_.nfc = true;
+    }
+    read_pre_tokenizer(steps(root, "pre_tokenizer", "pretokenizers"));
+    for (const Json* step : steps(root, "post_processor", "processors")) {
+      expect(*step, "post_processor", "type", {"ByteLevel", "TemplateProcessing"});
+      for (const Json& item : elements(member(*step, "single"), "post_processor.single")) {
+        if (!item.contains("Sequence")) throw unsupported("post_processor.single", item);
+      }
+    }
+    for (const Json* step : steps(root, "decoder", "decoders"))
+      expect(*step, "decoder", "type", {"ByteLevel"});
+    return std::move(definition_);
+  }
+
+ private:
+  void read_model(const Json& model) {
+    if (!model.is_object()) throw malformed("model", model, "an object");
+    expect(model, "model", "type", {"BPE", nullptr});
+    expect(model, "model", "dropout", {nullptr, 0});
+    expect(model, "model", "byte_fallback", {nullptr, false});
+    for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"})
+      expect(model, "model", affix, {nullptr, ""});
+    definition_.whole_words_first = member(model, "ignore_merges") == true;
+
+    const Json& vocabulary = member(model, "vocab");
+    if (!vocabulary.is_object() || vocabulary.empty())
+      throw malformed("model.vocab", vocabulary, "an object of tokens");
+    for (const auto& [spelling, id] : vocabulary.get_ref<const Json::object_t&>()) {
+      if (auto bytes = bytes_spelled_by(spelling)) {
+        definition_.vocabulary.push_back({*std::move(bytes), id_of(id)});
+      } else {
+        definition_.output_only.push_back({spelling, id_of(id)});
+      }
+    }
+    for (const Json& merge : elements(member(model, "merges"), "model.merges")) read_merge(merge);
+  }
+
+  void read_merge(const Json& merge) {
+    std::optional<std::string> left;
+    std::optional<std::string> right;
+    if (merge.is_string()) {
+      const std::string_view both = merge.get_ref<const std::string&>();
+      const std::size_t space = both.find(' ');
+      left = bytes_spelled_by(both.substr(0, space));
+      if (space != std::string_view::npos) right = bytes_spelled_by(both.substr(space + 1));
+    } else if (merge.is_array() && merge.size() == 2 && merge[0].is_string() && merge[1].is_string()) {
+      left = bytes_spelled_by(merge[0].get_ref<const std::string&>());
+      right = bytes_spelled_by(merge[1].get_ref<const std::string&>());
+    }
+    if (!left || !right) throw malformed("a merge", merge, "two byte-level tokens");
+    definition_.merges.emplace_back(*std::move(left), *std::move(right));
+  }
+
+  void read_added_token(const Json& token) {
+    for (const char* flag : {"single_word", "lstrip", "rstrip"})
+      expect(token, "added_tokens", flag, {nullptr, false});
+    auto& list = member(token, "normalized") == true ? definition_.added_normalized : definition_.added;
+    list.push_back(
+        {text_of(member(token, "content"), "an added token's content"), id_of(member(token, "id"))});
+  }
+
+  void read_pre_tokenizer(const std::vector<const Json*>& chain) {
+    if (chain.empty()) throw unsupported("pre_tokenizer", nullptr);
+    for (const Json* step : chain) {
+      const bool is_last = step == chain.back();
+      expect(*step, "pre_tokenizer", "type", {is_last ? "ByteLevel" : "Split"});
+      if (is_last) {
+        expect(*step, "pre_tokenizer", "add_prefix_space", {false});
+        if (member(*step, "use_regex") != false) definition_.split_patterns.emplace_back(byte_level_pattern);
+      } else {
+        expect(*step, "pre_tokenizer", "behavior", {"Isolated"});
+        expect(*step, "pre_tokenizer", "invert", {nullptr, false});
+        const Json& pattern = member(*step, "pattern");
+        if (!pattern.contains("Regex")) throw unsupported("pre_tokenizer.pattern", pattern);
+        definition_.split_patterns.push_back(text_of(pattern["Regex"], "the split pattern"));
+      }
+    }
+  }
+
+  // A stage is null, one step, or a Sequence of steps.
+  std::vector<const Json*> steps(const Json& root, const char* stage, const char* list) const {
+    const Json& node = member(root, stage);
+    if (node.is_null()) return {};
+    if (member(node, "type") != "Sequence") return {&node};
+    std::vector<const Json*> found;
+    for (const Json& step : elements(member(node, list), list)) found.push_back(&step);
+    if (found.size() > max_steps) throw bad_input("{}: {} has more than {} steps", origin_, stage, max_steps);
+    return found;
+  }
+
+  const Json& elements(const Json& node, std::string_view name) const {
+    if (!node.is_array() && !node.is_null()) throw malformed(name, node, "an array");
+    return node;
+  }
+
+  [[nodiscard]] std::string text_of(const Json& node, std::string_view name) const {
+    if (!node.is_string() || node == "") throw malformed(name, node, "some text");
+    return node;
+  }
+
+  [[nodiscard]] std::int32_t id_of(const Json& node) const {
+    if (!node.is_number_unsigned() || node.get<std::uint64_t>() >= max_token_count) {
+      throw malformed("a token's id", node, fmt::format("a whole number below {}", max_token_count));
+    }
+    return node;
+  }
+
+  void expect(const Json& node, const char* name, const char* key,
+              std::initializer_list<Json> supported) const {
+    const Json& value = member(node, key);
+    if (std::find(supported.begin(), supported.end(), value) == supported.end()) {
+      throw unsupported(fmt::format("{}.{}", name, key), value);
+    }
+  }
+
+  [[nodiscard]] Error unsupported(std::string_view name, const Json& value) const {
+    return bad_input(
+        "{}: {} is {}, which is not supported; use the model's original tokenizer.json, or give token ids",
+        origin_, name, shown(value));
+  }
+
+  [[nodiscard]] Error malformed(std::string_view name, const Json& value, std::string_view wanted) const {
+    return bad_input("{}: {} is {} and should be {}; get the file again", origin_, name, shown(value),
+                     wanted);
+  }
+
+  std::string_view origin_;
+  Definition definition_;
+};
+
+}  // namespace
+
+Definition parse_definition(std::string_view json, std::string_view origin) {
+  return DefinitionReader(origin).read(parse_json(json, origin));
+}
+
+}  // namespace deltatune::text
