@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <vector>
+
+namespace deltatune {
+
+/// What transformers gives in float32. Whatever a model's expected.json leaves out is empty.
+struct ExpectedCase {
+  std::vector<std::int32_t> ids, greedy_ids;
+  std::vector<float> last_logits, last_hidden, scores;
+};
+
+std::vector<ExpectedCase> expected_cases(const std::filesystem::path& model);
+
+/// In the L2 norm. NaN, which no tolerance admits, if the sizes differ.
+double relative_distance(std::span<const float> values, std::span<const float> expected);
+
+}  // namespace deltatune

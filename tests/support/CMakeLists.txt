@@ -1,0 +1,4 @@
+deltatune_test(
+  support
+  SOURCES support_test.cpp
+  USES dt_harness dt_support)
