@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "runtime/engine/backend.hpp"
+#include "runtime/model/shape.hpp"
+
+namespace deltatune {
+
+/// The extents of a Snapshot's arrays, for a cache of `kv_rows` tokens.
+struct StateExtents {
+  StateExtents(const ModelShape& shape, std::size_t kv_rows);
+
+  std::vector<std::size_t> recurrent, history, kv;
+};
+
+/// Writes atomically, and never over weights or a state in a newer format.
+void write_state(const std::filesystem::path& path, const Snapshot& snapshot, const ModelShape& shape,
+                 const std::string& fingerprint);
+
+/// A state that is damaged, newer or another model's is bad input. Errors begin with `origin`.
+Snapshot parse_state(std::string_view file, std::string_view origin, const ModelShape& shape,
+                     const std::string& fingerprint);
+
+/// Reads the header alone.
+int parse_state_length(std::string_view file, std::string_view origin);
+
+}  // namespace deltatune
