@@ -3,6 +3,7 @@
 #include <functional>
 #include <queue>
 #include <string>
+#include <utility>
 
 #include "runtime/support/errors.hpp"
 #include "runtime/support/text.hpp"
@@ -22,13 +23,13 @@ struct Symbol {
 }  // namespace
 
 Bpe::Bpe(const Definition& definition, std::string_view origin)
-    : whole_words_first_(definition.whole_words_first) {
-  ids_.reserve(definition.vocabulary.size());
+    : ids_(definition.vocabulary.size()),
+      merges_(definition.merges.size()),
+      whole_words_first_(definition.whole_words_first) {
   for (const Token& token : definition.vocabulary) {
-    ids_.emplace(token.bytes, token.id);
+    ids_.set(token.bytes, token.id);
     if (token.bytes.size() == 1) byte_ids_[static_cast<unsigned char>(token.bytes[0])] = token.id;
   }
-  merges_.reserve(definition.merges.size());
   for (std::uint32_t rank = 0; rank < definition.merges.size(); ++rank) {
     const auto id_of = [&](const std::string& bytes) {
       if (const auto id = find(bytes)) return *id;
@@ -36,18 +37,8 @@ Bpe::Bpe(const Definition& definition, std::string_view origin)
                       origin, rank, excerpt(bytes));
     };
     const auto& [left, right] = definition.merges[rank];
-    merges_[pair_of(id_of(left), id_of(right))] = {rank, id_of(left + right)};
+    merges_.set(pair_of(id_of(left), id_of(right)), {rank, id_of(left + right)});
   }
-}
-
-std::optional<std::int32_t> Bpe::find(std::string_view bytes) const {
-  const auto found = ids_.find(bytes);
-  return found == ids_.end() ? std::nullopt : std::optional(found->second);
-}
-
-const Bpe::Merge* Bpe::merge_of(std::int32_t left, std::int32_t right) const {
-  const auto found = merges_.find(pair_of(left, right));
-  return found == merges_.end() ? nullptr : &found->second;
 }
 
 // Merges are made by rank, and then from left to right. One that an earlier merge has spoiled stays in the
@@ -64,12 +55,13 @@ void Bpe::encode(std::string_view word, std::vector<std::int32_t>& ids) const {
     symbols[at] = {*byte_ids_[byte], at - 1, at + 1 < size ? at + 1 : none};
   }
   const auto merge_at = [&](std::int32_t at) {
-    return at == none || symbols[at].next == none ? nullptr
-                                                  : merge_of(symbols[at].id, symbols[symbols[at].next].id);
+    return at == none || symbols[at].next == none
+               ? std::nullopt
+               : merges_.find(pair_of(symbols[at].id, symbols[symbols[at].next].id));
   };
   std::priority_queue<std::uint64_t, std::vector<std::uint64_t>, std::greater<>> queue;
   const auto offer = [&](std::int32_t at) {
-    if (const Merge* merge = merge_at(at)) queue.push(pair_of(merge->rank, at));
+    if (const auto merge = merge_at(at)) queue.push(pair_of(merge->rank, at));
   };
   for (std::int32_t at = 0; at < size; ++at) offer(at);
 
@@ -77,8 +69,8 @@ void Bpe::encode(std::string_view word, std::vector<std::int32_t>& ids) const {
     const std::uint64_t turn = queue.top();
     queue.pop();
     const auto at = static_cast<std::int32_t>(turn);
-    const Merge* merge = merge_at(at);
-    if (merge == nullptr || pair_of(merge->rank, at) != turn) continue;
+    const auto merge = merge_at(at);
+    if (!merge || pair_of(merge->rank, at) != turn) continue;
     Symbol& symbol = symbols[at];
     symbol.id = merge->result;
     symbol.next = std::exchange(symbols[symbol.next].next, none);

@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "runtime/text/definition.hpp"
+#include "runtime/text/flat_map.hpp"
 
 namespace deltatune::text {
 
@@ -16,7 +16,7 @@ class Bpe {
  public:
   Bpe(const Definition& definition, std::string_view origin);
 
-  [[nodiscard]] std::optional<std::int32_t> find(std::string_view bytes) const;
+  [[nodiscard]] std::optional<std::int32_t> find(std::string_view bytes) const { return ids_.find(bytes); }
 
   /// Appends the word's tokens. Takes n log n steps for n bytes.
   void encode(std::string_view word, std::vector<std::int32_t>& ids) const;
@@ -27,11 +27,9 @@ class Bpe {
     std::int32_t result = 0;
   };
 
-  [[nodiscard]] const Merge* merge_of(std::int32_t left, std::int32_t right) const;
-
-  std::unordered_map<std::string_view, std::int32_t> ids_;
+  FlatMap<std::string_view, std::int32_t> ids_;
   std::array<std::optional<std::int32_t>, 256> byte_ids_;
-  std::unordered_map<std::uint64_t, Merge> merges_;
+  FlatMap<std::uint64_t, Merge> merges_;
   bool whole_words_first_;
 };
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "runtime/support/errors.hpp"
-#include "runtime/support/json.hpp"
 #include "runtime/support/text.hpp"
 #include "runtime/text/byte_level.hpp"
+#include "runtime/text/outline.hpp"
 
 namespace deltatune::text {
 namespace {
@@ -29,7 +29,9 @@ class DefinitionReader {
   explicit DefinitionReader(std::string_view origin) : origin_(origin) {}
 
   // Truncation and padding are left aside: they are the settings of whoever saved the file last.
-  Definition read(const Json& root) && {
+  Definition read(std::string_view json) && {
+    const Json root = parse_outline(json, origin_, std::bind_front(&DefinitionReader::read_token, this),
+                                    std::bind_front(&DefinitionReader::read_merge, this));
     read_model(member(root, "model"));
     for (const Json& token : elements(member(root, "added_tokens"), "added_tokens")) read_added_token(token);
     for (const Json* step : steps(root, "normalizer", "normalizers")) {
@@ -58,17 +60,17 @@ class DefinitionReader {
       expect(model, "model", affix, {nullptr, ""});
     definition_.whole_words_first = member(model, "ignore_merges") == true;
 
-    const Json& vocabulary = member(model, "vocab");
-    if (!vocabulary.is_object() || vocabulary.empty())
-      throw malformed("model.vocab", vocabulary, "an object of tokens");
-    for (const auto& [spelling, id] : vocabulary.get_ref<const Json::object_t&>()) {
-      if (auto bytes = bytes_spelled_by(spelling)) {
-        definition_.vocabulary.push_back({*std::move(bytes), id_of(id)});
-      } else {
-        definition_.output_only.push_back({spelling, id_of(id)});
-      }
+    if (definition_.vocabulary.empty())
+      throw malformed("model.vocab", member(model, "vocab"), "an object of tokens");
+    elements(member(model, "merges"), "model.merges");
+  }
+
+  void read_token(const std::string& spelling, const Json& id) {
+    if (auto bytes = bytes_spelled_by(spelling)) {
+      definition_.vocabulary.push_back({*std::move(bytes), id_of(id)});
+    } else {
+      definition_.output_only.push_back({spelling, id_of(id)});
     }
-    for (const Json& merge : elements(member(model, "merges"), "model.merges")) read_merge(merge);
   }
 
   void read_merge(const Json& merge) {
@@ -167,7 +169,7 @@ class DefinitionReader {
 }  // namespace
 
 Definition parse_definition(std::string_view json, std::string_view origin) {
-  return DefinitionReader(origin).read(parse_json(json, origin));
+  return DefinitionReader(origin).read(json);
 }
 
 }  // namespace deltatune::text

@@ -1,6 +1,7 @@
 #include "runtime/text/tokenizer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/support/errors.hpp"
 #include "runtime/support/text.hpp"
