@@ -8,7 +8,7 @@ namespace {
 constexpr std::size_t max_prepared_products = 4096;
 
 SharedLibrary open_cublas_lt(const Driver& driver, int sm) {
-  const int newest_major = sm < 75 ? 12 : driver.version / 1000;
+  const int newest_major = sm < 75 ? 12 : driver.major_version();
   for (const auto& path : toolkit_candidates("cublasLt", newest_major)) {
     if (auto library = SharedLibrary::open(path)) return *library;
   }

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "runtime/cuda/open.hpp"
-#include "runtime/jit/architecture.hpp"
+#include "runtime/jit/nvrtc.hpp"
 
 namespace deltatune::cuda {
 namespace {
@@ -79,6 +79,11 @@ std::vector<DeviceInfo> list_devices(const Warn& explain) try {
   std::vector<DeviceInfo> cards(cuda::count_cards(driver));
   for (int index = 0; index < std::ssize(cards); ++index) {
     cards[index] = cuda::describe_card(driver, cuda::card_at(driver, index));
+    try {
+      cards[index].compiler = Nvrtc(architecture_for(cards[index].sm), driver.major_version()).version();
+    } catch (const Error& error) {
+      if (explain) explain(fmt::format("GPU {}: {}", index, error.what()));
+    }
   }
   return cards;
 } catch (const Error& error) {

@@ -34,7 +34,7 @@ class CudaDevice final : public Device {
                    .bundle = options.bundle,
                    .warn = options.warn,
                    .sources = options.sources.empty() ? kernel_files() : options.sources,
-                   .newest_cuda_major = context_->driver().version / 1000}),
+                   .newest_cuda_major = context_->driver().major_version()}),
         launcher_(*context_, info_.target),
         blas_(*context_, info_),
         staging_(*context_) {

@@ -17,6 +17,7 @@ struct Driver {
   void check(CUresult result, std::string_view action) const;
   [[nodiscard]] std::string describe(CUresult result) const;
   [[nodiscard]] std::string version_text() const;
+  [[nodiscard]] int major_version() const { return version / 1000; }
 
   SharedLibrary library;
   int version = 0;  ///< Of the CUDA that it supports: 12090 is 12.9.
