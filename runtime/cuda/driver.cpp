@@ -46,6 +46,8 @@ std::string Driver::describe(CUresult result) const {
   return fmt::format("{} ({})", text, name);
 }
 
-std::string Driver::version_text() const { return fmt::format("{}.{}", major_version(), version % 1000 / 10); }
+std::string Driver::version_text() const {
+  return fmt::format("{}.{}", major_version(), version % 1000 / 10);
+}
 
 }  // namespace deltatune::cuda

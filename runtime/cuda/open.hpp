@@ -23,8 +23,9 @@ struct DeviceOptions {
 std::unique_ptr<Device> open_cuda_device(const DeviceOptions& options);
 
 /// The cards in index order, without `cublas`. For one that is too old `target.sm` is 0, and for one that no
-/// NVRTC covers `compiler` is empty; `explain` is told of these, and why there are no cards if there are none.
-/// This makes no context, but it does start the driver, which a child process can then use only after an exec.
+/// NVRTC covers `compiler` is empty; `explain` is told of these, and why there are no cards if there are
+/// none. This makes no context, but it does start the driver, which a child process can then use only after
+/// an exec.
 std::vector<DeviceInfo> list_devices(const Warn& explain = {});
 
 }  // namespace deltatune

@@ -1,0 +1,141 @@
+#include "tests/fuzz/parsers.hpp"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <numeric>
+#include <stdexcept>
+
+#include "runtime/model/checkpoint.hpp"
+#include "runtime/model/id_list.hpp"
+#include "runtime/model/safetensors.hpp"
+#include "runtime/state/fingerprint.hpp"
+#include "runtime/state/state_file.hpp"
+#include "runtime/support/errors.hpp"
+#include "runtime/support/files.hpp"
+#include "runtime/text/tokenizer.hpp"
+#include "runtime/text/unicode.hpp"
+
+namespace deltatune {
+namespace {
+
+using Seeds = std::vector<std::string>;
+
+constexpr std::string_view origin = "input";
+
+void require(bool holds, const char* promise) {
+  if (!holds) throw std::logic_error(fmt::format("broken promise: {}", promise));
+}
+
+std::string data_path(const char* name) { return fmt::format("{}/{}", DELTATUNE_TEST_DATA, name); }
+std::string data_file(const char* name) { return read_file(data_path(name), 1 << 20); }
+
+std::size_t elements_in(const std::vector<std::size_t>& shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies());
+}
+
+Seeds safetensors_seeds() {
+  const std::string header =
+      R"({"__metadata__":{"format":"pt"},"a":{"dtype":"BF16","shape":[2,3],"data_offsets":[0,12]},)"
+      R"("b":{"dtype":"F32","shape":[],"data_offsets":[12,16]},"c":{"dtype":"U8","shape":[0],"data_offsets":[16,16]}})";
+  return {static_cast<char>(header.size()) + std::string(7, '\0') + header + std::string(16, 'x')};
+}
+
+void check_safetensors(std::string_view input) {
+  std::vector<bool> taken(input.size());
+  for (const auto& [name, tensor] : parse_safetensors(input, origin).tensors) {
+    if (const auto type = parse_data_type(tensor.type)) {
+      require(tensor.bytes.size() == elements_in(tensor.shape) * size_of(*type),
+              "a tensor's bytes fit its shape");
+    }
+    for (const char& byte : tensor.bytes) {
+      require(!taken.at(&byte - input.data()), "tensors do not overlap");
+      taken[&byte - input.data()] = true;
+    }
+  }
+}
+
+Seeds state_seeds() { return {data_file("states/version-1.safetensors")}; }
+
+void check_state(std::string_view input) {
+  static const Checkpoint model = open_checkpoint(data_path("odd-model"));
+  static const std::string fingerprint = fingerprint_of(model);
+  static const Snapshot saved = parse_state(state_seeds()[0], origin, model.shape, fingerprint);
+  const Snapshot read = parse_state(input, origin, model.shape, fingerprint);
+  require(read.length == saved.length && read.kv_type == saved.kv_type && read.kv == saved.kv &&
+              read.recurrent == saved.recurrent && read.history == saved.history &&
+              read.hidden == saved.hidden && read.logits == saved.logits,
+          "damage never changes what a state holds");
+}
+
+Seeds tokenizer_seeds() {
+  return {
+      R"({"added_tokens":[{"id":9,"content":"<e>","normalized":false},{"id":10,"content":"é","normalized":true}],
+"normalizer":{"type":"NFC"},"pre_tokenizer":{"type":"Sequence","pretokenizers":[{"type":"Split","behavior":"Isolated",
+"pattern":{"Regex":"(?i:'s)| ?[\\p{L}\\p{M}]+|\\s+(?!\\S)|\\s+"}},{"type":"ByteLevel","add_prefix_space":false}]},
+"post_processor":{"type":"TemplateProcessing","single":[{"Sequence":{}}]},"decoder":{"type":"ByteLevel"},
+"model":{"type":"BPE","ignore_merges":false,"vocab":{"a":0,"b":1,"Ġ":2,"ab":3,"Ġab":4,"aa":5," ":6},
+"merges":["a b",["Ġ","ab"],["a","a"]]}})"};
+}
+
+void check_tokenizer(std::string_view input) {
+  const Tokenizer tokenizer = Tokenizer::parse(input, origin);
+  const std::vector<std::int32_t> ids = tokenizer.encode("aaab  ab<e>e\u0301 baa");
+  require(std::all_of(ids.begin(), ids.end(),
+                      [&](std::int32_t id) { return id >= 0 && id < tokenizer.token_count(); }),
+          "ids are below the token count");
+  const std::string decoded = tokenizer.decode(ids);
+  require(text::valid_utf8_length(decoded) == decoded.size(), "decoded text is UTF-8");
+}
+
+Seeds text_seeds() {
+  return {"<|im_start|>I'M  sure\r\n\te\u0301\u0323 \u1100\u1161\u11a8 世界 🙂 12.5 return<|im_end|>"};
+}
+
+void check_text(std::string_view input) {
+  static const Tokenizer tokenizer = Tokenizer::load(data_path("tiny-model/tokenizer.json"));
+  const std::vector<std::int32_t> ids = tokenizer.encode(input);
+  const std::string decoded = tokenizer.decode(ids);
+  require(text::to_nfc(decoded) == text::to_nfc(input), "tokens spell their text");
+  require(tokenizer.encode(decoded) == ids, "normalising changes no id");
+}
+
+Seeds id_seeds() { return {"1,2,30", "[[760, 6511,\r\n 314]]", "\"7\";\"8\"\n9 2147483647\n"}; }
+
+void check_ids(std::string_view input) {
+  const std::vector<std::int32_t> ids = parse_ids(input, origin);
+  std::string printed;
+  for (const std::int32_t id : ids) printed += std::to_string(id) + ' ';
+  require(!ids.empty() && *std::min_element(ids.begin(), ids.end()) >= 0,
+          "there are ids, and none is negative");
+  require(parse_ids(printed, origin) == ids, "ids read back as printed");
+}
+
+constexpr std::array<Parser, 5> parsers{{
+    {"safetensors", safetensors_seeds, check_safetensors},
+    {"state", state_seeds, check_state},
+    {"tokenizer", tokenizer_seeds, check_tokenizer},
+    {"text", text_seeds, check_text},
+    {"ids", id_seeds, check_ids},
+}};
+
+}  // namespace
+
+bool Parser::accepts(std::string_view input) const try {
+  parse_and_check(input);
+  return true;
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::bad_input) throw;
+  return false;
+}
+
+const Parser& parser_named(std::string_view name) {
+  std::string names;
+  for (const Parser& parser : parsers) {
+    if (parser.name == name) return parser;
+    names += fmt::format(" {}", parser.name);
+  }
+  throw bad_input("there is no parser \"{}\"; choose one of:{}", name, names);
+}
+
+}  // namespace deltatune
