@@ -1,0 +1,90 @@
+#include "tuner/search/search.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <set>
+
+#include "tests/harness/sandbox.hpp"
+#include "tuner/search/replay.hpp"
+
+namespace deltatune {
+namespace {
+
+std::vector<Point> cube(int side) {
+  std::vector<Point> points;
+  for (double x = 0; x < side; ++x) {
+    for (double y = 0; y < side; ++y) {
+      for (double z = 0; z < side; ++z) points.push_back({x, y, z, 15});
+    }
+  }
+  return points;
+}
+
+TEST(Space, LikenessFallsWithEachKnobAndEachStep) {
+  const Space space({{1, 16}, {2, 16}, {1000, 16}, {2, 32}});
+  EXPECT_EQ(space.likeness(0, 0), 1);
+  EXPECT_EQ(space.likeness(0, 1), space.likeness(1, 2));
+  EXPECT_LT(space.likeness(0, 2), space.likeness(0, 1));
+  EXPECT_LT(space.likeness(0, 3), space.likeness(0, 1));
+  EXPECT_EQ(space.neighbours(0), (std::vector<std::size_t>{1, 2}));
+}
+
+TEST(Search, BeginsWithItsStartsAndOffersEachCandidateOnce) {
+  const Space space(cube(7));  // More than the surrogate holds.
+  Search search(space, {5, 9, 5}, 1);
+  std::vector<std::size_t> order;
+  while (const auto candidate = search.next()) {
+    order.push_back(*candidate);
+    search.report(*candidate, *candidate % 3 == 0 ? std::nullopt : std::optional(1 + *candidate % 11));
+  }
+  EXPECT_EQ(order.at(0), 5);
+  EXPECT_EQ(order.at(1), 9);
+  EXPECT_EQ(order.size(), space.size());
+  EXPECT_EQ(std::set(order.begin(), order.end()).size(), space.size());
+}
+
+TEST(Search, EndsWhenEverythingFails) {
+  const Space space(cube(3));
+  Search search(space, {}, 1);
+  std::size_t offers = 0;
+  for (; const auto candidate = search.next(); ++offers) search.report(*candidate, std::nullopt);
+  EXPECT_EQ(offers, space.size());
+}
+
+TEST(Search, FindsTheOneGoodPointOfARoughValleyFarSoonerThanChance) {
+  const std::vector<Point> points = cube(12);
+  MeasuredSpace measured{Space(points)};
+  for (const Point& point : points) {
+    const double distance = std::abs(point[0] - 8) + std::abs(point[1] - 3) + std::abs(point[0] - point[2]);
+    const double roughness = std::fmod(point[0] * 7 + point[1] * 3, 5) / 50;
+    const bool fails = point[0] * point[1] > 60;
+    measured.times.push_back(fails ? std::nullopt : std::optional(1 + distance / 5 + roughness));
+  }
+  int total = 0;
+  for (int seed = 0; seed < 10; ++seed) total += evaluations_to_near_best(measured, seed);
+  EXPECT_LT(total / 10, points.size() / 2 / 10);
+}
+
+TEST(SearchReplay, CountsFailedCandidatesToo) {
+  Sandbox sandbox;
+  const std::string file = sandbox.write("space.json", R"({"tune_params_keys": ["tile", "order"], "cache": {
+      "1,row": {"time": "CompilationFailedConfig"}, "2,row": {"time": 2.0}, "2,column": {"time": 1.0}}})");
+  const ProgramResult result = sandbox.run({"search_replay", file, "--seeds", "300"});
+  const std::string prefix = "{\"mean_evaluations\": ";
+  ASSERT_TRUE(result.out.starts_with(prefix)) << result.err;
+  EXPECT_NEAR(std::stod(result.out.substr(prefix.size())), 2, 0.2);  // Blind draws, one of three.
+}
+
+TEST(SearchReplay, RefusesBadInput) {
+  Sandbox sandbox;
+  const std::string file = sandbox.write("other.json", "{}");
+  EXPECT_EQ(sandbox.run({"search_replay"}).exit_code, 2);
+  EXPECT_EQ(sandbox.run({"search_replay", file, "--seeds", "0"}).exit_code, 2);
+  const ProgramResult result = sandbox.run({"search_replay", file});
+  EXPECT_EQ(result.exit_code, 2);
+  EXPECT_NE(result.err.find("other.json"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace deltatune

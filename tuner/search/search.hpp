@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <random>
+#include <vector>
+
+#include "tuner/search/space.hpp"
+#include "tuner/search/surrogate.hpp"
+
+namespace deltatune {
+
+/// Says which candidate to evaluate next: the one expected to gain most over the best so far, judging by how
+/// those like it did. It offers each candidate at most once, and in the end offers them all.
+class Search {
+ public:
+  /// Begins with `starts`, in that order. `space` must outlive the search.
+  Search(const Space& space, const std::vector<std::size_t>& starts, std::uint64_t seed);
+
+  [[nodiscard]] std::optional<std::size_t> next();
+
+  /// No time means that it failed. A candidate that is never reported teaches the search nothing.
+  void report(std::size_t candidate, std::optional<double> time);
+
+ private:
+  struct Result {
+    std::size_t candidate;
+    double time;
+  };
+
+  std::optional<std::size_t> any_fresh();
+  void consider(std::size_t candidate);
+  void consider_neighbours(std::size_t candidate);
+  void rebuild_surrogate();
+
+  const Space& space_;
+  std::deque<std::size_t> starts_;
+  std::vector<std::size_t> shuffled_;
+  std::vector<bool> offered_;
+  std::vector<Result> results_;  ///< Fastest first.
+  std::mt19937_64 random_;
+  Surrogate surrogate_;
+};
+
+}  // namespace deltatune
