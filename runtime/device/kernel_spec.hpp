@@ -13,17 +13,19 @@ namespace deltatune {
 /// One kernel with all its compile-time constants.
 struct KernelSpec {
   std::string source;  ///< Such as "kernels/deltanet/scan.cuh".
-  std::string name;    ///< The function template, and the compiled entry point.
+  std::string name;    ///< Of the struct that holds the constants, and of the compiled entry point.
   std::vector<int> constants;
   int threads = 0;
   int shared_bytes = 0;  ///< All of it is dynamic.
+  int blocks_per_cluster = 1;
 
-  /// Such as "scan<16,16,64>".
+  /// Such as "Scan<16,16,64>".
   [[nodiscard]] std::string label() const { return fmt::format("{}<{}>", name, constant_list()); }
 
   /// What the compiler is given, with DT_SM defined as the target's generation.
   [[nodiscard]] std::string translation_unit() const {
-    return fmt::format("#include \"{}\"\nDT_ENTRY({}, {})\n", source, name, constant_list());
+    const char* entry = blocks_per_cluster == 2 ? "DT_PAIRED_ENTRY" : "DT_ENTRY";
+    return fmt::format("#include \"{}\"\n{}({}, {})\n", source, entry, name, constant_list());
   }
 
   auto operator<=>(const KernelSpec&) const = default;
@@ -40,11 +42,13 @@ struct KernelSpec {
 template <class Config>
 KernelSpec spec_of(const Config& config) {
   const auto constants = std::bit_cast<std::array<int, sizeof(Config) / sizeof(int)>>(config);
-  return {Config::source,
-          Config::name,
-          {constants.begin(), constants.end()},
-          config.threads(),
-          config.shared_bytes()};
+  KernelSpec spec{Config::source,
+                  Config::name,
+                  {constants.begin(), constants.end()},
+                  config.threads(),
+                  config.shared_bytes()};
+  if constexpr (requires { config.blocks_per_cluster; }) spec.blocks_per_cluster = config.blocks_per_cluster;
+  return spec;
 }
 
 }  // namespace deltatune

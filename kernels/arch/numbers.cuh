@@ -1,0 +1,83 @@
+// 16-bit conversions and the special-function unit.
+#pragma once
+
+#include "kernels/arch/block.cuh"
+
+namespace deltatune::kernels {
+
+DT_DEVICE float float_from_bits(u32 bits) { return __uint_as_float(bits); }
+DT_DEVICE u32 bits_of(float value) { return __float_as_uint(value); }
+
+DT_DEVICE u32 pack_f16(float x, float y) {
+  u32 pair;
+#if DT_SM >= 80
+  asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(x), "f"(y));
+#else
+  asm("{ .reg .b16 x, y; cvt.rn.f16.f32 x, %1; cvt.rn.f16.f32 y, %2; mov.b32 %0, {x, y}; }"
+      : "=r"(pair)
+      : "f"(x), "f"(y));
+#endif
+  return pair;
+}
+
+/// Two Halves in a word, `x` first in memory.
+DT_DEVICE u32 pack(float x, float y) {
+#if DT_SM >= 80
+  u32 pair;
+  asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(x), "f"(y));
+  return pair;
+#else
+  return pack_f16(x, y);
+#endif
+}
+
+DT_DEVICE Float2 unpack(u32 pair) {
+#if DT_SM >= 80
+  return {float_from_bits(pair << 16), float_from_bits(pair & 0xffff0000U)};
+#else
+  Float2 values;
+  asm("{ .reg .b16 x, y; mov.b32 {x, y}, %2; cvt.f32.f16 %0, x; cvt.f32.f16 %1, y; }"
+      : "=f"(values.x), "=f"(values.y)
+      : "r"(pair));
+  return values;
+#endif
+}
+
+DT_DEVICE float fast_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+DT_DEVICE float fast_reciprocal(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+DT_DEVICE float fast_rsqrt(float x) {
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+DT_DEVICE float maximum(float a, float b) { return fmaxf(a, b); }
+DT_DEVICE float log_one_plus(float x) { return log1pf(x); }
+
+/// Sine and cosine of an angle of at most half a turn either way.
+DT_DEVICE Float2 sine_and_cosine(float turns) {
+  Float2 result;
+  sincospif(2 * turns, &result.x, &result.y);
+  return result;
+}
+
+/// x sigmoid(x), to within the rounding of a Half. tanh.approx errs by 2^-11: enough for BF16 only.
+DT_DEVICE float silu(float x) {
+#if DT_SM >= 80
+  const float half = 0.5F * x;
+  float tanh;
+  asm("tanh.approx.f32 %0, %1;" : "=f"(tanh) : "f"(half));
+  return half * tanh + half;
+#else
+  return x * fast_reciprocal(1 + fast_exp2(-1.44269504F * x));
+#endif
+}
+
+}  // namespace deltatune::kernels

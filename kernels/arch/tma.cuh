@@ -1,0 +1,107 @@
+// Hopper's copy engine, the barriers that it completes, and pairs of blocks that share its loads.
+#pragma once
+
+#include "kernels/arch/block.cuh"
+
+namespace deltatune::kernels {
+
+/// A phase ends when the expected threads have arrived and the expected bytes have landed.
+struct Barrier {
+  u64 state;
+
+  DT_DEVICE void init(int arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals)
+                 : "memory");
+  }
+
+  DT_DEVICE void arrive() {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
+  }
+
+  /// Arrives at this barrier's counterpart in block `rank` of the pair.
+  DT_DEVICE void arrive_in(int rank) {
+    asm volatile(
+        "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;"
+        "  mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(shared_address(this)),
+        "r"(rank)
+        : "memory");
+  }
+
+  DT_DEVICE void arrive_expecting(int bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)),
+                 "r"(bytes)
+                 : "memory");
+  }
+
+  /// Waits for the end of a phase, counted from 0. Phase -1 has always ended.
+  DT_DEVICE void wait(int phase) {
+    asm volatile(
+        "{ .reg .pred ended; again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;"
+        "  @!ended bra again; }" ::"r"(shared_address(this)),
+        "r"(phase & 1)
+        : "memory");
+  }
+};
+
+/// Makes new barriers visible to the copy engine and to the other block of a pair.
+DT_DEVICE void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+
+/// Makes this thread's writes to shared memory visible to the copy engine and to wgmma.
+DT_DEVICE void publish_shared_writes() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+DT_DEVICE void sync_pair() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+
+/// The copy engine caches maps by address, so one that the host rewrites in device memory needs this.
+DT_DEVICE void acquire_map(const TensorMap& map) {
+  asm volatile("fence.proxy.tensormap::generic.acquire.sys [%0], 128;" ::"l"(&map) : "memory");
+}
+
+DT_DEVICE void prefetch_map(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
+
+DT_DEVICE void tma_load(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], "
+      "[%4];" ::"r"(shared_address(box)),
+      "l"(&map), "r"(column), "r"(row), "r"(shared_address(&landed))
+      : "memory");
+}
+
+/// One read from L2 lands in both blocks of the pair, and counts on both their barriers.
+DT_DEVICE void tma_load_for_pair(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(box)),
+      "l"(&map), "r"(column), "r"(row), "r"(shared_address(&landed)), "h"(u16{3})
+      : "memory");
+}
+
+DT_DEVICE void tma_load_bytes(void* shared, const void* global, int bytes, Barrier& landed) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+          shared_address(shared)),
+      "l"(global), "r"(bytes), "r"(shared_address(&landed))
+      : "memory");
+}
+
+/// Writes a box to global memory, or adds it to what is there.
+template <bool add>
+DT_DEVICE void tma_store(const TensorMap& map, int row, int column, const Half* box) {
+#define DT_TMA_STORE(instruction)                                                                       \
+  asm volatile(instruction ".bulk_group [%0, {%1, %2}], [%3]; cp.async.bulk.commit_group;" ::"l"(&map), \
+               "r"(column), "r"(row), "r"(shared_address(box))                                          \
+               : "memory")
+  if constexpr (add) {
+    DT_TMA_STORE("cp.reduce.async.bulk.tensor.2d.global.shared::cta.add");
+  } else {
+    DT_TMA_STORE("cp.async.bulk.tensor.2d.global.shared::cta");
+  }
+#undef DT_TMA_STORE
+}
+
+/// Returns when all but this thread's `pending` newest stores have read their boxes.
+template <int pending>
+DT_DEVICE void wait_for_stores() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(pending) : "memory");
+}
+
+}  // namespace deltatune::kernels

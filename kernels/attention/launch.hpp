@@ -1,0 +1,170 @@
+// The constants, arguments and shared memory of each attention kernel.
+#pragma once
+
+#include "kernels/attention/mixer.hpp"
+
+namespace deltatune::kernels {
+
+/// No kernel's block of query rows is larger, and `query_rows` is a multiple of it.
+constexpr int largest_query_block = 128;
+
+struct Rotate {
+  static constexpr const char* source = "kernels/attention/rotate.cuh";
+  static constexpr const char* name = "Rotate";
+  static constexpr int warps = 4;
+  using Params = AttentionMixer;
+
+  AttentionHeads heads;
+  int rotary_dim;
+
+  static constexpr int threads() { return warps * warp_size; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
+struct RowAttention {
+  static constexpr const char* source = "kernels/attention/row_attention.cuh";
+  static constexpr const char* name = "RowAttention";
+  static constexpr int warps = 4;
+  using Params = AttentionMixer;
+
+  AttentionHeads heads;
+
+  static constexpr int threads() { return warps * warp_size; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
+struct Merge {
+  static constexpr const char* source = "kernels/attention/merge.cuh";
+  static constexpr const char* name = "Merge";
+
+  struct Params {
+    AttentionMixer mixer;
+    int splits;
+  };
+
+  AttentionHeads heads;
+  int warps;  ///< That share a row's splits.
+
+  struct Shared {
+    int sums, totals, bytes;
+  };
+
+  [[nodiscard]] constexpr Shared shared() const {
+    SharedLayout layout;
+    return {.sums = layout.floats(warps * attention_dim),
+            .totals = layout.floats(warps * 2),
+            .bytes = layout.bytes};
+  }
+
+  [[nodiscard]] constexpr int threads() const { return warps * warp_size; }
+  [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
+};
+
+struct WindowSoftmax {
+  static constexpr const char* source = "kernels/attention/window_softmax.cuh";
+  static constexpr const char* name = "WindowSoftmax";
+  static constexpr int warps = 4;
+
+  struct Params {
+    AttentionMixer mixer;
+    const float* scores;  ///< [KV head][rows][keys], as are the weights.
+    Half* weights;
+    int first_row, rows;
+    int first_key, keys;
+  };
+
+  AttentionHeads heads;
+
+  static constexpr int threads() { return warps * warp_size; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
+struct BlockAttention {
+  static constexpr const char* source = "kernels/attention/block_attention.cuh";
+  static constexpr const char* name = "BlockAttention";
+  using Params = AttentionMixer;
+
+  AttentionHeads heads;
+  int query_block;
+  int key_block;
+
+  struct Shared {
+    Padded q, keys_or_values, scores, weights, sums;
+    int bytes;
+  };
+
+  [[nodiscard]] constexpr Shared shared() const {
+    SharedLayout layout;
+    return {.q = layout.padded(query_block, attention_dim, 2),
+            .keys_or_values = layout.padded(key_block, attention_dim, 2),
+            .scores = layout.padded(query_block, key_block, 4),
+            .weights = layout.padded(query_block, key_block, 2),
+            .sums = layout.padded(query_block, attention_dim, 4),
+            .bytes = layout.bytes};
+  }
+
+  static constexpr int threads() { return 256; }
+  [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
+};
+
+struct FlashShape {
+  AttentionHeads heads;
+  int query_block;
+  int key_block;
+  int stages;  ///< Of keys, and as many of values.
+
+  struct Tiles {
+    int q, k, v, bytes;
+  };
+
+  [[nodiscard]] constexpr Tiles tiles() const {
+    SharedLayout layout;
+    return {.q = layout.tile(query_block, attention_dim),
+            .k = layout.tile(stages * key_block, attention_dim),
+            .v = layout.tile(stages * key_block, attention_dim),
+            .bytes = layout.bytes};
+  }
+
+  [[nodiscard]] constexpr int block_bytes() const { return key_block * attention_dim * 2; }
+  [[nodiscard]] constexpr int warps() const { return query_block / 16; }
+};
+
+struct FlashMma {
+  static constexpr const char* source = "kernels/attention/flash_mma.cuh";
+  static constexpr const char* name = "FlashMma";
+  using Params = AttentionMixer;
+
+  FlashShape shape;
+
+  [[nodiscard]] constexpr int threads() const { return shape.warps() * warp_size; }
+  [[nodiscard]] constexpr int shared_bytes() const { return shape.tiles().bytes; }
+};
+
+struct FlashWgmma {
+  static constexpr const char* source = "kernels/attention/flash_wgmma.cuh";
+  static constexpr const char* name = "FlashWgmma";
+
+  struct Params {
+    TensorMap queries;
+    AttentionMixer mixer;
+  };
+
+  FlashShape shape;
+
+  struct Shared {
+    int q_ring, k_ring, v_ring, bytes;
+  };
+
+  [[nodiscard]] constexpr Shared shared() const {
+    SharedLayout layout{shape.tiles().bytes};
+    return {.q_ring = layout.barriers(2),
+            .k_ring = layout.barriers(2 * shape.stages),
+            .v_ring = layout.barriers(2 * shape.stages),
+            .bytes = layout.bytes};
+  }
+
+  [[nodiscard]] constexpr int threads() const { return shape.warps() * warp_size + warpgroup_size; }
+  [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
+};
+
+}  // namespace deltatune::kernels

@@ -1,0 +1,58 @@
+// The buffers of an attention layer, shared by all its kernels.
+#pragma once
+
+#include "kernels/common/step.hpp"
+
+namespace deltatune::kernels {
+
+constexpr int attention_dim = 256;
+
+/// A projected row is each query head with its gate, then the keys, then the values.
+struct AttentionHeads {
+  int queries;
+  int kv;
+
+  [[nodiscard]] constexpr int group() const { return queries / kv; }
+  [[nodiscard]] static constexpr int q(int head) { return 2 * head * attention_dim; }
+  [[nodiscard]] static constexpr int gate(int head) { return q(head) + attention_dim; }
+  [[nodiscard]] constexpr int k(int kv_head) const { return q(queries) + kv_head * attention_dim; }
+  [[nodiscard]] constexpr int v(int kv_head) const { return k(kv + kv_head); }
+  [[nodiscard]] constexpr int projected_width() const { return v(kv); }
+  [[nodiscard]] constexpr int out_width() const { return queries * attention_dim; }
+
+  /// Which of the cache's matrices holds a head's keys. Its values are `kv` further on.
+  [[nodiscard]] constexpr int key_matrix(int layer, int kv_head) const { return 2 * layer * kv + kv_head; }
+};
+
+struct AttentionWeights {
+  const float* query_norm;  ///< 1 + w, as is the next.
+  const float* key_norm;
+  const double* turns_per_position;  ///< Of each rotary pair.
+  float epsilon;
+};
+
+/// How far the softmax of one row has got: its largest score, and the sum of its weights relative to that.
+struct alignas(8) RowTotals {
+  float largest;
+  float sum;
+};
+
+struct AttentionMixer {
+  const Step* step;
+  int layer;  ///< Among the attention layers.
+  AttentionWeights weights;
+  const Half* projected;
+
+  /// [KV head][query_rows][channel]. The query heads of a KV head are packed token by token, so that they
+  /// share every load of its keys: row r is member r % group of token r / group.
+  Half* queries;
+  int query_rows;
+
+  /// Where the keys are split: [split][KV head][query_rows], to be merged. Otherwise null.
+  float* partial_sums;
+  RowTotals* partial_totals;
+
+  Half* out;
+};
+
+}  // namespace deltatune::kernels

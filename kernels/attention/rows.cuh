@@ -1,0 +1,95 @@
+// What every attention kernel knows of its rows: which keys they see, and where their results go.
+#pragma once
+
+#include "kernels/attention/launch.hpp"
+#include "kernels/tiles/reduce.cuh"
+#include "kernels/tiles/vector.cuh"
+
+namespace deltatune::kernels {
+
+/// From q . k to the exponent of two: 256^-1/2 log2(e).
+constexpr float score_scale = log2_e / 16;
+
+/// Finite, so that a row that has seen no key yet never computes inf - inf.
+constexpr RowTotals no_keys{-1e30F, 0};
+DT_DEVICE float masked_score() { return float_from_bits(0xff800000U); }
+
+DT_DEVICE float weight_of(float score, float largest) {
+  return fast_exp2(score * score_scale - largest * score_scale);
+}
+
+/// Raises the row's largest score if need be, and returns what the sums so far must be scaled by.
+DT_DEVICE float raise(RowTotals& totals, float score) {
+  const float largest = maximum(totals.largest, score);
+  const float rescale = fast_exp2((totals.largest - largest) * score_scale);
+  totals = {largest, totals.sum * rescale};
+  return rescale;
+}
+
+struct KeyBlocks {
+  int first, count;
+};
+
+/// The packed query rows of one KV head.
+template <AttentionHeads heads>
+struct Rows {
+  const AttentionMixer& mixer;
+  int kv_head;
+  int count = mixer.step->tokens * heads.group();
+  int position = mixer.step->position;
+
+  [[nodiscard]] DT_DEVICE int last_key(int row) const {
+    return position + smaller(row, count - 1) / heads.group();
+  }
+  [[nodiscard]] DT_DEVICE i64 index(int row) const { return i64{kv_head} * mixer.query_rows + row; }
+  [[nodiscard]] DT_DEVICE Half* query(int row) const { return mixer.queries + index(row) * attention_dim; }
+
+  /// Rows of the cache, counted through all its matrices.
+  [[nodiscard]] DT_DEVICE i64 key_row() const {
+    return heads.key_matrix(mixer.layer, kv_head) * mixer.step->cache_rows;
+  }
+  [[nodiscard]] DT_DEVICE i64 value_row() const { return key_row() + heads.kv * mixer.step->cache_rows; }
+  [[nodiscard]] DT_DEVICE Half* keys() const { return mixer.step->cache + key_row() * attention_dim; }
+  [[nodiscard]] DT_DEVICE Half* values() const { return mixer.step->cache + value_row() * attention_dim; }
+
+  /// This block's share of the key blocks that rows up to `last_row` see. The grid's y splits the keys.
+  [[nodiscard]] DT_DEVICE KeyBlocks key_blocks(int last_row, int key_block) const {
+    const int all = last_key(last_row) / key_block + 1;
+    const int share = ceil_div(all, blocks_in_y());
+    return {block_y() * share, larger(0, smaller(share, all - block_y() * share))};
+  }
+
+  [[nodiscard]] DT_DEVICE i64 partial(int split, int row) const {
+    return i64{split} * heads.kv * mixer.query_rows + index(row);
+  }
+
+  // In the rest a warp holds one row, a vector a lane.
+
+  [[nodiscard]] DT_DEVICE Packed gate(int row) const {
+    return load_packed(mixer.projected + token(row) * heads.projected_width() + heads.gate(head(row)) +
+                       lane_index() * vector_size);
+  }
+
+  DT_DEVICE void write(int row, const Vector& attended, const Packed& gate) const {
+    store(mixer.out + token(row) * heads.out_width() + head(row) * attention_dim + lane_index() * vector_size,
+          attended * sigmoid(widen(gate)));
+  }
+
+  /// Writes the row's output, or this split's part of it.
+  DT_DEVICE void finish(int row, const Vector& sums, RowTotals totals) const {
+    if (mixer.partial_sums == nullptr) return write(row, sums * fast_reciprocal(totals.sum), gate(row));
+    store(mixer.partial_sums + partial(block_y(), row) * attention_dim + lane_index() * vector_size, sums);
+    if (lane_index() == 0) mixer.partial_totals[partial(block_y(), row)] = totals;
+  }
+
+  [[nodiscard]] DT_DEVICE i64 token(int row) const { return row / heads.group(); }
+  [[nodiscard]] DT_DEVICE int head(int row) const { return kv_head * heads.group() + row % heads.group(); }
+};
+
+/// The grid's x counts KV heads and then blocks of rows, backwards, so that the longest rows start first.
+template <AttentionHeads heads>
+DT_DEVICE int first_row_of_block(int rows_per_block) {
+  return (blocks_in_x() - 1 - block_x()) / heads.kv * rows_per_block;
+}
+
+}  // namespace deltatune::kernels

@@ -1,0 +1,66 @@
+// Phase 1 of the chunked form without mma.sync: T = (I + strictlower(B K K^T))^-1 by substitution in f32, one
+// column a thread, and from it the chunk's record. Grid: value heads, chunks.
+#pragma once
+
+#include "kernels/deltanet/formulas.cuh"
+#include "kernels/tiles/block_product.cuh"
+#include "kernels/tiles/select.cuh"
+
+namespace deltatune::kernels {
+
+template <BlockSolve config>
+DT_DEVICE void run(const ChunkParams& params) {
+  using Element = Select<config.operand_bytes == 4, float, Half>;
+  constexpr DeltaHeads heads = config.heads;
+  constexpr auto shared = config.shared();
+  constexpr int chunk = config.chunk;
+  constexpr int threads = config.threads();
+  const auto k = matrix_at<Element>(shared.keys_and_queries);
+  const auto kk = matrix_at<float>(shared.products);
+  const auto qk = kk.from(chunk, 0);
+  const ChunkGates<chunk> gates{shared_at<float>(shared.gates)};
+
+  const int head = block_x();
+  const i64 first_token = i64{block_y()} * chunk;
+  const i64 record = i64{block_y()} * heads.values + head;
+  const bool in_range = first_token < params.mixer.step->tokens;
+  wait_for_previous_kernel();
+  release_next_kernel();
+  if (!in_range) return;
+
+  const Half* rows = params.mixer.normalised + first_token * heads.channels();
+  load_matrix<chunk, delta_dim, threads>(k, rows + heads.k(head), heads.channels());
+  load_matrix<chunk, delta_dim, threads>(k.from(chunk, 0), rows + heads.q(head), heads.channels());
+  if (warp_index() == 0) {
+    gates.gather(params.mixer.gates + first_token * heads.values + head, heads.values,
+                 params.records.decays + record * 2 * chunk);
+  }
+  sync_block();
+  multiply_block<2 * chunk, chunk, delta_dim, Order::n_by_k, threads>(kk, k, k, false);
+  sync_block();
+
+  // The keys are no longer needed, so T takes their place.
+  static_assert(chunk * chunk * 4 <= shared.products.offset);
+  const Matrix<float> t{shared_at<float>(shared.keys_and_queries.offset), chunk};
+  if (const int j = thread_index(); j < chunk) {
+    for (int i = 0; i < chunk; ++i) {
+      float sum = 0;
+      for (int earlier = 0; earlier < i; ++earlier) sum += *kk.at(i, earlier) * *t.at(earlier, j);
+      *t.at(i, j) = i == j ? 1 : -gates.beta[i] * sum;
+    }
+  }
+  sync_block();
+
+  Half* mixing = params.records.mixing + record * 2 * chunk * chunk;
+  for_each_vector<chunk, chunk, threads>([&](int row, int column) {
+    Half* to = mixing + row * 2 * chunk + column;
+    store(to, vector_of([&](int i) {
+            return gates.decayed(*t.at(column + i, row) * gates.beta[row], column + i, row);
+          }));
+    store(to + chunk, vector_of([&](int j) {
+            return gates.decayed(*qk.at(row, column + j) * query_scale, row, column + j);
+          }));
+  });
+}
+
+}  // namespace deltatune::kernels

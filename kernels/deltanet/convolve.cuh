@@ -1,0 +1,81 @@
+// Projected rows to normalised q, k, v and gates in one pass: causal convolution, SiLU, L2 norm.
+// A thread slides along `run` tokens of eight channels, so sixteen lanes hold a head.
+// Grid: blocks of channels, runs of tokens.
+#pragma once
+
+#include "kernels/deltanet/formulas.cuh"
+
+namespace deltatune::kernels {
+
+template <Convolve config>
+DT_DEVICE void write_gates(const DeltaMixer& mixer, int first_token, int tokens) {
+  constexpr DeltaHeads heads = config.heads;
+  for (int i = block_x() * config.threads() + thread_index(); i < config.run * heads.values;
+       i += blocks_in_x() * config.threads()) {
+    const i64 token = first_token + i / heads.values;
+    const Half* row = mixer.projected + token * heads.projected_width();
+    mixer.gates[token * heads.values + i % heads.values] =
+        token < tokens ? gates_of(mixer.weights, heads, row, i % heads.values) : Gates{};
+  }
+}
+
+template <Convolve config>
+DT_DEVICE void run(const DeltaMixer& mixer) {
+  constexpr DeltaHeads heads = config.heads;
+  constexpr int reach = conv_taps - 1;
+  static_assert(config.run >= reach, "only the first run may reach into the history");
+
+  const int tokens = mixer.step->tokens;
+  const int first_token = block_y() * config.run;
+  // Threads past the last channel still take part in the shuffles.
+  const int own_channel = (block_x() * config.threads() + thread_index()) * vector_size;
+  const bool in_range = own_channel < heads.channels();
+  const int channel = in_range ? own_channel : 0;
+
+  Packed taps[conv_taps];
+  DT_UNROLL
+  for (int tap = 0; tap < conv_taps; ++tap)
+    taps[tap] = load_packed(mixer.weights.conv + tap * heads.channels() + channel);
+  float* history = history_of(mixer, heads) + channel;
+  wait_for_previous_kernel();
+  release_next_kernel();
+
+  const auto projected = [&](i64 token) {
+    return load_packed(mixer.projected + token * heads.projected_width() + channel);
+  };
+  const auto remembered = [&](int token) {
+    return narrow(load(history + (reach + token) * heads.channels()));
+  };
+  Packed window[reach + config.run];
+  DT_UNROLL
+  for (int i = 0; i < reach + config.run; ++i) {
+    const int token = first_token + i - reach;
+    if (i < reach && first_token == 0) {
+      window[i] = in_range ? remembered(token) : Packed{};
+    } else {
+      window[i] = projected(smaller(token, tokens - 1));
+    }
+  }
+  write_gates<config>(mixer, first_token, tokens);
+
+  DT_UNROLL
+  for (int i = 0; i < config.run; ++i) {
+    Vector x = widen(window[i]) * widen(taps[0]);
+    DT_UNROLL
+    for (int tap = 1; tap < conv_taps; ++tap) x = x + widen(window[i + tap]) * widen(taps[tap]);
+    x = silu(x);
+    const float inverse_length = fast_rsqrt(sum_lanes<lanes_per_head>(dot(x, x)) + l2_epsilon);
+    const float scale = first_token + i >= tokens ? 0 : channel < heads.v(0) ? inverse_length : 1;
+    if (in_range) store(mixer.normalised + i64{first_token + i} * heads.channels() + channel, x * scale);
+  }
+
+  // The one thread that reads a piece of the history also replaces it, oldest first.
+  if (first_token > 0 || !in_range) return;
+  DT_UNROLL
+  for (int i = 0; i < reach; ++i) {
+    const int token = tokens - reach + i;
+    store(history + i * heads.channels(), widen(token < 0 ? remembered(token) : projected(token)));
+  }
+}
+
+}  // namespace deltatune::kernels

@@ -1,0 +1,66 @@
+// The buffers of a Gated DeltaNet layer, shared by all its kernels.
+#pragma once
+
+#include "kernels/common/step.hpp"
+
+namespace deltatune::kernels {
+
+constexpr int delta_dim = 128;  ///< Of keys and of values.
+constexpr int state_size = delta_dim * delta_dim;
+constexpr int conv_taps = 4;
+constexpr int largest_chunk = 64;
+
+/// Where things are in a projected row: q, k, v, z, beta, alpha. A normalised row is the first three.
+struct DeltaHeads {
+  int keys;
+  int values;
+
+  [[nodiscard]] constexpr int group() const { return values / keys; }
+  [[nodiscard]] constexpr int q(int value_head) const { return value_head / group() * delta_dim; }
+  [[nodiscard]] constexpr int k(int value_head) const { return q(value_head) + keys * delta_dim; }
+  [[nodiscard]] constexpr int v(int value_head) const { return (2 * keys + value_head) * delta_dim; }
+  [[nodiscard]] constexpr int z(int value_head) const { return v(values + value_head); }
+  [[nodiscard]] constexpr int beta(int value_head) const { return z(values) + value_head; }
+  [[nodiscard]] constexpr int alpha(int value_head) const { return beta(values + value_head); }
+
+  [[nodiscard]] constexpr int channels() const { return v(values); }
+  [[nodiscard]] constexpr int out_width() const { return values * delta_dim; }
+
+  /// Padded so that every row starts on a cache line.
+  [[nodiscard]] constexpr int projected_width() const { return round_up(alpha(values), 64); }
+};
+
+struct alignas(8) Gates {
+  float log2_decay;
+  float beta;
+};
+
+struct DeltaWeights {
+  const Half* conv;         ///< [tap][channel]
+  const float* decay_rate;  ///< -exp(A_log) log2(e), for each value head.
+  const float* dt_bias;
+  const float* norm;
+  float epsilon;
+};
+
+struct DeltaMixer {
+  const Step* step;
+  int layer;  ///< Among the DeltaNet layers.
+  DeltaWeights weights;
+  const Half* projected;  ///< Null: `normalised` and `gates` are given, and `out` gets no gated norm.
+
+  /// Both are zero from the last token to the end of its largest chunk, which leaves the state as it is.
+  Half* normalised;
+  Gates* gates;  ///< [token][value head]
+
+  Half* out;
+};
+
+/// What phase 1 of the chunked form leaves for phase 2, as [chunk][value head] records. With c the running
+/// sum of the log decay inside a chunk of C tokens, and the rest as in docs/architecture.md:
+struct ChunkRecords {
+  Half* mixing;   ///< [C][2 C]: ((D * T) B)^T beside s (D * Q K^T).
+  float* decays;  ///< [2 C]: e^c, then e^(c_C - c).
+};
+
+}  // namespace deltatune::kernels

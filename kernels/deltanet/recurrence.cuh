@@ -1,0 +1,95 @@
+// The delta rule token by token, in f32:  u = beta (v - e^g S^T k),  S = e^g S + k u^T,  o = s S^T q.
+// Eight lanes share two value columns of the state, sixteen keys each, in registers.
+// Grid: J-splits, value heads.
+#pragma once
+
+#include "kernels/deltanet/formulas.cuh"
+#include "kernels/tiles/block_product.cuh"
+
+namespace deltatune::kernels {
+
+/// One lane's sixteen of 128 keys, in runs of four so that eight lanes read 128 bytes together.
+struct KeyShare {
+  static constexpr int lanes = 8;
+  Float4 runs[4];
+
+  static DT_DEVICE int offset(int run) { return (run * lanes + lane_index() % lanes) * 4; }
+
+  static DT_DEVICE KeyShare of(const float* row) {
+    return {{load_four(row + offset(0)), load_four(row + offset(1)), load_four(row + offset(2)),
+             load_four(row + offset(3))}};
+  }
+
+  DT_DEVICE void write(float* row) const {
+    DT_UNROLL
+    for (int run = 0; run < 4; ++run) store(row + offset(run), runs[run]);
+  }
+
+  DT_DEVICE float& operator[](int i) { return runs[i / 4].values[i % 4]; }
+
+  [[nodiscard]] DT_DEVICE float dot(const KeyShare& other) const {
+    float sums[4] = {};
+    DT_UNROLL
+    for (int i = 0; i < 16; ++i) sums[i % 4] += runs[i / 4].values[i % 4] * other.runs[i / 4].values[i % 4];
+    return sum_lanes<lanes>(sums[0] + sums[1] + (sums[2] + sums[3]));
+  }
+};
+
+template <Recurrence config>
+DT_DEVICE void run(const DeltaMixer& mixer) {
+  constexpr DeltaHeads heads = config.heads;
+  constexpr auto shared = config.shared();
+  constexpr int batch = config.batch;
+  constexpr int width = config.width();
+  constexpr int threads = config.threads();
+  const Matrix<float> q{shared_at<float>(shared.q), delta_dim};
+  const Matrix<float> k{shared_at<float>(shared.k), delta_dim};
+  const Matrix<float> v{shared_at<float>(shared.v), width};
+  const Matrix<float> out{shared_at<float>(shared.out), width};
+  auto* gates = shared_at<Gates>(shared.gates);
+
+  const int head = block_y();
+  const int first_value = block_x() * width;
+  const int value = thread_index() / KeyShare::lanes * 2;
+  const int tokens = mixer.step->tokens;
+  float* stored = state_of(mixer, heads, head) + (first_value + value) * delta_dim;
+  wait_for_previous_kernel();
+  release_next_kernel();
+  KeyShare state[2] = {KeyShare::of(stored), KeyShare::of(stored + delta_dim)};
+
+  for (i64 first = 0; first < tokens; first += batch) {
+    const Half* rows = mixer.normalised + first * heads.channels();
+    load_matrix<batch, delta_dim, threads>(q, rows + heads.q(head), heads.channels());
+    load_matrix<batch, delta_dim, threads>(k, rows + heads.k(head), heads.channels());
+    load_matrix<batch, width, threads>(v, rows + heads.v(head) + first_value, heads.channels());
+    if (thread_index() < batch)
+      gates[thread_index()] = mixer.gates[(first + thread_index()) * heads.values + head];
+    sync_block();
+
+    const int count = smaller(batch, static_cast<int>(tokens - first));
+    for (int t = 0; t < count; ++t) {
+      KeyShare key = KeyShare::of(k.at(t, 0));
+      const KeyShare query = KeyShare::of(q.at(t, 0));
+      const float decay = fast_exp2(gates[t].log2_decay);
+      DT_UNROLL
+      for (int j = 0; j < 2; ++j) {
+        const float update = gates[t].beta * (*v.at(t, value + j) - decay * state[j].dot(key));
+        DT_UNROLL
+        for (int i = 0; i < 16; ++i) state[j][i] = decay * state[j][i] + key[i] * update;
+        const float result = query_scale * state[j].dot(query);
+        if (lane_index() % KeyShare::lanes == 0) *out.at(t, value + j) = result;
+      }
+    }
+    sync_block();
+
+    for_each_vector<batch, width, threads>([&](int t, int column) {
+      if (t >= count) return;
+      store(mixer.out + (first + t) * heads.out_width() + head * delta_dim + first_value + column,
+            load(out.at(t, column)));
+    });
+  }
+  state[0].write(stored);
+  state[1].write(stored + delta_dim);
+}
+
+}  // namespace deltatune::kernels

@@ -1,0 +1,108 @@
+// The constants, arguments and shared memory of the kernels at the two ends of the model.
+#pragma once
+
+#include "kernels/projection/launch.hpp"
+
+namespace deltatune::kernels {
+
+struct Embed {
+  static constexpr const char* source = "kernels/model/embed.cuh";
+  static constexpr const char* name = "Embed";
+
+  struct Params {
+    const Step* step;
+    const int* ids;
+    const Half* table;
+    void* residual;
+  };
+
+  int width;
+
+  static constexpr int threads() { return 128; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
+struct TakeLast {
+  static constexpr const char* source = "kernels/model/take_last.cuh";
+  static constexpr const char* name = "TakeLast";
+
+  struct Params {
+    const Step* step;
+    const void* residual;
+    void* last_row;
+  };
+
+  int width;
+
+  static constexpr int threads() { return 128; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
+/// A logit above its complemented id, so that the largest is the best token and ties go to the lowest id.
+struct Verdict {
+  static constexpr u64 not_finite = ~u64{0};
+
+  u64 bits;
+
+  [[nodiscard]] constexpr int token() const { return static_cast<int>(~static_cast<u32>(bits)); }
+};
+
+struct Conclude {
+  static constexpr const char* source = "kernels/model/conclude.cuh";
+  static constexpr const char* name = "Conclude";
+  static constexpr int logits_per_thread = 8;
+
+  struct Params {
+    const Step* step;
+    const void* last_row;
+    Norm norm;
+    int logits;
+    int tokens;        ///< Logits from here on are padding.
+    Verdict* verdict;  ///< Zero at the start.
+  };
+
+  int width;
+
+  static constexpr int threads() { return 256; }
+  static constexpr int shared_bytes() { return sizeof(Verdict); }
+};
+
+struct Score {
+  static constexpr const char* source = "kernels/model/score.cuh";
+  static constexpr const char* name = "Score";
+
+  struct Params {
+    const float* logits;
+    const int* targets;
+    float* log_probabilities;
+    int row_stride;
+  };
+
+  int vocabulary;
+
+  static constexpr int threads() { return 1024; }
+  static constexpr int shared_bytes() { return warp_size * sizeof(float); }
+};
+
+struct Digest {
+  static constexpr const char* source = "kernels/model/digest.cuh";
+  static constexpr const char* name = "Digest";
+
+  struct Totals {
+    u64 hash;
+    u64 not_finite;
+  };
+
+  struct Params {
+    const u32* words;
+    i64 count;
+    Totals* totals;  ///< Added to.
+  };
+
+  int element_bytes;
+
+  static constexpr int threads() { return 256; }
+  static constexpr int shared_bytes() { return sizeof(Totals); }
+};
+
+}  // namespace deltatune::kernels

@@ -1,0 +1,119 @@
+// The constants, arguments and shared memory of the kernels in and around the projections.
+#pragma once
+
+#include "kernels/common/step.hpp"
+
+namespace deltatune::kernels {
+
+/// What becomes of a product's sums.
+/// Not an enum class, because a kernel's constants reach it as plain ints.
+struct Epilogue {
+  enum : int {
+    store,
+    add_to_residual,
+    swiglu,  ///< The weight has twice the rows, gate above up, and the result is silu(gate) up.
+    logits,  ///< In f32, where the Step says.
+  };
+};
+
+struct Norm {
+  const float* scale;  ///< 1 + w
+  float epsilon;
+};
+
+struct RmsNorm {
+  static constexpr const char* source = "kernels/projection/rms_norm.cuh";
+  static constexpr const char* name = "RmsNorm";
+  static constexpr int warps = 4;
+
+  struct Params {
+    const void* residual;
+    Norm norm;
+    Half* out;
+    int rows;
+  };
+
+  int width;
+
+  static constexpr int threads() { return warps * warp_size; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
+struct SwiGlu {
+  static constexpr const char* source = "kernels/projection/swiglu.cuh";
+  static constexpr const char* name = "SwiGlu";
+
+  struct Params {
+    const Half* gate_and_up;
+    Half* out;
+    int rows;
+  };
+
+  int width;
+
+  static constexpr int threads() { return 256; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
+struct MatVec {
+  static constexpr const char* source = "kernels/projection/mat_vec.cuh";
+  static constexpr const char* name = "MatVec";
+
+  struct Params {
+    const Step* step;
+    const void* in;  ///< A row of the residual, to be normed, unless the result is added to the residual.
+    Norm norm;
+    const Half* weight;
+    void* out;
+    int outputs;
+  };
+
+  int inputs;
+  int epilogue;
+  int warps;
+  int outputs_per_warp;
+
+  [[nodiscard]] constexpr int threads() const { return warps * warp_size; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
+struct TileProduct {
+  static constexpr const char* source = "kernels/projection/tile_product.cuh";
+  static constexpr const char* name = "TileProduct";
+  static constexpr int depth = 64;  ///< Inputs a stage.
+
+  struct Params {
+    TensorMap in;      ///< In boxes of a tile's rows,
+    TensorMap weight;  ///< of half its columns,
+    TensorMap out;     ///< and of a warp's 16 rows.
+    int rows, outputs, inputs;
+  };
+
+  int epilogue;
+  int tile_rows;
+  int tile_columns;  ///< Rows of the weight.
+  int stages;
+  int blocks_per_cluster;
+
+  struct Shared {
+    int in, weight, out, ring, bytes;
+  };
+
+  [[nodiscard]] constexpr Shared shared() const {
+    SharedLayout layout;
+    return {.in = layout.tile(stages * tile_rows, depth),
+            .weight = layout.tile(stages * tile_columns, depth),
+            .out = layout.tile(2 * tile_rows, 64),
+            .ring = layout.barriers(2 * stages),
+            .bytes = layout.bytes};
+  }
+
+  [[nodiscard]] constexpr int tile_outputs() const {
+    return epilogue == Epilogue::swiglu ? tile_columns / 2 : tile_columns;
+  }
+  [[nodiscard]] constexpr int warps() const { return tile_rows / 16; }
+  [[nodiscard]] constexpr int threads() const { return warps() * warp_size + warpgroup_size; }
+  [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
+};
+
+}  // namespace deltatune::kernels

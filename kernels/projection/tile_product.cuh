@@ -1,0 +1,143 @@
+// A projection on wgmma with its epilogue fused. Blocks stay resident and take output tiles in turn. One
+// thread feeds a ring by TMA and runs ahead into the next tile; each other warpgroup sums 64 rows and hands
+// them back to the copy engine. The two blocks of a pair take tiles one above the other, and load half the
+// weight each.
+#pragma once
+
+#include "kernels/projection/launch.hpp"
+#include "kernels/tiles/ring.cuh"
+#include "kernels/tiles/warpgroup_cores.cuh"
+
+namespace deltatune::kernels {
+
+template <TileProduct config>
+struct ProductBlock {
+  static constexpr auto shared = config.shared();
+  static constexpr int depth = TileProduct::depth;
+  static constexpr int cluster = config.blocks_per_cluster;
+  static constexpr int half_columns = config.tile_columns / 2;
+  static constexpr bool gated = config.epilogue == Epilogue::swiglu;
+  using Cores = WarpgroupCores;
+
+  const TileProduct::Params& params;
+  Ring<config.stages> ring{shared.ring};
+
+  static DT_DEVICE SharedTile in(u32 step) {
+    return tile_at(shared.in + step % config.stages * config.tile_rows * depth * 2, config.tile_rows);
+  }
+  static DT_DEVICE SharedTile weight(u32 step) {
+    return tile_at(shared.weight + step % config.stages * config.tile_columns * depth * 2,
+                   config.tile_columns);
+  }
+
+  /// Calls `visit(row, output)` for this block's tiles. They go down bands of 2048 rows, so that the blocks
+  /// running together share a few rows and columns in L2.
+  template <class Visit>
+  DT_DEVICE void for_each_tile(Visit visit) const {
+    constexpr int band = 2048 / (cluster * config.tile_rows);
+    const int down = ceil_div(params.rows, cluster * config.tile_rows);
+    const int across = ceil_div(params.outputs, config.tile_outputs());
+    for (int tile = block_x() / cluster; tile < down * across; tile += blocks_in_x() / cluster) {
+      const int above = tile / (band * across) * band;
+      const int height = smaller(band, down - above);
+      const int within = tile - above * across;
+      visit(((above + within % height) * cluster + block_x() % cluster) * config.tile_rows,
+            within / height * config.tile_outputs());
+    }
+  }
+
+  DT_DEVICE void feed() const {
+    u32 step = 0;
+    for_each_tile([&](int row, int output) {
+      for (int input = 0; input < params.inputs; input += depth, ++step) {
+        Barrier& landed = ring.claim(step, (config.tile_rows + config.tile_columns) * depth * 2);
+        tma_load(in(step).data, params.in, row, input, landed);
+        DT_UNROLL
+        for (int half = 0; half < 2; ++half) {
+          Half* to = weight(step).from(half * half_columns, 0).data;
+          const int weight_row = output + half * (gated ? params.outputs : half_columns);
+          if constexpr (cluster == 1) {
+            tma_load(to, params.weight, weight_row, input, landed);
+          } else if (half == block_x() % cluster) {
+            tma_load_for_pair(to, params.weight, weight_row, input, landed);
+          }
+        }
+      }
+    });
+  }
+
+  DT_DEVICE void compute(int warp) const {
+    u32 step = 0;
+    u32 boxes = 0;
+    Sums<config.tile_columns> sums;
+    for_each_tile([&](int row, int output) {
+      for (int input = 0; input < params.inputs; input += depth, ++step) {
+        ring.wait(step);
+        Cores::multiply_shared<Order::n_by_k, depth>(input == 0 ? Into::fresh : Into::add, sums,
+                                                     in(step).from(warp / 4 * 64, 0), weight(step));
+        Cores::wait<1>();
+        if (input > 0) ring.template release<cluster>(step - 1);
+      }
+      Cores::wait<0>(sums);
+      ring.template release<cluster>(step - 1);
+      write(sums, warp, row + warp * tile_rows, output, boxes);
+    });
+    if (lane_index() == 0) wait_for_stores<0>();
+  }
+
+  /// A warp's rows leave in boxes of 64 columns, through two buffers of its own. Where that does not divide
+  /// the tile, the last box overlaps the one before.
+  DT_DEVICE void write(const Sums<config.tile_columns>& sums, int warp, int row, int output,
+                       u32& boxes) const {
+    constexpr bool adds = config.epilogue == Epilogue::add_to_residual;
+    static_assert(config.tile_outputs() >= panel_columns &&
+                  (!adds || config.tile_outputs() % panel_columns == 0));
+    DT_UNROLL
+    for (int panel = 0; panel < config.tile_outputs(); panel += panel_columns) {
+      const int column = smaller(panel, config.tile_outputs() - panel_columns);
+      const auto results = operand_of<panel_columns>([&](int i) {
+        const Float2 first = sums.pair(column / 4 + i);
+        if constexpr (gated)
+          return Float2{silu(first.x), silu(first.y)} * sums.pair((half_columns + column) / 4 + i);
+        return first;
+      });
+      const SharedTile box = tile_at(shared.out, tile_rows).from((2 * warp + boxes++ % 2) * tile_rows, 0);
+      if (lane_index() == 0) wait_for_stores<1>();
+      sync_warp();
+      store_operand(box, results);
+      publish_shared_writes();
+      sync_warp();
+      if (lane_index() == 0) tma_store<adds>(params.out, row, output + column, box.data);
+    }
+  }
+};
+
+template <TileProduct config>
+DT_DEVICE void run(const TileProduct::Params& params) {
+  constexpr bool paired = config.blocks_per_cluster == 2;
+  constexpr bool short_of_registers = config.threads() > 2 * warpgroup_size;
+  const ProductBlock<config> block{params};
+  const int warp = warp_index();
+  const bool feeds = thread_index() == config.warps() * warp_size;
+  if (feeds) {
+    block.ring.init(config.warps() * config.blocks_per_cluster);
+    prefetch_map(params.in);
+    prefetch_map(params.weight);
+    prefetch_map(params.out);
+  }
+  paired ? sync_pair() : sync_block();
+  wait_for_previous_kernel();
+  release_next_kernel();
+
+  if (warp >= config.warps()) {
+    if constexpr (short_of_registers) give_up_registers();
+    if (feeds) block.feed();
+  } else {
+    if constexpr (short_of_registers) take_registers();
+    block.compute(warp);
+  }
+  // A block must outlive the other's arrivals at its barriers.
+  if constexpr (paired) sync_pair();
+}
+
+}  // namespace deltatune::kernels

@@ -1,0 +1,43 @@
+// Reductions over groups of neighbouring lanes. The whole warp takes part, and each lane gets its group's
+// result.
+#pragma once
+
+#include "kernels/arch/numbers.cuh"
+
+namespace deltatune::kernels {
+
+template <int lanes = warp_size, class Combine>
+DT_DEVICE float reduce_lanes(float value, Combine combine) {
+  DT_UNROLL
+  for (int mask = lanes / 2; mask > 0; mask /= 2) value = combine(value, shuffle_xor(value, mask));
+  return value;
+}
+
+template <int lanes = warp_size>
+DT_DEVICE float sum_lanes(float value) {
+  return reduce_lanes<lanes>(value, [](float a, float b) { return a + b; });
+}
+
+template <int lanes = warp_size>
+DT_DEVICE float max_lanes(float value) {
+  return reduce_lanes<lanes>(value, [](float a, float b) { return maximum(a, b); });
+}
+
+/// Lane l gets the combination of lanes 0 to l.
+template <class Combine>
+DT_DEVICE float scan_lanes(float value, Combine combine) {
+  DT_UNROLL
+  for (int distance = 1; distance < warp_size; distance *= 2) {
+    const float before = shuffle(value, larger(lane_index() - distance, 0));
+    if (lane_index() >= distance) value = combine(before, value);
+  }
+  return value;
+}
+
+/// What an RMS norm multiplies by, from each lane's share of the sum of squares.
+template <int lanes = warp_size>
+DT_DEVICE float inverse_rms(float squares, int width, float epsilon) {
+  return fast_rsqrt(sum_lanes<lanes>(squares) * (1.0F / width) + epsilon);
+}
+
+}  // namespace deltatune::kernels

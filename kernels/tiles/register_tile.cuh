@@ -1,0 +1,104 @@
+// Sixteen rows spread over one warp's registers, as tensor cores want them. A thread holds pairs of
+// neighbouring columns. Sums and operands share that layout, so one product's result feeds the next without
+// leaving the thread.
+#pragma once
+
+#include "kernels/arch/mma.cuh"
+#include "kernels/tiles/shared_tile.cuh"
+
+namespace deltatune::kernels {
+
+constexpr int tile_rows = 16;
+
+DT_DEVICE int row_of_pair(int pair) { return lane_index() / 4 + pair % 2 * 8; }
+DT_DEVICE int column_of_pair(int pair) { return lane_index() % 4 * 2 + pair / 2 * 8; }
+
+template <int columns>
+struct Operand {
+  static_assert(columns % 16 == 0);
+  u32 pairs[columns / 4];
+};
+
+template <int columns>
+struct Sums {
+  static_assert(columns % 16 == 0);
+  static constexpr int pairs = columns / 4;
+  float values[2 * pairs];
+
+  [[nodiscard]] DT_DEVICE Float2 pair(int i) const { return {values[2 * i], values[2 * i + 1]}; }
+
+  /// Replaces each pair with `change(pair, its index)`.
+  template <class Change>
+  DT_DEVICE void update(Change change) {
+    DT_UNROLL
+    for (int i = 0; i < pairs; ++i) {
+      const Float2 changed = change(pair(i), i);
+      values[2 * i] = changed.x;
+      values[2 * i + 1] = changed.y;
+    }
+  }
+};
+
+DT_DEVICE Float2 operator*(Float2 a, Float2 b) { return {a.x * b.x, a.y * b.y}; }
+DT_DEVICE Float2 operator*(Float2 a, float b) { return {a.x * b, a.y * b}; }
+DT_DEVICE Float2 operator-(Float2 a, Float2 b) { return {a.x - b.x, a.y - b.y}; }
+
+/// The operand whose pair i is `pair(i)`, rounded to Half or to F16.
+template <int columns, bool f16 = false, class Pair>
+DT_DEVICE Operand<columns> operand_of(Pair pair) {
+  Operand<columns> result;
+  DT_UNROLL
+  for (int i = 0; i < columns / 4; ++i) {
+    const Float2 values = pair(i);
+    result.pairs[i] = f16 ? pack_f16(values.x, values.y) : pack(values.x, values.y);
+  }
+  return result;
+}
+
+template <int columns>
+DT_DEVICE Operand<columns> rounded(const Sums<columns>& sums) {
+  return operand_of<columns>([&](int i) { return sums.pair(i); });
+}
+
+/// The row that this lane names when a warp moves the 16 x 16 block at `column` of an operand.
+template <bool transposed>
+DT_DEVICE Half* block_row(SharedTile tile, int column) {
+  const int lane = lane_index();
+  return transposed ? tile.at(column + lane / 16 * 8 + lane % 8, lane / 8 % 2 * 8)
+                    : tile.at(lane % 16, column + lane / 16 * 8);
+}
+
+/// The tile's first 16 rows, or the transpose of its first 16 columns.
+template <int columns, bool transposed = false>
+DT_DEVICE Operand<columns> load_operand(SharedTile tile) {
+  Operand<columns> result;
+  DT_UNROLL
+  for (int column = 0; column < columns; column += 16) {
+    load_matrices<transposed>(result.pairs + column / 4, block_row<transposed>(tile, column));
+  }
+  return result;
+}
+
+template <bool transposed = false, int columns>
+DT_DEVICE void store_operand(SharedTile tile, const Operand<columns>& operand) {
+  DT_UNROLL
+  for (int column = 0; column < columns; column += 16) {
+    store_matrices<transposed>(block_row<transposed>(tile, column), operand.pairs + column / 4);
+  }
+}
+
+template <int columns>
+DT_DEVICE Sums<columns> load_sums(const float* rows) {
+  Sums<columns> sums{};
+  sums.update([&](Float2, int i) { return load_two(rows + row_of_pair(i) * columns + column_of_pair(i)); });
+  return sums;
+}
+
+template <int columns>
+DT_DEVICE void store_sums(float* rows, const Sums<columns>& sums) {
+  DT_UNROLL
+  for (int i = 0; i < sums.pairs; ++i)
+    store(rows + row_of_pair(i) * columns + column_of_pair(i), sums.pair(i));
+}
+
+}  // namespace deltatune::kernels

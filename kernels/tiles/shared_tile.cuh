@@ -1,0 +1,42 @@
+#pragma once
+
+#include "kernels/tiles/vector.cuh"
+
+namespace deltatune::kernels {
+
+constexpr int panel_columns = 64;
+
+/// How the second operand of a product lies in memory.
+enum class Order { n_by_k, k_by_n };
+
+/// A matrix of Halves in shared memory, or a corner of one. It lies in panels of 64 columns, and vector v of
+/// a panel's row r is kept in place v ^ (r % 8). That is free of bank conflicts along rows and down columns,
+/// and it is what the copy engine writes and wgmma reads.
+struct SharedTile {
+  Half* data;
+  int rows;
+  int first_column = 0;
+
+  /// The corner that starts here. `row` is a multiple of 8.
+  [[nodiscard]] DT_DEVICE SharedTile from(int row, int column) const {
+    return {data + row * panel_columns, rows, first_column + column};
+  }
+
+  /// Where a vector starts.
+  [[nodiscard]] DT_DEVICE Half* at(u32 row, u32 column) const {
+    const u32 whole = first_column + column;
+    return data + (whole / panel_columns * rows + row) * panel_columns +
+           ((whole % panel_columns) ^ (row % 8 * 8));
+  }
+};
+
+DT_DEVICE SharedTile tile_at(int offset, int rows) { return {shared_at<Half>(offset), rows}; }
+
+/// The whole block starts copying a row-major matrix into a tile.
+template <int rows, int columns, int threads>
+DT_DEVICE void copy_tile(SharedTile to, const Half* from, i64 stride) {
+  for_each_vector<rows, columns, threads>(
+      [&](int row, int column) { copy_async(to.at(row, column), from + row * stride + column); });
+}
+
+}  // namespace deltatune::kernels

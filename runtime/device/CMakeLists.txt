@@ -1,0 +1,1 @@
+deltatune_module(device SOURCES target.cpp USES dt_support)
