@@ -9,7 +9,7 @@
 
 namespace deltatune {
 
-class DeviceWeights;
+struct DeviceWeights;
 
 /// Converts to the device's 16-bit type; a weight that F16 cannot hold is an error.
 std::shared_ptr<const DeviceWeights> upload_weights(Device& device, const Checkpoint& checkpoint);

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "runtime/ops/problem.hpp"
+#include "runtime/ops/settings.hpp"
 
 namespace deltatune {
 
@@ -24,14 +26,20 @@ class Plan {
   /// The key whose tuned choice serves this size, whether or not there is one.
   [[nodiscard]] Key bucket(const Key& size) const;
   [[nodiscard]] Choice choose(const Key& size) const;
+  [[nodiscard]] int slice_tokens() const;
 
   [[nodiscard]] int entries_used() const;
   [[nodiscard]] int entries_needed() const;
 
  private:
+  [[nodiscard]] Choice tuned_or_default(const Problem& problem) const;
+  void check(const Setting& setting) const;
+
   ModelShape shape_;
   Target target_;
   TunedChoices tuned_;
+  std::set<Key> keys_;  ///< Those of a full tune, and any others that were tuned.
+  std::vector<Setting> settings_;
 };
 
 }  // namespace deltatune

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +27,11 @@ enum class Operation {
   prefill,        ///< How many tokens go through the whole model at a time.
 };
 
+inline constexpr std::array all_operations{
+    Operation::deltanet_in, Operation::deltanet,      Operation::deltanet_out, Operation::attention_in,
+    Operation::attention,   Operation::attention_out, Operation::mlp_up,       Operation::mlp_down,
+    Operation::mlp,         Operation::prefill};
+
 std::string_view name_of(Operation operation);
 std::optional<Operation> parse_operation(std::string_view name);
 
@@ -42,6 +49,13 @@ struct Key {
   auto operator<=>(const Key&) const = default;
 };
 
+/// No pass takes more tokens.
+constexpr int longest_slice = 16384;
+
+/// Attention's choices depend on the context only by whether it is long. This is the one measured for its
+/// kind.
+int typical_context(int tokens, int context);
+
 /// The rows that a pass over `tokens` is launched with. Few values occur, so few graphs do.
 int padded_rows(int tokens);
 
@@ -50,6 +64,10 @@ std::vector<Key> tuning_keys(const ModelShape& shape);
 
 /// The keys that prompts of these lengths use.
 std::vector<Key> tuning_keys(const ModelShape& shape, const std::vector<int>& prompt_lengths);
+
+/// Of the keys with the same operation and kind of context, the one nearest in tokens by ratio. A single
+/// token is a kind of its own. Without any, `size` itself.
+Key nearest_key(const std::set<Key>& keys, const Key& size);
 
 /// How often a pass through the model runs the operation.
 int runs_per_pass(const ModelShape& shape, Operation operation);
@@ -62,7 +80,10 @@ struct Problem {
 
 using Knobs = std::map<std::string, int, std::less<>>;
 
-/// One way to run an operation.
+/// The knob must be there.
+inline int value_of(const Knobs& knobs, std::string_view name) { return knobs.find(name)->second; }
+
+/// A variant and its settings.
 struct Choice {
   std::string variant;
   Knobs knobs;

@@ -1,0 +1,115 @@
+#include "runtime/ops/catalog.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "runtime/jit/sources.hpp"
+#include "runtime/ops/variant.hpp"
+#include "runtime/support/hash.hpp"
+#include "runtime/support/text.hpp"
+
+namespace deltatune {
+namespace {
+
+std::optional<std::string> objection_to_values(const std::vector<Knob>& knobs, const Choice& choice) {
+  for (const Knob& knob : knobs) {
+    const auto given = choice.knobs.find(knob.name);
+    if (given == choice.knobs.end()) return fmt::format("{} needs a value for {}", choice.variant, knob.name);
+    if (std::find(knob.values.begin(), knob.values.end(), given->second) == knob.values.end()) {
+      return fmt::format("{} of {} is one of {}, not {}", knob.name, choice.variant,
+                         fmt::join(knob.values, ", "), given->second);
+    }
+  }
+  for (const auto& given : choice.knobs) {
+    if (std::none_of(knobs.begin(), knobs.end(),
+                     [&](const Knob& knob) { return knob.name == given.first; })) {
+      return fmt::format("{} has no knob {}", choice.variant, excerpt(given.first));
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<Choice> every_combination(const Problem& problem, const Variant& variant) {
+  std::vector<Choice> choices{{std::string(variant.name())}};
+  for (const Knob& knob : variant.knobs(problem)) {
+    std::vector<Choice> extended;
+    for (const Choice& choice : choices) {
+      for (const int value : knob.values) extended.emplace_back(choice).knobs.emplace(knob.name, value);
+    }
+    choices = std::move(extended);
+  }
+  return choices;
+}
+
+}  // namespace
+
+Choice default_choice(const Problem& problem) {
+  for (const VariantPointer& variant : variants_of(problem.key.operation)) {
+    if (variant->fit(problem) == Variant::Fit::preferred) return preferred_choice(problem, *variant);
+  }
+  throw std::logic_error(
+      fmt::format("{} has no default on sm_{}", name_of(problem.key.operation), problem.target.sm));
+}
+
+std::optional<std::string> objection_to(const Problem& problem, const Choice& choice) {
+  const Variant* variant = find_variant(problem.key.operation, choice.variant);
+  if (variant == nullptr) {
+    std::vector<std::string_view> names;
+    for (const VariantPointer& known : variants_of(problem.key.operation)) names.push_back(known->name());
+    return fmt::format("{} has no variant {}, only {}", name_of(problem.key.operation),
+                       excerpt(choice.variant), fmt::join(names, ", "));
+  }
+  if (variant->fit(problem) == Variant::Fit::none) {
+    return fmt::format("{} cannot run {} tokens on sm_{}", choice.variant, problem.key.tokens,
+                       problem.target.sm);
+  }
+  if (auto objection = objection_to_values(variant->knobs(problem), choice)) return objection;
+  if (auto conflict = variant->conflict(problem, choice.knobs)) return conflict;
+  for (const KernelSpec& kernel : survey_of(problem, choice).kernels) {
+    if (kernel.shared_bytes > problem.target.shared_bytes) {
+      return fmt::format("{} needs {} bytes of shared memory, and sm_{} has {}", describe(choice),
+                         kernel.shared_bytes, problem.target.sm, problem.target.shared_bytes);
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<Choice> candidates(const Problem& problem, Device* device) {
+  std::vector<Choice> choices{default_choice(problem)};
+  for (const VariantPointer& variant : variants_of(problem.key.operation)) {
+    if (variant->fit(problem) == Variant::Fit::none) continue;
+    for (Choice& choice : every_combination(problem, *variant)) {
+      if (!variant->promising(problem, choice.knobs) || objection_to(problem, choice)) continue;
+      if (choice != choices.front()) choices.push_back(choice);
+
+      const std::vector<Product> products = survey_of(problem, choice).products;
+      if (device == nullptr || products.size() != 1 || products[0].library != Product::Library::cublaslt)
+        continue;
+      for (const std::string& algorithm : device->algorithms(products[0])) {
+        choice.algorithm = algorithm;
+        choices.push_back(choice);
+      }
+    }
+  }
+  return choices;
+}
+
+Survey survey_of(const Problem& problem, const Choice& choice) {
+  Survey survey;
+  launch(survey, survey.scratch(), problem, choice, stand_in_operands(problem));
+  return survey;
+}
+
+std::vector<KernelSpec> kernels_of(const Problem& problem, const Choice& choice) {
+  return survey_of(problem, choice).kernel_list();
+}
+
+std::string source_hash(const Problem& problem, const Choice& choice) {
+  std::string hashes;
+  for (const KernelSpec& kernel : kernels_of(problem, choice)) hashes += source_hash(kernel);
+  return hash_of(hashes);
+}
+
+}  // namespace deltatune

@@ -1,0 +1,47 @@
+// The two-phase chunked form with the state in shared memory: scalar, or on WMMA.
+#include "runtime/ops/deltanet.hpp"
+
+namespace deltatune {
+namespace {
+
+class BlockDeltaNet : public Variant {
+ public:
+  explicit BlockDeltaNet(bool wmma) : wmma_(wmma) {}
+
+  [[nodiscard]] std::string_view name() const override { return wmma_ ? "wmma" : "scalar"; }
+  [[nodiscard]] Fit fit(const Problem& problem) const override {
+    return fit_if(!wmma_ || problem.target.has_wmma(), true);
+  }
+
+  [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
+    const bool roomy = wmma_ && problem.target.shared_bytes > 64 * 1024;
+    return {{"chunk", {16, 32, 64}, roomy ? 32 : 16}, {"j_splits", {2, 4, 8}, 4}};
+  }
+
+  [[nodiscard]] bool promising(const Problem& problem, const Knobs& /*knobs*/) const override {
+    return problem.key.tokens > 1;
+  }
+
+  void launch(Call call) const override {
+    const kernels::DeltaHeads heads = delta_heads(call.problem.shape);
+    const int chunk = call.knob("chunk");
+    const int j_splits = call.knob("j_splits");
+    const int operand_bytes = wmma_ ? 2 : 4;
+    const kernels::ChunkParams params{convolve(call), take_chunk_records(call, chunk)};
+    call.queue.launch(kernels::BlockSolve{heads, chunk, operand_bytes},
+                      {heads.values, ceil_div(call.rows(), chunk)}, params);
+    call.queue.launch(kernels::BlockScan{heads, chunk, j_splits, operand_bytes}, {j_splits, heads.values},
+                      params);
+    apply_gated_norm(call, params.mixer);
+  }
+
+ private:
+  bool wmma_;
+};
+
+}  // namespace
+
+VariantPointer scalar_deltanet() { return std::make_unique<BlockDeltaNet>(false); }
+VariantPointer wmma_deltanet() { return std::make_unique<BlockDeltaNet>(true); }
+
+}  // namespace deltatune

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <variant>
+
+#include "kernels/attention/mixer.hpp"
+#include "kernels/deltanet/mixer.hpp"
+#include "kernels/projection/launch.hpp"
+#include "runtime/ops/problem.hpp"
+
+namespace deltatune {
+
+using kernels::ceil_div;
+using kernels::Epilogue;
+using kernels::Half;
+using kernels::round_up;
+
+struct Projection {
+  int inputs = 0;
+  int outputs = 0;
+  int epilogue = Epilogue::store;
+  int out_stride = outputs;
+
+  /// All that do not add to the residual read it, through a norm.
+  [[nodiscard]] bool normed() const { return epilogue != Epilogue::add_to_residual; }
+  [[nodiscard]] int weight_rows() const { return epilogue == Epilogue::swiglu ? 2 * outputs : outputs; }
+};
+
+struct ProjectionOperands {
+  Projection projection;
+  const void* in = nullptr;
+  kernels::Norm norm{};
+  const Half* weight = nullptr;
+  void* out = nullptr;
+  const kernels::Step* step = nullptr;  ///< Only for logits.
+};
+
+struct AttentionOperands {
+  /// The variant supplies the buffers for partial sums, and the queries unless they are given. If they are,
+  /// the cache must hold the new keys and values too.
+  kernels::AttentionMixer mixer{};
+  kernels::Step step{};  ///< The host's copy, for variants that cannot be captured.
+};
+
+using Operands = std::variant<ProjectionOperands, kernels::DeltaMixer, AttentionOperands>;
+
+inline kernels::DeltaHeads delta_heads(const ModelShape& shape) {
+  return {shape.key_heads, shape.value_heads};
+}
+inline kernels::AttentionHeads attention_heads(const ModelShape& shape) {
+  return {shape.query_heads, shape.kv_heads};
+}
+
+/// As kernels::Residual.
+inline DataType residual_type(const Target& target) {
+  return target.half_type() == DataType::bf16 ? DataType::bf16 : DataType::f32;
+}
+
+/// For the operations that are projections.
+Projection projection_of(const ModelShape& shape, Operation operation);
+
+/// Operands that only a survey can take.
+Operands stand_in_operands(const Problem& problem);
+
+/// Throws unless the kernels cover the shape.
+void require_kernels_for(const ModelShape& shape);
+
+}  // namespace deltatune

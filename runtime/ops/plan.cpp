@@ -1,0 +1,86 @@
+#include "runtime/ops/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/ops/catalog.hpp"
+#include "runtime/ops/variant.hpp"
+#include "runtime/support/errors.hpp"
+#include "runtime/support/text.hpp"
+
+namespace deltatune {
+
+Plan::Plan(ModelShape shape, Target target, TunedChoices tuned, const std::vector<std::string>& settings)
+    : shape_(std::move(shape)), target_(target), tuned_(std::move(tuned)) {
+  require_kernels_for(shape_);
+  std::erase_if(tuned_, [&](const auto& entry) {
+    return runs_per_pass(shape_, entry.first.operation) == 0 ||
+           objection_to({shape_, target_, entry.first}, entry.second);
+  });
+  for (const Key& key : tuning_keys(shape_)) keys_.insert(key);
+  for (const auto& entry : tuned_) keys_.insert(entry.first);
+
+  for (const std::string& text : settings) {
+    Setting setting = parse_setting(text);
+    std::erase_if(settings_, [&](const Setting& earlier) {
+      return earlier.operation == setting.operation && earlier.knob == setting.knob;
+    });
+    settings_.push_back(std::move(setting));
+  }
+  for (const Setting& setting : settings_) check(setting);
+}
+
+Key Plan::bucket(const Key& size) const { return nearest_key(keys_, size); }
+
+Choice Plan::choose(const Key& size) const {
+  const Problem problem{shape_, target_, size};
+  Choice choice = tuned_or_default(problem);
+  if (settings_.empty()) return choice;
+  Choice wished = with_settings(problem, choice, settings_);
+  return objection_to(problem, wished) ? choice : wished;
+}
+
+int Plan::slice_tokens() const {
+  return value_of(choose({Operation::prefill, 2 * longest_slice}).knobs, "slice_tokens");
+}
+
+int Plan::entries_used() const { return static_cast<int>(tuned_.size()); }
+int Plan::entries_needed() const { return static_cast<int>(keys_.size()); }
+
+Choice Plan::tuned_or_default(const Problem& problem) const {
+  const auto entry = tuned_.find(bucket(problem.key));
+  if (entry == tuned_.end()) return default_choice(problem);
+  const int measured = entry->first.tokens;
+  Choice choice = entry->second;
+  if (measured == problem.key.tokens) return choice;
+
+  // An algorithm's tiles fill the card at the length it won at, and may leave half of it idle at the next.
+  choice.algorithm.clear();
+  const bool holds =
+      !objection_to(problem, choice) &&
+      find_variant(problem.key.operation, choice.variant)->carries_over(problem, choice.knobs, measured);
+  return holds ? choice : default_choice(problem);
+}
+
+void Plan::check(const Setting& setting) const {
+  std::optional<std::string> reason;
+  std::set<std::string> knobs_in_use;
+  for (const Key& key : keys_) {
+    if (!setting.concerns(key.operation)) continue;
+    if (setting.holds_in(choose(key))) return;
+
+    const Problem problem{shape_, target_, key};
+    Choice wished = with_settings(problem, tuned_or_default(problem), settings_);
+    for (const auto& knob : wished.knobs) knobs_in_use.insert(knob.first);
+    if (!setting.variant.empty()) wished.variant = setting.variant;
+    if (setting.holds_in(wished)) reason = objection_to(problem, wished);
+  }
+  knobs_in_use.insert("variant");
+  throw bad_input(
+      "the setting {} cannot be used: {}", excerpt(setting.text),
+      reason.value_or(fmt::format("the variants in use have only {}", fmt::join(knobs_in_use, ", "))));
+}
+
+}  // namespace deltatune

@@ -1,0 +1,110 @@
+#include "runtime/ops/problem.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "kernels/common/types.hpp"
+
+namespace deltatune {
+namespace {
+
+constexpr std::array<std::string_view, all_operations.size()> operation_names{
+    "deltanet_in",   "deltanet", "deltanet_out", "attention_in", "attention",
+    "attention_out", "mlp_up",   "mlp_down",     "mlp",          "prefill"};
+
+constexpr std::array token_buckets{1, 32, 128, 512, 1024, 2048, 4096, 8192};
+constexpr int long_context_from = 4096;
+constexpr int long_context = 16384;
+
+/// The one size at which each schedule is measured: long enough for all its values to differ.
+constexpr Key mlp_key{Operation::mlp, 8192};
+constexpr Key prefill_key{Operation::prefill, 2 * longest_slice};
+
+void add_keys(std::set<Key>& keys, const ModelShape& shape, int tokens, int context) {
+  for (const Operation operation : all_operations) {
+    if (is_schedule(operation) || runs_per_pass(shape, operation) == 0) continue;
+    keys.insert(
+        {operation, tokens, operation == Operation::attention ? typical_context(tokens, context) : 0});
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(Operation operation) {
+  return operation_names.at(static_cast<std::size_t>(operation));
+}
+
+std::optional<Operation> parse_operation(std::string_view name) {
+  for (const Operation operation : all_operations) {
+    if (name_of(operation) == name) return operation;
+  }
+  return std::nullopt;
+}
+
+int typical_context(int tokens, int context) {
+  if (context >= long_context_from) return long_context;
+  return tokens == 1 ? 1024 : 0;
+}
+
+int padded_rows(int tokens) {
+  if (tokens == 1) return 1;
+  const auto sixteenth = static_cast<int>(std::bit_floor(static_cast<unsigned>(tokens)) / 16);
+  return kernels::round_up(tokens, tokens <= 128 ? 16 : std::max(32, sixteenth));
+}
+
+std::vector<Key> tuning_keys(const ModelShape& shape) {
+  std::set<Key> keys{mlp_key};
+  for (const int tokens : token_buckets) {
+    add_keys(keys, shape, tokens, 0);
+    add_keys(keys, shape, tokens, long_context);
+  }
+  if (shape.max_positions >= prefill_key.tokens) keys.insert(prefill_key);
+  return {keys.begin(), keys.end()};
+}
+
+std::vector<Key> tuning_keys(const ModelShape& shape, const std::vector<int>& prompt_lengths) {
+  std::set<Key> keys;
+  for (const int length : prompt_lengths) {
+    const int rows = padded_rows(std::min(length, token_buckets.back()));
+    add_keys(keys, shape, rows, 0);
+    if (length >= mlp_key.tokens) keys.insert(mlp_key);
+    if (length <= token_buckets.back()) continue;
+    add_keys(keys, shape, rows, length);
+    if (shape.max_positions >= prefill_key.tokens) keys.insert(prefill_key);
+  }
+  return {keys.begin(), keys.end()};
+}
+
+Key nearest_key(const std::set<Key>& keys, const Key& size) {
+  Key nearest = size;
+  double least = std::numeric_limits<double>::infinity();
+  for (const Key& key : keys) {
+    if (key.operation != size.operation || (key.tokens == 1) != (size.tokens == 1)) continue;
+    if ((key.context >= long_context_from) != (size.context >= long_context_from)) continue;
+    const double distance = std::abs(std::log(static_cast<double>(key.tokens) / size.tokens));
+    if (distance < least) {
+      least = distance;
+      nearest = key;
+    }
+  }
+  return nearest;
+}
+
+int runs_per_pass(const ModelShape& shape, Operation operation) {
+  if (operation <= Operation::deltanet_out) return shape.count(LayerKind::deltanet);
+  if (operation <= Operation::attention_out) return shape.count(LayerKind::attention);
+  return operation == Operation::prefill ? 1 : static_cast<int>(shape.layers.size());
+}
+
+std::string describe(const Choice& choice) {
+  std::string text = choice.variant;
+  for (const auto& [name, value] : choice.knobs) text += fmt::format(" {}={}", name, value);
+  if (!choice.algorithm.empty()) text += " algorithm=" + choice.algorithm;
+  return text;
+}
+
+}  // namespace deltatune

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "runtime/ops/variant.hpp"
+
+namespace deltatune {
+
+VariantPointer mat_vec_projection();
+VariantPointer wgmma_projection();
+VariantPointer cublaslt_projection();
+VariantPointer gemm_ex_projection();
+
+inline void apply_norm(Queue& queue, int width, const kernels::RmsNorm::Params& params) {
+  queue.launch(kernels::RmsNorm{width}, {ceil_div(params.rows, kernels::RmsNorm::warps)}, params);
+}
+
+/// The rows to multiply: the operand itself, or the residual after a pass through the norm.
+inline const Half* product_input(Call& call, const ProjectionOperands& operands) {
+  if (!operands.projection.normed()) return static_cast<const Half*>(operands.in);
+  auto* normed = call.take<Half>(call.rows(), operands.projection.inputs);
+  apply_norm(call.queue, operands.projection.inputs, {operands.in, operands.norm, normed, call.rows()});
+  return normed;
+}
+
+/// One token through a projection, with any epilogue.
+void multiply_vector(Queue& queue, const ProjectionOperands& operands, int warps, int outputs_per_warp);
+
+}  // namespace deltatune

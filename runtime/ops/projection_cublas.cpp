@@ -1,0 +1,50 @@
+#include "runtime/ops/projection.hpp"
+
+namespace deltatune {
+namespace {
+
+class CublasProjection : public Variant {
+ public:
+  explicit CublasProjection(Product::Library library) : library_(library) {}
+
+  [[nodiscard]] std::string_view name() const override {
+    return library_ == Product::Library::cublaslt ? "cublaslt" : "gemm_ex";
+  }
+  [[nodiscard]] Fit fit(const Problem& /*problem*/) const override { return Fit::preferred; }
+
+  void launch(Call call) const override {
+    const auto& operands = std::get<ProjectionOperands>(call.operands);
+    const Projection& projection = operands.projection;
+    const Target& target = call.problem.target;
+    Product product{.m = call.rows(),
+                    .n = projection.weight_rows(),
+                    .k = projection.inputs,
+                    .a = {product_input(call, operands), projection.inputs},
+                    .b = {operands.weight, projection.inputs},
+                    .out = {operands.out, projection.out_stride},
+                    .out_type = projection.normed() ? target.half_type() : residual_type(target),
+                    .accumulate = !projection.normed(),
+                    .library = library_,
+                    .algorithm = call.choice.algorithm};
+    if (projection.epilogue != Epilogue::swiglu) return call.queue.multiply(product);
+
+    auto* gate_and_up = call.take<Half>(product.m, product.n);
+    product.out = {gate_and_up, product.n};
+    call.queue.multiply(product);
+    const int vectors = product.m * (projection.outputs / kernels::vector_size);
+    call.queue.launch(kernels::SwiGlu{projection.outputs}, {ceil_div(vectors, kernels::SwiGlu::threads())},
+                      {gate_and_up, static_cast<Half*>(operands.out), product.m});
+  }
+
+ private:
+  Product::Library library_;
+};
+
+}  // namespace
+
+VariantPointer cublaslt_projection() {
+  return std::make_unique<CublasProjection>(Product::Library::cublaslt);
+}
+VariantPointer gemm_ex_projection() { return std::make_unique<CublasProjection>(Product::Library::gemm_ex); }
+
+}  // namespace deltatune

@@ -1,0 +1,133 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "runtime/ops/projection.hpp"
+
+namespace deltatune {
+namespace {
+
+constexpr std::array tile_heights{64, 128};
+constexpr std::array tile_widths{64, 128, 192, 224, 256};
+
+/// With as many stages as fit.
+kernels::TileProduct tile_product(const Problem& problem, int rows, int columns, int cluster) {
+  kernels::TileProduct kernel{projection_of(problem.shape, problem.key.operation).epilogue, rows, columns, 8,
+                              cluster};
+  while (kernel.shared_bytes() > problem.target.shared_bytes) --kernel.stages;
+  return kernel;
+}
+
+kernels::TileProduct tile_product(const Problem& problem, const Knobs& knobs) {
+  return tile_product(problem, value_of(knobs, "tile_rows"), value_of(knobs, "tile_columns"),
+                      value_of(knobs, "cluster"));
+}
+
+/// Results leave in boxes of 64 columns, which may overlap unless they are added.
+bool has_whole_boxes(const kernels::TileProduct& kernel) {
+  return kernel.tile_outputs() >= 64 &&
+         (kernel.epilogue != Epilogue::add_to_residual || kernel.tile_outputs() % 64 == 0);
+}
+
+int tile_count(const kernels::TileProduct& kernel, int rows, int outputs) {
+  return round_up(ceil_div(rows, kernel.tile_rows), kernel.blocks_per_cluster) *
+         ceil_div(outputs, kernel.tile_outputs());
+}
+
+/// A rough count of cycles, enough to tell which tiles leave much of the card idle. A step is bound by the
+/// tensor cores or by what a multiprocessor can draw from L2.
+double estimated_cycles(const Problem& problem, const kernels::TileProduct& kernel, int tokens) {
+  const Projection projection = projection_of(problem.shape, problem.key.operation);
+  const int waves =
+      ceil_div(tile_count(kernel, tokens, projection.outputs), target_for(problem.target.sm).multiprocessors);
+  const double multiplying = kernel.tile_rows * kernel.tile_columns / 32.0;
+  const double loading = 2.5 * (kernel.tile_rows + kernel.tile_columns);
+  return waves * (ceil_div(projection.inputs, kernels::TileProduct::depth) * std::max(multiplying, loading) +
+                  multiplying + 500);
+}
+
+kernels::TileProduct likeliest_tile(const Problem& problem) {
+  kernels::TileProduct best{};
+  double least = std::numeric_limits<double>::infinity();
+  for (const int rows : tile_heights) {
+    for (const int columns : tile_widths) {
+      for (const int cluster : {2, 1}) {
+        const kernels::TileProduct kernel = tile_product(problem, rows, columns, cluster);
+        if (!has_whole_boxes(kernel) || (cluster == 2 && problem.key.tokens < 1024)) continue;
+        if (const double cycles = estimated_cycles(problem, kernel, problem.key.tokens); cycles < least) {
+          least = cycles;
+          best = kernel;
+        }
+      }
+    }
+  }
+  return best;
+}
+
+class WgmmaProjection : public Variant {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "wgmma"; }
+
+  [[nodiscard]] Fit fit(const Problem& problem) const override {
+    return fit_if(problem.target.has_wgmma() && problem.key.tokens > 1,
+                  problem.key.operation == Operation::mlp_up);
+  }
+
+  [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
+    const kernels::TileProduct likeliest = likeliest_tile(problem);
+    return {{"tile_rows", {tile_heights.begin(), tile_heights.end()}, likeliest.tile_rows},
+            {"tile_columns", {tile_widths.begin(), tile_widths.end()}, likeliest.tile_columns},
+            {"cluster", {1, 2}, likeliest.blocks_per_cluster}};
+  }
+
+  [[nodiscard]] std::optional<std::string> conflict(const Problem& problem,
+                                                    const Knobs& knobs) const override {
+    const kernels::TileProduct kernel = tile_product(problem, knobs);
+    if (has_whole_boxes(kernel)) return std::nullopt;
+    return fmt::format("{} cannot use tiles of {} columns", name_of(problem.key.operation),
+                       kernel.tile_columns);
+  }
+
+  [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
+    return against_likeliest(problem, knobs) < 1.5;
+  }
+
+  [[nodiscard]] bool carries_over(const Problem& problem, const Knobs& knobs, int measured) const override {
+    const kernels::TileProduct kernel = tile_product(problem, knobs);
+    const double then = estimated_cycles(problem, kernel, measured);
+    const double now = estimated_cycles(problem, kernel, problem.key.tokens);
+    return now <= 1.04 * then * problem.key.tokens / measured ||
+           (now <= then && against_likeliest(problem, knobs) < 1.04);
+  }
+
+  void launch(Call call) const override {
+    const auto& operands = std::get<ProjectionOperands>(call.operands);
+    const Projection& projection = operands.projection;
+    const kernels::TileProduct kernel = tile_product(call.problem, call.choice.knobs);
+    const int rows = call.rows();
+    const int resident =
+        call.problem.target.multiprocessors / kernel.blocks_per_cluster * kernel.blocks_per_cluster;
+    const Half* in = product_input(call, operands);
+    Queue& queue = call.queue;
+    queue.launch(kernel, {std::min(resident, tile_count(kernel, rows, projection.outputs))},
+                 {queue.map_tiles({in, rows, projection.inputs, projection.inputs, kernel.tile_rows}),
+                  queue.map_tiles({operands.weight, projection.weight_rows(), projection.inputs,
+                                   projection.inputs, kernel.tile_columns / 2}),
+                  queue.map_tiles({operands.out, rows, projection.outputs, projection.out_stride, 16}), rows,
+                  projection.outputs, projection.inputs});
+  }
+
+ private:
+  static double against_likeliest(const Problem& problem, const Knobs& knobs) {
+    const int tokens = problem.key.tokens;
+    return estimated_cycles(problem, tile_product(problem, knobs), tokens) /
+           estimated_cycles(problem, likeliest_tile(problem), tokens);
+  }
+};
+
+}  // namespace
+
+VariantPointer wgmma_projection() { return std::make_unique<WgmmaProjection>(); }
+
+}  // namespace deltatune

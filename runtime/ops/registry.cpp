@@ -1,0 +1,61 @@
+#include <utility>
+
+#include "runtime/ops/attention.hpp"
+#include "runtime/ops/deltanet.hpp"
+#include "runtime/ops/projection.hpp"
+#include "runtime/ops/schedules.hpp"
+
+namespace deltatune {
+namespace {
+
+template <class... Variants>
+std::vector<VariantPointer> list_of(Variants... variants) {
+  std::vector<VariantPointer> list;
+  (list.push_back(std::move(variants)), ...);
+  return list;
+}
+
+}  // namespace
+
+const std::vector<VariantPointer>& variants_of(Operation operation) {
+  static const auto deltanet = list_of(step_deltanet(), wgmma_deltanet(), mma_deltanet(), wmma_deltanet(),
+                                       scalar_deltanet(), recurrent_deltanet());
+  static const auto attention =
+      list_of(row_attention(), wgmma_attention(), mma_attention(), wmma_attention(), cublas_attention());
+  static const auto projection =
+      list_of(mat_vec_projection(), wgmma_projection(), cublaslt_projection(), gemm_ex_projection());
+  static const auto mlp = list_of(mlp_schedule());
+  static const auto prefill = list_of(prefill_schedule());
+  switch (operation) {
+    case Operation::deltanet:
+      return deltanet;
+    case Operation::attention:
+      return attention;
+    case Operation::mlp:
+      return mlp;
+    case Operation::prefill:
+      return prefill;
+    default:
+      return projection;
+  }
+}
+
+const Variant* find_variant(Operation operation, std::string_view name) {
+  for (const VariantPointer& variant : variants_of(operation)) {
+    if (variant->name() == name) return variant.get();
+  }
+  return nullptr;
+}
+
+Choice preferred_choice(const Problem& problem, const Variant& variant) {
+  Choice choice{std::string(variant.name())};
+  for (const Knob& knob : variant.knobs(problem)) choice.knobs.emplace(knob.name, knob.preferred);
+  return choice;
+}
+
+void launch(Queue& queue, Scratch scratch, const Problem& problem, const Choice& choice,
+            const Operands& operands) {
+  find_variant(problem.key.operation, choice.variant)->launch({queue, scratch, problem, choice, operands});
+}
+
+}  // namespace deltatune

@@ -1,0 +1,61 @@
+#include "runtime/ops/settings.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+
+#include "runtime/ops/variant.hpp"
+#include "runtime/support/errors.hpp"
+#include "runtime/support/text.hpp"
+
+namespace deltatune {
+
+bool Setting::holds_in(const Choice& choice) const {
+  if (!variant.empty()) return choice.variant == variant;
+  return choice.knobs.contains(knob) && value_of(choice.knobs, knob) == value;
+}
+
+Setting parse_setting(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string::npos || equals == 0 || equals + 1 == text.size()) {
+    throw bad_input("the setting {} should look like deltanet.chunk=32 or attention.variant=mma",
+                    excerpt(text));
+  }
+  Setting setting{.text = text, .knob = text.substr(0, equals)};
+  if (const std::size_t dot = setting.knob.find('.'); dot != std::string::npos) {
+    setting.operation = parse_operation(setting.knob.substr(0, dot));
+    if (!setting.operation) {
+      std::vector<std::string_view> names;
+      names.reserve(all_operations.size());
+      for (const Operation operation : all_operations) names.push_back(name_of(operation));
+      throw bad_input("the setting {} names no operation; there are {}", excerpt(text),
+                      fmt::join(names, ", "));
+    }
+    setting.knob.erase(0, dot + 1);
+  }
+
+  const char* end = text.data() + text.size();
+  if (setting.knob == "variant") {
+    setting.variant = text.substr(equals + 1);
+  } else if (const auto read = std::from_chars(&text[equals + 1], end, setting.value);
+             read.ptr != end || read.ec != std::errc{}) {
+    throw bad_input("the setting {} needs a whole number", excerpt(text));
+  }
+  return setting;
+}
+
+Choice with_settings(const Problem& problem, Choice choice, const std::vector<Setting>& settings) {
+  for (const Setting& setting : settings) {
+    if (!setting.concerns(problem.key.operation) || setting.variant == choice.variant) continue;
+    const Variant* variant = find_variant(problem.key.operation, setting.variant);
+    if (variant != nullptr && variant->fit(problem) != Variant::Fit::none)
+      choice = preferred_choice(problem, *variant);
+  }
+  for (const Setting& setting : settings) {
+    if (setting.concerns(problem.key.operation) && choice.knobs.contains(setting.knob))
+      choice.knobs[setting.knob] = setting.value;
+  }
+  return choice;
+}
+
+}  // namespace deltatune

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/ops/problem.hpp"
+
+namespace deltatune {
+
+/// A user's wish for one knob, or for the variant.
+struct Setting {
+  std::string text;                    ///< As typed.
+  std::optional<Operation> operation;  ///< None: every operation that it fits.
+  std::string variant;                 ///< Empty if a knob is set.
+  std::string knob;
+  int value = 0;
+
+  [[nodiscard]] bool concerns(Operation other) const { return !operation || *operation == other; }
+  [[nodiscard]] bool holds_in(const Choice& choice) const;
+};
+
+Setting parse_setting(const std::string& text);
+
+/// The choice with the settings' variant, if that can run here, and those of their knobs that it has.
+/// The result may still meet an objection.
+Choice with_settings(const Problem& problem, Choice choice, const std::vector<Setting>& settings);
+
+}  // namespace deltatune
