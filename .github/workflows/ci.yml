@@ -36,7 +36,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { cuda: "12.9", generations: all }
+          - { cuda: "12.9", generations: "60,61,70,75,80,86,89,90,100,120" }
           - { cuda: "13.0", generations: "75,80,86,89,90,100,120" }
     env:
       DELTATUNE_CUDA: ${{ matrix.cuda }}
