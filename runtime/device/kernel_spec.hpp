@@ -17,6 +17,7 @@ struct KernelSpec {
   std::vector<int> constants;
   int threads = 0;
   int shared_bytes = 0;  ///< All of it is dynamic.
+  int params_bytes = 0;
   int blocks_per_cluster = 1;
 
   /// Such as "Scan<16,16,64>".
@@ -33,7 +34,7 @@ struct KernelSpec {
  private:
   [[nodiscard]] std::string constant_list() const {
     std::string list;
-    for (const int value : constants) list += (list.empty() ? "" : ",") + std::to_string(value);
+    for (const int value : constants) list += fmt::format("{}{}", list.empty() ? "" : ",", value);
     return list;
   }
 };
@@ -42,11 +43,8 @@ struct KernelSpec {
 template <class Config>
 KernelSpec spec_of(const Config& config) {
   const auto constants = std::bit_cast<std::array<int, sizeof(Config) / sizeof(int)>>(config);
-  KernelSpec spec{Config::source,
-                  Config::name,
-                  {constants.begin(), constants.end()},
-                  config.threads(),
-                  config.shared_bytes()};
+  KernelSpec spec{Config::source,   Config::name,          {constants.begin(), constants.end()},
+                  config.threads(), config.shared_bytes(), sizeof(typename Config::Params)};
   if constexpr (requires { config.blocks_per_cluster; }) spec.blocks_per_cluster = config.blocks_per_cluster;
   return spec;
 }

@@ -1,0 +1,119 @@
+#include <set>
+
+#include "runtime/engine/weights.hpp"
+#include "runtime/ops/attention.hpp"
+#include "runtime/support/parallel.hpp"
+#include "tuner/workloads/operations.hpp"
+
+namespace deltatune {
+namespace {
+
+constexpr std::size_t dim = kernels::attention_dim;
+
+class AttentionWorkload : public Rig {
+ public:
+  AttentionWorkload(Device& device, const Problem& problem, int tokens, bool core)
+      : Rig(device, problem), tokens_(tokens), core_(core) {
+    start_sequence(LayerKind::attention, tokens, position_);
+    cache_ = span_of(half_, step_.cache,
+                     (std::size_t{2} * heads_.kv * step_.cache_rows + kernels::cache_overhang) * dim);
+    cache_.tile(cached_.values());
+    results_ = {out_.part(0, tokens_ * heads_.out_width()), cache_};
+
+    const DeviceSpan turns = allocate(DataType::f32, 2 * turns_.size());
+    device.upload(turns.data, turns_.data(), turns_.size() * sizeof(double));
+    mixer_ = {.step = device_step_,
+              .weights = {upload(query_norm_).as<float>(), upload(key_norm_).as<float>(), turns.as<double>(),
+                          problem.shape.norm_epsilon},
+              .projected = upload(projected_, rows_ * heads_.projected_width()).as<Half>(),
+              .queries = core ? upload(queries_, heads_.kv * query_rows_ * dim).as<Half>() : nullptr,
+              .out = out_.as<Half>()};
+    for (const int kv_head : std::set{0, heads_.kv - 1}) sample(kv_head);
+  }
+
+ private:
+  [[nodiscard]] Operands operands(int /*run*/) const override { return AttentionOperands{mixer_, step_}; }
+
+  void prepare() override {
+    out_.poison();
+    for (int matrix = 0; !core_ && matrix < 2 * heads_.kv; ++matrix)
+      cache_.part(in_cache(matrix, position_), tokens_ * dim).poison();
+  }
+
+  /// The first and last tokens and some between, each with another head of the group.
+  void sample(int kv_head) {
+    std::vector<oracle::Values> keys(position_ + tokens_);
+    std::vector<oracle::Values> values(keys.size());
+    parallel_for(keys.size(), [&](std::size_t row) {
+      const bool given = core_ || row < static_cast<std::size_t>(position_);
+      keys[row] = given ? cached_.run(in_cache(kv_head, row), dim)
+                        : prepared(row - position_, heads_.k(kv_head), key_norm_);
+      values[row] = given ? cached_.run(in_cache(heads_.kv + kv_head, row), dim)
+                          : projected(row - position_, heads_.v(kv_head));
+    });
+
+    constexpr std::size_t samples = 12;
+    const std::size_t first = output_samples_.size();
+    output_samples_.resize(first + samples);
+    state_samples_.resize(first + samples);
+    parallel_for(samples, [&](std::size_t i) {
+      const std::size_t token = (tokens_ - 1) * i / (samples - 1);
+      const std::size_t last = position_ + token;
+      const int member = static_cast<int>(i) % heads_.group();
+      const int head = kv_head * heads_.group() + member;
+      const oracle::Values query =
+          core_ ? queries_.run((kv_head * query_rows_ + token * heads_.group() + member) * dim, dim)
+                : prepared(token, kernels::AttentionHeads::q(head), query_norm_);
+      oracle::Values gate = projected(token, kernels::AttentionHeads::gate(head));
+      for (double& value : gate) value = oracle::sigmoid(value);
+      output_samples_[first + i].add(
+          out_, (token * heads_.queries + head) * dim,
+          oracle::times(oracle::attend(query, std::span(keys).first(last + 1), values), gate));
+      state_samples_[first + i].add(cache_, in_cache(kv_head, last), keys[last]);
+      state_samples_[first + i].add(cache_, in_cache(heads_.kv + kv_head, last), values[last]);
+    });
+  }
+
+  [[nodiscard]] std::size_t in_cache(int matrix, std::size_t row) const {
+    return (matrix * step_.cache_rows + row) * dim;
+  }
+  [[nodiscard]] oracle::Values projected(std::size_t token, int column) const {
+    return projected_.run(token * heads_.projected_width() + column, dim);
+  }
+
+  [[nodiscard]] oracle::Values prepared(std::size_t token, int column, const Pattern& norm) const {
+    const oracle::Values normed =
+        oracle::normalised(projected(token, column), dim, problem_.shape.norm_epsilon);
+    return oracle::rotated(oracle::times(normed, norm.run(0, dim)), turns_,
+                           position_ + static_cast<int>(token));
+  }
+
+  std::size_t tokens_;
+  bool core_;
+  std::size_t rows_ = problem_.key.tokens;
+  int position_ = problem_.key.context;
+  kernels::AttentionHeads heads_ = attention_heads(problem_.shape);
+  std::size_t query_rows_ = query_rows(problem_.shape, problem_.key.tokens);
+
+  Pattern projected_{half_, noise(1, noise_period)};
+  Pattern cached_{half_, noise(2, noise_period)};
+  Pattern queries_{half_, noise(3, noise_period)};
+  Pattern query_norm_{DataType::f32, noise(4, dim, 0.1F, 1.5F)};
+  Pattern key_norm_{DataType::f32, noise(5, dim, 0.1F, 1)};
+  std::vector<double> turns_ = turns_per_position(problem_.shape);
+
+  DeviceSpan out_ = allocate(half_, rows_* heads_.out_width());
+  DeviceSpan cache_{};
+  kernels::AttentionMixer mixer_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Rig> attention_mixer(Device& device, const Problem& problem, int tokens) {
+  return std::make_unique<AttentionWorkload>(device, problem, tokens, false);
+}
+std::unique_ptr<Rig> attention_core(Device& device, const Problem& problem, int tokens) {
+  return std::make_unique<AttentionWorkload>(device, problem, tokens, true);
+}
+
+}  // namespace deltatune

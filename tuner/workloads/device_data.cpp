@@ -1,0 +1,68 @@
+#include "tuner/workloads/device_data.hpp"
+
+#include <algorithm>
+#include <random>
+#include <utility>
+
+namespace deltatune {
+
+std::vector<float> noise(std::uint32_t seed, std::size_t count, float deviation, float mean) {
+  std::mt19937 generator(seed);
+  std::normal_distribution<float> gaussian(mean, deviation);
+  std::vector<float> values(count);
+  for (float& value : values) value = gaussian(generator);
+  return values;
+}
+
+std::vector<float> gather(std::span<const DeviceSpan> spans) {
+  constexpr std::ptrdiff_t close = 16 << 10;
+  const auto end_of = [](const DeviceSpan& span) { return span.data + span.count * size_of(span.type); };
+  std::vector<float> values;
+  std::vector<std::byte> bytes;
+  while (!spans.empty()) {
+    std::size_t count = 1;
+    while (count < spans.size() && spans[count].data - end_of(spans[count - 1]) <= close) ++count;
+    bytes.resize(end_of(spans[count - 1]) - spans[0].data);
+    spans[0].device->download(bytes.data(), spans[0].data, bytes.size());
+    for (const DeviceSpan& span : spans.first(count)) {
+      values.resize(values.size() + span.count);
+      widen(span.type, &bytes[span.data - spans[0].data], std::span(values).last(span.count));
+    }
+    spans = spans.subspan(count);
+  }
+  return values;
+}
+
+void DeviceSpan::tile(std::span<const float> pattern) const {
+  const std::size_t size = size_of(type);
+  std::size_t filled = std::min(count, pattern.size());
+  std::vector<std::byte> bytes(filled * size);
+  narrow(pattern.first(filled), type, bytes.data());
+  device->upload(data, bytes.data(), bytes.size());
+  for (; filled < count; filled *= 2)
+    device->copy(data + filled * size, data, std::min(filled, count - filled) * size);
+}
+
+void DeviceSpan::zero() const {
+  if (count > 0) device->fill(data, 0, count * size_of(type));
+}
+
+void DeviceSpan::poison() const { device->fill(data, 0xff, count * size_of(type)); }
+
+Pattern::Pattern(DataType type, std::vector<float> values) : type_(type), values_(std::move(values)) {
+  std::vector<std::byte> bytes(values_.size() * size_of(type));
+  narrow(values_, type, bytes.data());
+  widen(type, bytes.data(), values_);
+}
+
+std::vector<double> Pattern::run(std::size_t first, std::size_t count) const {
+  std::vector<double> result(count);
+  std::size_t index = first % values_.size();
+  for (double& value : result) {
+    value = values_[index];
+    if (++index == values_.size()) index = 0;
+  }
+  return result;
+}
+
+}  // namespace deltatune

@@ -1,0 +1,35 @@
+// The workload of each operation. `tokens` of the problem's rows are real.
+#pragma once
+
+#include "tuner/workloads/rig.hpp"
+
+namespace deltatune {
+
+std::unique_ptr<Rig> projection(Device& device, const Problem& problem);
+
+std::unique_ptr<Rig> attention_mixer(Device& device, const Problem& problem, int tokens);
+
+/// From rotated queries and a full cache to the gated output.
+std::unique_ptr<Rig> attention_core(Device& device, const Problem& problem, int tokens);
+
+/// Its heads range from those that never forget to those that forget at once.
+std::unique_ptr<Rig> deltanet_mixer(Device& device, const Problem& problem, int tokens);
+
+struct DeltaInputs {
+  int tokens = 0;
+  float key_cosine = 0;  ///< Of a head's keys to each other.
+  bool zero_state = true;
+
+  /// Both get a head and a Gaussian draw.
+  std::function<double(int, double)> log_decay;
+  std::function<double(int, double)> beta = [](int /*head*/, double draw) { return oracle::sigmoid(draw); };
+};
+
+/// From normalised q, k, v and gates to the output before its norm, and the final state. Needs more than one
+/// row.
+std::unique_ptr<Rig> deltanet_core(Device& device, const Problem& problem, const DeltaInputs& inputs);
+
+/// The gate of the published benchmarks: logsigmoid(draw) / 16.
+double usual_log_decay(double draw);
+
+}  // namespace deltatune

@@ -1,0 +1,125 @@
+#include "tuner/workloads/rig.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "kernels/model/launch.hpp"
+#include "runtime/ops/catalog.hpp"
+#include "runtime/ops/variant.hpp"
+#include "tuner/workloads/operations.hpp"
+
+namespace deltatune {
+namespace {
+
+using kernels::Digest;
+
+/// Of any one sample. Rounding alone gives about a quarter of it.
+double tolerance_for(DataType half) { return half == DataType::bf16 ? 0.02 : 0.004; }
+
+/// A run this long gains nothing from being timed together with others.
+constexpr double long_run_ms = 2;
+
+}  // namespace
+
+Rig::Rig(Device& device, Problem problem)
+    : device_(device),
+      problem_(std::move(problem)),
+      totals_(allocate(DataType::f32, sizeof(Digest::Totals) / sizeof(float))) {}
+
+Outcome Rig::check(const Choice& choice) {
+  get_ready(choice);
+  device_.fill(scratch_->get(), 0xff, scratch_bytes_);
+  prepare();
+  enqueue(choice, scratch_->get(), 0);
+
+  totals_.zero();
+  for (const DeviceSpan& result : results_) {
+    const auto words = static_cast<kernels::i64>(result.count * size_of(result.type) / sizeof(kernels::u32));
+    const int blocks = static_cast<int>(std::clamp<kernels::i64>(words / 8192, 1, 1024));
+    device_.launch(Digest{static_cast<int>(size_of(result.type))}, {blocks},
+                   {result.as<kernels::u32>(), words, totals_.as<Digest::Totals>()});
+  }
+  Digest::Totals totals{};
+  device_.download(&totals, totals_.data, sizeof totals);
+
+  output_deviation_ = compare(output_samples_);
+  state_deviation_ = compare(state_samples_);
+  const double error = oracle::worse(output_deviation_.worst(), state_deviation_.worst());
+  return {totals.not_finite > 0 ? std::numeric_limits<double>::quiet_NaN() : error, tolerance_for(half_),
+          totals.hash};
+}
+
+Stopwatch Rig::stopwatch(const Choice& choice) {
+  get_ready(choice);
+  const auto once = [&] { enqueue(choice, scratch_->get(), 0); };
+  const int runs =
+      device_.time(once) > long_run_ms && device_.time(once) > long_run_ms ? 1 : runs_timed_together();
+  Replay work = [this, choice, runs, scratch = scratch_] {
+    for (int run = 0; run < runs; ++run) enqueue(choice, scratch->get(), run);
+  };
+  if (find_variant(problem_.key.operation, choice.variant)->capturable()) work = device_.record(work);
+  return [this, work, runs, scratch = scratch_] { return device_.time(work) / runs; };
+}
+
+void Rig::get_ready(const Choice& choice) {
+  Survey survey;
+  launch(survey, survey.scratch(), problem_, choice, operands(0));
+  survey.kernels.insert({spec_of(Digest{2}), spec_of(Digest{4})});
+  device_.load(survey.kernel_list());
+  if (scratch_ && survey.scratch_bytes <= scratch_bytes_) return;
+
+  scratch_.reset();
+  scratch_bytes_ = std::max<std::size_t>(survey.scratch_bytes, 1);
+  scratch_ = std::make_shared<Buffer>(device_.allocate(scratch_bytes_));
+}
+
+void Rig::enqueue(const Choice& choice, std::byte* scratch, int run) {
+  std::size_t used = 0;
+  launch(device_, {scratch, used}, problem_, choice, operands(run));
+}
+
+void Rig::Sample::add(const DeviceSpan& buffer, std::size_t first, const oracle::Values& values) {
+  places.push_back(buffer.part(first, values.size()));
+  expected.insert(expected.end(), values.begin(), values.end());
+}
+
+oracle::Deviation Rig::compare(const std::vector<Sample>& samples) {
+  oracle::Deviation deviation;
+  for (const Sample& sample : samples) deviation.add(gather(sample.places), sample.expected);
+  return deviation;
+}
+
+DeviceSpan Rig::allocate(DataType type, std::size_t count) {
+  return span_of(type, buffers_.emplace_back(device_.allocate(count * size_of(type))).get(), count);
+}
+
+DeviceSpan Rig::upload(const Pattern& pattern, std::size_t count) {
+  const DeviceSpan span = allocate(pattern.type(), count > 0 ? count : pattern.values().size());
+  span.tile(pattern.values());
+  return span;
+}
+
+DeviceSpan Rig::span_of(DataType type, void* data, std::size_t count) const {
+  return {&device_, type, static_cast<std::byte*>(data), count};
+}
+
+void Rig::start_sequence(LayerKind kind, int tokens, int position) {
+  ModelShape one_layer = problem_.shape;
+  one_layer.layers = {kind};
+  sequence_ = std::make_unique<StateMemory>(device_, one_layer, position + tokens);
+  step_ = sequence_->step(tokens, position);
+  auto* on_device = allocate(DataType::f32, sizeof step_ / sizeof(float)).as<kernels::Step>();
+  device_.upload(on_device, &step_, sizeof step_);
+  device_step_ = on_device;
+}
+
+std::unique_ptr<Workload> make_workload(Device& device, const Problem& problem) {
+  // A little short of the launch, so that every last chunk and block is a partial one.
+  const int tokens = problem.key.tokens > 8 ? problem.key.tokens - 3 : problem.key.tokens;
+  if (problem.key.operation == Operation::deltanet) return deltanet_mixer(device, problem, tokens);
+  if (problem.key.operation == Operation::attention) return attention_mixer(device, problem, tokens);
+  return projection(device, problem);
+}
+
+}  // namespace deltatune
