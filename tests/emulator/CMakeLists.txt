@@ -1,0 +1,24 @@
+include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+
+deltatune_module(
+  emulator
+  SOURCES copy_engine.cpp device.cpp host_compiler.cpp processor.cpp scheduler.cpp tensor_cores.cpp
+  USES dt_device dt_jit Boost::context ${CMAKE_DL_LIBS})
+target_compile_options(dt_emulator PRIVATE -O3)
+
+# Only to notice that they changed.
+deltatune_embed(dt_emulator twin_files tests/emulator/twins/* tests/emulator/machine.hpp)
+
+# Kernels take the build's sanitizers, but for the checks of the stack, which is a fiber's.
+string(REGEX MATCHALL "-f(no-)?sanitize[^ ]*" sanitizers "${CMAKE_CXX_FLAGS}")
+if(sanitizers AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  list(APPEND sanitizers --param=asan-stack=0)
+endif()
+list(JOIN sanitizers " " sanitizers)
+set(includes "-I'${CMAKE_CURRENT_SOURCE_DIR}/twins' -I'${PROJECT_SOURCE_DIR}'")
+set(options "-std=c++20 -O1 -shared -fPIC -fvisibility=hidden -fno-strict-aliasing ${sanitizers}")
+target_compile_definitions(
+  dt_emulator PRIVATE DELTATUNE_EMULATOR_COMPILE="'${CMAKE_CXX_COMPILER}' ${options} ${includes}"
+                      DELTATUNE_EMULATOR_CACHE="${CMAKE_CURRENT_BINARY_DIR}/kernels")
+
+deltatune_module(on_device SOURCES on_device.cpp USES dt_cuda dt_emulator GTest::gtest)

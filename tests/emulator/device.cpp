@@ -1,0 +1,166 @@
+#include "tests/emulator/device.hpp"
+
+#include <dlfcn.h>
+
+#include <chrono>
+#include <cstring>
+#include <new>
+#include <stdexcept>
+
+#include "runtime/support/errors.hpp"
+#include "tests/emulator/host_compiler.hpp"
+#include "tests/emulator/processor.hpp"
+
+namespace deltatune {
+namespace {
+
+/// b as [k][n] in f32.
+std::vector<float> second_operand(const Product& product, DataType type, int batch) {
+  const std::size_t n = product.n;
+  const std::size_t k = product.k;
+  const auto* b = static_cast<const kernels::Half*>(product.b.data) + batch * product.b.batch_stride;
+  std::vector<float> result(n * k);
+  std::vector<float> line(product.b_is_k_by_n ? n : k);
+  for (std::size_t row = 0; row < result.size() / line.size(); ++row) {
+    widen(type, b + row * product.b.row_stride, line);
+    for (std::size_t i = 0; i < line.size(); ++i)
+      result[product.b_is_k_by_n ? row * n + i : i * n + row] = line[i];
+  }
+  return result;
+}
+
+void multiply_on_host(const Product& product, DataType type) {
+  std::vector<float> in(product.k);
+  std::vector<float> sums(product.n);
+  for (int batch = 0; batch < product.batches; ++batch) {
+    const std::vector<float> b = second_operand(product, type, batch);
+    for (int row = 0; row < product.m; ++row) {
+      widen(type,
+            static_cast<const kernels::Half*>(product.a.data) + batch * product.a.batch_stride +
+                row * product.a.row_stride,
+            in);
+      auto* out =
+          static_cast<std::byte*>(product.out.data) +
+          (batch * product.out.batch_stride + row * product.out.row_stride) * size_of(product.out_type);
+      std::fill(sums.begin(), sums.end(), 0);
+      if (product.accumulate) widen(product.out_type, out, sums);
+      for (std::size_t k = 0; k < in.size(); ++k) {
+        const float factor = in[k];
+        for (std::size_t n = 0; n < sums.size(); ++n) sums[n] += factor * b[k * sums.size() + n];
+      }
+      narrow(sums, product.out_type, out);
+    }
+  }
+}
+
+class Emulator final : public Device {
+ public:
+  explicit Emulator(int sm)
+      : info_{.name = "CPU emulator",
+              .sm = sm,
+              .target = target_for(sm),
+              .total_memory = std::size_t{4} << 30,
+              .driver = "none",
+              .compiler = "host",
+              .cublas = "none"},
+        processor_(info_.target.half_type()) {
+    info_.target.multiprocessors = 4;
+  }
+
+  [[nodiscard]] const DeviceInfo& info() const override { return info_; }
+  [[nodiscard]] std::size_t free_memory() const override { return info_.total_memory; }
+
+  Buffer allocate(std::size_t bytes) override {
+    if (bytes > free_memory())
+      throw unavailable("{} bytes are needed, and {} are free", bytes, free_memory());
+    constexpr std::align_val_t alignment{256};
+    Buffer buffer(static_cast<std::byte*>(::operator new(bytes, alignment)),
+                  [](std::byte* memory) { ::operator delete(memory, alignment); });
+    std::memset(buffer.get(), 0xff, bytes);
+    return buffer;
+  }
+
+  void upload(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
+  void download(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
+  void copy(void* to, const void* from, std::size_t bytes) override {
+    submit([=] { std::memcpy(to, from, bytes); });
+  }
+  void fill(void* to, std::uint8_t value, std::size_t bytes) override {
+    submit([=] { std::memset(to, value, bytes); });
+  }
+
+  void compile(const KernelSpec& kernel) override { emulator::compile_for_host(kernel, info_.sm); }
+  [[nodiscard]] int kernels_compiled() const override { return static_cast<int>(entries_.size()); }
+
+  void load(std::span<const KernelSpec> kernels) override {
+    for (const KernelSpec& kernel : kernels) {
+      if (kernel.shared_bytes > info_.target.shared_bytes)
+        throw unavailable("{} needs too much shared memory", kernel.label());
+      entries_.emplace(kernel, nullptr);
+    }
+  }
+
+  void enqueue(const KernelSpec& kernel, Grid grid, const void* params) override {
+    const auto loaded = entries_.find(kernel);
+    if (loaded == entries_.end()) throw std::logic_error(kernel.label() + " was not loaded");
+    // Compiled on first use, as a test runs few of the kernels that a plan loads.
+    if (loaded->second == nullptr) loaded->second = link(kernel);
+    std::vector<kernels::TensorMap> aligned(kernel.params_bytes / sizeof(kernels::TensorMap) + 1);
+    std::memcpy(aligned.data(), params, kernel.params_bytes);
+    submit([this, loaded, grid, copied = std::move(aligned)] {
+      try {
+        processor_.launch(loaded->first, loaded->second, grid, copied.data());
+      } catch (const std::runtime_error& fault) {
+        throw unavailable("{}: {}", loaded->first.label(), fault.what());
+      }
+    });
+  }
+
+  void multiply(const Product& product) override {
+    submit([this, product] { multiply_on_host(product, info_.target.half_type()); });
+  }
+  kernels::TensorMap map_tiles(const TiledMatrix& matrix) override { return emulator::map_of(matrix); }
+  std::vector<std::string> algorithms(const Product& /*product*/) override { return {}; }
+
+  Replay record(const std::function<void()>& work) override {
+    std::vector<Replay> steps;
+    const std::unique_ptr<Emulator, void (*)(Emulator*)> stop(
+        this, [](Emulator* self) { self->recording_ = nullptr; });
+    recording_ = &steps;
+    work();
+    return [steps] {
+      for (const Replay& step : steps) step();
+    };
+  }
+
+  double time(const std::function<void()>& work) override {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  }
+
+  void use_stream(void* /*stream*/) override {}
+  void synchronize() override {}
+  [[nodiscard]] std::string disturbance() const override { return {}; }
+
+ private:
+  void submit(Replay step) { recording_ != nullptr ? recording_->push_back(std::move(step)) : step(); }
+
+  /// The library stays loaded, as the dynamic linker keeps one copy for all emulators anyway.
+  [[nodiscard]] emulator::Entry link(const KernelSpec& kernel) const {
+    void* library = dlopen(emulator::compile_for_host(kernel, info_.sm).c_str(), RTLD_NOW);
+    if (library == nullptr) throw std::runtime_error(dlerror());
+    return reinterpret_cast<emulator::Entry>(dlsym(library, kernel.name.c_str()));
+  }
+
+  DeviceInfo info_;
+  emulator::Processor processor_;
+  std::map<KernelSpec, emulator::Entry> entries_;
+  std::vector<Replay>* recording_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_emulator(int sm) { return std::make_unique<Emulator>(sm); }
+
+}  // namespace deltatune

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/device/device.hpp"
+
+namespace deltatune {
+
+/// A card of that generation, with four multiprocessors, that runs the real kernel sources on the CPU.
+/// Fresh memory is full of NaN. Its times are the CPU's, and mean nothing.
+std::unique_ptr<Device> open_emulator(int sm);
+
+}  // namespace deltatune

@@ -1,0 +1,74 @@
+// The instructions that the twins of kernels/arch/ pass on to the emulator. Like the kernels, this includes
+// no standard header, which keeps their compile short.
+#pragma once
+
+#include "kernels/common/types.hpp"
+
+namespace deltatune::emulator {
+
+using kernels::Half;
+using kernels::TensorMap;
+using kernels::u32;
+using kernels::u64;
+using kernels::u8;
+
+struct Place {
+  int thread;
+  int block[3];
+  int blocks[3];
+  u8* shared;
+};
+
+/// The first operand of a wgmma: registers, or else a descriptor.
+struct WgmmaOperand {
+  const u32* registers;
+  u64 descriptor;
+};
+
+enum class BoxMove { load, load_for_pair, store, add };
+
+/// Each call acts for the thread that is running.
+class Machine {
+ public:
+  Place place{};
+  const float* half_values = nullptr;  ///< Of all 65,536 bit patterns.
+
+  virtual ~Machine() = default;
+
+  [[noreturn]] virtual void fault(const char* reason) = 0;
+  virtual u32 pack(float x, float y, bool f16) = 0;
+
+  virtual void sync_block() = 0;
+  virtual void sync_pair() = 0;
+  virtual void sync_warp() = 0;
+  virtual float shuffle(float value, int lane) = 0;
+  virtual u32 vote(bool yes) = 0;
+
+  virtual void wait_for_previous_kernel() = 0;
+  virtual void check_store(const void* address, int bytes) = 0;
+
+  virtual void copy_async(void* shared, const void* global) = 0;
+  virtual void commit_copies() = 0;
+  virtual void wait_for_copies(int pending) = 0;
+
+  virtual void load_matrices(u32* pairs, const Half* row, bool transposed) = 0;
+  virtual void store_matrices(Half* row, const u32* pairs, bool transposed) = 0;
+  virtual void mma(float* sums, const u32* a, u32 b0, u32 b1, bool f16) = 0;
+
+  virtual void wgmma(int columns, float* sums, WgmmaOperand a, u64 b, bool b_is_k_by_n, bool add) = 0;
+  virtual void wgmma_commit() = 0;
+  virtual void wgmma_wait(int pending) = 0;
+
+  virtual void init_barrier(void* barrier, int arrivals) = 0;
+  /// `rank` is a block of the pair, or -1 for the thread's own.
+  virtual void arrive(void* barrier, int rank, int expected_bytes) = 0;
+  virtual void wait_for_phase(void* barrier, int phase) = 0;
+  virtual void move_box(BoxMove move, Half* box, const TensorMap& map, int row, int column,
+                        void* barrier) = 0;
+  virtual void load_bytes(void* shared, const void* global, int bytes, void* barrier) = 0;
+  virtual void wait_for_stores(int pending) = 0;
+};
+
+using Entry = void (*)(Machine* machine, const void* params);
+
+}  // namespace deltatune::emulator

@@ -1,0 +1,129 @@
+// Launching, and the instructions that all generations have.
+#include "tests/emulator/processor.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <numeric>
+
+namespace deltatune::emulator {
+namespace {
+
+std::vector<float> every_value(DataType type) {
+  std::vector<std::uint16_t> patterns(1 << 16);
+  std::iota(patterns.begin(), patterns.end(), 0);
+  std::vector<float> values(patterns.size());
+  widen(type, patterns.data(), values);
+  return values;
+}
+
+}  // namespace
+
+Processor::Processor(DataType half_type)
+    : half_type_(half_type), half_values_(every_value(half_type)), f16_values_(every_value(DataType::f16)) {
+  half_values = half_values_.data();
+}
+
+void Processor::launch(const KernelSpec& kernel, Entry entry, Grid grid, const void* params) {
+  if (std::min({grid.x, grid.y, grid.z}) < 1 || std::max(grid.y, grid.z) > 65535 ||
+      grid.x % kernel.blocks_per_cluster != 0) {
+    fault("invalid grid");
+  }
+  shared_bytes_ = kernel.shared_bytes;
+  // Backwards, as a kernel that counts on the order of its blocks most likely counts on the other.
+  for (int z = grid.z - 1; z >= 0; --z) {
+    for (int y = grid.y - 1; y >= 0; --y) {
+      for (int x = grid.x - kernel.blocks_per_cluster; x >= 0; x -= kernel.blocks_per_cluster) {
+        place = {0, {x, y, z}, {grid.x, grid.y, grid.z}, nullptr};
+        run_cluster(kernel, entry, params, (x / kernel.blocks_per_cluster + y + z) % 2 == 1);
+      }
+    }
+  }
+}
+
+void Processor::run_cluster(const KernelSpec& kernel, Entry entry, const void* params, bool last_warp_first) {
+  threads_.assign(std::size_t{1} * kernel.threads * kernel.blocks_per_cluster, {});
+  barriers_.clear();
+  loads_.clear();
+  const auto finish_a_load = [&] {
+    if (loads_.empty()) return false;
+    loads_.front()();
+    loads_.pop_front();
+    return true;
+  };
+  scheduler_.run(kernel, place, last_warp_first, {[&] { entry(this, params); }, finish_a_load});
+
+  if (!loads_.empty()) fault("a block ended with loads on their way to it");
+  for (const ThreadState& thread : threads_) {
+    if (!thread.waited) fault("a thread ended without waiting for the previous kernel");
+    if (!thread.copies.idle() || !thread.stores.idle() || !thread.products.idle())
+      fault("a thread ended with work in the background");
+  }
+}
+
+void Processor::Groups::finish(std::size_t pending) {
+  while (committed.size() > pending) {
+    for (const Work& work : committed.front()) work();
+    committed.erase(committed.begin());
+  }
+}
+
+bool Processor::Groups::idle() const {
+  return open.empty() &&
+         std::all_of(committed.begin(), committed.end(), [](const auto& group) { return group.empty(); });
+}
+
+u32 Processor::pack(float x, float y, bool f16) {
+  u32 pair = 0;
+  narrow(std::array{x, y}, f16 ? DataType::f16 : half_type_, &pair);
+  return pair;
+}
+
+void Processor::sync_warp() {
+  scheduler_.converge(0, [](auto /*lane*/) {});
+}
+
+float Processor::shuffle(float value, int lane) {
+  struct Share {
+    float value;
+    int source;
+    float* result;
+  };
+  float result = 0;
+  scheduler_.converge(Share{value, lane, &result}, [](auto share) {
+    for (int i = 0; i < lanes; ++i) *share(i).result = share(share(i).source % lanes).value;
+  });
+  return result;
+}
+
+u32 Processor::vote(bool yes) {
+  u32 result = yes ? 1 : 0;
+  scheduler_.converge(&result, [](auto share) {
+    u32 votes = 0;
+    for (int i = 0; i < lanes; ++i) votes |= *share(i) << i;
+    for (int i = 0; i < lanes; ++i) *share(i) = votes;
+  });
+  return result;
+}
+
+void Processor::require_shared(const void* address, std::size_t bytes) {
+  const auto offset =
+      reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(place.shared);
+  if (offset > static_cast<std::size_t>(shared_bytes_) ||
+      offset + bytes > static_cast<std::size_t>(shared_bytes_)) {
+    fault("an address is outside shared memory");
+  }
+}
+
+void Processor::check_store(const void* address, int bytes) {
+  if (!threads_[scheduler_.thread()].waited) require_shared(address, bytes);
+}
+
+void Processor::copy_async(void* shared, const void* global) {
+  require_shared(shared, 16);
+  std::memset(shared, 0xff, 16);
+  threads_[scheduler_.thread()].copies.open.emplace_back(
+      [shared, global] { std::memcpy(shared, global, 16); });
+}
+
+}  // namespace deltatune::emulator

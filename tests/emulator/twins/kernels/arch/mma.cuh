@@ -1,0 +1,22 @@
+#pragma once
+
+#include "kernels/arch/block.cuh"
+
+namespace deltatune::kernels {
+
+template <bool transposed>
+void load_matrices(u32* pairs, const Half* row) {
+  require_alignment(row, 16);
+  machine->load_matrices(pairs, row, transposed);
+}
+
+template <bool transposed>
+void store_matrices(Half* row, const u32* pairs) {
+  require_alignment(row, 16);
+  machine->store_matrices(row, pairs, transposed);
+}
+
+inline void mma_f16(float* sums, const u32* a, u32 b0, u32 b1) { machine->mma(sums, a, b0, b1, true); }
+inline void mma(float* sums, const u32* a, u32 b0, u32 b1) { machine->mma(sums, a, b0, b1, false); }
+
+}  // namespace deltatune::kernels

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "kernels/arch/block.cuh"
+
+namespace deltatune::kernels {
+
+struct Barrier {
+  u64 state;
+
+  void init(int arrivals) { machine->init_barrier(this, arrivals); }
+  void arrive() { machine->arrive(this, -1, 0); }
+  void arrive_in(int rank) { machine->arrive(this, rank, 0); }
+  void arrive_expecting(int bytes) { machine->arrive(this, -1, bytes); }
+  void wait(int phase) { machine->wait_for_phase(this, phase); }
+};
+
+inline void publish_barriers() {}
+inline void publish_shared_writes() {}
+inline void sync_pair() { machine->sync_pair(); }
+inline void acquire_map(const TensorMap& /*map*/) {}
+inline void prefetch_map(const TensorMap& /*map*/) {}
+
+inline void tma_load(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
+  machine->move_box(emulator::BoxMove::load, box, map, row, column, &landed);
+}
+
+inline void tma_load_for_pair(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
+  machine->move_box(emulator::BoxMove::load_for_pair, box, map, row, column, &landed);
+}
+
+inline void tma_load_bytes(void* shared, const void* global, int bytes, Barrier& landed) {
+  require_alignment(shared, 16);
+  require_alignment(global, 16);
+  machine->load_bytes(shared, global, bytes, &landed);
+}
+
+template <bool add>
+void tma_store(const TensorMap& map, int row, int column, const Half* box) {
+  machine->move_box(add ? emulator::BoxMove::add : emulator::BoxMove::store, const_cast<Half*>(box), map, row,
+                    column, nullptr);
+}
+
+template <int pending>
+void wait_for_stores() {
+  machine->wait_for_stores(pending);
+}
+
+}  // namespace deltatune::kernels
