@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/device/device.hpp"
 #include "runtime/ops/plan.hpp"
@@ -29,5 +30,8 @@ struct FoundProfile {
 /// Without a card, give a DeviceInfo with only `sm` and `target` set.
 FoundProfile find_profile(const std::string& request, const DeviceInfo& device, const ModelShape& shape,
                           const Warn& warn);
+
+/// What each shipped profile chooses for this generation and shape.
+std::vector<TunedChoices> shipped_choices(const Target& target, const ModelShape& shape);
 
 }  // namespace deltatune

@@ -1,0 +1,115 @@
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <tuple>
+
+#include "runtime/profile/profile.hpp"
+#include "runtime/support/json.hpp"
+
+namespace deltatune {
+namespace {
+
+/// No measurement is good to more than four digits.
+Json rounded(std::optional<double> amount) {
+  if (!amount) return nullptr;
+  const std::string text = fmt::format("{:.4g}", *amount);
+  std::from_chars(text.data(), text.data() + text.size(), *amount);
+  return *amount;
+}
+
+Json unless_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json fields_of(const Key& key, const Entry& entry) {
+  return {{"operation", name_of(key.operation)},
+          {"tokens", key.tokens},
+          {"context", key.context},
+          {"variant", entry.choice.variant},
+          {"knobs", entry.choice.knobs},
+          {"algorithm", unless_empty(entry.choice.algorithm)},
+          {"cublas", unless_empty(entry.cublas)},
+          {"ms", rounded(entry.ms)},
+          {"default_ms", rounded(entry.default_ms)},
+          {"error", rounded(entry.error)},
+          {"decision", unless_empty(entry.decision)},
+          {"confirmed", entry.confirmed},
+          {"candidates", entry.candidates},
+          {"measured", entry.measured},
+          {"rejected", entry.rejected},
+          {"source_hash", unless_empty(entry.source_hash)},
+          {"search_hash", unless_empty(entry.search_hash)},
+          {"release", unless_empty(entry.release)}};
+}
+
+/// Sets the fields, removes those that are null, and leaves the object's other keys alone.
+void overlay(Json& object, const Json& fields) {
+  for (const auto& field : fields.items()) {
+    object[field.key()] = field.value();
+    if (field.value().is_null()) object.erase(field.key());
+  }
+}
+
+/// Where an entry or a pass belongs in its list. Operations of later releases come last.
+std::tuple<int, double, double> place_of(const Json& item) {
+  const auto number = [&](const char* name) {
+    return item.contains(name) && item[name].is_number() ? item[name].get<double>() : 0;
+  };
+  int rank = 0;
+  if (item.contains("operation") && item["operation"].is_string()) {
+    const auto operation = parse_operation(item["operation"].get<std::string>());
+    rank = operation ? static_cast<int>(*operation) : std::numeric_limits<int>::max();
+  }
+  return {rank, number("context"), number("tokens")};
+}
+
+void put_in_order(Json& list, const Json& fields) {
+  if (list.is_null()) list = Json::array();
+  const auto place = place_of(fields);
+  auto item = std::find_if(list.begin(), list.end(), [&](const Json& old) { return place_of(old) == place; });
+  if (item == list.end()) {
+    const auto later = [&](const Json& other) { return place_of(other) > place; };
+    item = list.insert(std::find_if(list.begin(), list.end(), later), Json::object());
+  }
+  overlay(*item, fields);
+}
+
+Json& section_for(Json& models, const ModelShape& shape) {
+  for (Json& model : models) {
+    const auto agrees = [&](const Dimension& each) { return model["shape"][each.name] == shape.*each.value; };
+    if (std::ranges::all_of(speed_dimensions, agrees)) return model;
+  }
+  Json& model = models.emplace_back();
+  for (const auto& [name, value] : speed_dimensions) model["shape"][name] = shape.*value;
+  model["passes"] = Json::array();
+  model["entries"] = Json::array();
+  return model;
+}
+
+}  // namespace
+
+std::string merge_profile(std::string_view earlier, const Profile& news) {
+  Json document = earlier.empty() ? Json::object() : parse_json(earlier, "the profile");
+  document["format_version"] = profile_format_version;
+  overlay(document["device"],
+          {{"name", news.card.name},
+           {"sm", news.card.sm},
+           {"target_sm", news.card.target_sm},
+           {"emulated", news.card.emulated},
+           {"multiprocessors", news.card.multiprocessors > 0 ? Json(news.card.multiprocessors) : Json()}});
+  overlay(document["toolchain"], {{"driver", news.toolchain.driver},
+                                  {"compiler", news.toolchain.compiler},
+                                  {"cublas", news.toolchain.cublas}});
+  document.emplace("models", Json::array());
+  for (const ModelProfile& model : news.models) {
+    Json& section = section_for(document["models"], model.shape);
+    for (const auto& [key, entry] : model.entries) put_in_order(section["entries"], fields_of(key, entry));
+    for (const auto& [size, time] : model.passes) {
+      put_in_order(section["passes"], {{"tokens", size.tokens},
+                                       {"context", size.context},
+                                       {"ms", rounded(time.ms)},
+                                       {"default_ms", rounded(time.default_ms)}});
+    }
+  }
+  return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace deltatune

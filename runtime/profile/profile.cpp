@@ -1,0 +1,41 @@
+#include "runtime/profile/profile.hpp"
+
+#include <algorithm>
+
+namespace deltatune {
+
+std::string_view this_release() { return DELTATUNE_VERSION; }
+
+Card card_of(const DeviceInfo& device) {
+  return {device.name, device.sm, device.target.sm, device.emulated, device.target.multiprocessors};
+}
+
+std::string label_of(const Card& card) {
+  const std::string emulation = card.emulated ? fmt::format(", emulating sm_{}", card.target_sm) : "";
+  return fmt::format("{} (sm_{}{})", card.name, card.sm, emulation);
+}
+
+std::string label_of(const Key& key) {
+  const std::string context = key.context > 0 ? fmt::format("+{}", key.context) : "";
+  return fmt::format("{}/{}{}", name_of(key.operation), key.tokens, context);
+}
+
+bool tunes_alike(const ModelShape& first, const ModelShape& second) {
+  return std::ranges::all_of(speed_dimensions, [&](const Dimension& dimension) {
+    return first.*dimension.value == second.*dimension.value;
+  });
+}
+
+const ModelProfile* Profile::find(const ModelShape& shape) const {
+  for (const ModelProfile& model : models) {
+    if (tunes_alike(model.shape, shape)) return &model;
+  }
+  return nullptr;
+}
+
+NewerFormat::NewerFormat(std::string_view origin, int version, int known_version)
+    : Error(ErrorKind::bad_input,
+            fmt::format("{}: format_version is {}, and this release reads up to {}; upgrade deltatune",
+                        origin, version, known_version)) {}
+
+}  // namespace deltatune

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "deltatune/error.hpp"
+#include "runtime/device/device.hpp"
+#include "runtime/ops/problem.hpp"
+
+namespace deltatune {
+
+constexpr int profile_format_version = 1;
+
+/// The release of this library, such as "0.1.0".
+std::string_view this_release();
+
+struct Card {
+  std::string name;
+  int sm = 0;
+  int target_sm = 0;  ///< The generation whose kernels ran.
+  bool emulated = false;
+  int multiprocessors = 0;
+
+  /// Whether the same kernels run on the same generation of hardware.
+  [[nodiscard]] bool is_kin_of(const Card& other) const {
+    return sm == other.sm && target_sm == other.target_sm && emulated == other.emulated;
+  }
+  [[nodiscard]] bool is(const Card& other) const { return is_kin_of(other) && name == other.name; }
+};
+
+Card card_of(const DeviceInfo& device);
+
+/// Such as "NVIDIA H200 (sm_90)", or "NVIDIA H200 (sm_90, emulating sm_75)".
+std::string label_of(const Card& card);
+
+/// Such as "attention/128", or "attention/128+8192" after a context.
+std::string label_of(const Key& key);
+
+struct Toolchain {
+  std::string driver, compiler, cublas;
+};
+
+/// A choice, and how it came to be made. A hand-written entry may have the choice alone.
+struct Entry {
+  Choice choice;
+  std::string cublas;       ///< The version that `choice.algorithm` belongs to.
+  std::string source_hash;  ///< Of the choice's kernels. Empty: never stale.
+  std::string search_hash;  ///< Of all that competed, and the toolchain. Empty if the search was cut short.
+  std::string release;
+  std::optional<double> ms, default_ms, error;
+  std::string decision;
+  bool confirmed = false;  ///< It is the default, or it held its own in a pass through the whole model.
+  int candidates = 0;
+  int measured = 0;
+  std::map<std::string, int> rejected;  ///< By reason.
+};
+
+struct PassSize {
+  int tokens = 0;
+  int context = 0;
+
+  auto operator<=>(const PassSize&) const = default;
+};
+
+struct PassTime {
+  double ms = 0;
+  double default_ms = 0;
+};
+
+/// What a card does best for every model of these dimensions.
+struct ModelProfile {
+  ModelShape shape;
+  std::map<Key, Entry> entries;
+  std::map<PassSize, PassTime> passes;  ///< Through the whole model.
+};
+
+/// A dimension that bears on which choice is fastest. Depth and vocabulary do not.
+struct Dimension {
+  const char* name;
+  int ModelShape::*value;
+};
+
+constexpr std::array<Dimension, 10> speed_dimensions{{
+    {"hidden", &ModelShape::hidden},
+    {"mlp", &ModelShape::mlp},
+    {"query_heads", &ModelShape::query_heads},
+    {"kv_heads", &ModelShape::kv_heads},
+    {"attention_dim", &ModelShape::attention_dim},
+    {"key_heads", &ModelShape::key_heads},
+    {"value_heads", &ModelShape::value_heads},
+    {"key_dim", &ModelShape::key_dim},
+    {"value_dim", &ModelShape::value_dim},
+    {"conv_taps", &ModelShape::conv_taps},
+}};
+
+bool tunes_alike(const ModelShape& first, const ModelShape& second);
+
+struct Profile {
+  Card card;
+  Toolchain toolchain;
+  std::vector<ModelProfile> models;
+  std::vector<std::string> unknown_operations;  ///< Their entries were passed over.
+
+  /// Null if there is none for these dimensions.
+  [[nodiscard]] const ModelProfile* find(const ModelShape& shape) const;
+};
+
+/// A sound file that only a later release can read.
+class NewerFormat : public Error {
+ public:
+  NewerFormat(std::string_view origin, int version, int known_version);
+};
+
+/// Checks the form alone. Errors are bad input and begin with `origin`.
+Profile parse_profile(std::string_view text, std::string_view origin);
+
+/// The text of a profile with all of `news`, and whatever else `earlier` holds, known to us or not.
+/// `earlier` is empty or has passed parse_profile.
+std::string merge_profile(std::string_view earlier, const Profile& news);
+
+}  // namespace deltatune

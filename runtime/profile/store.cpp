@@ -1,0 +1,122 @@
+#include "runtime/profile/store.hpp"
+
+#include <dirent.h>
+#include <sys/file.h>
+
+#include <cerrno>
+#include <locale>
+#include <memory>
+#include <set>
+
+#include "runtime/support/embedded.hpp"
+#include "runtime/support/files.hpp"
+#include "runtime/support/text.hpp"
+
+namespace deltatune {
+
+EmbeddedFiles shipped_files();
+
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_profile_bytes = 2 << 20;
+
+struct CloseFolder {
+  void operator()(DIR* folder) const { closedir(folder); }
+};
+using FolderLock = std::unique_ptr<DIR, CloseFolder>;
+
+/// The file itself is replaced by each writer, so they queue at its folder. Where that cannot be locked, as
+/// on some network mounts, writing is still atomic and the last writer wins.
+FolderLock lock_folder_of(const fs::path& file) {
+  std::error_code ignored;  // Writing will fail too, and say why.
+  const fs::path path = fs::weakly_canonical(fs::absolute(file), ignored).parent_path();
+  fs::create_directories(path, ignored);
+  FolderLock folder(opendir(path.c_str()));
+  while (folder && flock(dirfd(folder.get()), LOCK_EX) != 0 && errno == EINTR) continue;
+  return folder;
+}
+
+std::string text_if_present(const fs::path& file) {
+  std::error_code ignored;
+  if (!fs::exists(file, ignored)) return "";
+  if (!fs::is_regular_file(file, ignored)) {
+    throw bad_input("cannot keep a profile in {}: it is not a regular file", file.string());
+  }
+  return read_text(file, max_profile_bytes);
+}
+
+std::optional<Profile> parse_own(std::string_view text, const fs::path& file, const Card& card) {
+  if (text.empty()) return std::nullopt;
+  Profile profile = parse_profile(text, file.string());
+  if (!profile.card.is(card)) {
+    throw bad_input("{} is the profile of {}, not of {}; name another file", file.string(),
+                    label_of(profile.card), label_of(card));
+  }
+  return profile;
+}
+
+}  // namespace
+
+StoredProfile read_profile(const fs::path& file) {
+  return {file.string(), parse_profile(read_text(file, max_profile_bytes), file.string())};
+}
+
+std::vector<StoredProfile> user_profiles(const Warn& warn) {
+  std::set<fs::path> files;
+  std::error_code no_folder, not_a_file;
+  for (fs::directory_iterator item(data_folder(), no_folder), end; item != end; item.increment(no_folder)) {
+    const bool hidden = item->path().filename().string().starts_with('.');
+    if (!hidden && item->path().extension() == ".json" && item->is_regular_file(not_a_file)) {
+      files.insert(item->path());
+    }
+  }
+  std::vector<StoredProfile> profiles;
+  for (const fs::path& file : files) {
+    try {
+      profiles.push_back(read_profile(file));
+    } catch (const Error& error) {
+      warn(error.what());
+    }
+  }
+  return profiles;
+}
+
+std::vector<StoredProfile> shipped_profiles() {
+  std::vector<StoredProfile> profiles;
+  for (const auto& [path, text] : shipped_files()) {
+    if (!path.ends_with(".schema.json")) profiles.push_back({std::string(path), parse_profile(text, path)});
+  }
+  return profiles;
+}
+
+fs::path user_profile_path(const Card& card) {
+  const fs::path folder = data_folder();
+  if (folder.empty()) throw bad_input("there is no folder for profiles; set XDG_DATA_HOME, or give --out");
+  std::string name;
+  for (const char letter : card.name + ' ') {
+    if (std::isalnum(letter, std::locale::classic())) {
+      name += std::tolower(letter, std::locale::classic());
+    } else if (!name.empty() && name.back() != '-') {
+      name += '-';
+    }
+  }
+  const bool own_kernels = !card.emulated && card.target_sm == card.sm;
+  const std::string kernels =
+      own_kernels ? "" : fmt::format("-{}-sm{}", card.emulated ? "emulating" : "as", card.target_sm);
+  return folder / fmt::format("{}sm{}{}.json", name, card.sm, kernels);
+}
+
+std::optional<Profile> profile_to_extend(const fs::path& file, const Card& card) {
+  return parse_own(text_if_present(file), file, card);
+}
+
+void save_profile(const fs::path& file, const Profile& news) {
+  const FolderLock lock = lock_folder_of(file);
+  const std::string earlier = text_if_present(file);
+  parse_own(earlier, file, news.card);
+  write_atomically(file, merge_profile(earlier, news));
+}
+
+}  // namespace deltatune
