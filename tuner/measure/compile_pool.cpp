@@ -1,0 +1,55 @@
+#include "tuner/measure/compile_pool.hpp"
+
+#include <algorithm>
+
+#include "runtime/support/parallel.hpp"
+
+namespace deltatune {
+
+CompilePool::CompilePool(Compile compile) : compile_(std::move(compile)) {
+  // One core is left for measuring. Each compiler takes hundreds of megabytes, hence the ceiling.
+  const unsigned count = std::clamp(std::thread::hardware_concurrency(), 2U, 16U) - 1;
+  for (unsigned i = 0; i < count; ++i) {
+    threads_.emplace_back([this](const std::stop_token& stop) { drain_queue(stop); });
+  }
+}
+
+void CompilePool::compile_ahead(const KernelSpec& kernel) {
+  const std::lock_guard lock(mutex_);
+  if (!jobs_.try_emplace(kernel).second) return;
+  queue_.push_back(kernel);
+  queued_.notify_one();
+}
+
+void CompilePool::finish(const std::vector<KernelSpec>& kernels) {
+  parallel_for(kernels.size(), [&](std::size_t index) {
+    if (const auto error = compile_once(kernels[index], false)) std::rethrow_exception(error);
+  });
+}
+
+std::exception_ptr CompilePool::compile_once(const KernelSpec& kernel, bool ahead) {
+  std::unique_lock lock(mutex_);
+  Job& job = jobs_[kernel];
+  lock.unlock();
+  std::call_once(job.once, [&] {
+    try {
+      compile_(kernel, ahead);
+    } catch (...) {
+      job.error = std::current_exception();
+    }
+  });
+  return job.error;
+}
+
+void CompilePool::drain_queue(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (queued_.wait(lock, stop, [&] { return !queue_.empty(); }) && !stop.stop_requested()) {
+    const KernelSpec kernel = std::move(queue_.front());
+    queue_.pop_front();
+    lock.unlock();
+    compile_once(kernel, true);
+    lock.lock();
+  }
+}
+
+}  // namespace deltatune

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "runtime/engine/engine.hpp"
+#include "tuner/measure/rig.hpp"
+
+namespace deltatune {
+
+/// The catalog's candidates, measured on a device.
+class DeviceRig : public Rig {
+ public:
+  /// `model` is as open_checkpoint takes it. Its weights are read only for passes through the whole model.
+  DeviceRig(std::unique_ptr<Device> device, std::string model);
+
+  [[nodiscard]] DeviceInfo info() const override { return device_->info(); }
+  [[nodiscard]] std::string disturbance() const override { return device_->disturbance(); }
+  [[nodiscard]] bool is_usable() override;
+  [[nodiscard]] std::vector<Candidate> candidates(const Key& key) override;
+  [[nodiscard]] std::vector<KernelSpec> kernels(const Subject& subject,
+                                                const TunedChoices& entrant) const override;
+  void compile(const KernelSpec& kernel) override { device_->compile(kernel); }
+  [[nodiscard]] std::unique_ptr<Experiment> set_up(const Subject& subject) override;
+
+ private:
+  [[nodiscard]] Problem problem_of(const Key& key) const { return {shape_, device_->info().target, key}; }
+
+  std::unique_ptr<Device> device_;
+  std::string model_;
+  ModelShape shape_;
+  std::shared_ptr<const DeviceWeights> weights_;
+};
+
+}  // namespace deltatune

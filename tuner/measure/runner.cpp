@@ -1,0 +1,104 @@
+#include "tuner/measure/runner.hpp"
+
+#include <cmath>
+
+#include "tuner/measure/timing.hpp"
+
+namespace deltatune {
+namespace {
+
+constexpr int min_repeats = 5;
+constexpr int max_repeats = 200;
+constexpr std::chrono::milliseconds time_for_repeats(60);
+
+class Rejected : public std::runtime_error {
+ public:
+  Rejected(Fault reason, const std::string& detail) : std::runtime_error(detail), fault(reason) {}
+
+  Fault fault;
+};
+
+}  // namespace
+
+Report TrialRunner::run(const Trial& trial) {
+  if (!experiment_ || subject_ != trial.subject) {
+    begin(Step::Stage::set_up, 0);
+    experiment_ = nullptr;
+    experiment_ = rig_.set_up(trial.subject);
+    subject_ = trial.subject;
+  }
+  Report report;
+  try {
+    perform(trial, report);
+  } catch (const Rejected& rejected) {
+    report = {rejected.fault, step_.entrant, rejected.what()};
+    experiment_ = nullptr;  // Code that is wrong may also have written over the inputs.
+  } catch (const std::exception& error) {
+    const Fault fault = step_.stage == Step::Stage::compile ? Fault::not_compiled : Fault::refused;
+    report = {rig_.is_usable() ? fault : Fault::crashed, step_.entrant, error.what()};
+  }
+  return report;
+}
+
+void TrialRunner::begin(Step::Stage stage, std::size_t entrant) {
+  step_ = {stage, entrant};
+  announce_(step_);
+}
+
+void TrialRunner::perform(const Trial& trial, Report& report) {
+  for (std::size_t entrant = 0; entrant < trial.entrants.size(); ++entrant) {
+    begin(Step::Stage::compile, entrant);
+    pool_.finish(rig_.kernels(trial.subject, trial.entrants[entrant]));
+  }
+  switch (trial.task) {
+    case Trial::Task::screen:
+      report.error = check(trial, 0).error;
+      report.samples = {time_alone(stopwatch(trial, 0), trial.best_ms)};
+      break;
+    case Trial::Task::race: {
+      std::vector<Stopwatch> stopwatches;
+      for (std::size_t entrant = 0; entrant < trial.entrants.size(); ++entrant) {
+        if (trial.subject.whole_model) report.error = check(trial, entrant).error;
+        stopwatches.push_back(stopwatch(trial, entrant));
+      }
+      report.samples = time_interleaved(stopwatches);
+      report.disturbance = rig_.disturbance();
+      break;
+    }
+    case Trial::Task::repeat:
+      check_repeats(trial);
+      break;
+  }
+}
+
+Outcome TrialRunner::check(const Trial& trial, std::size_t entrant) {
+  begin(Step::Stage::run, entrant);
+  const Outcome outcome = experiment_->check(trial.entrants.at(entrant));
+  if (!std::isfinite(outcome.error)) throw Rejected(Fault::not_finite, "a value is not finite, or unwritten");
+  if (!outcome.correct()) {
+    throw Rejected(Fault::wrong, fmt::format("error {:.3g}, limit {:.3g}", outcome.error, outcome.tolerance));
+  }
+  return outcome;
+}
+
+void TrialRunner::check_repeats(const Trial& trial) {
+  const std::uint64_t digest = check(trial, 0).digest;
+  const auto end = Clock::now() + time_for_repeats;
+  for (int run = 2; run <= min_repeats || (run <= max_repeats && Clock::now() < end); ++run) {
+    if (check(trial, 0).digest != digest) {
+      throw Rejected(Fault::not_repeatable, fmt::format("run {} gave other bits than the first", run));
+    }
+  }
+}
+
+Stopwatch TrialRunner::stopwatch(const Trial& trial, std::size_t entrant) {
+  begin(Step::Stage::run, entrant);
+  return [this, entrant, sample = experiment_->stopwatch(trial.entrants.at(entrant))] {
+    begin(Step::Stage::run, entrant);
+    const double ms = sample();
+    if (!std::isfinite(ms) || ms <= 0) throw Rejected(Fault::refused, fmt::format("it took {} ms", ms));
+    return ms;
+  };
+}
+
+}  // namespace deltatune

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string>
+
+namespace deltatune {
+
+/// Lines of text, to and from another process.
+class Channel {
+ public:
+  explicit Channel(int socket) : socket_(socket) {}
+  ~Channel();
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+
+  /// Safe on any thread. If the other side has gone, `receive` will tell.
+  void send(std::string line);
+
+  /// Nothing if the deadline passes or the other side goes; `is_closed` says which.
+  std::optional<std::string> receive(std::chrono::steady_clock::time_point deadline);
+  [[nodiscard]] bool is_closed() const { return closed_; }
+
+ private:
+  int socket_;
+  std::mutex sending_;
+  std::string received_;
+  bool closed_ = false;
+};
+
+/// A forked child, which dies with this object and with this thread. CUDA does not survive a fork, so the
+/// parent must never have started the driver.
+class Process {
+ public:
+  explicit Process(const std::function<void(Channel&)>& body);
+  ~Process() { stop(); }
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+
+  Channel& channel() { return *channel_; }
+
+  /// Kills it and all that it started, and says how it ended, such as "Segmentation fault".
+  std::string stop();
+
+ private:
+  pid_t id_ = 0;
+  std::optional<Channel> channel_;
+};
+
+}  // namespace deltatune

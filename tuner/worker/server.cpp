@@ -1,0 +1,80 @@
+#include "tuner/worker/server.hpp"
+
+#include <set>
+
+#include "tuner/measure/runner.hpp"
+#include "tuner/measure/timing.hpp"
+#include "tuner/worker/wire.hpp"
+
+namespace deltatune {
+namespace {
+
+class Server {
+ public:
+  Server(const OpenRig& open_rig, Channel& channel)
+      : channel_(channel),
+        rig_(open_rig([this](const std::string& text) { notify(Notice::warning, text); })),
+        pool_([this](const KernelSpec& kernel, bool ahead) { compile(kernel, ahead); }),
+        runner_(*rig_, pool_, [this](const Step& step) { notify(Notice::step, step); }) {}
+
+  Message answer(Request request, const Message& content) {
+    switch (request) {
+      case Request::info:
+        return rig_->info();
+      case Request::candidates:
+        return rig_->candidates(content.get<Key>());
+      case Request::compile_ahead:
+        compile_ahead(content.at(0).get<std::vector<Key>>(), content.at(1).get<std::set<std::string>>());
+        break;
+      case Request::trial:
+        return runner_.run(content.get<Trial>());
+    }
+    return nullptr;
+  }
+
+ private:
+  void notify(Notice notice, const Message& content) { channel_.send(encode(notice, content)); }
+
+  void compile(const KernelSpec& kernel, bool ahead) {
+    if (ahead) notify(Notice::compile_begun, kernel.label());
+    const auto end = [&](const KernelSpec* done) { notify(Notice::compile_ended, done->label()); };
+    const std::unique_ptr<const KernelSpec, decltype(end)> ends_in_any_case(&kernel, end);
+    rig_->compile(kernel);
+  }
+
+  void compile_ahead(const std::vector<Key>& keys, const std::set<std::string>& suspects) {
+    const auto want = [&](const Subject& subject, const TunedChoices& entrant) {
+      for (const KernelSpec& kernel : rig_->kernels(subject, entrant)) {
+        if (!suspects.contains(kernel.label())) pool_.compile_ahead(kernel);
+      }
+    };
+    want(Subject::pass(1, 0), {});
+    for (const Key& key : keys) {
+      for (const Candidate& candidate : rig_->candidates(key)) want({key}, {{key, candidate.choice}});
+    }
+  }
+
+  Channel& channel_;
+  std::unique_ptr<Rig> rig_;
+  CompilePool pool_;
+  TrialRunner runner_;
+};
+
+}  // namespace
+
+void serve(const OpenRig& open_rig, Channel& channel) {
+  std::optional<Server> server;
+  while (const auto line = channel.receive(Clock::time_point::max())) {
+    try {
+      if (!server) server.emplace(open_rig, channel);
+      const Message request = Message::parse(*line);
+      channel.send(encode(Notice::reply, server->answer(request.at(0).get<Request>(), request.at(1))));
+    } catch (const Error& error) {
+      channel.send(encode(Notice::error, Message::array({error.kind(), error.what()})));
+    } catch (const std::exception& error) {
+      channel.send(encode(Notice::error, Message::array({ErrorKind::unavailable, error.what()})));
+    }
+  }
+}
+
+}  // namespace deltatune

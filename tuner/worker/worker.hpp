@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tuner/measure/timing.hpp"
+#include "tuner/measure/trial.hpp"
+#include "tuner/worker/process.hpp"
+
+namespace deltatune {
+
+/// How long one step may take.
+struct Deadlines {
+  Clock::duration set_up = std::chrono::minutes(15);
+  Clock::duration compile = std::chrono::minutes(2);
+  Clock::duration run = std::chrono::seconds(20);
+  Clock::duration run_whole_model = std::chrono::minutes(10);
+};
+
+/// The caller's time ran out, through no fault of any entrant.
+class OutOfTime : public std::runtime_error {
+ public:
+  OutOfTime() : std::runtime_error("the budget is spent") {}
+};
+
+/// The worker could not get as far as an entrant: no card, no memory for the subject, and the like.
+class SetUpFailed : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A rig in a process of its own, which is replaced whenever a candidate takes it down.
+class Worker {
+ public:
+  Worker(OpenRig open_rig, Deadlines deadlines, Warn warn)
+      : open_rig_(std::move(open_rig)), deadlines_(deadlines), warn_(std::move(warn)) {}
+
+  DeviceInfo info();
+  std::vector<Candidate> candidates(const Key& key);
+
+  /// From the next trial on, spare cores compile the default plan and then these operations' candidates.
+  void compile_ahead(std::vector<Key> keys);
+
+  /// A crash or a hang is a fault like any other.
+  Report run(const Trial& trial, Clock::time_point give_up = Clock::time_point::max());
+
+ private:
+  /// The reply, or else the fault that ended the process and the step at which it did.
+  struct Exchange {
+    std::string reply;
+    Fault fault = Fault::none;
+    std::string detail;
+    Step step;
+  };
+
+  Exchange exchange(const std::string& request, Clock::duration run_limit, Clock::time_point give_up);
+  std::string ask(const std::string& request);
+  void start();
+
+  OpenRig open_rig_;
+  Deadlines deadlines_;
+  Warn warn_;
+  std::optional<Process> process_;
+  std::optional<std::vector<Key>> keys_ahead_;
+  bool compiles_ahead_ = false;      ///< The present process knows of `keys_ahead_`.
+  std::set<std::string> compiling_;  ///< Ahead of need, right now.
+  std::set<std::string> suspects_;   ///< Were being compiled ahead when a process died.
+};
+
+}  // namespace deltatune
