@@ -1,0 +1,140 @@
+#include "tests/tune/fake_rig.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <fstream>
+#include <limits>
+#include <random>
+#include <thread>
+
+#include "runtime/profile/profile.hpp"
+
+namespace deltatune {
+namespace {
+
+void hang() { std::this_thread::sleep_for(std::chrono::hours(1)); }
+
+// Sanitizers would fill the output with reports of any other signal.
+void crash() { std::raise(SIGKILL); }
+
+class FakeRig : public Rig {
+ public:
+  explicit FakeRig(const Script& script) : script_(script) {}
+
+  [[nodiscard]] DeviceInfo info() const override { return script_.device; }
+  [[nodiscard]] std::string disturbance() const override { return script_.disturbance; }
+  bool is_usable() override { return !poisoned_; }
+
+  std::vector<Candidate> candidates(const Key& key) override {
+    std::vector<Candidate> all;
+    for (const Plant& plant : script_.plants.at(key.operation)) {
+      all.push_back({{plant.variant, plant.knobs}, plant.source_hash});
+    }
+    return all;
+  }
+
+  [[nodiscard]] std::vector<KernelSpec> kernels(const Subject&, const TunedChoices& entrant) const override {
+    std::vector<KernelSpec> all;
+    for (const auto& [key, choice] : entrant) {
+      all.push_back({"", choice.variant, {static_cast<int>(plant_of(key, entrant).vice)}});
+    }
+    return all;
+  }
+
+  void compile(const KernelSpec& kernel) override {
+    const auto vice = static_cast<Vice>(kernel.constants.at(0));
+    if (vice == Vice::fails_to_compile) throw unavailable("planted syntax error");
+    if (vice == Vice::crashes_the_compiler) crash();
+    if (vice == Vice::hangs_the_compiler) hang();
+  }
+
+  std::unique_ptr<Experiment> set_up(const Subject& subject) override {
+    if (!subject.whole_model) return std::make_unique<Alone>(*this, subject.key);
+    if (!script_.model_fits) throw unavailable("planted lack of memory");
+    return std::make_unique<InModel>(*this, subject.key);
+  }
+
+ private:
+  struct Alone : Experiment {
+    Alone(FakeRig& owner, Key own_key) : rig(owner), key(own_key) {}
+
+    Outcome check(const TunedChoices& entrant) override {
+      const Vice vice = rig.plant_of(key, entrant).vice;
+      return rig.check(vice == Vice::not_repeatable_at_512 && key.tokens == 512 ? Vice::not_repeatable
+                                                                                : vice);
+    }
+
+    Stopwatch stopwatch(const TunedChoices& entrant) override {
+      std::ofstream(rig.script_.log, std::ios::app) << label_of(key) + ' ' + describe(entrant.at(key)) + '\n';
+      return [this, plant = rig.plant_of(key, entrant), samples = 0]() mutable {
+        if (plant.vice == Vice::crashes_when_timed_long && ++samples > 8) crash();
+        return rig.noisy(plant.ms);
+      };
+    }
+
+    FakeRig& rig;
+    Key key;
+  };
+
+  /// A pass takes as long as one run of each operation.
+  struct InModel : Experiment {
+    InModel(FakeRig& owner, Key own_size) : rig(owner), size(own_size) {}
+
+    [[nodiscard]] std::vector<Plant> plants(const TunedChoices& entrant) const {
+      std::vector<Plant> used;
+      for (const auto& [operation, all] : rig.script_.plants) {
+        used.push_back(rig.plant_of({operation, size.tokens, size.context}, entrant));
+      }
+      return used;
+    }
+
+    Outcome check(const TunedChoices& entrant) override {
+      const std::vector<Plant> used = plants(entrant);
+      return {std::ranges::count(used, Vice::wrong_in_model, &Plant::vice) > 0 ? 1.0 : 0.0, 0.06, 0};
+    }
+
+    Stopwatch stopwatch(const TunedChoices& entrant) override {
+      double ms = 0;
+      for (const Plant& plant : plants(entrant)) ms += plant.ms_in_model > 0 ? plant.ms_in_model : plant.ms;
+      return [this, ms] { return rig.noisy(ms); };
+    }
+
+    FakeRig& rig;
+    Key size;
+  };
+
+  [[nodiscard]] const Plant& plant_of(const Key& key, const TunedChoices& entrant) const {
+    const std::vector<Plant>& plants = script_.plants.at(key.operation);
+    if (!entrant.contains(key)) return plants.front();
+    return *std::ranges::find(plants, entrant.at(key), [](const Plant& plant) {
+      return Choice{plant.variant, plant.knobs};
+    });
+  }
+
+  Outcome check(Vice vice) {
+    std::this_thread::sleep_for(script_.time_to_check);
+    poisoned_ = poisoned_ || vice == Vice::poisons;
+    if (poisoned_ || vice == Vice::throws) throw unavailable("planted launch failure");
+    if (vice == Vice::crashes) crash();
+    if (vice == Vice::hangs) hang();
+    Outcome outcome{vice == Vice::wrong ? 0.011 : 0.004, 0.01, 7};
+    if (vice == Vice::not_finite) outcome.error = std::numeric_limits<double>::quiet_NaN();
+    if (vice == Vice::not_repeatable && ++racy_runs_ % 4 == 0) outcome.digest = 8;
+    return outcome;
+  }
+
+  double noisy(double ms) { return ms * (1 + script_.noise * std::uniform_real_distribution()(random_)); }
+
+  const Script& script_;
+  std::mt19937 random_;
+  bool poisoned_ = false;
+  int racy_runs_ = 0;
+};
+
+}  // namespace
+
+OpenRig fake_rig(const Script& script) {
+  return [&script](const Warn&) { return std::make_unique<FakeRig>(script); };
+}
+
+}  // namespace deltatune

@@ -1,0 +1,111 @@
+#include <algorithm>
+#include <tuple>
+
+#include "tuner/tune/ledger.hpp"
+#include "tuner/tune/tables.hpp"
+
+namespace deltatune {
+namespace {
+
+constexpr double share_of_budget = 0.7;
+
+using Weights = std::map<Operation, double>;
+
+/// Each operation's part in the model's time, from its default in the middle one of its buckets.
+Weights measure_weights(Session& session, const ModelShape& shape, const Ledger& ledger,
+                        const std::vector<Key>& keys) {
+  std::map<Operation, std::vector<Key>> buckets;
+  for (const Key& key : keys) buckets[key.operation].push_back(key);
+  Weights weights;
+  session.compile_ahead({});
+  for (const auto& [operation, own] : buckets) {
+    const Key& middle = own[own.size() / 2];
+    try {
+      const double ms = time_default(session, ledger.contests.at(middle)).value_or(0);
+      weights[operation] = runs_per_pass(shape, operation) * ms / middle.tokens;
+    } catch (const SetUpFailed&) {
+      weights[operation] = 0;  // Its search will meet the same failure, and report it.
+    }
+  }
+  return weights;
+}
+
+/// The heaviest first. Among equals the mixers come last: they have the most kernels, which compile
+/// meanwhile.
+void put_in_order(std::vector<Key>& keys, const Weights& weights) {
+  std::ranges::sort(keys, {}, [&](const Key& key) {
+    const bool is_mixer = key.operation == Operation::deltanet || key.operation == Operation::attention;
+    return std::tuple(-weights.at(key.operation), is_mixer, key.operation, key.context, key.tokens);
+  });
+}
+
+/// The winners of the nearest buckets below and above.
+std::vector<Choice> winners_around(const Key& key, const std::map<Key, Entry>& entries) {
+  std::optional<Choice> below, above;
+  for (const auto& [other, entry] : entries) {
+    if (other.operation != key.operation) continue;
+    if (other < key) below = entry.choice;
+    if (other > key && !above) above = entry.choice;
+  }
+  std::vector<Choice> winners;
+  for (const auto& winner : {below, above}) {
+    if (winner) winners.push_back(*winner);
+  }
+  return winners;
+}
+
+/// A race that shows at one length is there at the others too.
+void withdraw(Operation operation, const std::set<Choice>& racy, Ledger& ledger) {
+  for (const auto& [key, entry] : ledger.entries) {
+    if (key.operation == operation && racy.contains(entry.choice) && ledger.fallbacks.contains(key)) {
+      ledger.overturn(key, "winner_was_racy", Fault::not_repeatable);
+    }
+  }
+}
+
+/// The key's own share of the time that is left for those from it on.
+Clock::time_point time_to_hurry(std::span<const Key> remaining, const Weights& weights,
+                                Clock::time_point end) {
+  double total = 0;
+  for (const Key& key : remaining) total += weights.at(key.operation);
+  if (total == 0) return end;
+  const auto now = Clock::now();
+  const double share = weights.at(remaining.front().operation) / total;
+  return now + std::chrono::duration_cast<Clock::duration>(share * (end - now));
+}
+
+}  // namespace
+
+void tune_operations(Session& session, const ModelShape& shape, Ledger& ledger) {
+  std::vector<Key> keys(ledger.pending.begin(), ledger.pending.end());
+  std::erase_if(keys, [](const Key& key) { return is_schedule(key.operation); });
+  const Clock::time_point end = session.budget_mark(share_of_budget);
+  Weights weights =
+      end == Clock::time_point::max() ? Weights() : measure_weights(session, shape, ledger, keys);
+  for (const Key& key : keys) weights.try_emplace(key.operation, 0);
+  put_in_order(keys, weights);
+  session.compile_ahead(keys);
+
+  Hints hints;
+  for (std::size_t i = 0; i < keys.size() && Clock::now() < end; ++i) {
+    const Key& key = keys[i];
+    if (i > 0 && keys[i - 1].operation != key.operation) hints = {};
+    if (i > 0 && keys[i - 1].context != key.context) hints.hopeless_variants.clear();
+    hints.winners = winners_around(key, ledger.entries);
+    try {
+      const auto hurry = time_to_hurry(std::span(keys).subspan(i), weights, end);
+      Verdict verdict = decide(session, ledger.contests.at(key), hints, {}, hurry);
+      ledger.enter(key, verdict);
+      session.tell(fmt::format("[{}/{}] {}", i + 1, keys.size(), summary_of(key, verdict.entry)));
+      hints.hopeless_variants = verdict.hopeless_variants;
+      withdraw(key.operation, verdict.racy, ledger);
+      hints.barred.merge(verdict.timed_out);
+      hints.barred.merge(verdict.racy);
+    } catch (const SetUpFailed& error) {
+      ledger.given_up.insert(key);
+      session.warn_once(fmt::format("cannot measure {}: {}", label_of(key), error.what()));
+    }
+  }
+}
+
+}  // namespace deltatune

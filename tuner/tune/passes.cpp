@@ -1,0 +1,137 @@
+#include <limits>
+
+#include "tuner/tune/ledger.hpp"
+#include "tuner/tune/tables.hpp"
+
+namespace deltatune {
+namespace {
+
+/// Two engines with one plan differ by about this much, from where their memory happens to lie.
+constexpr double losing_margin = 0.005;
+
+class PassTuner {
+ public:
+  PassTuner(Session& session, Ledger& ledger) : session_(session), ledger_(ledger) {
+    for (const Key& key : ledger.pending) {
+      if (is_schedule(key.operation) || ledger.entries.contains(key)) {
+        keys_by_size_[{key.tokens, key.context}].push_back(key);
+      }
+    }
+  }
+
+  void run() {
+    for_each_size([&](PassSize size, const std::vector<Key>& keys) {
+      for (const Key& key : keys) {
+        if (ledger_.fallbacks.contains(key) && !confirm(size, key)) return;
+      }
+    });
+    for_each_size([&](PassSize, const std::vector<Key>& keys) {
+      for (const Key& key : keys) {
+        if (is_schedule(key.operation)) tune_schedule(key);
+      }
+    });
+    for_each_size([&](PassSize size, const std::vector<Key>& keys) { time_against_defaults(size, keys); });
+  }
+
+ private:
+  /// A size that does not fit the card ends the work on it and on all that are longer.
+  void for_each_size(const std::function<void(PassSize, const std::vector<Key>&)>& work) {
+    for (const auto& [size, keys] : keys_by_size_) {
+      const int length = size.tokens + size.context;
+      try {
+        if (length < shortest_misfit_) work(size, keys);
+      } catch (const SetUpFailed& error) {
+        shortest_misfit_ = length;
+        session_.warn_once(fmt::format(
+            "cannot run the whole model on {} tokens or more ({}); keeping each operation's own winner there",
+            length, error.what()));
+      }
+      for (const Key& key : keys) {
+        if (length >= shortest_misfit_ && !ledger_.entries.contains(key)) ledger_.given_up.insert(key);
+      }
+    }
+  }
+
+  /// The choices other than defaults, without the winners that are yet to be confirmed.
+  [[nodiscard]] TunedChoices accepted() const {
+    TunedChoices choices;
+    for (const auto& [key, entry] : ledger_.entries) {
+      const bool in_doubt = !entry.confirmed && ledger_.fallbacks.contains(key);
+      if (!in_doubt && entry.choice != ledger_.contests.at(key).default_choice()) choices[key] = entry.choice;
+    }
+    return choices;
+  }
+
+  Report race(PassSize size, const TunedChoices& holder, const TunedChoices& challenger) {
+    return session_.run({Trial::Task::race, Subject::pass(size.tokens, size.context), {holder, challenger}});
+  }
+
+  void warn_of(PassSize size, const Report& report) {
+    session_.warn_once(fmt::format("cannot compare plans on the whole model at {} tokens ({}: {:.400})",
+                                   label_of(size), name_of(report.fault), report.detail));
+  }
+
+  void overturn(const Key& key, const std::string& why, Fault fault = Fault::none) {
+    session_.tell(fmt::format("{}: keeping the default, as {} is {} in the whole model", label_of(key),
+                              describe(ledger_.entries.at(key).choice), why));
+    ledger_.overturn(key, "lost_in_model", fault);
+  }
+
+  /// False if there is nothing sound to compare with.
+  bool confirm(PassSize size, const Key& key) {
+    const TunedChoices holder = accepted();
+    TunedChoices challenger = holder;
+    challenger[key] = ledger_.entries.at(key).choice;
+    const Report report = race(size, holder, challenger);
+    if (!report.passed() && report.culprit == 0) {
+      warn_of(size, report);
+      return false;
+    }
+    if (!report.passed()) {
+      overturn(key, fmt::format("{} ({:.400})", name_of(report.fault), report.detail), report.fault);
+    } else if (const auto result = compare_rounds(report.samples[1], report.samples[0]);
+               result.is_slower(losing_margin)) {
+      overturn(key, fmt::format("{:.1f}% slower", 100 * (result.ratio - 1)));
+    } else {
+      ledger_.entries.at(key).confirmed = true;
+      session_.tell(fmt::format("{}: confirmed in the whole model ({:+.1f}%)", label_of(key),
+                                100 * (result.ratio - 1)));
+    }
+    return true;
+  }
+
+  void tune_schedule(const Key& key) {
+    const Verdict verdict =
+        decide(session_, ledger_.contests.at(key), {}, accepted(), Clock::time_point::max());
+    ledger_.enter(key, verdict);
+    session_.tell(summary_of(key, verdict.entry));
+  }
+
+  /// Losses that each stay within the noise can add up to one that does not.
+  void time_against_defaults(PassSize size, const std::vector<Key>& keys) {
+    Report report = race(size, {}, accepted());
+    const auto result = [&] { return compare_rounds(report.samples.at(1), report.samples.at(0)); };
+    if (report.passed() && result().is_slower(2 * losing_margin)) {
+      for (const Key& key : keys) {
+        if (ledger_.fallbacks.contains(key)) overturn(key, "part of a plan that is slower than the defaults");
+      }
+      report = race(size, {}, accepted());
+    }
+    if (!report.passed()) return warn_of(size, report);
+    const double default_ms = median(report.samples[0]);
+    const PassTime time = ledger_.passes[size] = {default_ms * result().ratio, default_ms};
+    session_.tell(
+        fmt::format("whole model, {} tokens: {:.4g} -> {:.4g} ms", label_of(size), default_ms, time.ms));
+  }
+
+  Session& session_;
+  Ledger& ledger_;
+  std::map<PassSize, std::vector<Key>> keys_by_size_;
+  int shortest_misfit_ = std::numeric_limits<int>::max();
+};
+
+}  // namespace
+
+void tune_whole_model(Session& session, Ledger& ledger) { PassTuner(session, ledger).run(); }
+
+}  // namespace deltatune

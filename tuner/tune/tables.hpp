@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runtime/profile/profile.hpp"
+
+namespace deltatune {
+
+/// Such as "128", or "128+8192" after a context.
+std::string label_of(const PassSize& size);
+
+/// One line of progress. No entry means that nothing ran correctly.
+std::string summary_of(const Key& key, const std::optional<Entry>& entry);
+
+/// Default against tuned: each entry with the reason for its choice, then the whole model.
+std::string render_tables(const ModelProfile& model);
+
+}  // namespace deltatune

@@ -1,0 +1,85 @@
+#include "tuner/tune/tune.hpp"
+
+#include "runtime/profile/store.hpp"
+#include "tuner/tune/ledger.hpp"
+
+namespace deltatune {
+namespace {
+
+bool is_current(const Entry& entry, const Contest& contest) {
+  const std::size_t index = contest.find(entry.choice);
+  return entry.search_hash == contest.search_hash && index < contest.candidates.size() &&
+         (entry.source_hash.empty() || entry.source_hash == contest.candidates[index].source_hash);
+}
+
+Ledger open_ledger(Session& session, const std::vector<Key>& keys, const ModelProfile& earlier) {
+  Ledger ledger;
+  for (const Key& key : keys) {
+    const Contest& contest = ledger.contests[key] = session.open_contest(key);
+    const auto entry = earlier.entries.find(key);
+    if (entry != earlier.entries.end() && is_current(entry->second, contest)) {
+      ledger.entries.insert(*entry);
+    } else {
+      ledger.pending.insert(key);
+    }
+  }
+  return ledger;
+}
+
+void measure(Session& session, const ModelShape& shape, Ledger& ledger) {
+  try {
+    tune_operations(session, shape, ledger);
+    tune_whole_model(session, ledger);
+  } catch (const OutOfTime&) {
+    for (const auto& [key, fallback] : ledger.fallbacks) {
+      if (Entry& entry = ledger.entries.at(key); !entry.confirmed) entry.search_hash.clear();
+    }
+  }
+}
+
+}  // namespace
+
+TuneResult tune(const OpenRig& open_rig, const TuneOptions& options) {
+  Session session(open_rig, options);
+  const DeviceInfo& device = session.device();
+  TuneResult result{session.profile_path(), card_of(device), {options.shape}};
+  const Profile stored = profile_to_extend(result.file, result.card).value_or(Profile());
+  const ModelProfile* earlier = stored.find(options.shape);
+  Ledger ledger = open_ledger(session, options.keys, earlier != nullptr ? *earlier : result.model);
+  result.up_to_date = static_cast<int>(ledger.entries.size());
+  if (!ledger.pending.empty()) {
+    session.tell(fmt::format("Tuning {} entries for {}. If this is stopped, the next run resumes.",
+                             ledger.pending.size(), label_of(result.card)));
+    measure(session, options.shape, ledger);
+  }
+
+  ModelProfile news{options.shape, {}, ledger.passes};
+  std::vector<Key> unfinished;
+  for (const Key& key : ledger.pending) {
+    if (ledger.given_up.contains(key)) {
+      if (!is_schedule(key.operation)) result.failed.push_back(key);
+      continue;
+    }
+    const auto entry = ledger.entries.find(key);
+    if (entry != ledger.entries.end()) news.entries.insert(*entry);
+    if (entry == ledger.entries.end() || entry->second.search_hash.empty()) unfinished.push_back(key);
+  }
+  if (!news.entries.empty()) {
+    save_profile(result.file, {result.card, {device.driver, device.compiler, device.cublas}, {news}});
+  }
+  session.close_journal(options.keys, unfinished);
+
+  result.measured = static_cast<int>(news.entries.size());
+  result.unfinished = static_cast<int>(unfinished.size());
+  result.model.entries = ledger.entries;
+  result.model.passes = ledger.passes;
+  for (const Key& key : options.keys) {
+    const PassSize size{key.tokens, key.context};
+    if (earlier != nullptr && earlier->passes.contains(size)) {
+      result.model.passes.emplace(size, earlier->passes.at(size));
+    }
+  }
+  return result;
+}
+
+}  // namespace deltatune

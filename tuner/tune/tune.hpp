@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/profile/profile.hpp"
+#include "tuner/worker/worker.hpp"
+
+namespace deltatune {
+
+using Progress = std::function<void(const std::string&)>;
+
+struct TuneOptions {
+  ModelShape shape;
+  std::vector<Key> keys;
+  std::optional<double> budget_seconds;
+  std::filesystem::path out;  ///< Empty: the user's profile for the card.
+  Deadlines deadlines;
+  Warn warn;
+  Progress progress;
+};
+
+struct TuneResult {
+  std::filesystem::path file;
+  Card card;
+  ModelProfile model;  ///< The entries for the keys that were asked for, old and new.
+  int measured = 0;
+  int up_to_date = 0;
+  int unfinished = 0;       ///< For want of time. Some have an entry: the best so far.
+  std::vector<Key> failed;  ///< Operations for which nothing ran correctly.
+};
+
+/// Measures the keys that the profile has no current entry for, and merges the results into it.
+TuneResult tune(const OpenRig& open_rig, const TuneOptions& options);
+
+}  // namespace deltatune

@@ -1,0 +1,116 @@
+#include <algorithm>
+#include <cmath>
+#include <ostream>
+#include <set>
+
+#include "runtime/cuda/open.hpp"
+#include "tuner/measure/device_rig.hpp"
+#include "tuner/terminal/table.hpp"
+#include "tuner/tune/commands.hpp"
+#include "tuner/tune/tables.hpp"
+#include "tuner/tune/tune.hpp"
+
+namespace deltatune {
+namespace {
+
+/// Asks in a child process, because one that has started the driver can fork no workers.
+std::vector<std::string> card_names() {
+  Process lister([](Channel& channel) {
+    for (const DeviceInfo& card : list_devices()) channel.send(card.name);
+  });
+  std::vector<std::string> names;
+  const auto deadline = Clock::now() + Deadlines().set_up;
+  while (auto name = lister.channel().receive(deadline)) names.push_back(std::move(*name));
+  return names;
+}
+
+/// One card of each kind, since those of one name share a profile.
+std::vector<int> cards_to_tune(const TuneArguments& arguments) {
+  if (arguments.device) return {*arguments.device};
+  const std::vector<std::string> names = card_names();
+  if (names.empty()) return {0};  // Opening it will say what is missing.
+  std::vector<int> indices;
+  std::set<std::string> seen;
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (seen.insert(names[index]).second) indices.push_back(static_cast<int>(index));
+  }
+  if (indices.size() > 1 && !arguments.out.empty()) {
+    throw bad_input("--out {} can hold one card's profile, and there are {} kinds of card; give --device N",
+                    arguments.out, indices.size());
+  }
+  return indices;
+}
+
+std::vector<Key> keys_for(const ModelShape& shape, const std::vector<int>& lengths) {
+  if (lengths.empty()) return tuning_keys(shape);
+  if (const int longest = std::ranges::max(lengths); longest > shape.max_positions) {
+    throw bad_input("--tokens {}: this model takes at most {}", longest, shape.max_positions);
+  }
+  return tuning_keys(shape, lengths);
+}
+
+void report(const TuneResult& result, std::ostream& results) {
+  if (!result.model.entries.empty()) {
+    results << printable(label_of(result.card)) << "\n\n" << render_tables(result.model) << '\n';
+  }
+  const std::string file = printable(result.file.string());
+  if (result.measured > 0) {
+    results << fmt::format("Wrote {}: {} entries measured, {} already up to date.\n", file, result.measured,
+                           result.up_to_date);
+  } else if (result.up_to_date > 0) {
+    results << fmt::format("{} entries of {} are up to date. Delete it to measure them afresh.\n",
+                           result.up_to_date, file);
+  }
+  if (result.unfinished > 0) {
+    results << fmt::format("The budget left {} entries unfinished. Run `tune` again to go on with them.\n",
+                           result.unfinished);
+  }
+  if (result.card.emulated) {
+    results << fmt::format("These times say nothing of a real sm_{0} card; only --arch sm_{0} uses them.\n",
+                           result.card.target_sm);
+  }
+  results.flush();
+}
+
+void tune_card(int index, const TuneArguments& arguments, const TuneOptions& options, std::ostream& results) {
+  const auto open_rig = [&](const Warn& warn) {
+    auto device = open_cuda_device({.index = index, .arch = arguments.arch, .warn = warn});
+    return std::make_unique<DeviceRig>(std::move(device), arguments.model);
+  };
+  const TuneResult result = tune(open_rig, options);
+  report(result, results);
+  if (!result.failed.empty()) {
+    throw unavailable("nothing ran correctly for {} of the entries, such as {}; the messages above say why",
+                      result.failed.size(), label_of(result.failed.front()));
+  }
+}
+
+}  // namespace
+
+void tune_cards(const TuneArguments& arguments, std::ostream& results, std::ostream& progress,
+                const Warn& warn) {
+  if (const double budget = arguments.budget_seconds.value_or(1); !std::isfinite(budget) || budget <= 0) {
+    throw bad_input("--budget {}: give a positive number of seconds", budget);
+  }
+  TuneOptions options{.shape = read_shape(arguments.model), .out = arguments.out, .warn = warn};
+  options.keys = keys_for(options.shape, arguments.tokens);
+  options.progress = [&](const std::string& line) { progress << printable(line) + '\n' << std::flush; };
+
+  const std::vector<int> indices = cards_to_tune(arguments);
+  if (arguments.budget_seconds) {
+    options.budget_seconds = *arguments.budget_seconds / static_cast<double>(indices.size());
+  }
+  int failures = 0;
+  for (const int index : indices) {
+    try {
+      tune_card(index, arguments, options, results);
+    } catch (const Error& error) {
+      if (indices.size() == 1) throw;
+      warn(fmt::format("device {}: {}", index, error.what()));
+      ++failures;
+    }
+  }
+  if (failures > 0) throw unavailable("{} of {} kinds of card could not be tuned", failures, indices.size());
+}
+
+}  // namespace deltatune
