@@ -50,10 +50,9 @@ std::vector<float> Surrogate::scores() const {
   std::ranges::sort(times);
   std::vector<float> all;
   for (const Observation& seen : observed_) {
-    const auto tied = std::ranges::equal_range(times, seen.time);
-    const auto rank =
-        static_cast<float>(tied.begin() - times.begin()) + static_cast<float>(tied.size() + 1) / 2;
-    all.push_back(-std::log(rank));
+    const auto [first, last] = std::equal_range(times.begin(), times.end(), seen.time);
+    const double rank = static_cast<double>((first - times.begin()) + (last - times.begin()) + 1) / 2;
+    all.push_back(static_cast<float>(-std::log(rank)));
   }
   return all;
 }
