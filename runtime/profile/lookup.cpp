@@ -12,7 +12,7 @@ namespace {
 class Gatherer {
  public:
   Gatherer(const DeviceInfo& device, const ModelShape& shape, const Warn& warn)
-      : device_(device), card_(card_of(device)), shape_(shape), keys_(tuning_keys(shape)), warn_(warn) {}
+      : device_(device), card_(card_of(device)), shape_(shape), warn_(warn) {}
 
   [[nodiscard]] const FoundProfile& found() const { return found_; }
 
@@ -45,10 +45,8 @@ class Gatherer {
     if (model == nullptr || !stored.profile.card.is_kin_of(card_)) return;
     const bool same_card = stored.profile.card.is(card_);
     std::vector<std::string> faults;
-    for (const Key& key : keys_) {
-      const auto item = model->entries.find(key);
-      if (item == model->entries.end() || found_.choices.contains(key)) continue;
-      const Entry& entry = item->second;
+    for (const auto& [key, entry] : model->entries) {
+      if (found_.choices.contains(key) || runs_per_pass(shape_, key.operation) == 0) continue;
       const Validity validity = validity_of(entry, {shape_, device_.target, key});
       if (validity.state != Validity::State::current) {
         faults.push_back(fmt::format("{}: {}", label_of(key), validity.reason));
@@ -76,7 +74,6 @@ class Gatherer {
   const DeviceInfo& device_;
   Card card_;
   const ModelShape& shape_;
-  std::vector<Key> keys_;
   Warn warn_;
   FoundProfile found_;
 };

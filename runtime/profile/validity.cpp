@@ -3,11 +3,31 @@
 #include <algorithm>
 
 #include "runtime/ops/catalog.hpp"
+#include "runtime/ops/operands.hpp"
 
 namespace deltatune {
+namespace {
+
+/// The catalog takes it for granted that a shape is a real model's, and a profile's need not be.
+std::optional<std::string> objection_to_shape(const ModelShape& shape) {
+  if (shape.query_heads % shape.kv_heads != 0 || shape.value_heads % shape.key_heads != 0) {
+    return "its model's heads do not form whole groups";
+  }
+
+  try {
+    require_kernels_for(shape);
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 Validity validity_of(const Entry& entry, const Problem& problem) {
-  if (const auto objection = objection_to(problem, entry.choice)) {
+  auto objection = objection_to_shape(problem.shape);
+  if (!objection) objection = objection_to(problem, entry.choice);
+  if (objection) {
     if (entry.release.empty() || entry.release == this_release()) {
       return {Validity::State::invalid, *objection};
     }

@@ -81,6 +81,20 @@ TEST_F(Lookup, PrefersTheSameCardThenTheSameGenerationAndBorrowsFromNoOther) {
   EXPECT_TRUE(find("none").choices.empty());
 }
 
+TEST_F(Lookup, UsesEntriesForLengthsBetweenTheUsualBuckets) {
+  const std::vector<Key> keys = tuning_keys(shape, {520});
+  keep(profile_of(device, keys));
+  EXPECT_EQ(find().choices.size(), keys.size());
+}
+
+TEST_F(Lookup, CheckRefusesDimensionsThatNoModelHas) {
+  Profile profile = profile_of(device, tuning_keys(shape, {128}));
+  profile.models[0].shape.kv_heads = 4096;
+  const ProgramResult check = sandbox.run({"deltatune", "profile", "check", keep(profile)});
+  EXPECT_EQ(check.exit_code, 2);
+  EXPECT_TRUE(has(check.err, "whole groups"));
+}
+
 TEST_F(Lookup, AGivenProfileOfAnotherGenerationIsAWarning) {
   EXPECT_EQ(find(keep(profile_of(card("Card B", 86), {mixer}))).match, ProfileMatch::defaults);
   EXPECT_TRUE(has(warnings, "Card B (sm_86)"));

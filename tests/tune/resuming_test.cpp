@@ -117,7 +117,7 @@ TEST_F(Tuning, SetsABrokenProfileInTheUsersFolderAside) {
 }
 
 TEST_F(Tuning, PassesOnWhyACardCannotBeOpened) {
-  const OpenRig no_card = [](const Warn&) -> std::unique_ptr<Rig> { throw unavailable("no driver"); };
+  const OpenLab no_card = [](const Warn&) -> std::unique_ptr<Lab> { throw unavailable("no driver"); };
   EXPECT_EQ(failure_of(ErrorKind::unavailable, [&] { tune(no_card, options); }), "no driver");
 }
 

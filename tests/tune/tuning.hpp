@@ -6,7 +6,7 @@
 
 #include "runtime/profile/store.hpp"
 #include "tests/harness/sandbox.hpp"
-#include "tests/tune/fake_rig.hpp"
+#include "tests/tune/fake_lab.hpp"
 #include "tuner/tune/tune.hpp"
 
 namespace deltatune {
@@ -34,7 +34,7 @@ class Tuning : public testing::Test {
     options.progress = [this](const std::string& text) { progress += text + '\n'; };
   }
 
-  TuneResult run() { return tune(fake_rig(script), options); }
+  TuneResult run() { return tune(fake_lab(script), options); }
 
   [[nodiscard]] ModelProfile saved() const { return read_profile(options.out).profile.models.at(0); }
 

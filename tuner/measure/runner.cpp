@@ -24,7 +24,7 @@ Report TrialRunner::run(const Trial& trial) {
   if (!experiment_ || subject_ != trial.subject) {
     begin(Step::Stage::set_up, 0);
     experiment_ = nullptr;
-    experiment_ = rig_.set_up(trial.subject);
+    experiment_ = lab_.set_up(trial.subject);
     subject_ = trial.subject;
   }
   Report report;
@@ -35,7 +35,7 @@ Report TrialRunner::run(const Trial& trial) {
     experiment_ = nullptr;  // Code that is wrong may also have written over the inputs.
   } catch (const std::exception& error) {
     const Fault fault = step_.stage == Step::Stage::compile ? Fault::not_compiled : Fault::refused;
-    report = {rig_.is_usable() ? fault : Fault::crashed, step_.entrant, error.what()};
+    report = {lab_.is_usable() ? fault : Fault::crashed, step_.entrant, error.what()};
   }
   return report;
 }
@@ -46,9 +46,10 @@ void TrialRunner::begin(Step::Stage stage, std::size_t entrant) {
 }
 
 void TrialRunner::perform(const Trial& trial, Report& report) {
-  for (std::size_t entrant = 0; entrant < trial.entrants.size(); ++entrant) {
+  // An engine compiles what it lacks itself, and listing its kernels takes about as long as making it.
+  for (std::size_t entrant = 0; entrant < trial.entrants.size() && !trial.subject.whole_model; ++entrant) {
     begin(Step::Stage::compile, entrant);
-    pool_.finish(rig_.kernels(trial.subject, trial.entrants[entrant]));
+    pool_.finish(lab_.kernels(trial.subject, trial.entrants[entrant]));
   }
   switch (trial.task) {
     case Trial::Task::screen:
@@ -62,7 +63,7 @@ void TrialRunner::perform(const Trial& trial, Report& report) {
         stopwatches.push_back(stopwatch(trial, entrant));
       }
       report.samples = time_interleaved(stopwatches);
-      report.disturbance = rig_.disturbance();
+      report.disturbance = lab_.disturbance();
       break;
     }
     case Trial::Task::repeat:

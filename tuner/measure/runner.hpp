@@ -8,11 +8,11 @@
 
 namespace deltatune {
 
-/// Runs trials on a rig, and announces each step before it takes it.
+/// Runs trials on a lab, and announces each step before it takes it.
 class TrialRunner {
  public:
-  TrialRunner(Rig& rig, CompilePool& pool, std::function<void(const Step&)> announce)
-      : rig_(rig), pool_(pool), announce_(std::move(announce)) {}
+  TrialRunner(Lab& lab, CompilePool& pool, std::function<void(const Step&)> announce)
+      : lab_(lab), pool_(pool), announce_(std::move(announce)) {}
 
   /// Throws only if the subject cannot be set up. After Fault::crashed the process is of no more use.
   Report run(const Trial& trial);
@@ -24,7 +24,7 @@ class TrialRunner {
   void check_repeats(const Trial& trial);
   Stopwatch stopwatch(const Trial& trial, std::size_t entrant);
 
-  Rig& rig_;
+  Lab& lab_;
   CompilePool& pool_;
   std::function<void(const Step&)> announce_;
   Step step_;

@@ -19,10 +19,10 @@ double relative_noise(const Samples& samples) {
   return errors_per_deviation * median(deviations) / middle / std::sqrt(static_cast<double>(samples.size()));
 }
 
-bool Comparison::is_faster(double margin) const { return ratio < 1 - std::max(margin, noise); }
-bool Comparison::is_slower(double margin) const { return ratio > 1 + std::max(margin, noise); }
+bool Matchup::is_faster(double margin) const { return ratio < 1 - std::max(margin, noise); }
+bool Matchup::is_slower(double margin) const { return ratio > 1 + std::max(margin, noise); }
 
-Comparison compare_rounds(const Samples& first, const Samples& second) {
+Matchup compare_rounds(const Samples& first, const Samples& second) {
   Samples ratios(std::min(first.size(), second.size()));
   for (std::size_t round = 0; round < ratios.size(); ++round) ratios[round] = first[round] / second[round];
   return {median(ratios), relative_noise(ratios)};

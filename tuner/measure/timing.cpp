@@ -25,7 +25,7 @@ constexpr std::size_t settled_rounds = 10;
 constexpr std::size_t max_rounds = 60;
 constexpr auto time_for_all = 250ms;
 
-bool clearly_loses(const Comparison& to_leader) { return to_leader.is_slower(clear_gap + to_leader.noise); }
+bool clearly_loses(const Matchup& to_leader) { return to_leader.is_slower(clear_gap + to_leader.noise); }
 
 }  // namespace
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tuner/measure/rig.hpp"
+#include "tuner/measure/lab.hpp"
 #include "tuner/measure/statistics.hpp"
 
 namespace deltatune {

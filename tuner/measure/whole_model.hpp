@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "runtime/engine/engine.hpp"
-#include "tuner/measure/rig.hpp"
+#include "tuner/measure/lab.hpp"
 
 namespace deltatune {
 

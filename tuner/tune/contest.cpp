@@ -58,17 +58,17 @@ class Judge {
     }
     for (const auto& [index, result] : sound_) {
       const std::string& variant = choice_of(index).variant;
-      if (is_hopeless(variant, 1)) verdict_.hopeless_variants.insert(variant);
+      if (is_hopeless(variant, 1)) ruling_.hopeless_variants.insert(variant);
     }
   }
 
-  Verdict hold_final() {
-    while (!sound_.empty() && !verdict_.entry) {
+  Ruling hold_final() {
+    while (!sound_.empty() && !ruling_.entry) {
       const std::vector<std::size_t> finalists = pick_finalists();
       const Report race = run(Trial::Task::race, finalists);
       if (race.passed()) crown(finalists, race.samples);
     }
-    return verdict_;
+    return ruling_;
   }
 
  private:
@@ -112,8 +112,8 @@ class Judge {
       const std::size_t culprit = indices.at(report.culprit);
       sound_.erase(culprit);
       ++tally_.rejected[std::string(name_of(report.fault))];
-      if (report.fault == Fault::timed_out) verdict_.timed_out.insert(choice_of(culprit));
-      if (report.fault == Fault::not_repeatable) verdict_.racy.insert(choice_of(culprit));
+      if (report.fault == Fault::timed_out) ruling_.timed_out.insert(choice_of(culprit));
+      if (report.fault == Fault::not_repeatable) ruling_.racy.insert(choice_of(culprit));
       session_.tell(fmt::format("{}: rejected {} as {}: {:.400}", label_of(contest_.key),
                                 describe(choice_of(culprit)), name_of(report.fault), report.detail));
     }
@@ -133,23 +133,23 @@ class Judge {
     return finalists;
   }
 
-  /// Leaves the verdict open if the winner does not repeat.
+  /// Leaves the ruling open if the winner does not repeat.
   void crown(const std::vector<std::size_t>& finalists, const std::vector<Samples>& samples) {
     const std::size_t fastest = fastest_of(samples);
     const bool has_default = finalists[0] == 0;
-    const Comparison to_default = compare_rounds(samples[fastest], samples[0]);
+    const Matchup to_default = compare_rounds(samples[fastest], samples[0]);
     const std::size_t place = !has_default || to_default.is_faster(winning_margin) ? fastest : 0;
     if (!run(Trial::Task::repeat, {finalists[place]}).passed()) return;
 
     const double ms = median(samples[place]);
     if (!has_default) {
-      verdict_.entry = entry_for(finalists[place], ms, std::nullopt, "default_rejected");
+      ruling_.entry = entry_for(finalists[place], ms, std::nullopt, "default_rejected");
     } else if (place == 0) {
-      verdict_.entry = entry_for(0, ms, ms, fastest == 0 ? "default_fastest" : "within_noise");
+      ruling_.entry = entry_for(0, ms, ms, fastest == 0 ? "default_fastest" : "within_noise");
     } else {
       const double default_ms = ms / to_default.ratio;
-      verdict_.entry = entry_for(finalists[place], ms, default_ms, "faster");
-      verdict_.fallback = entry_for(0, default_ms, default_ms, "");
+      ruling_.entry = entry_for(finalists[place], ms, default_ms, "faster");
+      ruling_.fallback = entry_for(0, default_ms, default_ms, "");
     }
   }
 
@@ -172,13 +172,13 @@ class Judge {
   const TunedChoices& others_;
   std::map<std::size_t, Result> sound_;  ///< Candidates that were screened and have no fault so far.
   Entry tally_;                          ///< What any entry for this key will say.
-  Verdict verdict_;
+  Ruling ruling_;
 };
 
 }  // namespace
 
-Verdict decide(Session& session, const Contest& contest, const Hints& hints, const TunedChoices& others,
-               Clock::time_point hurry) {
+Ruling decide(Session& session, const Contest& contest, const Hints& hints, const TunedChoices& others,
+              Clock::time_point hurry) {
   Judge judge(session, contest, others);
   judge.screen_all(hints, hurry);
   return judge.hold_final();

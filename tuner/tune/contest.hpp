@@ -16,7 +16,7 @@ struct Hints {
   std::set<Choice> barred;
 };
 
-struct Verdict {
+struct Ruling {
   std::optional<Entry> entry;     ///< None if every candidate was rejected.
   std::optional<Entry> fallback;  ///< The default's, where it is sound and a challenger beat it.
   std::set<std::string> hopeless_variants;
@@ -26,8 +26,8 @@ struct Verdict {
 /// Screens candidates, races the best of them against the default, and sees that the winner repeats.
 /// After `hurry`, only the default, the hinted winners and one of each variant are still screened.
 /// A schedule is measured with `others` for the other keys.
-Verdict decide(Session& session, const Contest& contest, const Hints& hints, const TunedChoices& others,
-               Clock::time_point hurry);
+Ruling decide(Session& session, const Contest& contest, const Hints& hints, const TunedChoices& others,
+              Clock::time_point hurry);
 
 /// The default's time from a screening, if it is sound.
 std::optional<double> time_default(Session& session, const Contest& contest);

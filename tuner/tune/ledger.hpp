@@ -16,10 +16,10 @@ struct Ledger {
   std::set<Key> given_up;               ///< Could not be measured at all.
   std::map<PassSize, PassTime> passes;  ///< New ones.
 
-  void enter(const Key& key, const Verdict& verdict) {
-    if (!verdict.entry) given_up.insert(key);
-    if (verdict.entry) entries[key] = *verdict.entry;
-    if (verdict.fallback) fallbacks[key] = *verdict.fallback;
+  void enter(const Key& key, const Ruling& ruling) {
+    if (!ruling.entry) given_up.insert(key);
+    if (ruling.entry) entries[key] = *ruling.entry;
+    if (ruling.fallback) fallbacks[key] = *ruling.fallback;
   }
 
   /// Goes back to the default.

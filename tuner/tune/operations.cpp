@@ -94,13 +94,13 @@ void tune_operations(Session& session, const ModelShape& shape, Ledger& ledger) 
     hints.winners = winners_around(key, ledger.entries);
     try {
       const auto hurry = time_to_hurry(std::span(keys).subspan(i), weights, end);
-      Verdict verdict = decide(session, ledger.contests.at(key), hints, {}, hurry);
-      ledger.enter(key, verdict);
-      session.tell(fmt::format("[{}/{}] {}", i + 1, keys.size(), summary_of(key, verdict.entry)));
-      hints.hopeless_variants = verdict.hopeless_variants;
-      withdraw(key.operation, verdict.racy, ledger);
-      hints.barred.merge(verdict.timed_out);
-      hints.barred.merge(verdict.racy);
+      Ruling ruling = decide(session, ledger.contests.at(key), hints, {}, hurry);
+      ledger.enter(key, ruling);
+      session.tell(fmt::format("[{}/{}] {}", i + 1, keys.size(), summary_of(key, ruling.entry)));
+      hints.hopeless_variants = ruling.hopeless_variants;
+      withdraw(key.operation, ruling.racy, ledger);
+      hints.barred.merge(ruling.timed_out);
+      hints.barred.merge(ruling.racy);
     } catch (const SetUpFailed& error) {
       ledger.given_up.insert(key);
       session.warn_once(fmt::format("cannot measure {}: {}", label_of(key), error.what()));

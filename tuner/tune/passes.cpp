@@ -52,12 +52,12 @@ class PassTuner {
     }
   }
 
-  /// The choices other than defaults, without the winners that are yet to be confirmed.
+  /// What the profile would choose, but with the default in place of each winner yet to be confirmed.
   [[nodiscard]] TunedChoices accepted() const {
     TunedChoices choices;
     for (const auto& [key, entry] : ledger_.entries) {
       const bool in_doubt = !entry.confirmed && ledger_.fallbacks.contains(key);
-      if (!in_doubt && entry.choice != ledger_.contests.at(key).default_choice()) choices[key] = entry.choice;
+      choices[key] = in_doubt ? ledger_.fallbacks.at(key).choice : entry.choice;
     }
     return choices;
   }
@@ -101,10 +101,10 @@ class PassTuner {
   }
 
   void tune_schedule(const Key& key) {
-    const Verdict verdict =
+    const Ruling ruling =
         decide(session_, ledger_.contests.at(key), {}, accepted(), Clock::time_point::max());
-    ledger_.enter(key, verdict);
-    session_.tell(summary_of(key, verdict.entry));
+    ledger_.enter(key, ruling);
+    session_.tell(summary_of(key, ruling.entry));
   }
 
   /// Losses that each stay within the noise can add up to one that does not.

@@ -30,9 +30,9 @@ std::size_t Contest::find(const Choice& choice) const {
   return std::ranges::find(candidates, choice, &Candidate::choice) - candidates.begin();
 }
 
-Session::Session(const OpenRig& open_rig, const TuneOptions& options)
+Session::Session(const OpenLab& open_lab, const TuneOptions& options)
     : options_(options),
-      worker_(open_rig, options.deadlines, [this](const std::string& text) { warn_once(text); }),
+      worker_(open_lab, options.deadlines, [this](const std::string& text) { warn_once(text); }),
       device_(worker_.info()),
       profile_path_(options.out.empty() ? user_profile_path(card_of(device_)) : options.out) {
   for (const Dimension& each : speed_dimensions) dimensions_ += fmt::format("{},", options.shape.*each.value);

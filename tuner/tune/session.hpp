@@ -15,8 +15,6 @@ struct Contest {
   std::vector<Candidate> candidates;  ///< The default first.
   std::string search_hash;
 
-  [[nodiscard]] const Choice& default_choice() const { return candidates.at(0).choice; }
-
   /// Its index, or the count of candidates if it is not among them.
   [[nodiscard]] std::size_t find(const Choice& choice) const;
 };
@@ -24,7 +22,7 @@ struct Contest {
 /// The worker, the journal and the budget of one tune.
 class Session {
  public:
-  Session(const OpenRig& open_rig, const TuneOptions& options);
+  Session(const OpenLab& open_lab, const TuneOptions& options);
 
   [[nodiscard]] const DeviceInfo& device() const { return device_; }
   [[nodiscard]] const std::filesystem::path& profile_path() const { return profile_path_; }

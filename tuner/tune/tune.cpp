@@ -39,8 +39,8 @@ void measure(Session& session, const ModelShape& shape, Ledger& ledger) {
 
 }  // namespace
 
-TuneResult tune(const OpenRig& open_rig, const TuneOptions& options) {
-  Session session(open_rig, options);
+TuneResult tune(const OpenLab& open_lab, const TuneOptions& options) {
+  Session session(open_lab, options);
   const DeviceInfo& device = session.device();
   TuneResult result{session.profile_path(), card_of(device), {options.shape}};
   const Profile stored = profile_to_extend(result.file, result.card).value_or(Profile());

@@ -34,6 +34,6 @@ struct TuneResult {
 };
 
 /// Measures the keys that the profile has no current entry for, and merges the results into it.
-TuneResult tune(const OpenRig& open_rig, const TuneOptions& options);
+TuneResult tune(const OpenLab& open_lab, const TuneOptions& options);
 
 }  // namespace deltatune

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "runtime/cuda/open.hpp"
-#include "tuner/measure/device_rig.hpp"
+#include "tuner/measure/device_lab.hpp"
 #include "tuner/terminal/table.hpp"
 #include "tuner/tune/commands.hpp"
 #include "tuner/tune/tables.hpp"
@@ -73,11 +73,11 @@ void report(const TuneResult& result, std::ostream& results) {
 }
 
 void tune_card(int index, const TuneArguments& arguments, const TuneOptions& options, std::ostream& results) {
-  const auto open_rig = [&](const Warn& warn) {
+  const auto open_lab = [&](const Warn& warn) {
     auto device = open_cuda_device({.index = index, .arch = arguments.arch, .warn = warn});
-    return std::make_unique<DeviceRig>(std::move(device), arguments.model);
+    return std::make_unique<DeviceLab>(std::move(device), arguments.model);
   };
-  const TuneResult result = tune(open_rig, options);
+  const TuneResult result = tune(open_lab, options);
   report(result, results);
   if (!result.failed.empty()) {
     throw unavailable("nothing ran correctly for {} of the entries, such as {}; the messages above say why",

@@ -11,18 +11,18 @@ namespace {
 
 class Server {
  public:
-  Server(const OpenRig& open_rig, Channel& channel)
+  Server(const OpenLab& open_lab, Channel& channel)
       : channel_(channel),
-        rig_(open_rig([this](const std::string& text) { notify(Notice::warning, text); })),
+        lab_(open_lab([this](const std::string& text) { notify(Notice::warning, text); })),
         pool_([this](const KernelSpec& kernel, bool ahead) { compile(kernel, ahead); }),
-        runner_(*rig_, pool_, [this](const Step& step) { notify(Notice::step, step); }) {}
+        runner_(*lab_, pool_, [this](const Step& step) { notify(Notice::step, step); }) {}
 
   Message answer(Request request, const Message& content) {
     switch (request) {
       case Request::info:
-        return rig_->info();
+        return lab_->info();
       case Request::candidates:
-        return rig_->candidates(content.get<Key>());
+        return lab_->candidates(content.get<Key>());
       case Request::compile_ahead:
         compile_ahead(content.at(0).get<std::vector<Key>>(), content.at(1).get<std::set<std::string>>());
         break;
@@ -39,34 +39,34 @@ class Server {
     if (ahead) notify(Notice::compile_begun, kernel.label());
     const auto end = [&](const KernelSpec* done) { notify(Notice::compile_ended, done->label()); };
     const std::unique_ptr<const KernelSpec, decltype(end)> ends_in_any_case(&kernel, end);
-    rig_->compile(kernel);
+    lab_->compile(kernel);
   }
 
   void compile_ahead(const std::vector<Key>& keys, const std::set<std::string>& suspects) {
     const auto want = [&](const Subject& subject, const TunedChoices& entrant) {
-      for (const KernelSpec& kernel : rig_->kernels(subject, entrant)) {
+      for (const KernelSpec& kernel : lab_->kernels(subject, entrant)) {
         if (!suspects.contains(kernel.label())) pool_.compile_ahead(kernel);
       }
     };
     want(Subject::pass(1, 0), {});
     for (const Key& key : keys) {
-      for (const Candidate& candidate : rig_->candidates(key)) want({key}, {{key, candidate.choice}});
+      for (const Candidate& candidate : lab_->candidates(key)) want({key}, {{key, candidate.choice}});
     }
   }
 
   Channel& channel_;
-  std::unique_ptr<Rig> rig_;
+  std::unique_ptr<Lab> lab_;
   CompilePool pool_;
   TrialRunner runner_;
 };
 
 }  // namespace
 
-void serve(const OpenRig& open_rig, Channel& channel) {
+void serve(const OpenLab& open_lab, Channel& channel) {
   std::optional<Server> server;
   while (const auto line = channel.receive(Clock::time_point::max())) {
     try {
-      if (!server) server.emplace(open_rig, channel);
+      if (!server) server.emplace(open_lab, channel);
       const Message request = Message::parse(*line);
       channel.send(encode(Notice::reply, server->answer(request.at(0).get<Request>(), request.at(1))));
     } catch (const Error& error) {

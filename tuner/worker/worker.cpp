@@ -48,7 +48,7 @@ std::string Worker::ask(const std::string& request) {
 }
 
 void Worker::start() {
-  process_.emplace([this](Channel& channel) { serve(open_rig_, channel); });
+  process_.emplace([this](Channel& channel) { serve(open_lab_, channel); });
   compiles_ahead_ = false;
   compiling_.clear();
 }

@@ -31,11 +31,11 @@ class SetUpFailed : public Error {
   using Error::Error;
 };
 
-/// A rig in a process of its own, which is replaced whenever a candidate takes it down.
+/// A lab in a process of its own, which is replaced whenever a candidate takes it down.
 class Worker {
  public:
-  Worker(OpenRig open_rig, Deadlines deadlines, Warn warn)
-      : open_rig_(std::move(open_rig)), deadlines_(deadlines), warn_(std::move(warn)) {}
+  Worker(OpenLab open_lab, Deadlines deadlines, Warn warn)
+      : open_lab_(std::move(open_lab)), deadlines_(deadlines), warn_(std::move(warn)) {}
 
   DeviceInfo info();
   std::vector<Candidate> candidates(const Key& key);
@@ -59,7 +59,7 @@ class Worker {
   std::string ask(const std::string& request);
   void start();
 
-  OpenRig open_rig_;
+  OpenLab open_lab_;
   Deadlines deadlines_;
   Warn warn_;
   std::optional<Process> process_;

@@ -41,9 +41,9 @@ class Experiment {
 };
 
 /// All that the tuner asks of one card and one model. It lives in the worker process.
-class Rig {
+class Lab {
  public:
-  virtual ~Rig() = default;
+  virtual ~Lab() = default;
 
   [[nodiscard]] virtual DeviceInfo info() const = 0;
   [[nodiscard]] virtual std::string disturbance() const = 0;
@@ -62,6 +62,6 @@ class Rig {
 };
 
 /// Called once in each new worker process.
-using OpenRig = std::function<std::unique_ptr<Rig>(const Warn&)>;
+using OpenLab = std::function<std::unique_ptr<Lab>(const Warn&)>;
 
 }  // namespace deltatune

@@ -4,15 +4,15 @@
 #include <string>
 
 #include "runtime/engine/engine.hpp"
-#include "tuner/measure/rig.hpp"
+#include "tuner/measure/lab.hpp"
 
 namespace deltatune {
 
 /// The catalog's candidates, measured on a device.
-class DeviceRig : public Rig {
+class DeviceLab : public Lab {
  public:
   /// `model` is as open_checkpoint takes it. Its weights are read only for passes through the whole model.
-  DeviceRig(std::unique_ptr<Device> device, std::string model);
+  DeviceLab(std::unique_ptr<Device> device, std::string model);
 
   [[nodiscard]] DeviceInfo info() const override { return device_->info(); }
   [[nodiscard]] std::string disturbance() const override { return device_->disturbance(); }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tuner/measure/rig.hpp"
+#include "tuner/measure/lab.hpp"
 
 namespace deltatune {
 
@@ -49,6 +49,6 @@ struct Script {
 };
 
 /// `script` is read as each worker starts.
-OpenRig fake_rig(const Script& script);
+OpenLab fake_lab(const Script& script);
 
 }  // namespace deltatune

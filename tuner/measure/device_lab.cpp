@@ -1,4 +1,4 @@
-#include "tuner/measure/device_rig.hpp"
+#include "tuner/measure/device_lab.hpp"
 
 #include "runtime/ops/catalog.hpp"
 #include "tuner/measure/whole_model.hpp"
@@ -29,12 +29,12 @@ void require_room_for_weights(const Device& device, const ModelShape& shape) {
 
 }  // namespace
 
-DeviceRig::DeviceRig(std::unique_ptr<Device> device, std::string model)
+DeviceLab::DeviceLab(std::unique_ptr<Device> device, std::string model)
     : device_(std::move(device)),
       model_(std::move(model)),
       shape_(Plan(read_shape(model_), device_->info().target).shape()) {}  // Plan refuses what cannot run.
 
-bool DeviceRig::is_usable() {
+bool DeviceLab::is_usable() {
   try {
     device_->synchronize();
     return true;
@@ -43,7 +43,7 @@ bool DeviceRig::is_usable() {
   }
 }
 
-std::vector<Candidate> DeviceRig::candidates(const Key& key) {
+std::vector<Candidate> DeviceLab::candidates(const Key& key) {
   const Problem problem = problem_of(key);
   std::vector<Candidate> all;
   for (const Choice& choice : deltatune::candidates(problem, device_.get())) {
@@ -52,12 +52,12 @@ std::vector<Candidate> DeviceRig::candidates(const Key& key) {
   return all;
 }
 
-std::vector<KernelSpec> DeviceRig::kernels(const Subject& subject, const TunedChoices& entrant) const {
+std::vector<KernelSpec> DeviceLab::kernels(const Subject& subject, const TunedChoices& entrant) const {
   if (subject.whole_model) return kernels_needed(Plan(shape_, device_->info().target, entrant));
   return kernels_of(problem_of(subject.key), entrant.at(subject.key));
 }
 
-std::unique_ptr<Experiment> DeviceRig::set_up(const Subject& subject) {
+std::unique_ptr<Experiment> DeviceLab::set_up(const Subject& subject) {
   if (!subject.whole_model) {
     return std::make_unique<OneOperation>(make_workload(*device_, problem_of(subject.key)), subject.key);
   }

@@ -1,4 +1,4 @@
-#include "tests/tune/fake_rig.hpp"
+#include "tests/tune/fake_lab.hpp"
 
 #include <algorithm>
 #include <csignal>
@@ -17,9 +17,9 @@ void hang() { std::this_thread::sleep_for(std::chrono::hours(1)); }
 // Sanitizers would fill the output with reports of any other signal.
 void crash() { std::raise(SIGKILL); }
 
-class FakeRig : public Rig {
+class FakeLab : public Lab {
  public:
-  explicit FakeRig(const Script& script) : script_(script) {}
+  explicit FakeLab(const Script& script) : script_(script) {}
 
   [[nodiscard]] DeviceInfo info() const override { return script_.device; }
   [[nodiscard]] std::string disturbance() const override { return script_.disturbance; }
@@ -56,34 +56,34 @@ class FakeRig : public Rig {
 
  private:
   struct Alone : Experiment {
-    Alone(FakeRig& owner, Key own_key) : rig(owner), key(own_key) {}
+    Alone(FakeLab& owner, Key own_key) : lab(owner), key(own_key) {}
 
     Outcome check(const TunedChoices& entrant) override {
-      const Vice vice = rig.plant_of(key, entrant).vice;
-      return rig.check(vice == Vice::not_repeatable_at_512 && key.tokens == 512 ? Vice::not_repeatable
+      const Vice vice = lab.plant_of(key, entrant).vice;
+      return lab.check(vice == Vice::not_repeatable_at_512 && key.tokens == 512 ? Vice::not_repeatable
                                                                                 : vice);
     }
 
     Stopwatch stopwatch(const TunedChoices& entrant) override {
-      std::ofstream(rig.script_.log, std::ios::app) << label_of(key) + ' ' + describe(entrant.at(key)) + '\n';
-      return [this, plant = rig.plant_of(key, entrant), samples = 0]() mutable {
+      std::ofstream(lab.script_.log, std::ios::app) << label_of(key) + ' ' + describe(entrant.at(key)) + '\n';
+      return [this, plant = lab.plant_of(key, entrant), samples = 0]() mutable {
         if (plant.vice == Vice::crashes_when_timed_long && ++samples > 8) crash();
-        return rig.noisy(plant.ms);
+        return lab.noisy(plant.ms);
       };
     }
 
-    FakeRig& rig;
+    FakeLab& lab;
     Key key;
   };
 
   /// A pass takes as long as one run of each operation.
   struct InModel : Experiment {
-    InModel(FakeRig& owner, Key own_size) : rig(owner), size(own_size) {}
+    InModel(FakeLab& owner, Key own_size) : lab(owner), size(own_size) {}
 
     [[nodiscard]] std::vector<Plant> plants(const TunedChoices& entrant) const {
       std::vector<Plant> used;
-      for (const auto& [operation, all] : rig.script_.plants) {
-        used.push_back(rig.plant_of({operation, size.tokens, size.context}, entrant));
+      for (const auto& [operation, all] : lab.script_.plants) {
+        used.push_back(lab.plant_of({operation, size.tokens, size.context}, entrant));
       }
       return used;
     }
@@ -96,10 +96,10 @@ class FakeRig : public Rig {
     Stopwatch stopwatch(const TunedChoices& entrant) override {
       double ms = 0;
       for (const Plant& plant : plants(entrant)) ms += plant.ms_in_model > 0 ? plant.ms_in_model : plant.ms;
-      return [this, ms] { return rig.noisy(ms); };
+      return [this, ms] { return lab.noisy(ms); };
     }
 
-    FakeRig& rig;
+    FakeLab& lab;
     Key size;
   };
 
@@ -133,8 +133,8 @@ class FakeRig : public Rig {
 
 }  // namespace
 
-OpenRig fake_rig(const Script& script) {
-  return [&script](const Warn&) { return std::make_unique<FakeRig>(script); };
+OpenLab fake_lab(const Script& script) {
+  return [&script](const Warn&) { return std::make_unique<FakeLab>(script); };
 }
 
 }  // namespace deltatune
