@@ -1,7 +1,8 @@
 # Run by deltatune_embed at build time: writes ${stem}.cpp from the paths in ${stem}.list.
 cmake_minimum_required(VERSION 3.25)
 
-file(STRINGS ${stem}.list paths ENCODING UTF-8)
+file(READ ${stem}.list paths)
+string(STRIP "${paths}" paths)
 list(LENGTH paths count)
 set(entries "")
 foreach(path IN LISTS paths)
