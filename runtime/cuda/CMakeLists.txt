@@ -10,5 +10,5 @@ deltatune_module(
           lt_product.cpp
           monitor.cpp
           staging.cpp
-  USES $<TARGET_NAME_IF_EXISTS:dt_device> dt_jit)
+  USES dt_device dt_jit)
 target_link_libraries(dt_cuda PRIVATE deltatune_cuda_headers)
