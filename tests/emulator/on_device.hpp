@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <memory>
+#include <ostream>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct Bench {
   int sm = 0;  ///< On a GPU, 0 is the card's own generation.
   std::vector<std::string> settings;
   std::string title;
+
+  friend std::ostream& operator<<(std::ostream& out, const Bench& bench) { return out << bench.title; }
 };
 
 /// Runs on the emulator or on the first card. There, DELTATUNE_TEST_ARCH stands in for the card's own

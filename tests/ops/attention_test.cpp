@@ -1,0 +1,40 @@
+#include "tests/ops/variant_test.hpp"
+
+namespace deltatune {
+namespace {
+
+class Attention : public VariantTest {
+ protected:
+  void check(int tokens, int context) {
+    const Problem size = problem(awkward_shape(), Operation::attention, tokens, context);
+    if (beyond_the_card(size)) GTEST_SKIP() << "not for this card";
+    expect_correct(*attention_mixer(device(), size, tokens), size);
+  }
+};
+
+TEST_P(Attention, StartsAPrompt) { check(91, 0); }
+TEST_P(Attention, ContinuesFromTheCache) { check(21, 333); }
+TEST_P(Attention, TakesOneToken) { check(1, 160); }
+TEST_P(Attention, SlowReachesFarBack) { check(on_gpu() ? 300 : 3, 8300); }
+
+const std::vector<Bench> variants{
+    {.sm = 61, .settings = {"variant=warp_per_row", "key_splits=1"}, .title = "warp_per_row"},
+    {.sm = 80, .settings = {"variant=warp_per_row", "key_splits=2"}, .title = "warp_per_row_split"},
+    {.sm = 61, .settings = {"variant=cublas", "query_block_tokens=64"}, .title = "cublas"},
+    {.sm = 70, .settings = {"variant=wmma"}, .title = "wmma"},
+    {.sm = 75, .settings = {"variant=mma", "key_splits=16"}, .title = "mma_split"},
+    {.sm = 80,
+     .settings = {"variant=mma", "query_block=128", "key_block=32", "stages=2", "key_splits=1"},
+     .title = "mma_staged"},
+    {.sm = 90,
+     .settings = {"variant=wgmma", "query_block=128", "key_block=80", "key_splits=1"},
+     .title = "wgmma"},
+    {.sm = 90,
+     .settings = {"variant=wgmma", "query_block=64", "key_block=64", "key_splits=4"},
+     .title = "wgmma_split"},
+};
+INSTANTIATE_TEST_SUITE_P(Emulated, Attention, testing::ValuesIn(variants), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Gpu, Attention, testing::ValuesIn(on_the_gpu(variants)), OnDevice::name);
+
+}  // namespace
+}  // namespace deltatune

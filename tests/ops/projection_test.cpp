@@ -1,0 +1,36 @@
+#include "tests/ops/variant_test.hpp"
+
+namespace deltatune {
+namespace {
+
+class Projections : public VariantTest {};
+
+TEST_P(Projections, GiveEachEpilogue) {
+  const int tokens = GetParam().title == "mat_vec" ? 1 : 288;
+  for (const Operation operation : {Operation::deltanet_in, Operation::mlp_up, Operation::mlp_down}) {
+    const Problem size = problem(awkward_shape(), operation, tokens);
+    if (operation == Operation::mlp_down && GetParam().title == "wgmma_overlapping") continue;
+    if (beyond_the_card(size)) GTEST_SKIP() << "not for this card";
+    expect_correct(*projection(device(), size), size);
+  }
+}
+
+const std::vector<Bench> variants{
+    {.sm = 61, .settings = {"variant=cublaslt"}, .title = "cublaslt"},
+    {.sm = 80, .settings = {"variant=gemm_ex"}, .title = "gemm_ex"},
+    {.sm = 61, .settings = {"variant=mat_vec", "outputs_per_warp=4"}, .title = "mat_vec"},
+    {.sm = 90,
+     .settings = {"variant=wgmma", "tile_rows=64", "tile_columns=128", "cluster=1"},
+     .title = "wgmma"},
+    {.sm = 90,
+     .settings = {"variant=wgmma", "tile_rows=128", "tile_columns=256", "cluster=2"},
+     .title = "wgmma_paired"},
+    {.sm = 90,
+     .settings = {"variant=wgmma", "tile_rows=128", "tile_columns=224", "cluster=1"},
+     .title = "wgmma_overlapping"},
+};
+INSTANTIATE_TEST_SUITE_P(Emulated, Projections, testing::ValuesIn(variants), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Gpu, Projections, testing::ValuesIn(on_the_gpu(variants)), OnDevice::name);
+
+}  // namespace
+}  // namespace deltatune
