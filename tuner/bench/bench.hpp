@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/support/errors.hpp"
+
+namespace deltatune {
+
+struct BenchOptions {
+  int device = 0;
+  std::string model = "0.8B";
+  std::vector<int> lengths{128, 520, 2048, 8192, 32768};
+  std::string profile;
+  std::string out;
+  std::vector<std::string> benchmark_flags;  ///< Google Benchmark's own.
+};
+
+/// Prints a table. A row that fails is marked as such in the results, and the first failure is thrown at the
+/// end.
+void run_benchmarks(const BenchOptions& options, const Warn& warn);
+
+}  // namespace deltatune

@@ -1,0 +1,140 @@
+#include "tuner/bench/measurements.hpp"
+
+#include <algorithm>
+#include <random>
+#include <set>
+#include <utility>
+
+#include "runtime/support/errors.hpp"
+#include "tuner/workloads/operations.hpp"
+
+namespace deltatune {
+namespace {
+
+constexpr int usual_decode_context = 1024;
+
+/// Decoding goes back to its context after this many steps.
+constexpr int decode_steps = 32;
+
+std::vector<std::int32_t> random_ids(int count, int vocabulary) {
+  std::mt19937 generator(count);
+  std::vector<std::int32_t> ids(count);
+  for (std::int32_t& id : ids) id = static_cast<std::int32_t>(generator() % vocabulary);
+  return ids;
+}
+
+}  // namespace
+
+Measurements::Measurements(Device& device, std::string model, Plan plan)
+    : device_(device), model_(std::move(model)), plan_(std::move(plan)) {}
+
+std::vector<Measurement> Measurements::rows(const std::vector<int>& lengths) {
+  const ModelShape& shape = plan_.shape();
+  std::vector<Measurement> rows;
+  const auto add_prefills = [&](const char* name, bool tuned) {
+    for (const int tokens : lengths) {
+      rows.push_back({fmt::format("{}/{}", name, tokens), tokens, work_of_pass(shape, tokens, 0), "", 0,
+                      [=, this] { return start_prefill(tuned, tokens); }});
+    }
+  };
+  add_prefills("prefill", true);
+  for (const int context : std::set{usual_decode_context, std::max(usual_decode_context, lengths.back())}) {
+    if (context + decode_steps > shape.max_positions) continue;
+    rows.push_back({fmt::format("decode/{}", context), 1, work_of_pass(shape, 1, context), "", 0,
+                    [=, this] { return start_decode(context); }});
+  }
+  add_prefills("default", false);
+  for (const int tokens : lengths) add_mixers(rows, tokens);
+  for (const int tokens : lengths) add_operations(rows, tokens);
+  return rows;
+}
+
+Backend& Measurements::engine(bool tuned) {
+  if (!weights_) weights_ = upload_weights(device_, open_checkpoint(model_));
+  if (!engine_ || engine_is_tuned_ != tuned) {
+    engine_.reset();
+    engine_ = make_engine(device_, weights_, tuned ? plan_ : Plan(plan_.shape(), plan_.target()), {});
+    engine_is_tuned_ = tuned;
+  }
+  return *engine_;
+}
+
+Stopwatch Measurements::start_prefill(bool tuned, int tokens) {
+  const std::shared_ptr<SequenceState> sequence = engine(tuned).start(tokens, nullptr);
+  return [this, sequence, ids = random_ids(tokens, plan_.shape().vocabulary)] {
+    return device_.time([&] {
+      sequence->reset();
+      sequence->append(ids);
+    });
+  };
+}
+
+Stopwatch Measurements::start_decode(int context) {
+  const std::shared_ptr<SequenceState> prompt = engine(true).start(context + decode_steps, nullptr);
+  prompt->append(random_ids(context, plan_.shape().vocabulary));
+  return [this, prompt, sequence = std::shared_ptr<SequenceState>()]() mutable {
+    if (!sequence || sequence->length() == prompt->length() + decode_steps) sequence = prompt->fork();
+    const std::array next{sequence->best_token()};
+    return device_.time([&] { sequence->append(next); });
+  };
+}
+
+Measurement Measurements::operation(std::string name, const Key& size, MakeWorkload make) const {
+  const Problem problem{
+      plan_.shape(), plan_.target(), {size.operation, padded_rows(size.tokens), size.context}};
+  const Choice choice = plan_.choose(problem.key);
+  return {std::move(name),
+          size.tokens,
+          work_of(problem.shape, size),
+          describe(choice),
+          0,
+          [problem, choice, make = std::move(make)]() -> Stopwatch {
+            const std::shared_ptr<Workload> workload = make(problem);
+            if (const Outcome outcome = workload->check(choice); !outcome.correct()) {
+              throw unavailable("{} is wrong on this card: its error is {:.3g}", describe(choice),
+                                outcome.error);
+            }
+            // In this order, so that the workload outlives its stopwatch.
+            return [owned = std::pair(workload, workload->stopwatch(choice))] { return owned.second(); };
+          }};
+}
+
+void Measurements::add_mixers(std::vector<Measurement>& rows, int tokens) {
+  const auto add_deltanet = [&](const char* name, int one_slow_head_in) {
+    const DeltaInputs inputs{.tokens = tokens, .log_decay = [=](int head, double draw) {
+                               return head % one_slow_head_in == 0 ? 0 : usual_log_decay(draw);
+                             }};
+    rows.push_back(operation(
+        fmt::format("{}/{}", name, tokens), {Operation::deltanet, tokens}, [=, this](const Problem& problem) {
+          return tokens == 1 ? deltanet_mixer(device_, problem, 1) : deltanet_core(device_, problem, inputs);
+        }));
+  };
+  if (plan_.shape().count(LayerKind::deltanet) > 0) {
+    add_deltanet("deltanet", 4);
+    add_deltanet("slow_deltanet", 1);
+  }
+  if (plan_.shape().count(LayerKind::attention) > 0) {
+    rows.push_back(
+        operation(fmt::format("attention/{}", tokens), {Operation::attention, tokens},
+                  [=, this](const Problem& problem) { return attention_core(device_, problem, tokens); }));
+  }
+}
+
+/// A prompt of several slices is shown as that many runs of its middle one.
+void Measurements::add_operations(std::vector<Measurement>& rows, int tokens) {
+  const ModelShape& shape = plan_.shape();
+  const int slices = ceil_div(tokens, plan_.slice_tokens());
+  const int slice = ceil_div(tokens, slices);
+  const bool last_is_shortened = shape.layers.back() == LayerKind::attention && tokens > 1;
+  for (const Operation kind : all_operations) {
+    const int runs =
+        runs_per_pass(shape, kind) - (last_is_shortened && kind >= Operation::attention_in ? 1 : 0);
+    if (is_schedule(kind) || runs == 0) continue;
+    const Key size{kind, slice, kind == Operation::attention ? (tokens - slice) / 2 : 0};
+    rows.push_back(operation(fmt::format("operation/{}/{}", name_of(kind), tokens), size,
+                             [this](const Problem& problem) { return make_workload(device_, problem); }));
+    rows.back().runs = runs * slices;
+  }
+}
+
+}  // namespace deltatune

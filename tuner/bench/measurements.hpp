@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "runtime/engine/engine.hpp"
+#include "tuner/bench/work.hpp"
+#include "tuner/workloads/workload.hpp"
+
+namespace deltatune {
+
+/// One row of the benchmark.
+struct Measurement {
+  std::string name;
+  int tokens = 0;
+  Work work;
+  std::string label;
+  int runs = 0;  ///< Of an operation: how often a prefill runs it.
+
+  /// The result owns what it needs. Operations are checked against their oracle first, and a wrong one
+  /// throws.
+  std::function<Stopwatch()> start;
+};
+
+/// Everything that `bench` can measure on one model. Nothing is loaded until a row starts.
+class Measurements {
+ public:
+  Measurements(Device& device, std::string model, Plan plan);
+
+  [[nodiscard]] std::vector<Measurement> rows(const std::vector<int>& lengths);
+
+ private:
+  Backend& engine(bool tuned);
+  Stopwatch start_prefill(bool tuned, int tokens);
+  Stopwatch start_decode(int context);
+  void add_mixers(std::vector<Measurement>& rows, int tokens);
+  void add_operations(std::vector<Measurement>& rows, int tokens);
+
+  using MakeWorkload = std::function<std::unique_ptr<Workload>(const Problem&)>;
+  [[nodiscard]] Measurement operation(std::string name, const Key& size, MakeWorkload make) const;
+
+  Device& device_;
+  std::string model_;
+  Plan plan_;
+  std::shared_ptr<const DeviceWeights> weights_;
+  std::unique_ptr<Backend> engine_;
+  bool engine_is_tuned_ = false;
+};
+
+}  // namespace deltatune

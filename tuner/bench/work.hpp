@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runtime/ops/problem.hpp"
+
+namespace deltatune {
+
+/// What the model's definition calls for, however it is computed.
+struct Work {
+  double operations = 0;  ///< Multiplications and additions.
+  double bytes = 0;       ///< Each input and weight read once, and each output written once.
+};
+
+/// One run of an operation. Mixers count from their normalised inputs on.
+Work work_of(const ModelShape& shape, const Key& size);
+
+/// New tokens through the model, to the last one's logits. Of a final attention layer only what that needs
+/// counts.
+Work work_of_pass(const ModelShape& shape, int tokens, int context);
+
+}  // namespace deltatune

@@ -1,0 +1,27 @@
+#include <memory>
+
+#include "tuner/bench/bench.hpp"
+#include "tuner/cli/commands.hpp"
+#include "tuner/cli/options.hpp"
+
+namespace deltatune {
+
+void add_bench_command(CLI::App& app, int& /*exit_code*/) {
+  const auto options = std::make_shared<BenchOptions>();
+  CLI::App& command =
+      *app.add_subcommand("bench", "Time prefill, decoding and each operation with Google Benchmark");
+  add_device_option(command, options->device);
+  add_model_option(command, options->model);
+  add_tokens_option(command, options->lengths);
+  add_profile_option(command, options->profile);
+  command.add_option("--out", options->out, "Also write the results as JSON, for `deltatune compare`")
+      ->type_name("FILE");
+  command.allow_extras()->footer(
+      "Google Benchmark's flags work too, such as --benchmark_filter=^prefill and --benchmark_list_tests.");
+  command.callback([options, &command] {
+    options->benchmark_flags = command.remaining();
+    run_benchmarks(*options, print_warning);
+  });
+}
+
+}  // namespace deltatune
