@@ -111,6 +111,15 @@ TEST_F(Tuning, MeasuresSchedulesOnTheWholeModelWithTheOtherWinners) {
   EXPECT_EQ(entry.default_ms, 3.8);
 }
 
+TEST_F(Tuning, AScheduleThatSlowsAnotherLengthIsNotKept) {
+  const Key slice{Operation::prefill, 8192};
+  script.plants[Operation::deltanet].pop_back();
+  script.plants[slice.operation] = {{"default", 1.0}, {"short", 0.5, Vice::slow_at_128}};
+  options.keys.push_back(slice);
+  EXPECT_EQ(tuned(slice).decision, "lost_in_model");
+  EXPECT_EQ(saved().passes.at({128, 0}).ms, saved().passes.at({128, 0}).default_ms);
+}
+
 TEST_F(Tuning, KeepsEachOperationsWinnerIfTheModelDoesNotFit) {
   script.model_fits = false;
   script.plants[Operation::prefill] = {{"default", 1.0}};
@@ -124,7 +133,7 @@ TEST_F(Tuning, KeepsEachOperationsWinnerIfTheModelDoesNotFit) {
   EXPECT_TRUE(mentions(warnings, "planted lack of memory"));
 }
 
-TEST_F(Tuning, ReplacesAWrongDefaultEvenWithASlowerCandidate) {
+TEST_F(Tuning, ReplacesAWrongDefaultEvenAtACost) {
   script.plants[Operation::deltanet] = {{"default", 1.0, Vice::wrong}, {"slow", 5.0}};
   const Entry entry = tuned();
   EXPECT_EQ(entry.choice.variant, "slow");
@@ -151,7 +160,7 @@ TEST_F(Tuning, SweepsASmallSpaceAndSearchesALargeOne) {
     }
     const Entry entry = tuned();
     EXPECT_EQ(entry.choice.knobs, (Knobs{{"x", side - 2}, {"y", 3}}));
-    EXPECT_EQ(entry.measured, side == 5 ? 25 : 65);
+    EXPECT_EQ(entry.measured, side == 5 ? 25 : 80);
   }
 }
 

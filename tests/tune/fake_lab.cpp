@@ -83,7 +83,12 @@ class FakeLab : public Lab {
     [[nodiscard]] std::vector<Plant> plants(const TunedChoices& entrant) const {
       std::vector<Plant> used;
       for (const auto& [operation, all] : lab.script_.plants) {
-        used.push_back(lab.plant_of({operation, size.tokens, size.context}, entrant));
+        Key key{operation, size.tokens, size.context};
+        for (const auto& [other, choice] : entrant) {
+          if (is_schedule(operation) && other.operation == operation) key = other;  // It serves every length.
+        }
+        used.push_back(lab.plant_of(key, entrant));
+        if (used.back().vice == Vice::slow_at_128 && size.tokens == 128) used.back().ms *= 10;
       }
       return used;
     }

@@ -25,6 +25,7 @@ enum class Vice {
   crashes_the_compiler,
   hangs_the_compiler,
   wrong_in_model,
+  slow_at_128,
 };
 
 /// A candidate that does as it is told.

@@ -121,6 +121,23 @@ TEST_F(Tuning, PassesOnWhyACardCannotBeOpened) {
   EXPECT_EQ(failure_of(ErrorKind::unavailable, [&] { tune(no_card, options); }), "no driver");
 }
 
+TEST(TuneCommand, SaysWhatIsWrongWithItsArgumentsOrTheMachine) {
+  Sandbox sandbox;
+  const std::vector<std::tuple<std::string, std::string, ErrorKind, std::string>> cases{
+      {"--budget", "0", ErrorKind::bad_input, "--budget 0"},
+      {"--budget", "nan", ErrorKind::bad_input, "--budget nan"},
+      {"--tokens", "300000", ErrorKind::bad_input, "262144"},
+      {"--model", "3B", ErrorKind::bad_input, "3B"},
+      {"--device", "0", ErrorKind::unavailable, "GPU"},
+      {"--device", "all", ErrorKind::unavailable, "GPU"}};
+  for (const auto& [option, value, kind, part] : cases) {
+    const ProgramResult result = sandbox.run({"tune", option, value}, {"CUDA_VISIBLE_DEVICES="});
+    EXPECT_EQ(result.exit_code, static_cast<int>(kind)) << option << ' ' << value;
+    EXPECT_TRUE(mentions(result.err, part)) << result.err;
+  }
+  EXPECT_FALSE(std::filesystem::exists(sandbox.path("data/deltatune")));
+}
+
 TEST(Journal, ReadsVersionOneAndWritesOnAfterATornLine) {
   Sandbox sandbox;
   const std::string fixture = read_file(DELTATUNE_TEST_DATA "/journals/version-1.journal", 1 << 20);

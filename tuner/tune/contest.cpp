@@ -9,8 +9,8 @@
 namespace deltatune {
 namespace {
 
-/// Spaces up to this size are swept whole. Larger ones get as many evaluations, or a third of their size.
-constexpr std::size_t sweep_limit = 48;
+/// Spaces up to this size are swept whole, and larger ones are searched.
+constexpr int max_screenings = 80;
 
 // Screenings are seconds apart, and the card's clock moves, so the final takes all that come close.
 constexpr double finalist_ratio = 1.15;
@@ -44,9 +44,9 @@ class Judge {
   void screen_all(const Hints& hints, Clock::time_point hurry) {
     const Space space(points_of(contest_.candidates));
     const std::vector<std::size_t> starts = starts_of(contest_, hints.winners);
-    const std::size_t limit = std::max({sweep_limit, space.size() / 3, starts.size()});
+
     Search search(space, starts, 0);
-    for (std::size_t offered = 0; static_cast<std::size_t>(tally_.measured) < limit; ++offered) {
+    for (std::size_t offered = 0; tally_.measured < max_screenings; ++offered) {
       const auto index = search.next();
       if (!index) break;
       if (offered >= starts.size() && !sound_.empty() && Clock::now() > hurry) {

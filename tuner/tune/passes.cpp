@@ -13,6 +13,7 @@ class PassTuner {
  public:
   PassTuner(Session& session, Ledger& ledger) : session_(session), ledger_(ledger) {
     for (const Key& key : ledger.pending) {
+      if (is_schedule(key.operation)) schedules_.push_back(key);
       if (is_schedule(key.operation) || ledger.entries.contains(key)) {
         keys_by_size_[{key.tokens, key.context}].push_back(key);
       }
@@ -107,12 +108,14 @@ class PassTuner {
     session_.tell(summary_of(key, ruling.entry));
   }
 
-  /// Losses that each stay within the noise can add up to one that does not.
+  /// Losses that each stay within the noise can add up to one that does not, and a schedule also bears on
+  /// lengths that it was not measured at.
   void time_against_defaults(PassSize size, const std::vector<Key>& keys) {
     Report report = race(size, {}, accepted());
     const auto result = [&] { return compare_rounds(report.samples.at(1), report.samples.at(0)); };
-    if (report.passed() && result().is_slower(2 * losing_margin)) {
-      for (const Key& key : keys) {
+    for (const std::vector<Key>& suspects : {keys, schedules_}) {
+      if (!report.passed() || !result().is_slower(2 * losing_margin)) break;
+      for (const Key& key : suspects) {
         if (ledger_.fallbacks.contains(key)) overturn(key, "part of a plan that is slower than the defaults");
       }
       report = race(size, {}, accepted());
@@ -127,6 +130,7 @@ class PassTuner {
   Session& session_;
   Ledger& ledger_;
   std::map<PassSize, std::vector<Key>> keys_by_size_;
+  std::vector<Key> schedules_;
   int shortest_misfit_ = std::numeric_limits<int>::max();
 };
 
