@@ -114,7 +114,7 @@ Nvrtc::Nvrtc(const Architecture& architecture, int newest_major) : api_(find(arc
               "-lineinfo",
               "--no-source-include"};
   if (!ptx) options_.emplace_back("--ptxas-options=-v");
-  // NVRTC's own cache would start the driver, and leaves out the assembler's report.
+  // NVRTC's own cache would start the driver.
   if (api_->version >= std::pair(12, 9)) options_.emplace_back("--no-cache");
 }
 

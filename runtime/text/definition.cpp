@@ -132,7 +132,8 @@ class DefinitionReader {
   }
 
   [[nodiscard]] std::string text_of(const Json& node, std::string_view name) const {
-    if (!node.is_string() || node.get_ref<const std::string&>().empty()) throw malformed(name, node, "some text");
+    if (!node.is_string() || node.get_ref<const std::string&>().empty())
+      throw malformed(name, node, "some text");
     return node;
   }
 

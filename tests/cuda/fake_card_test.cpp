@@ -88,6 +88,16 @@ TEST_F(FakeCard, NamesTheKernelThatItRefuses) {
   EXPECT_THAT(refusal(add_probe(1 << 20), true), HasSubstr("needs 1048576 bytes of shared memory"));
 }
 
+TEST_F(FakeCard, NamesTheMatrixThatItCannotMap) {
+  const Buffer matrix = device->allocate(4096);
+  EXPECT_NO_THROW(static_cast<void>(device->map_tiles({matrix.get(), 10, 64, 72, 256})));
+  EXPECT_THAT(failure_of(ErrorKind::unavailable,
+                         [&] {
+                           return device->map_tiles({matrix.get(), 10, 64, 68, 8});
+                         }),
+              AllOf(HasSubstr("cannot map 10x64"), HasSubstr("row stride of 68")));
+}
+
 TEST_F(FakeCard, UsesAStoredAlgorithmOnlyWhereItSuits) {
   const Buffer in = put(std::vector<float>(64));
   const Buffer out = put(std::vector<float>(64));

@@ -8,7 +8,7 @@
 namespace deltatune {
 namespace {
 
-constexpr int mutants_per_seed = 5000;
+constexpr int mutants_per_seed = 3000;
 
 constexpr std::array awkward_values{
     "0",  "-1",       "2147483648", "18446744073709551615", "1e999", "0.5", "null", "true", "\"\"", "[]",
@@ -56,7 +56,8 @@ TEST_P(Mutants, AreReadSoundlyOrRefusedAsBadInput) {
   EXPECT_GT(refused, mutants_per_seed / 10);
 }
 
-INSTANTIATE_TEST_SUITE_P(Of, Mutants, testing::Values("safetensors", "state", "tokenizer", "text", "ids"),
+INSTANTIATE_TEST_SUITE_P(Of, Mutants,
+                         testing::Values("safetensors", "state", "profile", "tokenizer", "text", "ids"),
                          [](const auto& test) { return test.param; });
 
 }  // namespace

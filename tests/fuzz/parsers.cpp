@@ -9,6 +9,8 @@
 #include "runtime/model/checkpoint.hpp"
 #include "runtime/model/id_list.hpp"
 #include "runtime/model/safetensors.hpp"
+#include "runtime/ops/catalog.hpp"
+#include "runtime/profile/validity.hpp"
 #include "runtime/state/fingerprint.hpp"
 #include "runtime/state/state_file.hpp"
 #include "runtime/support/errors.hpp"
@@ -68,6 +70,42 @@ void check_state(std::string_view input) {
           "damage never changes what a state holds");
 }
 
+// The stored example's variant is long gone, so a second seed has real ones: one entry for each operation.
+Seeds profile_seeds() {
+  const Target target = target_for(90);
+  ModelProfile model{released_shape("0.8B").value()};
+  const std::vector<Key> keys = tuning_keys(model.shape);
+  for (const Operation operation : all_operations) {
+    const Key key =
+        *std::find_if(keys.rbegin(), keys.rend(), [&](const Key& any) { return any.operation == operation; });
+    model.entries[key].choice = default_choice({model.shape, target, key});
+  }
+  return {data_file("profiles/version-1.json"),
+          merge_profile("", {.card = card_of({"Card", target.sm, target}), .models = {model}})};
+}
+
+void check_profile(std::string_view input) {
+  const Profile profile = parse_profile(input, origin);
+  if (const auto target = target_of(profile.card)) {
+    for (const ModelProfile& model : profile.models) {
+      for (const auto& [key, entry] : model.entries) {
+        if (validity_of(entry, {model.shape, *target, key}).state != Validity::State::current) continue;
+        for (const KernelSpec& kernel : kernels_of({model.shape, *target, key}, entry.choice)) {
+          require(kernel.shared_bytes <= target->shared_bytes && kernel.threads > 0 && kernel.threads <= 1024,
+                  "the kernels of a valid entry fit the card");
+        }
+      }
+    }
+  }
+  const std::string saved = merge_profile(input, profile);
+  try {
+    require(merge_profile(saved, parse_profile(saved, origin)) == saved,
+            "saving a profile again changes nothing");
+  } catch (const Error&) {
+    require(false, "a saved profile can be read");
+  }
+}
+
 Seeds tokenizer_seeds() {
   return {
       R"({"added_tokens":[{"id":9,"content":"<e>","normalized":false},{"id":10,"content":"é","normalized":true}],
@@ -111,9 +149,10 @@ void check_ids(std::string_view input) {
   require(parse_ids(printed, origin) == ids, "ids read back as printed");
 }
 
-constexpr std::array<Parser, 5> parsers{{
+constexpr std::array<Parser, 6> parsers{{
     {"safetensors", safetensors_seeds, check_safetensors},
     {"state", state_seeds, check_state},
+    {"profile", profile_seeds, check_profile},
     {"tokenizer", tokenizer_seeds, check_tokenizer},
     {"text", text_seeds, check_text},
     {"ids", id_seeds, check_ids},

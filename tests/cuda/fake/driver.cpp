@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdint>
 #include <cstdio>
 #include <cstring>
 #include <map>
@@ -151,11 +152,13 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, 
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t bytes, CUstream stream) {
   return enqueue(stream, [=] { std::memset(host(to), value, bytes); });
 }
-CUresult cuTensorMapEncodeTiled(CUtensorMap*, CUtensorMapDataType, cuuint32_t, void*, const cuuint64_t*,
-                                const cuuint64_t*, const cuuint32_t*, const cuuint32_t*,
-                                CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion,
-                                CUtensorMapFloatOOBfill) {
-  return CUDA_ERROR_NOT_SUPPORTED;
+CUresult cuTensorMapEncodeTiled(CUtensorMap*, CUtensorMapDataType, cuuint32_t, void* data,
+                                const cuuint64_t* size, const cuuint64_t* row_bytes, const cuuint32_t* box,
+                                const cuuint32_t*, CUtensorMapInterleave, CUtensorMapSwizzle,
+                                CUtensorMapL2promotion, CUtensorMapFloatOOBfill) {
+  const bool aligned = (reinterpret_cast<std::uintptr_t>(data) | *row_bytes) % 16 == 0;
+  return aligned && size[0] > 0 && size[1] > 0 && box[1] > 0 && box[1] <= 256 ? in_context([] {})
+                                                                              : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned) { return create(stream); }
@@ -186,7 +189,9 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute, int bytes
   return in_context([&] { function->shared_limit = bytes; });
 }
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void**, void**) {
-  if (config->blockDimX > 1024 || std::cmp_greater(config->sharedMemBytes, function->shared_limit))
+  const bool has_grid = config->gridDimX > 0 && config->gridDimY - 1 < 65535 && config->gridDimZ - 1 < 65535;
+  if (!has_grid || config->blockDimX > 1024 ||
+      std::cmp_greater(config->sharedMemBytes, function->shared_limit))
     return CUDA_ERROR_INVALID_VALUE;
   return in_context([&] { card().launched_early = config->numAttrs == 1; });
 }
