@@ -22,10 +22,12 @@ std::string_view unwrapped(std::string_view text, char open, char close) {
   return wrapped ? trimmed(text.substr(1, text.size() - 2)) : text;
 }
 
-/// Spreadsheets pad rows with commas, so only a gap within a line counts.
-bool hides_empty_field(std::string_view gap) {
-  return gap.find_first_of("\r\n") == std::string_view::npos &&
-         gap.find_first_of(",;") != gap.find_last_of(",;");
+/// Spreadsheets pad the ends of rows with commas, so only what precedes an id on its own line counts.
+bool hides_empty_entry(std::string_view gap, bool first_id) {
+  const std::size_t line_end = gap.find_last_of("\r\n");
+  if (line_end != std::string_view::npos) gap.remove_prefix(line_end);
+  const auto commas = std::count(gap.begin(), gap.end(), ',') + std::count(gap.begin(), gap.end(), ';');
+  return commas > (first_id ? 0 : 1);
 }
 
 }  // namespace
@@ -40,7 +42,7 @@ std::vector<std::int32_t> parse_ids(std::string_view text, std::string_view orig
       return bad_input("{}: entry {} on line {}, '{}', {}", origin, ids.size() + 1,
                        1 + std::count(text.data(), word.data(), '\n'), excerpt(word, 40), reason);
     };
-    if (!ids.empty() && hides_empty_field(rest.substr(0, gap))) {
+    if (hides_empty_entry(rest.substr(0, gap), ids.empty())) {
       throw refusal("follows an empty entry; add the missing id or remove a separator");
     }
     const std::string_view digits = unwrapped(word, '"', '"');

@@ -18,6 +18,7 @@ TEST(IdList, NamesWhatIsWrong) {
        std::initializer_list<std::pair<const char*, const char*>>{{"", "empty"},
                                                                   {" [ ] ", "empty"},
                                                                   {"1,,2", "empty entry"},
+                                                                  {",1", "empty entry"},
                                                                   {"1\n2\nthree", "line 3, 'three'"},
                                                                   {"1,2.5", "'2.5'"},
                                                                   {"0x10", "'0x10'"},
