@@ -1,0 +1,19 @@
+deltatune_module(
+  api
+  SOURCES c_api.cpp gpu_backend.cpp model.cpp sampler.cpp sequence.cpp
+  USES dt_cuda dt_engine dt_profile dt_reference dt_state dt_text)
+
+# What apps link. The command line links dt_api itself, so it runs from wherever it is copied.
+add_library(deltatune SHARED $<TARGET_OBJECTS:dt_api>)
+add_library(deltatune::deltatune ALIAS deltatune)
+target_link_libraries(deltatune PRIVATE dt_api)
+target_compile_features(deltatune INTERFACE cxx_std_17)
+target_include_directories(deltatune INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
+target_link_options(deltatune PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(
+  deltatune
+  PROPERTIES VERSION ${PROJECT_VERSION}
+             SOVERSION ${PROJECT_VERSION_MAJOR}
+             LINKER_LANGUAGE CXX
+             LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+             LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -1,0 +1,138 @@
+#include "deltatune/model.hpp"
+
+#include <future>
+
+#include "runtime/api/gpu_backend.hpp"
+#include "runtime/api/loaded_model.hpp"
+#include "runtime/cuda/open.hpp"
+#include "runtime/profile/store.hpp"
+#include "runtime/reference/cpu_backend.hpp"
+#include "runtime/state/fingerprint.hpp"
+#include "runtime/support/errors.hpp"
+
+namespace deltatune {
+namespace {
+
+constexpr int usual_capacity = 8192;
+
+/// The part of loading that needs no device, and so runs beside the rest.
+void read_text_side(const Checkpoint& checkpoint, LoadedModel& model) {
+  model.token_count = checkpoint.shape.vocabulary;
+  model.end_tokens = checkpoint.end_tokens;
+  const std::filesystem::path file = checkpoint.folder / "tokenizer.json";
+  std::error_code ignored;
+  if (checkpoint.folder.empty() || !exists(symlink_status(file, ignored))) return;
+
+  model.tokenizer = Tokenizer::load(file);
+  model.token_count = std::min(model.token_count, model.tokenizer->token_count());
+  for (const char* end : {"<|endoftext|>", "<|im_end|>"}) {
+    if (const auto token = model.tokenizer->find(end)) model.end_tokens.push_back(*token);
+  }
+}
+
+void set_aside_gpu_options(const LoadOptions& options) {
+  const auto ignored = [&](bool given, const char* what) {
+    if (given) options.on_warning(fmt::format("{} no effect on the CPU", what));
+  };
+  const bool names_profile = !options.profile.empty() && options.profile != "none";
+  if (names_profile) read_profile(options.profile);  // So that a broken one shows without a GPU too.
+  ignored(names_profile, "a profile has");
+  ignored(!options.settings.empty(), "knob settings have");
+  ignored(options.arch != 0, "an emulated generation has");
+  ignored(!options.bundle.empty(), "a bundle has");
+}
+
+std::unique_ptr<Device> open_device(const LoadOptions& options) {
+  return open_cuda_device({.index = options.device,
+                           .arch = options.arch == 0 ? std::nullopt : std::optional(options.arch),
+                           .bundle = options.bundle,
+                           .warn = options.on_warning});
+}
+
+ModelInfo describe(const LoadedModel& model, ProfileInfo profile) {
+  const MemoryNeeds memory = model.backend->memory();
+  return {.vocabulary = model.shape.vocabulary,
+          .hidden_size = model.shape.hidden,
+          .max_positions = model.shape.max_positions,
+          .has_tokenizer = model.tokenizer.has_value(),
+          .device = model.device ? model.device->info().name : "cpu",
+          .emulated = model.device && model.device->info().emulated,
+          .profile = std::move(profile),
+          .memory = {memory.weights, memory.scratch, memory.per_sequence, memory.per_token}};
+}
+
+std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadOptions options) {
+  if (options.device < cpu)
+    throw bad_input("there is no device {}; give a card's index, or cpu", options.device);
+  if (!options.on_warning) options.on_warning = [](const std::string& /*message*/) {};
+
+  const Checkpoint checkpoint = open_checkpoint(path.string());
+  auto model = std::make_shared<LoadedModel>();
+  model->shape = checkpoint.shape;
+  auto fingerprint = std::async(std::launch::async, [&] { return fingerprint_of(checkpoint); });
+  const auto text_side = std::async(std::launch::async, [&] { read_text_side(checkpoint, *model); }).share();
+  const auto token_count = [&] {
+    text_side.get();
+    return model->token_count;
+  };
+
+  ProfileInfo profile;
+  if (options.device == cpu) {
+    set_aside_gpu_options(options);
+    model->backend = make_cpu_backend(checkpoint, token_count());
+  } else {
+    model->device = open_device(options);
+    GpuBackend gpu = make_gpu_backend(*model->device, checkpoint, options, token_count);
+    model->backend = std::move(gpu.backend);
+    profile = std::move(gpu.profile);
+  }
+  model->fingerprint = fingerprint.get();
+  model->info = describe(*model, std::move(profile));
+  return model;
+}
+
+const Tokenizer& tokenizer_of(const LoadedModel& model) {
+  if (!model.tokenizer) {
+    throw bad_input("the model has no tokenizer.json; put one in its folder, or work with token ids");
+  }
+  return *model.tokenizer;
+}
+
+}  // namespace
+
+void LoadedModel::check_ids(const std::vector<Token>& tokens) const {
+  for (const Token token : tokens) {
+    if (token < 0 || token >= shape.vocabulary) {
+      throw bad_input("token id {} is out of range; this model's ids are 0 to {}", token,
+                      shape.vocabulary - 1);
+    }
+  }
+}
+
+Model::Model(const std::filesystem::path& path, const LoadOptions& options) : loaded_(load(path, options)) {}
+
+const ModelInfo& Model::info() const { return loaded_->info; }
+
+int Model::kernels_compiled() const { return loaded_->device ? loaded_->device->kernels_compiled() : 0; }
+
+Sequence Model::start(const SequenceOptions& options) const {
+  const int most = loaded_->shape.max_positions;
+  if (options.capacity < 0 || options.capacity > most) {
+    throw bad_input("a capacity of {} tokens is out of range; this model takes 1 to {}", options.capacity,
+                    most);
+  }
+  const int capacity = options.capacity == 0 ? std::min(usual_capacity, most) : options.capacity;
+  return Sequence(std::make_unique<RunningSequence>(
+      RunningSequence{loaded_, loaded_->backend->start(capacity, options.stream), capacity}));
+}
+
+std::vector<Token> Model::encode(std::string_view text) const { return tokenizer_of(*loaded_).encode(text); }
+
+std::string Model::decode(const std::vector<Token>& tokens) const {
+  loaded_->check_ids(tokens);
+  return tokenizer_of(*loaded_).decode(tokens);
+}
+
+bool Model::is_end_token(Token token) const { return loaded_->is_end_token(token); }
+
+}  // namespace deltatune

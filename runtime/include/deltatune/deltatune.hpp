@@ -1,0 +1,5 @@
+#pragma once
+
+#include "deltatune/error.hpp"
+#include "deltatune/model.hpp"
+#include "deltatune/sequence.hpp"

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "deltatune/error.hpp"
+#include "deltatune/sequence.hpp"
+
+namespace deltatune {
+
+/// As LoadOptions::device: the reference implementation, which needs no GPU.
+inline constexpr int cpu = -1;
+
+struct LoadOptions {
+  int device = 0;  ///< A CUDA device's index, or `cpu`.
+
+  /// A profile's file, or "none" for the defaults. Empty: the user's profiles, then the shipped ones.
+  std::string profile;
+
+  /// Choices that override the profile: "[OPERATION.]KNOB=VALUE" or "OPERATION.variant=NAME".
+  std::vector<std::string> settings;
+
+  int arch = 0;  ///< Emulate this older generation, such as 75, to check its results. 0: the card's own.
+  std::filesystem::path bundle;  ///< Kernels compiled by `deltatune build`.
+  bool graphs = true;            ///< Launch through CUDA graphs.
+
+  /// Told of what went wrong without stopping the work, for as long as the model lives.
+  std::function<void(const std::string& message)> on_warning;
+};
+
+struct ProfileInfo {
+  std::string source = "none";    ///< "file", "user", "shipped" or "none".
+  std::string match = "default";  ///< "exact" (this card), "same-sm" or "default" (no entry applies).
+  int entries_used = 0;
+  int entries_needed = 0;
+};
+
+/// In bytes, on the model's device. A sequence takes `per_sequence + capacity * per_token`.
+struct MemoryInfo {
+  std::size_t weights = 0;
+  std::size_t scratch = 0;
+  std::size_t per_sequence = 0;
+  std::size_t per_token = 0;
+};
+
+struct ModelInfo {
+  int vocabulary = 0;  ///< The length of a row of logits. Every id is below it.
+  int hidden_size = 0;
+  int max_positions = 0;  ///< The largest capacity that a sequence may have.
+  bool has_tokenizer = false;
+  std::string device;     ///< The card's name, or "cpu".
+  bool emulated = false;  ///< It runs an older generation's kernels, so its speed says nothing.
+  ProfileInfo profile;
+  MemoryInfo memory;
+};
+
+struct SequenceOptions {
+  int capacity = 0;        ///< The most tokens that it can hold. 0: 8192, or max_positions if that is less.
+  void* stream = nullptr;  ///< The caller's cudaStream_t or CUstream, which must outlive the sequence.
+};
+
+struct LoadedModel;
+
+/// Weights, profile and kernels. Copies share them, and any number of threads may use one model.
+class DELTATUNE_API Model {
+ public:
+  /// `path` is a checkpoint's folder or its config.json. A released size, such as "0.8B", gives that shape
+  /// with seeded random weights. All compiling happens here.
+  explicit Model(const std::filesystem::path& path, const LoadOptions& options = {});
+
+  [[nodiscard]] const ModelInfo& info() const;
+
+  /// How many kernels were not in the cache or the bundle. 0 after a warm start.
+  [[nodiscard]] int kernels_compiled() const;
+
+  /// An empty sequence, which keeps the model alive.
+  [[nodiscard]] Sequence start(const SequenceOptions& options = {}) const;
+
+  /// Both need the checkpoint's tokenizer.json. Text is UTF-8.
+  [[nodiscard]] std::vector<Token> encode(std::string_view text) const;
+  [[nodiscard]] std::string decode(const std::vector<Token>& tokens) const;
+
+  /// True for the config's end tokens, <|endoftext|> and <|im_end|>.
+  [[nodiscard]] bool is_end_token(Token token) const;
+
+ private:
+  std::shared_ptr<const LoadedModel> loaded_;
+};
+
+}  // namespace deltatune

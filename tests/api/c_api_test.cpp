@@ -1,0 +1,115 @@
+#include <gtest/gtest.h>
+
+#include <array>
+#include <stdexcept>
+
+#include "deltatune/deltatune.h"
+#include "tests/api/models.hpp"
+#include "tests/harness/sandbox.hpp"
+
+namespace deltatune {
+namespace {
+
+/// Empty for success, or such as "2: the prompt is empty".
+std::string outcome(deltatune_error* returned) {
+  const std::unique_ptr<deltatune_error, void (*)(deltatune_error*)> error(returned, deltatune_error_free);
+  return error ? std::to_string(deltatune_error_kind(returned)) + ": " + deltatune_error_message(returned)
+               : "";
+}
+
+class CApi : public testing::Test {
+ protected:
+  void SetUp() override {
+    const std::array<const char*, 2> settings{"chunk=64", nullptr};
+    const deltatune_load_options options{
+        .device = DELTATUNE_CPU,
+        .settings = settings.data(),
+        .on_warning = [](const char* message, void* to) { *static_cast<std::string*>(to) += message; },
+        .context = &warnings};
+    ASSERT_EQ(outcome(deltatune_load(tiny_model, &options, &model)), "");
+    ASSERT_EQ(outcome(deltatune_start(model, 9, nullptr, &sequence)), "");
+    ASSERT_EQ(outcome(deltatune_append(sequence, ids.data(), ids.size())), "");
+  }
+
+  void TearDown() override {
+    deltatune_model_free(model);
+    deltatune_sequence_free(sequence);
+    deltatune_sequence_free(copy);
+  }
+
+  const std::vector<Token> ids{1, 2, 3};
+  std::string warnings;
+  deltatune_model* model = nullptr;
+  deltatune_sequence* sequence = nullptr;
+  deltatune_sequence* copy = nullptr;
+};
+
+TEST_F(CApi, GivesWhatTheCppApiGives) {
+  Sequence twin = prefilled(on_cpu(tiny_model), ids);
+  deltatune_info info{};
+  ASSERT_EQ(outcome(deltatune_model_info(model, &info)), "");
+  EXPECT_STREQ(info.device, "cpu");
+  EXPECT_EQ(warnings, "knob settings have no effect on the CPU");
+
+  std::vector<float> scores(ids.size()), logits(info.vocabulary), hidden(info.hidden_size);
+  EXPECT_EQ(outcome(deltatune_score(sequence, ids.data(), ids.size(), scores.data())), "");
+  EXPECT_EQ(outcome(deltatune_logits(sequence, logits.data(), logits.size())), "");
+  EXPECT_EQ(outcome(deltatune_hidden(sequence, hidden.data(), hidden.size())), "");
+  EXPECT_EQ(scores, twin.score(ids));
+  EXPECT_EQ(logits, twin.logits());
+  EXPECT_EQ(hidden, twin.hidden());
+
+  Token token = -1;
+  const deltatune_sampling sampling{.temperature = 9, .top_k = 500, .seed = 4};
+  EXPECT_EQ(outcome(deltatune_next_token(sequence, &sampling, &token)), "");
+  EXPECT_EQ(token, twin.next_token({.temperature = 9, .top_k = 500, .seed = 4}));
+  bool is_end = false;
+  EXPECT_EQ(outcome(deltatune_is_end_token(model, 1002, &is_end)), "");
+  EXPECT_TRUE(is_end);
+
+  deltatune_state_view view{};
+  EXPECT_EQ(outcome(deltatune_view(sequence, &view)), "");
+  EXPECT_EQ(std::vector(view.kv.extents, view.kv.extents + view.kv.rank),
+            (std::vector<std::int64_t>{1, 2, 1, 9, 256}));
+}
+
+TEST_F(CApi, ForksSavesAndRestores) {
+  const Sandbox box;
+  const std::string file = box.path("state");
+  int saved = -1, emptied = -1, restored = -1, capacity = -1;
+  for (deltatune_error* error :
+       {deltatune_fork(sequence, &copy), deltatune_reset(sequence), deltatune_length(sequence, &emptied),
+        deltatune_save(copy, file.c_str()), deltatune_saved_length(file.c_str(), &saved),
+        deltatune_restore(sequence, file.c_str()), deltatune_length(sequence, &restored),
+        deltatune_capacity(copy, &capacity)}) {
+    EXPECT_EQ(outcome(error), "");
+  }
+  EXPECT_EQ((std::array{emptied, saved, restored, capacity}), (std::array{0, 3, 3, 9}));
+}
+
+TEST_F(CApi, SaysHowMuchRoomTextNeeds) {
+  std::array<char, 4> text{};
+  std::size_t needed = 0;
+  EXPECT_EQ(outcome(deltatune_decode(model, ids.data(), ids.size(), nullptr, 0, &needed)), "");
+  EXPECT_EQ(needed, 4);
+  EXPECT_EQ(outcome(deltatune_decode(model, ids.data(), ids.size(), text.data(), 3, &needed)),
+            "2: `text` has room for 3, but needs 4");
+  EXPECT_EQ(outcome(deltatune_decode(model, ids.data(), ids.size(), text.data(), 4, &needed)), "");
+  EXPECT_STREQ(text.data(), "\"#$");
+}
+
+TEST_F(CApi, LetsNoExceptionThrough) {
+  deltatune_model* missing = model;
+  EXPECT_TRUE(
+      outcome(deltatune_load("no such model", nullptr, &missing)).starts_with("2: there is no model"));
+  EXPECT_EQ(missing, nullptr);
+  EXPECT_EQ(outcome(deltatune_reset(nullptr)), "2: the argument `sequence` is null");
+  EXPECT_EQ(outcome(deltatune_append(sequence, nullptr, 1)), "2: the argument `tokens` is null");
+  const deltatune_on_token thrower = [](Token, const char*, std::size_t, void*) -> bool {
+    throw std::runtime_error("from a callback");
+  };
+  EXPECT_EQ(outcome(deltatune_generate(sequence, 1, nullptr, thrower, nullptr)), "3: from a callback");
+}
+
+}  // namespace
+}  // namespace deltatune
