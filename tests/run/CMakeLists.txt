@@ -1,0 +1,4 @@
+deltatune_test(
+  run
+  SOURCES run_test.cpp
+  USES dt_expected dt_harness)

@@ -1,0 +1,163 @@
+#include <gtest/gtest.h>
+
+#include <iterator>
+#include <sstream>
+
+#include "runtime/support/json.hpp"
+#include "tests/harness/sandbox.hpp"
+#include "tests/reference/expected.hpp"
+
+namespace deltatune {
+namespace {
+
+using Words = std::vector<std::string>;
+using Ids = std::vector<std::int32_t>;
+
+constexpr const char* tiny_model = DELTATUNE_TEST_DATA "/tiny-model";
+
+std::string listed(const Ids& ids) {
+  std::string list;
+  for (const std::int32_t id : ids) list += (list.empty() ? "" : ",") + std::to_string(id);
+  return list;
+}
+
+double logits_distance(const Json& result, const ExpectedCase& expected) {
+  return relative_distance(result.at("logits").get<std::vector<float>>(), expected.last_logits);
+}
+
+class RunCommand : public testing::Test {
+ protected:
+  ProgramResult run(Words flags) {
+    flags.insert(flags.begin(), {"deltatune", "run", "--model", model, "--device", device});
+    return box.run(flags, environment);
+  }
+
+  Json run_json(Words flags) {
+    flags.emplace_back("--json");
+    const ProgramResult result = run(flags);
+    EXPECT_EQ(result.exit_code, 0) << result.err;
+    return parse_json(result.out, "the output");
+  }
+
+  void expect_failure(const Words& flags, const Words& words, int exit_code = 2) {
+    const ProgramResult result = run(flags);
+    EXPECT_EQ(result.exit_code, exit_code) << result.err;
+    EXPECT_EQ(result.out, "");
+    for (const std::string& word : words) EXPECT_NE(result.err.find(word), std::string::npos) << result.err;
+  }
+
+  std::string model = tiny_model, device = "cpu";
+  Words environment;
+  const std::vector<ExpectedCase> cases = expected_cases(tiny_model);
+  Sandbox box;
+};
+
+TEST_F(RunCommand, GivesEveryExpectedCase) {
+  for (const ExpectedCase& expected : cases) {
+    const Json result = run_json({"--ids", listed(expected.ids), "--slice", "5", "--logits", "--generate",
+                                  std::to_string(expected.greedy_ids.size())});
+    EXPECT_EQ(result.at("prompt_ids").get<Ids>(), expected.ids);
+    EXPECT_EQ(result.at("generated_ids").get<Ids>(), expected.greedy_ids);
+    EXPECT_LE(logits_distance(result, expected), 1e-4);
+  }
+}
+
+TEST_F(RunCommand, PrintsThePromisedKeys) {
+  EXPECT_EQ(run_json({"--ids", "1", "--generate", "0"}).dump(),
+            R"({"prompt_ids":[1],"generated_ids":[],"text":"","kernels_compiled":0,"emulated":false,)"
+            R"("profile":{"source":"none","match":"default","entries_used":0,"entries_needed":0}})");
+  model = DELTATUNE_TEST_DATA "/odd-model/config.json";
+  EXPECT_FALSE(run_json({"--ids", "1"}).contains("text"));
+  expect_failure({"--prompt", "text"}, {"tokenizer.json"});
+}
+
+TEST_F(RunCommand, AnswersIdsWithIdsAndTextWithText) {
+  const ExpectedCase& expected = cases[1];
+  const std::string file = box.write("ids", "\xef\xbb\xbf[" + listed(expected.ids) + "]\r\n");
+  EXPECT_EQ(run({"--ids-file", file, "--generate", "6"}).out, listed(expected.greedy_ids) + "\n");
+  EXPECT_EQ(run({"--ids-file", file}).out, std::to_string(expected.greedy_ids[0]) + "\n");
+
+  const Json text = run_json({"--prompt", "-return the é", "--generate", "5"});
+  EXPECT_EQ(run({"--prompt-file", box.write("prompt", "\xef\xbb\xbf-return the é"), "--generate", "5"}).out,
+            text.at("text").get<std::string>() + "\n");
+
+  std::istringstream lines(run({"--ids-file", file, "--generate", "0", "--logits"}).out);
+  const std::vector<float> logits{std::istream_iterator<float>(lines), {}};
+  EXPECT_LE(relative_distance(logits, expected.last_logits), 1e-4);
+}
+
+TEST_F(RunCommand, SamplesOnlyWhenAsked) {
+  const auto generated = [&](Words flags) {
+    flags.insert(flags.end(), {"--ids", listed(cases[2].ids), "--generate", "11"});
+    return run_json(flags).at("generated_ids").get<Ids>();
+  };
+  const Ids sampled = generated({"--temperature", "1", "--top-k", "50", "--seed", "3"});
+  EXPECT_NE(sampled, cases[2].greedy_ids);
+  EXPECT_EQ(generated({"--top-k", "50", "--seed", "3"}), sampled);
+  EXPECT_NE(generated({"--top-k", "50", "--seed", "4"}), sampled);
+  EXPECT_EQ(generated({"--seed", "3"}), cases[2].greedy_ids);
+  EXPECT_EQ(generated({"--top-p", "0.0001"}), cases[2].greedy_ids);
+}
+
+TEST_F(RunCommand, ContinuesFromASavedState) {
+  const ExpectedCase& expected = cases[2];
+  const std::string state = box.path("state");
+  run_json({"--ids", listed({expected.ids.begin(), expected.ids.begin() + 5}), "--save-state", state});
+  const Json second = run_json({"--ids", listed({expected.ids.begin() + 5, expected.ids.end()}), "--logits",
+                                "--generate", "4", "--load-state", state, "--save-state", state});
+  EXPECT_LE(logits_distance(second, expected), 1e-4);
+  EXPECT_EQ(run_json({"--load-state", state, "--generate", "7"}).at("generated_ids").get<Ids>(),
+            Ids(expected.greedy_ids.begin() + 4, expected.greedy_ids.end()));
+  expect_failure({"--ids", "1", "--load-state", box.write("cut", box.read("state").substr(0, 5000))},
+                 {"cut"});
+}
+
+TEST_F(RunCommand, NamesBadInput) {
+  expect_failure({}, {"--prompt", "--ids"});
+  expect_failure({"--ids", "1", "--prompt", "a"}, {"--prompt", "--ids"});
+  expect_failure({"--ids", ""}, {"--ids", "empty"});
+  expect_failure({"--prompt", ""}, {"--prompt", "empty"});
+  expect_failure({"--ids-file", box.write("large.txt", "1 1024")}, {"large.txt", "1024", "1023"});
+  expect_failure({"--ids-file", box.path("absent.txt")}, {"absent.txt"});
+  expect_failure({"--prompt-file", box.write("latin.txt", "caf\xe9")}, {"latin.txt", "UTF-8"});
+  expect_failure({"--ids-file", box.write("long.txt", listed(Ids(262145, 1)))}, {"long.txt", "262144"});
+  expect_failure({"--ids", "1", "--slice", "0"}, {"--slice"});
+  expect_failure({"--ids", "1", "--generate", "-1"}, {"--generate"});
+  expect_failure({"--ids", "1", "--top-p", "2"}, {"top-p"});
+  expect_failure({"--ids", "1", "--profile", box.write("broken.json", "{")}, {"broken.json"});
+  model = box.path("nothing");
+  expect_failure({"--ids", "1"}, {"nothing"});
+}
+
+TEST_F(RunCommand, SaysWhatTheCpuIgnores) {
+  const ProgramResult result = run({"--ids", "1", "--set", "chunk=64", "--set", "warps=4", "--arch", "7.5"});
+  EXPECT_EQ(result.exit_code, 0);
+  EXPECT_NE(result.err.find("warning: knob settings have no effect"), std::string::npos) << result.err;
+}
+
+TEST_F(RunCommand, ExitsWith3WithoutACard) {
+  device = "0";
+  environment = {"CUDA_VISIBLE_DEVICES="};
+  expect_failure({"--ids", "1"}, {"CPU"}, 3);
+}
+
+TEST_F(RunCommand, TakesASizeSlow) {
+  model = "0.8b";
+  EXPECT_EQ(run_json({"--ids", "248319", "--logits"}).at("logits").size(), 248320);
+}
+
+TEST_F(RunCommand, OnAGpuCompilesOnce) {
+  if (parse_json(box.run({"deltatune", "devices", "--json"}).out, "devices").empty())
+    GTEST_SKIP() << "no GPU";
+  device = "0";
+  const Words flags{"--ids", listed(cases[6].ids), "--logits"};
+  EXPECT_GT(run_json(flags).at("kernels_compiled"), 0);
+  const Json warm = run_json(flags);
+  EXPECT_EQ(warm.at("kernels_compiled"), 0);
+  EXPECT_EQ(warm.at("emulated"), false);
+  EXPECT_LE(logits_distance(warm, cases[6]), 0.025);
+  expect_failure({"--ids", "1", "--set", "no_such_knob=1"}, {"no_such_knob"});
+}
+
+}  // namespace
+}  // namespace deltatune

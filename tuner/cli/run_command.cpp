@@ -1,0 +1,102 @@
+#include <iostream>
+#include <limits>
+#include <memory>
+
+#include "runtime/api/sampler.hpp"
+#include "tuner/cli/commands.hpp"
+#include "tuner/cli/options.hpp"
+#include "tuner/run/run.hpp"
+
+namespace deltatune {
+namespace {
+
+struct RunArguments {
+  RunRequest request;
+  std::optional<int> device = 0;
+  std::optional<int> arch;
+  std::string bundle;
+  bool no_graphs = false;
+};
+
+/// Tells an empty value from none, which CLI11's own handling of optionals does not.
+CLI::Option* add_run_text(CLI::App& command, const char* flag, const char* type,
+                          std::optional<std::string>& value, const char* help) {
+  const auto read = [&value](const std::string& text) { value = text; };
+  return command.add_option_function<std::string>(flag, read, help)->type_name(type);
+}
+
+void add_run_input(CLI::App& command, RunRequest& request) {
+  CLI::Option* ids = add_run_text(command, "--ids", "1,2,3", request.ids, "The prompt as token ids");
+  CLI::Option* ids_file =
+      add_run_text(command, "--ids-file", "FILE", request.ids_file, "The same, from a file");
+  CLI::Option* prompt = add_run_text(command, "--prompt", "TEXT", request.prompt, "The prompt as text");
+  CLI::Option* prompt_file =
+      add_run_text(command, "--prompt-file", "FILE", request.prompt_file, "The same, from a file");
+  ids->excludes(ids_file, prompt, prompt_file);
+  ids_file->excludes(prompt, prompt_file);
+  prompt->excludes(prompt_file);
+  command.add_option("--slice", request.slice, "Feed the prompt this many tokens at a time")
+      ->type_name("N")
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
+  add_run_text(command, "--load-state", "FILE", request.load_state, "Continue from a saved state");
+  add_run_text(command, "--save-state", "FILE", request.save_state,
+               "Save the state, generated tokens included");
+}
+
+void add_run_output(CLI::App& command, RunRequest& request) {
+  command
+      .add_option("--generate", request.generate, "The most tokens to generate; 1, or 0 with --save-state")
+      ->type_name("N")
+      ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
+  Sampling& sampling = request.sampling;
+  command.add_option("--temperature", sampling.temperature, "Sample; 0, or 1 with --top-k or --top-p")
+      ->type_name("T");
+  command.add_option("--top-k", sampling.top_k, "Sample from this many of the likeliest tokens")
+      ->type_name("K");
+  command
+      .add_option("--top-p", sampling.top_p, "Sample from the likeliest tokens that reach this probability")
+      ->type_name("P");
+  command.add_option("--seed", sampling.seed, "The seed for sampling")->type_name("N")->capture_default_str();
+  command.add_flag("--logits", request.logits, "Print the logits at the last prompt position");
+  command.add_flag("--json", request.json, "Print one JSON object");
+}
+
+void add_run_engine(CLI::App& command, RunArguments& arguments) {
+  add_profile_option(command, arguments.request.load.profile);
+  command.add_option("--set", arguments.request.load.settings, "Override the profile; may be repeated")
+      ->type_name("[OPERATION.]KNOB=VALUE")
+      ->allow_extra_args(false);
+  add_arch_option(command, arguments.arch);
+  command.add_flag("--no-graphs", arguments.no_graphs, "Launch each kernel by itself");
+  command.add_option("--bundle", arguments.bundle, "Kernels compiled by `deltatune build`")->type_name("DIR");
+}
+
+RunRequest complete_run_request(const CLI::App& command, const RunArguments& arguments) {
+  const auto given = [&](const char* flag) { return command.count(flag) > 0; };
+  RunRequest request = arguments.request;
+  request.load.device = arguments.device.value_or(cpu);
+  request.load.arch = arguments.arch.value_or(0);
+  request.load.bundle = arguments.bundle;
+  request.load.graphs = !arguments.no_graphs;
+  request.load.on_warning = print_warning;
+  if (!given("--generate")) request.generate = request.save_state ? 0 : 1;
+  if (!given("--temperature") && (given("--top-k") || given("--top-p"))) request.sampling.temperature = 1;
+  check_sampling(request.sampling);
+  return request;
+}
+
+}  // namespace
+
+void add_run_command(CLI::App& app, int& /*exit_code*/) {
+  const auto arguments = std::make_shared<RunArguments>();
+  CLI::App& command = *app.add_subcommand("run", "Prefill a prompt and continue it");
+  add_model_option(command, arguments->request.model)->required();
+  add_device_option(command, arguments->device, "cpu");
+  add_run_input(command, arguments->request);
+  add_run_output(command, arguments->request);
+  add_run_engine(command, *arguments);
+  command.callback(
+      [&command, arguments] { run_model(complete_run_request(command, *arguments), std::cout, std::cerr); });
+}
+
+}  // namespace deltatune

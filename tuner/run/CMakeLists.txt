@@ -1,0 +1,4 @@
+deltatune_module(
+  run
+  SOURCES run.cpp
+  USES dt_api)
