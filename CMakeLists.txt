@@ -24,3 +24,5 @@ foreach(module IN LISTS modules test_modules)
   cmake_path(GET module PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()
+
+include(cmake/install.cmake)
