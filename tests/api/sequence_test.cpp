@@ -118,6 +118,15 @@ TEST_P(OnEachDevice, ThreadsShareModels) {
   for (std::size_t i = 0; i < threads.size(); ++i) EXPECT_TRUE(agree(threads[i].get(), cases[i].last_logits));
 }
 
+TEST_P(OnEachDevice, RunsOnTheCallersStream) {
+  void* const per_thread_stream = reinterpret_cast<void*>(2);  // CU_STREAM_PER_THREAD
+  Sequence ours = model->start({.stream = per_thread_stream});
+  ours.append(expected.ids);
+  Sequence plain = prefilled(*model, expected.ids);
+  EXPECT_EQ(ours.generate(3), plain.generate(3));
+  EXPECT_EQ(ours.fork().logits(), plain.logits());
+}
+
 TEST_P(OnEachDevice, ScoresAndHiddenStatesDoNotDependOnThePieces) {
   Sequence whole = on_cpu(tiny_model).start();
   const std::vector<float> all = whole.score(expected.ids);
