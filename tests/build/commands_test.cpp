@@ -76,6 +76,19 @@ TEST_F(BuildCommand, MakesABundleWithAllThatThePlanNeeds) {
   EXPECT_THAT(build("75,75").out, HasSubstr(tuned));
 }
 
+// The fake card runs no kernel, so only the way to the launches is checked here.
+TEST_F(BuildCommand, ItsBundleTakesARunToTheCardWithoutNvrtcSlow) {
+  ASSERT_EQ(build("sm_90").exit_code, 0);
+  const std::vector<std::string> environment{no_nvrtc, "LD_LIBRARY_PATH=" DELTATUNE_FAKE_DRIVER};
+  std::vector<std::string> command{"deltatune", "run",        "--model", tiny_model, "--ids",
+                                   "1,2,3",     "--generate", "0",       "--json"};
+  EXPECT_EQ(sandbox.run(command, environment).exit_code, 3);
+  command.insert(command.end(), {"--bundle", bundle});
+  const ProgramResult result = sandbox.run(command, environment);
+  ASSERT_EQ(result.exit_code, 0) << result.err;
+  EXPECT_EQ(parse_json(result.out, "output").at("kernels_compiled"), 0);
+}
+
 TEST_F(BuildCommand, RefusesBeforeItWritesAnything) {
   const auto expect_refusal = [&](const ProgramResult& result, int exit_code, const char* message) {
     EXPECT_EQ(result.exit_code, exit_code);
