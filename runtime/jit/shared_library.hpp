@@ -40,6 +40,7 @@ std::vector<std::filesystem::path> toolkit_candidates(std::string_view name, int
 
 /// Declares a member that points to the function of the same name in the member `library`. CUDA's headers
 /// rename functions to their current versions with macros, and so the type and the symbol both follow them.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define DELTATUNE_IMPORT(name) \
-  decltype(&::name) name =     \
-      library.function<decltype(&::name)>(DELTATUNE_SPELLING(name))  // NOLINT(*-parentheses)
+  decltype(&::name) name = library.function<decltype(&::name)>(DELTATUNE_SPELLING(name))
+// NOLINTEND(bugprone-macro-parentheses)

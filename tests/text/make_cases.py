@@ -11,11 +11,11 @@ import os
 import random
 import unicodedata
 from pathlib import Path
+from typing import Any
 
 from tokenizers import Tokenizer
 
-# Ranges of code points. Only those of Unicode 3.2 are drawn from the first list, since the libraries on the
-# two sides follow different later versions.
+# Only characters of Unicode 3.2 are drawn from these ranges: the two sides follow different later versions.
 SCRIPTS = [
     (0x00, 0x7F),  # ASCII and its controls
     (0x80, 0x24F),  # Latin
@@ -35,9 +35,7 @@ SCRIPTS = [
     (0x1D100, 0x1D7FF),  # Music, mathematics
 ]
 EMOJI = [chr(point) for point in range(0x1F600, 0x1F650)] + ["\u200d", "\ufe0f", "\U0001f3fd"]
-WORDS = (
-    "the return self import def class None string value function of and in is 2048 3.14 () -> {} ==".split()
-)
+WORDS = ["the", "return", "self", "import", "None", "string", "function", "of", "2048", "3.14", "()", "=="]
 CONTRACTIONS = ["'s", "'S", "'\u017f", "'t", "'RE", "'ve", "'m", "'Ll", "'d", "\u2019s", "'"]
 SPACES = [
     " ",
@@ -84,7 +82,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
 
-    tokenizer = Tokenizer.from_file(str(arguments.tokenizer))
+    tokenizer: Any = Tokenizer.from_file(str(arguments.tokenizer))
     if hasattr(tokenizer, "compile"):  # From release 1.0 on.
         tokenizer = tokenizer.compile()
     added = [token["content"] for token in json.loads(arguments.tokenizer.read_bytes())["added_tokens"]]
