@@ -1,0 +1,67 @@
+"""How far deltatune's last logits are from a float32 run of transformers, beside transformers' own BF16 run.
+
+    python3 accuracy.py CHECKPOINT --tokens 128,520,2048,8192 [-- FLAGS OF deltatune run]
+
+Errors are relative, in the L2 norm. Exits 1 if deltatune's is more than a tenth above transformers'.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+
+import torch
+from transformers import AutoModelForCausalLM
+
+
+def logits_of_deltatune(checkpoint: str, ids: torch.Tensor, flags: list[str]) -> torch.Tensor:
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump(ids.tolist(), file)
+        file.flush()
+        command = [
+            "deltatune",
+            "run",
+            "--model",
+            checkpoint,
+            "--ids-file",
+            file.name,
+            "--logits",
+            "--json",
+            *flags,
+        ]
+        return torch.tensor(json.loads(subprocess.check_output(command))["logits"], device="cuda")
+
+
+@torch.no_grad()
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("checkpoint")
+    parser.add_argument("--tokens", default="128,520,2048,8192")
+    parser.add_argument("flags", nargs="*")
+    args = parser.parse_intermixed_args()
+    exact, narrow = (
+        AutoModelForCausalLM.from_pretrained(args.checkpoint, dtype=dtype).cuda()
+        for dtype in (torch.float32, torch.bfloat16)
+    )
+
+    within_bounds = True
+    print("| Tokens | deltatune | transformers in BF16 |\n|--:|--:|--:|")
+    for tokens in map(int, args.tokens.split(",")):
+        ids = torch.randint(
+            exact.config.vocab_size, (tokens,), generator=torch.Generator().manual_seed(tokens)
+        )
+        reference, theirs = (
+            model(ids[None].cuda(), logits_to_keep=1).logits[0, 0].float() for model in (exact, narrow)
+        )
+        ours = logits_of_deltatune(args.checkpoint, ids, args.flags)
+        our_error, their_error = (
+            ((logits - reference).norm() / reference.norm()).item() for logits in (ours, theirs)
+        )
+        print(f"| {tokens} | {our_error:.4f} | {their_error:.4f} |", flush=True)
+        within_bounds &= our_error <= 1.1 * their_error
+    return 0 if within_bounds else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
