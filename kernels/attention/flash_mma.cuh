@@ -20,8 +20,8 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   const Rows<heads> rows{mixer, block_x() % heads.kv};
   const int first_row = first_row_of_block<heads>(shape.query_block);
   const KeyBlocks blocks = rows.key_blocks(first_row + shape.query_block - 1, key_block);
-  const Half* keys = rows.keys();
-  const Half* values = rows.values();
+  const Half* keys = rows.keys() + i64{blocks.first} * key_block * attention_dim;
+  const i64 keys_to_values = rows.values() - rows.keys();
   wait_for_previous_kernel();
   release_next_kernel();
   if (first_row >= rows.count) return;
@@ -33,10 +33,9 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
         key_block);
   };
   const auto request = [&](u32 turn) {
-    const i64 offset = i64{blocks.first + turn / 2} * key_block * attention_dim;
+    const i64 offset = i64{turn / 2} * key_block * attention_dim + turn % 2 * keys_to_values;
     if (static_cast<int>(turn / 2) < blocks.count) {
-      copy_tile<key_block, attention_dim, threads>(tile(turn), (turn % 2 == 0 ? keys : values) + offset,
-                                                   attention_dim);
+      copy_tile<key_block, attention_dim, threads>(tile(turn), keys + offset, attention_dim);
     }
     commit_copies();
   };

@@ -35,8 +35,17 @@ DT_DEVICE SharedTile tile_at(int offset, int rows) { return {shared_at<Half>(off
 /// The whole block starts copying a row-major matrix into a tile.
 template <int rows, int columns, int threads>
 DT_DEVICE void copy_tile(SharedTile to, const Half* from, i64 stride) {
-  for_each_vector<rows, columns, threads>(
-      [&](int row, int column) { copy_async(to.at(row, column), from + row * stride + column); });
+  // Every thread keeps its column, so that all its addresses are one and the same plus a constant.
+  constexpr int per_row = columns / vector_size;
+  constexpr int rows_at_once = threads / per_row;
+  static_assert(threads % per_row == 0 && rows % rows_at_once == 0);
+  const int row = thread_index() / per_row;
+  const int column = thread_index() % per_row * vector_size;
+  from += row * stride + column;
+  DT_UNROLL
+  for (int below = 0; below < rows; below += rows_at_once) {
+    copy_async(to.from(below / 8 * 8, 0).at(row + below % 8, column), from + below * stride);
+  }
 }
 
 }  // namespace deltatune::kernels

@@ -12,9 +12,9 @@ kernels::FlashShape flash_shape(const Call& call) {
           call.knob("stages")};
 }
 
-/// Half blocks while whole ones would leave most of the card idle.
+/// Half blocks while whole ones would not outnumber the multiprocessors, as the longest then sets the time.
 int preferred_query_block(const Problem& problem) {
-  return problem.key.tokens * problem.shape.query_heads <= 64 * 128 &&
+  return problem.key.tokens * problem.shape.query_heads <= 128 * 128 &&
                  (problem.key.context == 0 || problem.key.tokens == 1)
              ? 64
              : 128;

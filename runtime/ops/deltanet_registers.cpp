@@ -11,13 +11,22 @@ namespace {
 constexpr std::array segment_counts{1, 2, 3, 4, 6, 8, 12, 16};
 static_assert(segment_counts.back() <= kernels::Segments::most);
 
-/// As many as fill the card once, where the prompt is long enough to repay summarising them.
-int preferred_segments(const Problem& problem) {
-  // Whether there are any follows the generation and not the card, so that a bundle has the kernels.
+struct Spread {
+  int j_splits;
+  int segments;
+};
+
+/// Fills the card once. J-splits cost nothing but stop at two; segments need a prompt long enough to repay
+/// summarising them. The kernels follow the generation and not the card, so that a bundle has them.
+Spread preferred_spread(const Problem& problem) {
   const int heads = problem.shape.value_heads;
-  if (problem.key.tokens < 1536 || target_for(problem.target.sm).multiprocessors < 2 * heads) return 1;
-  const int room = std::clamp(problem.target.multiprocessors / heads, 2, 8);
-  return *(std::upper_bound(segment_counts.begin(), segment_counts.end(), room) - 1);
+  const int typical_room = target_for(problem.target.sm).multiprocessors / heads;
+  if (typical_room < 2) return {1, 1};
+  const int tokens = problem.key.tokens;
+  const int j_splits = tokens < 3072 ? 2 : 1;
+  if (tokens < 1536 || typical_room < 2 * j_splits) return {j_splits, 1};
+  const int room = std::clamp(problem.target.multiprocessors / (heads * j_splits), 2, 8);
+  return {j_splits, *(std::upper_bound(segment_counts.begin(), segment_counts.end(), room) - 1)};
 }
 
 class RegisterDeltaNet : public Variant {
@@ -32,12 +41,11 @@ class RegisterDeltaNet : public Variant {
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
     const Target& target = problem.target;
-    const int segments = preferred_segments(problem);
-    const bool few_heads = 2 * problem.shape.value_heads <= target_for(target.sm).multiprocessors;
+    const Spread spread = preferred_spread(problem);
     return {
         {"chunk", wgmma_ ? std::vector{64} : std::vector{32, 64}, target.shared_bytes > 160 * 1024 ? 64 : 32},
-        {"j_splits", {1, 2}, segments == 1 && few_heads ? 2 : 1},
-        {"segments", {segment_counts.begin(), segment_counts.end()}, segments},
+        {"j_splits", {1, 2}, spread.j_splits},
+        {"segments", {segment_counts.begin(), segment_counts.end()}, spread.segments},
         {"stages", !target.has_async_copy() ? std::vector{1} : std::vector{2, 3},
          target.has_async_copy() ? 2 : 1},
         {"warps", wgmma_ ? std::vector{4, 8} : std::vector{2, 4, 8}, 4}};

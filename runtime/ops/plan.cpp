@@ -52,16 +52,12 @@ int Plan::entries_needed() const { return static_cast<int>(keys_.size()); }
 Choice Plan::tuned_or_default(const Problem& problem) const {
   const auto entry = tuned_.find(bucket(problem.key));
   if (entry == tuned_.end()) return default_choice(problem);
-  const int measured = entry->first.tokens;
-  Choice choice = entry->second;
-  if (measured == problem.key.tokens) return choice;
-
-  // An algorithm's tiles fill the card at the length it won at, and may leave half of it idle at the next.
-  choice.algorithm.clear();
-  const bool holds =
-      !objection_to(problem, choice) &&
-      find_variant(problem.key.operation, choice.variant)->carries_over(problem, choice.knobs, measured);
-  return holds ? choice : default_choice(problem);
+  const auto& [measured, choice] = *entry;
+  if (measured.tokens == problem.key.tokens) return choice;
+  const Variant& variant = *find_variant(problem.key.operation, choice.variant);
+  return !objection_to(problem, choice) && variant.carries_over(problem, choice, measured.tokens)
+             ? choice
+             : default_choice(problem);
 }
 
 void Plan::check(const Setting& setting) const {

@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "kernels/common/types.hpp"
+#include "runtime/support/hash.hpp"
 
 namespace deltatune {
 namespace {
@@ -103,7 +104,7 @@ int runs_per_pass(const ModelShape& shape, Operation operation) {
 std::string describe(const Choice& choice) {
   std::string text = choice.variant;
   for (const auto& [name, value] : choice.knobs) text += fmt::format(" {}={}", name, value);
-  if (!choice.algorithm.empty()) text += " algorithm=" + choice.algorithm;
+  if (!choice.algorithm.empty()) text += " algorithm=" + hash_of(choice.algorithm).substr(0, 6);
   return text;
 }
 

@@ -92,7 +92,7 @@ struct Choice {
   auto operator<=>(const Choice&) const = default;
 };
 
-/// Such as "wgmma chunk=64 segments=8".
+/// Such as "wgmma chunk=64 segments=8". An algorithm is shown as a short hash.
 std::string describe(const Choice& choice);
 
 }  // namespace deltatune

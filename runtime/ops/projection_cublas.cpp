@@ -12,6 +12,16 @@ class CublasProjection : public Variant {
   }
   [[nodiscard]] Fit fit(const Problem& /*problem*/) const override { return Fit::preferred; }
 
+  /// An algorithm's tiles fill the card at the length it won at, and may leave half of it idle at the next.
+  /// That stops mattering once there are many tiles for each multiprocessor.
+  [[nodiscard]] bool carries_over(const Problem& problem, const Choice& choice, int measured) const override {
+    constexpr std::int64_t eight_large_tiles = std::int64_t{8} * 128 * 256;
+    const std::int64_t tokens = problem.key.tokens;
+    const int columns = projection_of(problem.shape, problem.key.operation).weight_rows();
+    return choice.algorithm.empty() || tokens % measured == 0 ||
+           tokens * columns >= eight_large_tiles * problem.target.multiprocessors;
+  }
+
   void launch(Call call) const override {
     const auto& operands = std::get<ProjectionOperands>(call.operands);
     const Projection& projection = operands.projection;

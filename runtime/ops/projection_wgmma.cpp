@@ -70,8 +70,10 @@ class WgmmaProjection : public Variant {
   [[nodiscard]] std::string_view name() const override { return "wgmma"; }
 
   [[nodiscard]] Fit fit(const Problem& problem) const override {
+    // It wins by what it fuses, and on short prompts by starting sooner.
+    const int epilogue = projection_of(problem.shape, problem.key.operation).epilogue;
     return fit_if(problem.target.has_wgmma() && problem.key.tokens > 1,
-                  problem.key.operation == Operation::mlp_up);
+                  epilogue == Epilogue::swiglu || (epilogue == Epilogue::store && problem.key.tokens <= 128));
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
@@ -93,7 +95,8 @@ class WgmmaProjection : public Variant {
     return against_likeliest(problem, knobs) < 1.5;
   }
 
-  [[nodiscard]] bool carries_over(const Problem& problem, const Knobs& knobs, int measured) const override {
+  [[nodiscard]] bool carries_over(const Problem& problem, const Choice& choice, int measured) const override {
+    const Knobs& knobs = choice.knobs;
     const kernels::TileProduct kernel = tile_product(problem, knobs);
     const double then = estimated_cycles(problem, kernel, measured);
     const double now = estimated_cycles(problem, kernel, problem.key.tokens);

@@ -62,7 +62,7 @@ class Variant {
   }
 
   /// Whether a winner at `measured` tokens is still a good choice for the problem's.
-  [[nodiscard]] virtual bool carries_over(const Problem& /*problem*/, const Knobs& /*knobs*/,
+  [[nodiscard]] virtual bool carries_over(const Problem& /*problem*/, const Choice& /*choice*/,
                                           int /*measured*/) const {
     return true;
   }

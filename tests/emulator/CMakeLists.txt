@@ -22,3 +22,9 @@ target_compile_definitions(
                       DELTATUNE_EMULATOR_CACHE="${CMAKE_CURRENT_BINARY_DIR}/kernels")
 
 deltatune_module(on_device SOURCES on_device.cpp USES dt_cuda dt_emulator GTest::gtest)
+
+add_library(kernels_on_twins OBJECT kernels.cpp)
+deltatune_configure(kernels_on_twins)
+target_include_directories(kernels_on_twins BEFORE PRIVATE twins)
+target_compile_definitions(kernels_on_twins PRIVATE DT_SM=80)
+target_compile_options(kernels_on_twins PRIVATE -O0)

@@ -5,18 +5,11 @@
 
 #include "runtime/engine/engine.hpp"
 #include "tests/emulator/on_device.hpp"
-#include "tuner/workloads/oracles.hpp"
+#include "tests/reference/expected.hpp"
 
 namespace deltatune {
 
 using Ids = std::vector<std::int32_t>;
-
-inline double relative_error(const std::vector<float>& actual, const std::vector<float>& expected) {
-  EXPECT_EQ(actual.size(), expected.size());
-  oracle::Deviation deviation;
-  deviation.add(actual, oracle::Values(expected.begin(), expected.end()));
-  return deviation.overall();
-}
 
 inline void append_in_slices(SequenceState& sequence, std::span<const std::int32_t> ids, std::size_t slice) {
   for (std::size_t first = 0; first < ids.size(); first += slice)

@@ -51,9 +51,9 @@ TEST_P(Sequences, ScoreAndEndAsTheReferenceDoes) {
   const auto expected = reference->start(64, nullptr);
   const auto backend = engine(checkpoint_);
   const auto sequence = backend->start(64, nullptr);
-  EXPECT_LE(relative_error(sequence->score(prompt(21)), expected->score(prompt(21))), tolerance() / 10);
-  EXPECT_LE(relative_error(sequence->logits(), expected->logits()), tolerance());
-  EXPECT_LE(relative_error(sequence->hidden(), expected->hidden()), tolerance());
+  EXPECT_LE(relative_distance(sequence->score(prompt(21)), expected->score(prompt(21))), tolerance() / 10);
+  EXPECT_LE(relative_distance(sequence->logits(), expected->logits()), tolerance());
+  EXPECT_LE(relative_distance(sequence->hidden(), expected->hidden()), tolerance());
 }
 
 TEST_P(Sequences, MoveToTheCpuAndBack) {
@@ -72,7 +72,7 @@ TEST_P(Sequences, MoveToTheCpuAndBack) {
   last->restore(middle->snapshot());
   EXPECT_EQ(last->best_token(), middle->best_token());
   last->append(std::span(ids).last(1));
-  EXPECT_LE(relative_error(last->logits(), whole->logits()), tolerance());
+  EXPECT_LE(relative_distance(last->logits(), whole->logits()), tolerance());
 }
 
 TEST_P(Sequences, ShareGraphsWithoutMeeting) {

@@ -1,5 +1,4 @@
 #include "runtime/support/errors.hpp"
-#include "runtime/support/json.hpp"
 #include "tests/engine/engine_test.hpp"
 
 namespace deltatune {
@@ -21,18 +20,17 @@ class TinyModel : public EngineTest {
   void expect_the_logits_of_transformers(std::size_t shortest, std::size_t longest, std::size_t slice) {
     const auto backend = engine(checkpoint_);
     const auto sequence = backend->start(1100, nullptr);
-    const Json expected = read_json(DELTATUNE_TEST_DATA "/tiny-model/expected.json");
     double worst = 0;
-    for (const Json& example : expected["cases"]) {
-      const auto ids = example["ids"].get<Ids>();
+    for (const ExpectedCase& example : expected_cases(DELTATUNE_TEST_DATA "/tiny-model")) {
+      const Ids& ids = example.ids;
       if (ids.size() < shortest || ids.size() > longest) continue;
       sequence->reset();
       append_in_slices(*sequence, ids, slice);
       const std::vector<float> logits = sequence->logits();
-      const double error = relative_error(logits, example["last_logits"].get<std::vector<float>>());
+      const double error = relative_distance(logits, example.last_logits);
       EXPECT_LE(error, tolerance()) << ids.size() << " tokens in slices of " << slice;
       EXPECT_EQ(sequence->best_token(), std::max_element(logits.begin(), logits.end()) - logits.begin());
-      worst = oracle::worse(worst, error);
+      worst = std::max(worst, error);
     }
     EXPECT_GT(worst, 0);
     RecordProperty(fmt::format("worst_error_in_slices_of_{}", slice), fmt::format("{:.4f}", worst));

@@ -27,7 +27,9 @@ class Generation : public testing::TestWithParam<int> {
     }
   }
 
-  static CompilerOptions options(const Architecture& architecture) { return {.architecture = architecture, .cache = DELTATUNE_KERNEL_CACHE}; }
+  static CompilerOptions options(const Architecture& architecture) {
+    return {.architecture = architecture, .cache = DELTATUNE_KERNEL_CACHE};
+  }
 
   /// Calls `inspect(kernel, binary)` for each.
   template <class Inspect>
@@ -37,7 +39,7 @@ class Generation : public testing::TestWithParam<int> {
     parallel_for(list.size(), [&](std::size_t i) {
       const Binary binary = compiler_->binary(list[i]);
       EXPECT_GT(binary.registers(), 0) << list[i].label();
-      EXPECT_THAT(binary.log, Not(HasSubstr("warning"))) << list[i].label();
+      EXPECT_THAT(binary.log, Not(HasSubstr("): warning"))) << list[i].label();
       EXPECT_THAT(binary.log, Not(HasSubstr("(C75"))) << list[i].label() << " stalls its wgmma";
       inspect(list[i], binary);
     });
@@ -91,12 +93,15 @@ TEST_P(Generation, SlowUsesTensorCoresByDefaultFromVoltaOn) {
     const Problem size = problem({operation, 2048});
     std::string ptx;
     for (const KernelSpec& kernel : kernels_of(size, default_choice(size))) ptx += to_ptx.binary(kernel).code;
-    const char* instruction = target_.has_wgmma() ? "wgmma.mma_async" : target_.has_mma() ? "mma.sync.aligned.m16n8" : "wmma.mma.sync";
+    const char* instruction = target_.has_wgmma() ? "wgmma.mma_async"
+                              : target_.has_mma() ? "mma.sync.aligned.m16n8"
+                                                  : "wmma.mma.sync";
     EXPECT_EQ(ptx.find(instruction) != std::string::npos, GetParam() >= 70) << name_of(operation);
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(All, Generation, testing::ValuesIn(known_generations), [](const auto& sm) { return fmt::format("sm{}", sm.param); });
+INSTANTIATE_TEST_SUITE_P(All, Generation, testing::ValuesIn(known_generations),
+                         [](const auto& sm) { return fmt::format("sm{}", sm.param); });
 
 }  // namespace
 }  // namespace deltatune

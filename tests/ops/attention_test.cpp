@@ -17,7 +17,7 @@ TEST_P(Attention, ContinuesFromTheCache) { check(21, 333); }
 TEST_P(Attention, TakesOneToken) { check(1, 160); }
 TEST_P(Attention, SlowReachesFarBack) { check(on_gpu() ? 300 : 3, 8300); }
 
-const std::vector<Bench> variants{
+const std::vector<Bench> attention_variants{
     {.sm = 61, .settings = {"variant=warp_per_row", "key_splits=1"}, .title = "warp_per_row"},
     {.sm = 80, .settings = {"variant=warp_per_row", "key_splits=2"}, .title = "warp_per_row_split"},
     {.sm = 61, .settings = {"variant=cublas", "query_block_tokens=64"}, .title = "cublas"},
@@ -33,8 +33,8 @@ const std::vector<Bench> variants{
      .settings = {"variant=wgmma", "query_block=64", "key_block=64", "key_splits=4"},
      .title = "wgmma_split"},
 };
-INSTANTIATE_TEST_SUITE_P(Emulated, Attention, testing::ValuesIn(variants), OnDevice::name);
-INSTANTIATE_TEST_SUITE_P(Gpu, Attention, testing::ValuesIn(on_the_gpu(variants)), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Emulated, Attention, testing::ValuesIn(attention_variants), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Gpu, Attention, testing::ValuesIn(on_the_gpu(attention_variants)), OnDevice::name);
 
 }  // namespace
 }  // namespace deltatune

@@ -93,7 +93,7 @@ TEST_P(DeltaNet, SlowDropsOnlyWhatIsForgotten) {
       false, true, 1500);
 }
 
-const std::vector<Bench> variants{
+const std::vector<Bench> deltanet_variants{
     {.sm = 61, .settings = {"variant=recurrent"}, .title = "recurrent"},
     {.sm = 61, .settings = {"variant=scalar"}, .title = "scalar"},
     {.sm = 80, .settings = {"variant=scalar", "chunk=32", "j_splits=8"}, .title = "scalar_32"},
@@ -106,8 +106,8 @@ const std::vector<Bench> variants{
     {.sm = 90, .settings = {"variant=wgmma", "j_splits=2", "stages=3"}, .title = "wgmma_split"},
     {.sm = 90, .settings = {"variant=wgmma", "j_splits=1", "segments=8"}, .title = "wgmma_segments"},
 };
-INSTANTIATE_TEST_SUITE_P(Emulated, DeltaNet, testing::ValuesIn(variants), OnDevice::name);
-INSTANTIATE_TEST_SUITE_P(Gpu, DeltaNet, testing::ValuesIn(on_the_gpu(variants)), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Emulated, DeltaNet, testing::ValuesIn(deltanet_variants), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Gpu, DeltaNet, testing::ValuesIn(on_the_gpu(deltanet_variants)), OnDevice::name);
 
 class DeltaNetStep : public VariantTest {};
 

@@ -15,7 +15,7 @@ TEST_P(Projections, GiveEachEpilogue) {
   }
 }
 
-const std::vector<Bench> variants{
+const std::vector<Bench> projection_variants{
     {.sm = 61, .settings = {"variant=cublaslt"}, .title = "cublaslt"},
     {.sm = 80, .settings = {"variant=gemm_ex"}, .title = "gemm_ex"},
     {.sm = 61, .settings = {"variant=mat_vec", "outputs_per_warp=4"}, .title = "mat_vec"},
@@ -29,8 +29,9 @@ const std::vector<Bench> variants{
      .settings = {"variant=wgmma", "tile_rows=128", "tile_columns=224", "cluster=1"},
      .title = "wgmma_overlapping"},
 };
-INSTANTIATE_TEST_SUITE_P(Emulated, Projections, testing::ValuesIn(variants), OnDevice::name);
-INSTANTIATE_TEST_SUITE_P(Gpu, Projections, testing::ValuesIn(on_the_gpu(variants)), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Emulated, Projections, testing::ValuesIn(projection_variants), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Gpu, Projections, testing::ValuesIn(on_the_gpu(projection_variants)),
+                         OnDevice::name);
 
 }  // namespace
 }  // namespace deltatune

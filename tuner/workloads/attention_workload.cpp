@@ -8,26 +8,28 @@
 namespace deltatune {
 namespace {
 
-constexpr std::size_t dim = kernels::attention_dim;
+constexpr std::size_t attention_width = kernels::attention_dim;
 
 class AttentionWorkload : public Rig {
  public:
   AttentionWorkload(Device& device, const Problem& problem, int tokens, bool core)
       : Rig(device, problem), tokens_(tokens), core_(core) {
     start_sequence(LayerKind::attention, tokens, position_);
-    cache_ = span_of(half_, step_.cache,
-                     (std::size_t{2} * heads_.kv * step_.cache_rows + kernels::cache_overhang) * dim);
+    cache_ =
+        span_of(half_, step_.cache,
+                (std::size_t{2} * heads_.kv * step_.cache_rows + kernels::cache_overhang) * attention_width);
     cache_.tile(cached_.values());
     results_ = {out_.part(0, tokens_ * heads_.out_width()), cache_};
 
     const DeviceSpan turns = allocate(DataType::f32, 2 * turns_.size());
     device.upload(turns.data, turns_.data(), turns_.size() * sizeof(double));
-    mixer_ = {.step = device_step_,
-              .weights = {upload(query_norm_).as<float>(), upload(key_norm_).as<float>(), turns.as<double>(),
-                          problem.shape.norm_epsilon},
-              .projected = upload(projected_, rows_ * heads_.projected_width()).as<Half>(),
-              .queries = core ? upload(queries_, heads_.kv * query_rows_ * dim).as<Half>() : nullptr,
-              .out = out_.as<Half>()};
+    mixer_ = {
+        .step = device_step_,
+        .weights = {upload(query_norm_).as<float>(), upload(key_norm_).as<float>(), turns.as<double>(),
+                    problem.shape.norm_epsilon},
+        .projected = upload(projected_, rows_ * heads_.projected_width()).as<Half>(),
+        .queries = core ? upload(queries_, heads_.kv * query_rows_ * attention_width).as<Half>() : nullptr,
+        .out = out_.as<Half>()};
     for (const int kv_head : std::set{0, heads_.kv - 1}) sample(kv_head);
   }
 
@@ -37,7 +39,7 @@ class AttentionWorkload : public Rig {
   void prepare() override {
     out_.poison();
     for (int matrix = 0; !core_ && matrix < 2 * heads_.kv; ++matrix)
-      cache_.part(in_cache(matrix, position_), tokens_ * dim).poison();
+      cache_.part(in_cache(matrix, position_), tokens_ * attention_width).poison();
   }
 
   /// The first and last tokens and some between, each with another head of the group.
@@ -46,9 +48,9 @@ class AttentionWorkload : public Rig {
     std::vector<oracle::Values> values(keys.size());
     parallel_for(keys.size(), [&](std::size_t row) {
       const bool given = core_ || row < static_cast<std::size_t>(position_);
-      keys[row] = given ? cached_.run(in_cache(kv_head, row), dim)
+      keys[row] = given ? cached_.run(in_cache(kv_head, row), attention_width)
                         : prepared(row - position_, heads_.k(kv_head), key_norm_);
-      values[row] = given ? cached_.run(in_cache(heads_.kv + kv_head, row), dim)
+      values[row] = given ? cached_.run(in_cache(heads_.kv + kv_head, row), attention_width)
                           : projected(row - position_, heads_.v(kv_head));
     });
 
@@ -62,12 +64,13 @@ class AttentionWorkload : public Rig {
       const int member = static_cast<int>(i) % heads_.group();
       const int head = kv_head * heads_.group() + member;
       const oracle::Values query =
-          core_ ? queries_.run((kv_head * query_rows_ + token * heads_.group() + member) * dim, dim)
+          core_ ? queries_.run((kv_head * query_rows_ + token * heads_.group() + member) * attention_width,
+                               attention_width)
                 : prepared(token, kernels::AttentionHeads::q(head), query_norm_);
       oracle::Values gate = projected(token, kernels::AttentionHeads::gate(head));
       for (double& value : gate) value = oracle::sigmoid(value);
       output_samples_[first + i].add(
-          out_, (token * heads_.queries + head) * dim,
+          out_, (token * heads_.queries + head) * attention_width,
           oracle::times(oracle::attend(query, std::span(keys).first(last + 1), values), gate));
       state_samples_[first + i].add(cache_, in_cache(kv_head, last), keys[last]);
       state_samples_[first + i].add(cache_, in_cache(heads_.kv + kv_head, last), values[last]);
@@ -75,16 +78,16 @@ class AttentionWorkload : public Rig {
   }
 
   [[nodiscard]] std::size_t in_cache(int matrix, std::size_t row) const {
-    return (matrix * step_.cache_rows + row) * dim;
+    return (matrix * step_.cache_rows + row) * attention_width;
   }
   [[nodiscard]] oracle::Values projected(std::size_t token, int column) const {
-    return projected_.run(token * heads_.projected_width() + column, dim);
+    return projected_.run(token * heads_.projected_width() + column, attention_width);
   }
 
   [[nodiscard]] oracle::Values prepared(std::size_t token, int column, const Pattern& norm) const {
     const oracle::Values normed =
-        oracle::normalised(projected(token, column), dim, problem_.shape.norm_epsilon);
-    return oracle::rotated(oracle::times(normed, norm.run(0, dim)), turns_,
+        oracle::normalised(projected(token, column), attention_width, problem_.shape.norm_epsilon);
+    return oracle::rotated(oracle::times(normed, norm.run(0, attention_width)), turns_,
                            position_ + static_cast<int>(token));
   }
 
@@ -98,8 +101,8 @@ class AttentionWorkload : public Rig {
   Pattern projected_{half_, noise(1, noise_period)};
   Pattern cached_{half_, noise(2, noise_period)};
   Pattern queries_{half_, noise(3, noise_period)};
-  Pattern query_norm_{DataType::f32, noise(4, dim, 0.1F, 1.5F)};
-  Pattern key_norm_{DataType::f32, noise(5, dim, 0.1F, 1)};
+  Pattern query_norm_{DataType::f32, noise(4, attention_width, 0.1F, 1.5F)};
+  Pattern key_norm_{DataType::f32, noise(5, attention_width, 0.1F, 1)};
   std::vector<double> turns_ = turns_per_position(problem_.shape);
 
   DeviceSpan out_ = allocate(half_, rows_* heads_.out_width());

@@ -10,7 +10,7 @@ namespace {
 
 using kernels::conv_taps;
 using kernels::state_size;
-constexpr std::size_t dim = kernels::delta_dim;
+constexpr std::size_t delta_width = kernels::delta_dim;
 
 /// Runs a few heads through the recurrence, on whatever a subclass feeds it.
 class DeltaNetRig : public Rig {
@@ -42,11 +42,11 @@ class DeltaNetRig : public Rig {
     parallel_for(samples, [&](std::size_t i) {
       // Spread over the heads, and one of each remainder by four.
       const int head = static_cast<int>(heads_.values / 4 * i / 4 * 4 + i);
-      oracle::DeltaRule rule(start_.run(std::size_t{1} * head * state_size, state_size), dim);
+      oracle::DeltaRule rule(start_.run(std::size_t{1} * head * state_size, state_size), delta_width);
       for (std::size_t token = 0; token < tokens_; ++token) {
         const oracle::Values out = advance(rule, head, token);
         if ((tokens_ - 1 - token) % every == 0)
-          output_samples_[i].add(out_, (token * heads_.values + head) * dim, out);
+          output_samples_[i].add(out_, (token * heads_.values + head) * delta_width, out);
       }
       state_samples_[i].add(state_, std::size_t{1} * head * state_size, rule.state());
     });
@@ -92,11 +92,11 @@ class MixerWorkload : public DeltaNetRig {
   }
 
   [[nodiscard]] oracle::Values convolved(std::size_t token, int column) const {
-    oracle::Values sums(dim);
+    oracle::Values sums(delta_width);
     for (std::size_t tap = 0; tap < conv_taps; ++tap) {
-      const oracle::Values terms =
-          oracle::times(before_conv(token + tap, column, dim), taps_.run(tap * channels_ + column, dim));
-      for (std::size_t i = 0; i < dim; ++i) sums[i] += terms[i];
+      const oracle::Values terms = oracle::times(before_conv(token + tap, column, delta_width),
+                                                 taps_.run(tap * channels_ + column, delta_width));
+      for (std::size_t i = 0; i < delta_width; ++i) sums[i] += terms[i];
     }
     std::transform(sums.begin(), sums.end(), sums.begin(), oracle::silu);
     return sums;
@@ -110,10 +110,11 @@ class MixerWorkload : public DeltaNetRig {
                                          oracle::normalised(convolved(token, heads_.k(head)), 1, 1e-6),
                                          convolved(token, heads_.v(head)), log_decay,
                                          oracle::sigmoid(projected_[row + heads_.beta(head)]));
-    oracle::Values gate = projected_.run(row + heads_.z(head), dim);
+    oracle::Values gate = projected_.run(row + heads_.z(head), delta_width);
     std::transform(gate.begin(), gate.end(), gate.begin(), oracle::silu);
-    return oracle::times(
-        oracle::times(oracle::normalised(out, dim, problem_.shape.norm_epsilon), norm_.run(0, dim)), gate);
+    return oracle::times(oracle::times(oracle::normalised(out, delta_width, problem_.shape.norm_epsilon),
+                                       norm_.run(0, delta_width)),
+                         gate);
   }
 
   Pattern projected_{half_, noise(1, noise_period)};
@@ -121,7 +122,7 @@ class MixerWorkload : public DeltaNetRig {
   Pattern taps_{half_, noise(3, conv_taps* channels_, 0.4F)};
   Pattern decay_rate_{DataType::f32, {0, -0.1F, -0.003F, -4}};
   Pattern dt_bias_{DataType::f32, noise(4, heads_.values, 0.3F)};
-  Pattern norm_{DataType::f32, noise(5, dim, 0.1F, 1)};
+  Pattern norm_{DataType::f32, noise(5, delta_width, 0.1F, 1)};
   DeviceSpan history_{};
 };
 
@@ -140,7 +141,7 @@ class CoreWorkload : public DeltaNetRig {
     mixer_.gates = upload_padded({DataType::f32, gates}, std::size_t{2} * heads_.values).as<kernels::Gates>();
 
     sample([&](oracle::DeltaRule& rule, int head, std::size_t token) {
-      const auto part = [&](int column) { return rows.run(token * channels_ + column, dim); };
+      const auto part = [&](int column) { return rows.run(token * channels_ + column, delta_width); };
       const float* gate = &gates[(token * heads_.values + head) * 2];
       return rule.step(part(heads_.q(head)), part(heads_.k(head)), part(heads_.v(head)),
                        gate[0] * std::numbers::ln2, gate[1]);
@@ -153,12 +154,12 @@ class CoreWorkload : public DeltaNetRig {
     constexpr std::size_t most_rows = 521;
     std::vector<float> rows = noise(1, std::min(tokens_, most_rows) * channels_);
     const std::vector<float> common = noise(2, channels_);
-    for (std::size_t first = 0; first < rows.size(); first += dim) {
+    for (std::size_t first = 0; first < rows.size(); first += delta_width) {
       const int column = static_cast<int>(first % channels_);
       if (column >= heads_.v(0)) continue;
       const double shared = column >= heads_.k(0) ? key_cosine : 0;
-      oracle::Values head(dim);
-      for (std::size_t i = 0; i < dim; ++i)
+      oracle::Values head(delta_width);
+      for (std::size_t i = 0; i < delta_width; ++i)
         head[i] = std::sqrt(shared) * common[column + i] + std::sqrt(1 - shared) * rows[first + i];
       head = oracle::normalised(head, 1, 0);
       std::copy(head.begin(), head.end(), &rows[first]);

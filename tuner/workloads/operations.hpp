@@ -5,6 +5,9 @@
 
 namespace deltatune {
 
+/// The one that the tuner uses for the problem.
+std::unique_ptr<Rig> make_rig(Device& device, const Problem& problem);
+
 std::unique_ptr<Rig> projection(Device& device, const Problem& problem);
 
 std::unique_ptr<Rig> attention_mixer(Device& device, const Problem& problem, int tokens);

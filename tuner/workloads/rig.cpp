@@ -4,7 +4,6 @@
 #include <limits>
 #include <utility>
 
-#include "kernels/model/launch.hpp"
 #include "runtime/ops/catalog.hpp"
 #include "runtime/ops/variant.hpp"
 #include "tuner/workloads/operations.hpp"
@@ -27,7 +26,7 @@ Rig::Rig(Device& device, Problem problem)
       problem_(std::move(problem)),
       totals_(allocate(DataType::f32, sizeof(Digest::Totals) / sizeof(float))) {}
 
-Outcome Rig::check(const Choice& choice) {
+Digest::Totals Rig::digest(const Choice& choice) {
   get_ready(choice);
   device_.fill(scratch_->get(), 0xff, scratch_bytes_);
   prepare();
@@ -42,7 +41,11 @@ Outcome Rig::check(const Choice& choice) {
   }
   Digest::Totals totals{};
   device_.download(&totals, totals_.data, sizeof totals);
+  return totals;
+}
 
+Outcome Rig::check(const Choice& choice) {
+  const Digest::Totals totals = digest(choice);
   output_deviation_ = compare(output_samples_);
   state_deviation_ = compare(state_samples_);
   const double error = oracle::worse(output_deviation_.worst(), state_deviation_.worst());
@@ -115,6 +118,10 @@ void Rig::start_sequence(LayerKind kind, int tokens, int position) {
 }
 
 std::unique_ptr<Workload> make_workload(Device& device, const Problem& problem) {
+  return make_rig(device, problem);
+}
+
+std::unique_ptr<Rig> make_rig(Device& device, const Problem& problem) {
   // A little short of the launch, so that every last chunk and block is a partial one.
   const int tokens = problem.key.tokens > 8 ? problem.key.tokens - 3 : problem.key.tokens;
   if (problem.key.operation == Operation::deltanet) return deltanet_mixer(device, problem, tokens);

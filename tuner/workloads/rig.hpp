@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/model/launch.hpp"
 #include "runtime/engine/state_memory.hpp"
 #include "runtime/ops/operands.hpp"
 #include "tuner/workloads/device_data.hpp"
@@ -13,6 +14,9 @@ class Rig : public Workload {
  public:
   Outcome check(const Choice& choice) override;
   Stopwatch stopwatch(const Choice& choice) override;
+
+  /// As `check`, without comparing: the hash of what one run writes, and how much of it is not finite.
+  kernels::Digest::Totals digest(const Choice& choice);
 
   /// Of the last check, in detail.
   [[nodiscard]] const oracle::Deviation& output_deviation() const { return output_deviation_; }

@@ -1,0 +1,51 @@
+// One instance of every kernel on the twins, so that the host compiler's warnings and clang-tidy see them
+// all.
+#include "kernels/attention/block_attention.cuh"
+#include "kernels/attention/flash_mma.cuh"
+#include "kernels/attention/flash_wgmma.cuh"
+#include "kernels/attention/merge.cuh"
+#include "kernels/attention/rotate.cuh"
+#include "kernels/attention/row_attention.cuh"
+#include "kernels/attention/window_softmax.cuh"
+#include "kernels/deltanet/block_scan.cuh"
+#include "kernels/deltanet/block_solve.cuh"
+#include "kernels/deltanet/chain.cuh"
+#include "kernels/deltanet/convolve.cuh"
+#include "kernels/deltanet/gated_norm.cuh"
+#include "kernels/deltanet/recurrence.cuh"
+#include "kernels/deltanet/scan.cuh"
+#include "kernels/deltanet/solve.cuh"
+#include "kernels/deltanet/step.cuh"
+#include "kernels/deltanet/summarise.cuh"
+#include "kernels/model/conclude.cuh"
+#include "kernels/model/digest.cuh"
+#include "kernels/model/embed.cuh"
+#include "kernels/model/score.cuh"
+#include "kernels/model/take_last.cuh"
+#include "kernels/projection/mat_vec.cuh"
+#include "kernels/projection/rms_norm.cuh"
+#include "kernels/projection/swiglu.cuh"
+#include "kernels/projection/tile_product.cuh"
+
+namespace deltatune::kernels {
+
+template <auto... configs>
+void instantiate() {
+  (run<configs>({}), ...);
+}
+
+constexpr DeltaHeads delta{16, 32};
+constexpr AttentionHeads attention{8, 2};
+
+template void instantiate<Convolve{delta, 8}, GatedNorm{delta}, Recurrence{delta, 4}, DeltaStep{delta},
+                          BlockSolve{delta, 16, 4}, BlockScan{delta, 16, 4, 4}, BlockScan{delta, 32, 4, 2},
+                          Solve{delta, 64, 4}, Scan{{delta, 64, 1, 2, 1, 1}},
+                          Summarise{{delta, 32, 2, 3, 0, 0}}, Chain{delta}>();
+template void instantiate<Rotate{attention, 64}, RowAttention{attention}, Merge{attention, 16},
+                          WindowSoftmax{attention}, BlockAttention{attention, 32, 64},
+                          FlashMma{{attention, 64, 32, 1}}, FlashWgmma{{attention, 128, 80, 2}}>();
+template void instantiate<RmsNorm{1024}, SwiGlu{3584}, MatVec{1024, Epilogue::swiglu, 4, 2},
+                          TileProduct{Epilogue::swiglu, 128, 256, 4, 2}, Embed{1024}, TakeLast{1024},
+                          Conclude{1024}, Score{1000}, Digest{2}>();
+
+}  // namespace deltatune::kernels

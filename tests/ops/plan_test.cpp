@@ -1,0 +1,135 @@
+#include "runtime/ops/plan.hpp"
+
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "runtime/engine/pass.hpp"
+#include "runtime/ops/catalog.hpp"
+#include "tests/harness/failure.hpp"
+
+namespace deltatune {
+namespace {
+
+using testing::HasSubstr;
+
+ModelShape smallest() { return released_shape("0.8B").value(); }
+
+std::string refusal_of(const std::vector<std::string>& settings, int sm = 90) {
+  return failure_of(ErrorKind::bad_input, [&] { Plan(smallest(), target_for(sm), {}, settings); });
+}
+
+TEST(Lengths, ArePaddedLittleAndToFewValues) {
+  std::set<int> values;
+  for (int tokens = 1; tokens <= longest_slice; ++tokens) {
+    const int rows = padded_rows(tokens);
+    ASSERT_GE(rows, tokens);
+    ASSERT_LT(rows - tokens, std::max(32, tokens / 16));
+    ASSERT_EQ(padded_rows(rows), rows);
+    values.insert(rows);
+  }
+  EXPECT_LE(values.size(), 101);
+}
+
+TEST(Generations, AreReadAsPeopleSpellThem) {
+  for (const char* text : {"sm_86", "SM_86", "sm86", "86", "8.6", " 8.6 "})
+    EXPECT_EQ(parse_generation(text), 86) << text;
+  EXPECT_EQ(parse_generation("sm_90a"), 90);
+  EXPECT_EQ(parse_generation("12.0"), 120);
+  for (const char* text : {"", "sm_", "sm_52", "8.60", "86x"}) {
+    EXPECT_THAT(failure_of(ErrorKind::bad_input, [&] { parse_generation(text); }),
+                HasSubstr("choose from sm_60"))
+        << text;
+  }
+}
+
+TEST(Catalog, GivesEveryGenerationValidDefaultsAndSomethingToTune) {
+  for (const char* size : {"0.8B", "27B"}) {
+    const ModelShape shape = released_shape(size).value();
+    for (const int sm : known_generations) {
+      for (const Key& key : tuning_keys(shape)) {
+        const Problem problem{shape, target_for(sm), key};
+        EXPECT_EQ(objection_to(problem, default_choice(problem)), std::nullopt) << size << " on sm_" << sm;
+        if (key.tokens == 512) {
+          EXPECT_GE(candidates(problem).size(), 2) << name_of(key.operation) << " on sm_" << sm;
+        }
+      }
+    }
+  }
+}
+
+TEST(Catalog, PrunesWhatDoesNotFitBeforeCompiling) {
+  const Choice large{"scalar", {{"chunk", 64}, {"j_splits", 8}}};
+  const Key key{Operation::deltanet, 512};
+  EXPECT_EQ(objection_to({smallest(), target_for(90), key}, large), std::nullopt);
+  EXPECT_THAT(objection_to({smallest(), target_for(61), key}, large).value_or(""),
+              HasSubstr("sm_61 has 49152"));
+  EXPECT_THAT(candidates({smallest(), target_for(61), key}), testing::Not(testing::Contains(large)));
+}
+
+TEST(Plans, TakeTheNearestBucketOfTheSameKind) {
+  const Choice rows{"warp_per_row", {{"key_splits", 2}}};
+  const Plan plan(smallest(), target_for(86), {{{Operation::attention, 512, 16384}, rows}});
+  EXPECT_EQ(plan.choose({Operation::attention, 544, 5000}), rows);
+  EXPECT_NE(plan.choose({Operation::attention, 544, 4000}), rows);
+  EXPECT_NE(plan.choose({Operation::attention, 896, 5000}), rows);
+  EXPECT_EQ(plan.bucket({Operation::deltanet, 16}).tokens, 32);
+  EXPECT_EQ(plan.entries_used(), 1);
+  EXPECT_EQ(plan.entries_needed(), tuning_keys(smallest()).size());
+}
+
+TEST(Plans, KeepAnAlgorithmOnlyWhereItsTilesStillFit) {
+  const Choice tuned{"cublaslt", {}, "42"};
+  const Plan plan(smallest(), target_for(90),
+                  {{{Operation::mlp_down, 2048}, tuned}, {{Operation::mlp_down, 8192}, tuned}});
+  EXPECT_EQ(plan.choose({Operation::mlp_down, 2048}), tuned);
+  EXPECT_EQ(plan.choose({Operation::mlp_down, 16384}), tuned);
+  EXPECT_EQ(plan.choose({Operation::mlp_down, 2176}).algorithm, "");
+}
+
+TEST(Plans, IgnoreChoicesThatCannotRun) {
+  const Key key{Operation::deltanet, 512};
+  const Plan plan(smallest(), target_for(61),
+                  {{key, {"wmma", {{"chunk", 16}, {"j_splits", 4}}}},
+                   {{Operation::mlp_up, 512}, {"cublaslt", {{"x", 1}}}}});
+  EXPECT_EQ(plan.entries_used(), 0);
+  EXPECT_EQ(plan.choose(key).variant, "scalar");
+}
+
+TEST(Plans, FollowSettingsWhereverTheyCanRun) {
+  const Plan plan(smallest(), target_for(90), {},
+                  {"chunk=32", "deltanet.variant=wmma", "slice_tokens=64", "slice_tokens=512"});
+  EXPECT_EQ(describe(plan.choose({Operation::deltanet, 2048})), "wmma chunk=32 j_splits=4");
+  EXPECT_EQ(plan.choose({Operation::attention, 2048}).variant, "wgmma");
+  EXPECT_EQ(plan.slice_tokens(), 512);
+}
+
+TEST(Plans, RefuseSettingsThatCanRunNowhere) {
+  EXPECT_THAT(refusal_of({"chunk"}), HasSubstr("should look like"));
+  EXPECT_THAT(refusal_of({"delta.chunk=32"}), HasSubstr("names no operation"));
+  EXPECT_THAT(refusal_of({"chunk=32;"}), HasSubstr("whole number"));
+  EXPECT_THAT(refusal_of({"deltanet.chunks=32"}), HasSubstr("have only chunk, j_splits"));
+  EXPECT_THAT(refusal_of({"deltanet.j_splits=3"}), HasSubstr("is one of 1, 2, not 3"));
+  EXPECT_THAT(refusal_of({"deltanet.variant=fast"}), HasSubstr("only step, wgmma"));
+  EXPECT_THAT(refusal_of({"deltanet.variant=wmma"}, 61), HasSubstr("on sm_61"));
+}
+
+TEST(Plans, RefuseShapesThatNoKernelCovers) {
+  ModelShape shape = smallest();
+  shape.attention_dim = 128;
+  EXPECT_THAT(failure_of(ErrorKind::bad_input, [&] { Plan(shape, target_for(90)); }),
+              HasSubstr("head_dim to be 256, and this model has 128"));
+}
+
+TEST(Scratch, IsBoundedAndGrowsNoFasterThanTheSlice) {
+  for (const int sm : {61, 90}) {
+    const auto bytes = [&](const char* setting) {
+      return survey_passes({smallest(), target_for(sm), {}, {setting}}).scratch_bytes;
+    };
+    EXPECT_LT(bytes("slice_tokens=16384"), std::size_t{1} << 30);
+    EXPECT_LE(bytes("slice_tokens=16384"), 2 * bytes("slice_tokens=8192"));
+  }
+}
+
+}  // namespace
+}  // namespace deltatune

@@ -1,0 +1,38 @@
+#include "runtime/profile/lookup.hpp"
+#include "tests/emulator/on_device.hpp"
+#include "tuner/workloads/operations.hpp"
+
+namespace deltatune {
+namespace {
+
+class Winners : public OnDevice {};
+
+/// Whatever this machine would run for the 0.8B shape: the user's profile, a shipped one, or the defaults.
+TEST_P(Winners, GiveTheSameBitsTwoHundredTimes) {
+  const ModelShape shape = released_shape("0.8B").value();
+  const Plan plan(shape, target(),
+                  find_profile("", device().info(), shape, [](const std::string&) {}).choices);
+  for (const Key& key : tuning_keys(shape)) {
+    if (name_of(key.operation) != GetParam().title) continue;
+    const Choice choice = plan.choose(key);
+    const auto rig = make_rig(device(), {shape, target(), key});
+    const Outcome first = rig->check(choice);
+    ASSERT_TRUE(first.correct()) << describe(choice) << " at " << key.tokens << ": " << first.error;
+    for (int run = 1; run < 200; ++run)
+      ASSERT_EQ(rig->digest(choice).hash, first.digest) << describe(choice) << " at " << key.tokens;
+  }
+}
+
+std::vector<Bench> each_operation() {
+  std::vector<Bench> benches;
+  for (const Operation operation : all_operations) {
+    if (!is_schedule(operation))
+      benches.push_back({.on_gpu = true, .title = std::string(name_of(operation))});
+  }
+  return benches;
+}
+
+INSTANTIATE_TEST_SUITE_P(Gpu, Winners, testing::ValuesIn(each_operation()), OnDevice::name);
+
+}  // namespace
+}  // namespace deltatune
