@@ -23,13 +23,22 @@ class GpuProducts : public DeviceTest {
   struct Case {
     Product product;
     std::array<Buffer, 3> buffers;
-    std::vector<std::byte> initial, expected;
+    std::vector<std::byte> initial;
+    // Some of cuBLAS's kernels round the product to the output's type before they add it to the output.
+    std::vector<float> rounded_once, rounded_twice;
   };
 
   static std::vector<std::byte> stored(const std::vector<float>& values, DataType type) {
     std::vector<std::byte> bytes(values.size() * size_of(type));
     narrow(values, type, bytes.data());
     return bytes;
+  }
+
+  static float rounded(float value, DataType type) {
+    std::array<std::byte, sizeof(float)> bytes{};
+    narrow({&value, 1}, type, bytes.data());
+    widen(type, bytes.data(), {&value, 1});
+    return value;
   }
 
   std::vector<float> small_numbers(int count) {
@@ -46,14 +55,19 @@ class GpuProducts : public DeviceTest {
     const std::vector<float> a_values = small_numbers(a.at(last, product.m, product.k));
     const std::vector<float> b_values = small_numbers(b_at(last, product.n, product.k));
     const std::vector<float> before = small_numbers(out.at(last, product.m, product.n));
-    std::vector<float> after = before;
+    std::vector<float> once = before;
+    std::vector<float> twice = before;
     for (int batch = 0; batch <= last; ++batch) {
       for (int m = 0; m < product.m; ++m) {
         for (int n = 0; n < product.n; ++n) {
-          float& sum = after[out.at(batch, m, n)];
-          if (!product.accumulate) sum = 0;
-          for (int k = 0; k < product.k; ++k)
+          float sum = 0;
+          for (int k = 0; k < product.k; ++k) {
             sum += a_values[a.at(batch, m, k)] * b_values[b_at(batch, n, k)];
+          }
+          const int at = out.at(batch, m, n);
+          const float earlier = product.accumulate ? before[at] : 0;
+          once[at] = rounded(earlier + sum, product.out_type);
+          twice[at] = rounded(earlier + rounded(sum, product.out_type), product.out_type);
         }
       }
     }
@@ -64,13 +78,20 @@ class GpuProducts : public DeviceTest {
     product.b = {buffers[1].get() + 2 * b.offset, b.row_stride, b.batch_stride};
     product.out = {buffers[2].get() + size_of(product.out_type) * out.offset, out.row_stride,
                    out.batch_stride};
-    return {product, std::move(buffers), stored(before, product.out_type), stored(after, product.out_type)};
+    return {product, std::move(buffers), stored(before, product.out_type), once, twice};
   }
 
-  bool is_exact(const Case& test, const std::function<void()>& run) {
+  testing::AssertionResult is_exact(const Case& test, const std::function<void()>& run) {
     device->upload(test.buffers[2].get(), test.initial.data(), test.initial.size());
     run();
-    return get<std::byte>(test.buffers[2], test.expected.size()) == test.expected;
+    std::vector<float> out(test.rounded_once.size());
+    widen(test.product.out_type, get<std::byte>(test.buffers[2], test.initial.size()).data(), out);
+    for (std::size_t i = 0; i < out.size(); ++i) {
+      if (out[i] == test.rounded_once[i] || out[i] == test.rounded_twice[i]) continue;
+      return testing::AssertionFailure() << "element " << i << " is " << out[i] << ", and neither "
+                                         << test.rounded_once[i] << " nor " << test.rounded_twice[i];
+    }
+    return testing::AssertionSuccess();
   }
 
   // The graph comes first: recording must work for a kernel that cuBLAS has never run.
