@@ -12,17 +12,14 @@ set(DELTATUNE_TEST_DATA ${PROJECT_SOURCE_DIR}/tests/data CACHE STRING "Where the
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
+deltatune_folders(runtime support text model reference state device jit cuda ops engine profile api)
+deltatune_folders(tuner terminal version workloads search measure worker tune bench build compare devices
+                  run cli)
+
 if(DELTATUNE_TESTS)
   enable_testing()
+  deltatune_folders(tests harness emulator api build cli compare cuda engine fuzz jit kernels model ops package
+                    profile reference run search state support text tune)
 endif()
-
-file(GLOB modules CONFIGURE_DEPENDS runtime/*/CMakeLists.txt tuner/*/CMakeLists.txt)
-if(DELTATUNE_TESTS)
-  file(GLOB test_modules CONFIGURE_DEPENDS tests/*/CMakeLists.txt)
-endif()
-foreach(module IN LISTS modules test_modules)
-  cmake_path(GET module PARENT_PATH folder)
-  add_subdirectory(${folder})
-endforeach()
 
 include(cmake/install.cmake)

@@ -36,3 +36,10 @@ function(deltatune_test name)
   gtest_discover_tests(${name}_test TEST_FILTER "*Slow*-*Gpu*" ${discovery} PROPERTIES LABELS slow)
   gtest_discover_tests(${name}_test TEST_FILTER "*Gpu*" ${discovery} PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
 endfunction()
+
+# deltatune_folders(PARENT NAME...) adds each PARENT/NAME.
+function(deltatune_folders parent)
+  foreach(name IN LISTS ARGN)
+    add_subdirectory(${parent}/${name})
+  endforeach()
+endfunction()

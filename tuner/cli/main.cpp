@@ -35,15 +35,13 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Autotuned, JIT-compiled prefill for Qwen3.5 models", "deltatune");
   app.require_subcommand(1);
   int exit_code = 0;
-#define DELTATUNE_COMMAND(name) add_##name##_command(app, exit_code);
-#include "commands.inc"
-#undef DELTATUNE_COMMAND
+  for (const auto add : {add_tune_command, add_run_command, add_bench_command, add_build_command,
+                         add_compare_command, add_devices_command, add_profile_command}) {
+    add(app, exit_code);
+  }
   const std::string version = fmt::format("deltatune {} ({})", DELTATUNE_VERSION, build_commit());
-  app.set_version_flag("--version", version, "Print the version and exit");
-  if (CLI::App* tune = app.get_subcommands([](CLI::App* c) { return c->check_name("tune"); }).empty()
-                           ? nullptr
-                           : app.get_subcommand("tune")) {
-    tune->set_version_flag("--version", version, "Print the version and exit");
+  for (CLI::App* program : {&app, app.get_subcommand("tune")}) {
+    program->set_version_flag("--version", version, "Print the version and exit");
   }
 
   try {
