@@ -112,7 +112,7 @@ std::vector<std::string> findings(const Comparison& comparison) {
   const ComparedFile& baseline = comparison.files.front();
   std::vector<std::string> notes;
   for (std::size_t file = 1; file < comparison.files.size(); ++file) {
-    notes.push_back(fmt::format("Compared with {}, {}: {} (margin {:g}%).", baseline.title,
+    notes.push_back(fmt::format("From {} to {}: {} (margin {:g}%).", baseline.title,
                                 comparison.files[file].title, tally(comparison, file),
                                 100 * comparison.margin));
     note_one_sided(comparison, 0, file, notes);
