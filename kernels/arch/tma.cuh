@@ -43,6 +43,14 @@ struct Barrier {
   }
 };
 
+/// True in one lane of the warp. Unlike a test of the lane, it lets the compiler issue TMA without a loop.
+DT_DEVICE bool elected() {
+  u32 chosen;
+  asm volatile("{ .reg .pred chosen; elect.sync _|chosen, 0xffffffff; selp.b32 %0, 1, 0, chosen; }"
+               : "=r"(chosen));
+  return chosen != 0;
+}
+
 /// Makes new barriers visible to the copy engine and to the other block of a pair.
 DT_DEVICE void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
@@ -57,6 +65,12 @@ DT_DEVICE void acquire_map(const TensorMap& map) {
 }
 
 DT_DEVICE void prefetch_map(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
+
+/// Brings a box as far as L2.
+DT_DEVICE void tma_prefetch(const TensorMap& map, int row, int column) {
+  asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(&map), "r"(column),
+               "r"(row));
+}
 
 DT_DEVICE void tma_load(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
   asm volatile(

@@ -150,6 +150,7 @@ struct FlashWgmma {
   };
 
   FlashShape shape;
+  int blocks_per_cluster;
 
   struct Shared {
     int q_ring, k_ring, v_ring, bytes;

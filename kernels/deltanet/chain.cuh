@@ -31,22 +31,29 @@ DT_DEVICE void run(const Chain::Params& params) {
   const Float4 initial = load_four(stored + own);
   u32 pending = vote(lane_index() < used - 1 && segments.remembers[slot(lane_index())] != 0);
   store(start(0), initial);
+  if (pending == 0) return;
 
-  Float4 transition[depth];
-  const auto fetch_next = [&] {
-    const float* from =
-        segments.transitions + slot(lowest_bit(pending)) * state_size + warp * depth * delta_dim + column;
-    DT_UNROLL
-    for (int j = 0; j < depth; ++j) transition[j] = load_four(from + j * delta_dim);
+  // This thread's share of a segment's map.
+  struct Map {
+    Float4 transition[depth];
+    Float4 offset;
   };
-  if (pending != 0) fetch_next();
+  const auto fetch = [&](int segment) {
+    const float* from = segments.transitions + slot(segment) * state_size + warp * depth * delta_dim + column;
+    Map map{.offset = load_four(start(segment + 1))};
+    DT_UNROLL
+    for (int j = 0; j < depth; ++j) map.transition[j] = load_four(from + j * delta_dim);
+    return map;
+  };
 
+  Map next = fetch(lowest_bit(pending));
   Float4 current{};
   for (int reached = 0; pending != 0;) {
     const int segment = lowest_bit(pending);
     store(state + warp * delta_dim + column, segment == reached ? current : load_four(start(segment)));
-    reached = segment + 1;
-    current = load_four(start(reached));
+    const Map map = next;
+    pending &= pending - 1;
+    if (pending != 0) next = fetch(lowest_bit(pending));
     sync_block();
 
     DT_UNROLL
@@ -56,20 +63,20 @@ DT_DEVICE void run(const Chain::Params& params) {
       for (int j = 0; j < depth; ++j) {
         const float factor = load_four(state + row * delta_dim + warp * depth + j / 4 * 4).values[j % 4];
         DT_UNROLL
-        for (int i = 0; i < 4; ++i) share.values[i] += factor * transition[j].values[i];
+        for (int i = 0; i < 4; ++i) share.values[i] += factor * map.transition[j].values[i];
       }
       store(shares + (row * rows + warp) * delta_dim + column, share);
     }
-    pending &= pending - 1;
-    if (pending != 0) fetch_next();
     sync_block();
 
+    current = map.offset;
     DT_UNROLL
     for (int other = 0; other < rows; ++other) {
       const Float4 share = load_four(shares + (warp * rows + other) * delta_dim + column);
       DT_UNROLL
       for (int i = 0; i < 4; ++i) current.values[i] += share.values[i];
     }
+    reached = segment + 1;
     store(start(reached), current);
   }
 }

@@ -7,62 +7,94 @@
 
 namespace deltatune::kernels {
 
+/// Takes a chunk's outputs from the registers, where they are transposed, to their rows in global memory.
+template <Scan config>
+class ChunkWriter {
+  static constexpr ScanShape shape = config.shape;
+  static constexpr DeltaHeads heads = shape.heads;
+  static constexpr int lanes_per_row = shape.width() / vector_size;
+  static constexpr int rows_at_once = shape.threads() / lanes_per_row;
+  static constexpr int rounds = shape.chunk / rows_at_once;
+
+ public:
+  DT_DEVICE ChunkWriter(const DeltaMixer& mixer, int first_column)
+      : mixer_(mixer), first_column_(first_column) {}
+
+  /// Two tiles in turn, so that one barrier a chunk is enough.
+  static DT_DEVICE SharedTile staged(u32 index) {
+    return tile_at(shape.shared().out + index % 2 * shape.chunk * shape.width() * 2, shape.chunk);
+  }
+
+  /// Starts loading the chunk's z, a whole step before it is needed.
+  DT_DEVICE void expect(int index) {
+    if (!normed_) return;
+    DT_UNROLL
+    for (int round = 0; round < rounds; ++round) {
+      const i64 token = smaller(index * shape.chunk + row(round), tokens_ - 1);
+      z_[round] = load_packed(mixer_.projected + token * heads.projected_width() + heads.z(0) +
+                              first_column_ + column());
+    }
+  }
+
+  DT_DEVICE void write(int index) const {
+    Packed out[rounds];
+    DT_UNROLL
+    for (int round = 0; round < rounds; ++round)
+      out[round] = load_packed(staged(index).at(row(round), column()));
+    if (normed_) {
+      DT_UNROLL
+      for (int round = 0; round < rounds; ++round)
+        out[round] = narrow(gated_norm(mixer_.weights, widen(out[round]), widen(z_[round])));
+    }
+    DT_UNROLL
+    for (int round = 0; round < rounds; ++round) {
+      const int token = index * shape.chunk + row(round);
+      if (token < tokens_)
+        store(mixer_.out + i64{token} * heads.out_width() + first_column_ + column(), out[round]);
+    }
+  }
+
+ private:
+  static DT_DEVICE int row(int round) { return thread_index() / lanes_per_row + round * rows_at_once; }
+  static DT_DEVICE int column() { return thread_index() % lanes_per_row * vector_size; }
+
+  const DeltaMixer& mixer_;
+  int first_column_;
+  int tokens_ = mixer_.step->tokens;
+  bool normed_ = config.applies_gated_norm() && mixer_.projected != nullptr;
+  Packed z_[rounds] = {};
+};
+
 template <Scan config>
 DT_DEVICE void run(const ScanParams& params) {
   constexpr ScanShape shape = config.shape;
-  constexpr DeltaHeads heads = shape.heads;
-  constexpr int chunk = shape.chunk;
-  constexpr int lanes_per_row = shape.width() / vector_size;
-  constexpr int rows_at_once = shape.threads() / lanes_per_row;
-  constexpr int rounds = chunk / rows_at_once;
-
-  const DeltaMixer& mixer = params.mixer;
   const int head = block_y();
   const int segment = block_z();
-  const int tokens = mixer.step->tokens;
-  const ChunkRange range = chunks_of_segment(params, chunk, segment);
+  const ChunkRange range = chunks_of_segment(params, shape.chunk, segment);
+  const bool is_last = range.end * shape.chunk >= params.mixer.step->tokens;
   Scanner<shape> scanner(params, head, block_x());
-  float* stored = state_of(mixer, heads, head) + scanner.value() * delta_dim;
+  ChunkWriter<config> writer(params.mixer, head * delta_dim + block_x() * shape.width());
+  float* stored = state_of(params.mixer, shape.heads, head);
   wait_for_previous_kernel();
   release_next_kernel();
   if (range.first >= range.end) return;
 
   scanner.begin(range, true);
-  const i64 slot = i64{segment} * heads.values + head;
-  scanner.state = load_sums<delta_dim>(
-      params.segments.count == 1 ? stored
-                                 : params.segments.starts + slot * state_size + scanner.value() * delta_dim);
+  const i64 slot = i64{segment} * shape.heads.values + head;
+  const float* start = params.segments.count == 1 ? stored : params.segments.starts + slot * state_size;
+  scanner.state = load_sums<delta_dim>(start + scanner.value() * delta_dim);
 
-  const bool normed = config.applies_gated_norm() && mixer.projected != nullptr;
-  const int row = thread_index() / lanes_per_row;
-  const int column = thread_index() % lanes_per_row * vector_size;
-  for (int step = 0; step < range.end - range.first; ++step) {
-    const int first_token = (range.first + step) * chunk + row;
-    Packed z[rounds] = {};
-    DT_UNROLL
-    for (int round = 0; round < rounds; ++round) {
-      const i64 token = first_token + round * rows_at_once;
-      if (normed && token < tokens)
-        z[round] = load_packed(mixer.projected + token * heads.projected_width() + heads.z(head) + column);
-    }
-
-    // Two tiles in turn, so that one barrier a chunk is enough.
-    const SharedTile staged = tile_at(shape.shared().out + step % 2 * chunk * shape.width() * 2, chunk);
-    scanner.advance(step, [&](const Sums<chunk>& out) {
-      store_operand<true>(staged.from(0, scanner.local_value()), rounded(out));
+  for (int index = range.first; index < range.end; ++index) {
+    const auto write_the_one_before = [&] {
+      if (index > range.first) writer.write(index - 1);
+      writer.expect(index);
+    };
+    scanner.advance(index - range.first, write_the_one_before, [&](const Sums<shape.chunk>& out) {
+      store_operand<true>(writer.staged(index).from(0, scanner.local_value()), rounded(out));
     });
-
-    DT_UNROLL
-    for (int round = 0; round < rounds; ++round) {
-      const i64 token = first_token + round * rows_at_once;
-      Packed out = load_packed(staged.at(row + round * rows_at_once, column));
-      if (normed) out = narrow(gated_norm(mixer.weights, widen(out), widen(z[round])));
-      if (token < tokens)
-        store(mixer.out + token * heads.out_width() + head * delta_dim + block_x() * shape.width() + column,
-              out);
-    }
   }
-  if (range.end * chunk >= tokens) store_sums(stored, scanner.state);
+  writer.write(range.end - 1);
+  if (is_last) store_sums(stored + scanner.value() * delta_dim, scanner.state);
 }
 
 }  // namespace deltatune::kernels

@@ -59,9 +59,9 @@ class Scanner {
   ///     U = (D * T) B (V - e^c K S)      O = s e^c Q S + s (D * Q K^T) U      S = e^c_C S + K^T e^(c_C - c)
   ///     U
   ///
-  /// The block meets at a barrier after `emit`.
-  template <class Emit>
-  DT_DEVICE void advance(int step, Emit emit) {
+  /// `meanwhile` runs while the first products do. The block meets at a barrier after `emit`.
+  template <class Meanwhile, class Emit>
+  DT_DEVICE void advance(int step, Meanwhile meanwhile, Emit emit) {
     const Stage in = stage(step);
     const auto from_start = [&](int pair) { return load_two(in.decays + column_of_pair(pair)); };
     const auto to_end = [&](int pair) { return load_two(in.decays + chunk + column_of_pair(pair)); };
@@ -72,8 +72,11 @@ class Scanner {
     prefetcher_.wait(step);
     const float chunk_decay = in.decays[chunk - 1];
     state.update([&](Float2 pair, int) { return pair * chunk_decay; });
+    // mma.sync leaves no meanwhile, and has more registers to spare before its products than after.
+    if constexpr (shape.wgmma == 0) meanwhile();
     Cores::template multiply<Order::n_by_k>(Into::fresh, sums, s, in.k);
     if constexpr (shape.outputs != 0) Cores::template multiply<Order::n_by_k>(Into::fresh, out, s, in.q);
+    if constexpr (shape.wgmma != 0) meanwhile();
     const Operand<chunk> v =
         with_values_ ? load_operand<chunk, true>(in.v.from(0, local_value())) : Operand<chunk>{};
     Cores::template wait<shape.outputs>(sums);
@@ -127,13 +130,13 @@ class Scanner {
       const int record = index * heads.values + head_;
       const TileSource rows{params_.normalised, params_.mixer.normalised, heads.channels()};
       const TileSource mixing{params_.mixing, params_.records.mixing, 2 * chunk};
+      load.template floats<2 * chunk>(to.decays, params_.records.decays + i64{record} * 2 * chunk);
       load.template tile<chunk, delta_dim>(to.k, rows, token, heads.k(head_));
+      load.template tile<chunk, shape.mixing_columns()>(to.mixing, mixing, record * chunk, 0);
       if constexpr (shape.outputs != 0)
         load.template tile<chunk, delta_dim>(to.q, rows, token, heads.q(head_));
       if (with_values_)
         load.template tile<chunk, shape.width()>(to.v, rows, token, heads.v(head_) + first_value_);
-      load.template tile<chunk, shape.mixing_columns()>(to.mixing, mixing, record * chunk, 0);
-      load.template floats<2 * chunk>(to.decays, params_.records.decays + i64{record} * 2 * chunk);
     });
   }
 

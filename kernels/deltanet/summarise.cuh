@@ -55,7 +55,9 @@ DT_DEVICE void run(const ScanParams& params) {
   } else if (segment == 0 && horizon < 0) {
     scanner.state = load_sums<delta_dim>(state_of(params.mixer, shape.heads, head) + rows);
   }
-  for (int step = 0; step < needed.end - needed.first; ++step) scanner.advance(step, nullptr);
+  for (int step = 0; step < needed.end - needed.first; ++step)
+    scanner.advance(
+        step, [] {}, nullptr);
 
   const i64 slot = i64{segment} * shape.heads.values + head;
   float* result = builds_transition ? segments.transitions + slot * state_size

@@ -21,6 +21,8 @@ struct ProductBlock {
 
   const TileProduct::Params& params;
   Ring<config.stages> ring{shared.ring};
+  int down = ceil_div(params.rows, cluster* config.tile_rows);
+  int across = ceil_div(params.outputs, config.tile_outputs());
 
   static DT_DEVICE SharedTile in(u32 step) {
     return tile_at(shared.in + step % config.stages * config.tile_rows * depth * 2, config.tile_rows);
@@ -30,19 +32,43 @@ struct ProductBlock {
                    config.tile_columns);
   }
 
-  /// Calls `visit(row, output)` for this block's tiles. They go down bands of 2048 rows, so that the blocks
-  /// running together share a few rows and columns in L2.
+  struct Tile {
+    int row, output;
+  };
+
+  /// Tiles go down bands of 2048 rows, so that the blocks running together share a few rows and columns in
+  /// L2.
+  [[nodiscard]] DT_DEVICE Tile tile(int index) const {
+    constexpr int band = 2048 / (cluster * config.tile_rows);
+    const int above = index / (band * across) * band;
+    const int height = smaller(band, down - above);
+    const int within = index - above * across;
+    return {((above + within % height) * cluster + block_x() % cluster) * config.tile_rows,
+            within / height * config.tile_outputs()};
+  }
+
+  /// Calls `visit(row, output)` for this block's tiles.
   template <class Visit>
   DT_DEVICE void for_each_tile(Visit visit) const {
-    constexpr int band = 2048 / (cluster * config.tile_rows);
-    const int down = ceil_div(params.rows, cluster * config.tile_rows);
-    const int across = ceil_div(params.outputs, config.tile_outputs());
-    for (int tile = block_x() / cluster; tile < down * across; tile += blocks_in_x() / cluster) {
-      const int above = tile / (band * across) * band;
-      const int height = smaller(band, down - above);
-      const int within = tile - above * across;
-      visit(((above + within % height) * cluster + block_x() % cluster) * config.tile_rows,
-            within / height * config.tile_outputs());
+    for (int index = block_x() / cluster; index < down * across; index += blocks_in_x() / cluster) {
+      const Tile next = tile(index);
+      visit(next.row, next.output);
+    }
+  }
+
+  [[nodiscard]] DT_DEVICE int weight_row(int output, int half) const {
+    return output + half * (gated ? params.outputs : half_columns);
+  }
+
+  /// No kernel writes the weight, so the start of the first tile's can leave memory while the input is still
+  /// being made.
+  DT_DEVICE void warm_up() const {
+    constexpr int inputs_ahead = 1024;
+    const Tile first = tile(block_x() / cluster);
+    if (first.row > 0) return;
+    for (int input = 0; input < smaller(inputs_ahead, params.inputs); input += depth) {
+      tma_prefetch(params.weight, weight_row(first.output, 0), input);
+      tma_prefetch(params.weight, weight_row(first.output, 1), input);
     }
   }
 
@@ -55,11 +81,10 @@ struct ProductBlock {
         DT_UNROLL
         for (int half = 0; half < 2; ++half) {
           Half* to = weight(step).from(half * half_columns, 0).data;
-          const int weight_row = output + half * (gated ? params.outputs : half_columns);
           if constexpr (cluster == 1) {
-            tma_load(to, params.weight, weight_row, input, landed);
+            tma_load(to, params.weight, weight_row(output, half), input, landed);
           } else if (half == block_x() % cluster) {
-            tma_load_for_pair(to, params.weight, weight_row, input, landed);
+            tma_load_for_pair(to, params.weight, weight_row(output, half), input, landed);
           }
         }
       }
@@ -126,6 +151,7 @@ DT_DEVICE void run(const TileProduct::Params& params) {
     prefetch_map(params.out);
   }
   paired ? sync_pair() : sync_block();
+  if (feeds) block.warm_up();
   wait_for_previous_kernel();
   release_next_kernel();
 

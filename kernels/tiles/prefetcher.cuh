@@ -43,20 +43,22 @@ struct ThreadPrefetcher {
   }
 };
 
-/// One thread asks the copy engine.
+/// The copy engine does it. Asking takes long enough to matter, so the first four warps take turns.
 template <int stages>
 struct TmaPrefetcher {
   struct Loader {
     Barrier& landed;
+    int warp;
+    int turn = 0;
 
     template <int rows, int columns>
-    DT_DEVICE void tile(SharedTile to, const TileSource& from, int row, int column) const {
-      tma_load_tile<columns>(to, from.map, row, column, landed);
+    DT_DEVICE void tile(SharedTile to, const TileSource& from, int row, int column) {
+      if (turn++ % 4 == warp) tma_load_tile<columns>(to, from.map, row, column, landed);
     }
 
     template <int count>
-    DT_DEVICE void floats(float* to, const float* from) const {
-      tma_load_bytes(to, from, 4 * count, landed);
+    DT_DEVICE void floats(float* to, const float* from) {
+      if (turn++ % 4 == warp) tma_load_bytes(to, from, 4 * count, landed);
     }
   };
 
@@ -70,9 +72,9 @@ struct TmaPrefetcher {
 
   template <class Loads>
   DT_DEVICE void fill(u32 step, bool wanted, int bytes, Loads loads) const {
-    if (wanted && thread_index() == 0) {
-      landed_[step % stages].arrive_expecting(bytes);
-      loads(Loader{landed_[step % stages]});
+    if (wanted && warp_ < 4 && elected()) {
+      if (warp_ == 0) landed_[step % stages].arrive_expecting(bytes);
+      loads(Loader{landed_[step % stages], warp_});
     }
     sync_warp();
   }
@@ -81,6 +83,7 @@ struct TmaPrefetcher {
 
  private:
   Barrier* landed_;
+  int warp_ = warp_index();
 };
 
 }  // namespace deltatune::kernels

@@ -14,6 +14,12 @@ struct Barrier {
   void wait(int phase) { machine->wait_for_phase(this, phase); }
 };
 
+inline bool elected() {
+  sync_warp();
+  return lane_index() == 0;
+}
+
+inline void tma_prefetch(const TensorMap& /*map*/, int /*row*/, int /*column*/) {}
 inline void publish_barriers() {}
 inline void publish_shared_writes() {}
 inline void sync_pair() { machine->sync_pair(); }
