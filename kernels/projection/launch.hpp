@@ -93,25 +93,32 @@ struct TileProduct {
   int tile_rows;
   int tile_columns;  ///< Rows of the weight.
   int stages;
+  int take_turns;  ///< Each of two warpgroups has whole tiles, and one writes while the other multiplies.
   int blocks_per_cluster;
 
   struct Shared {
-    int in, weight, out, ring, bytes;
+    int in, weight, out, ring, turns, bytes;
   };
 
   [[nodiscard]] constexpr Shared shared() const {
     SharedLayout layout;
     return {.in = layout.tile(stages * tile_rows, depth),
             .weight = layout.tile(stages * tile_columns, depth),
-            .out = layout.tile(2 * tile_rows, 64),
+            .out = layout.tile(2 * warps() * 16, 64),
             .ring = layout.barriers(2 * stages),
+            .turns = layout.barriers(2),
             .bytes = layout.bytes};
   }
 
   [[nodiscard]] constexpr int tile_outputs() const {
     return epilogue == Epilogue::swiglu ? tile_columns / 2 : tile_columns;
   }
-  [[nodiscard]] constexpr int warps() const { return tile_rows / 16; }
+  [[nodiscard]] constexpr int teams() const { return take_turns != 0 ? 2 : 1; }
+  [[nodiscard]] constexpr int warps_per_tile() const { return take_turns != 0 ? 4 : tile_rows / 16; }
+  [[nodiscard]] constexpr int warps() const { return teams() * warps_per_tile(); }
+
+  /// Of 16 rows, that each warp sums.
+  [[nodiscard]] constexpr int bands() const { return tile_rows / 16 / warps_per_tile(); }
   [[nodiscard]] constexpr int threads() const { return warps() * warp_size + warpgroup_size; }
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
 };

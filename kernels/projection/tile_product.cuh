@@ -1,7 +1,7 @@
 // A projection on wgmma with its epilogue fused. Blocks stay resident and take output tiles in turn. One
-// thread feeds a ring by TMA and runs ahead into the next tile; each other warpgroup sums 64 rows and hands
-// them back to the copy engine. The two blocks of a pair take tiles one above the other, and load half the
-// weight each.
+// thread feeds a ring by TMA and runs ahead into the next tile. The other warpgroups share each tile or take
+// turns, and hand their results back to the copy engine. The two blocks of a pair take tiles one above the
+// other, and load half the weight each.
 #pragma once
 
 #include "kernels/projection/launch.hpp"
@@ -23,6 +23,8 @@ struct ProductBlock {
   Ring<config.stages> ring{shared.ring};
   int down = ceil_div(params.rows, cluster* config.tile_rows);
   int across = ceil_div(params.outputs, config.tile_outputs());
+  int steps = ceil_div(params.inputs, depth);
+  Barrier* turns = shared_at<Barrier>(shared.turns);
 
   static DT_DEVICE SharedTile in(u32 step) {
     return tile_at(shared.in + step % config.stages * config.tile_rows * depth * 2, config.tile_rows);
@@ -47,12 +49,13 @@ struct ProductBlock {
             within / height * config.tile_outputs()};
   }
 
-  /// Calls `visit(row, output)` for this block's tiles.
+  /// Calls `visit(tile, its first step)` for every `teams`th of this block's tiles, from number `team` on.
   template <class Visit>
-  DT_DEVICE void for_each_tile(Visit visit) const {
-    for (int index = block_x() / cluster; index < down * across; index += blocks_in_x() / cluster) {
-      const Tile next = tile(index);
-      visit(next.row, next.output);
+  DT_DEVICE void for_each_tile(int team, int teams, Visit visit) const {
+    for (int number = team;; number += teams) {
+      const int index = (number * blocks_in_x() + block_x()) / cluster;
+      if (index >= down * across) return;
+      visit(tile(index), number * steps);
     }
   }
 
@@ -73,39 +76,47 @@ struct ProductBlock {
   }
 
   DT_DEVICE void feed() const {
-    u32 step = 0;
-    for_each_tile([&](int row, int output) {
+    for_each_tile(0, 1, [&](Tile at, u32 step) {
       for (int input = 0; input < params.inputs; input += depth, ++step) {
         Barrier& landed = ring.claim(step, (config.tile_rows + config.tile_columns) * depth * 2);
-        tma_load(in(step).data, params.in, row, input, landed);
+        tma_load(in(step).data, params.in, at.row, input, landed);
         DT_UNROLL
-        for (int half = 0; half < 2; ++half) {
-          Half* to = weight(step).from(half * half_columns, 0).data;
-          if constexpr (cluster == 1) {
-            tma_load(to, params.weight, weight_row(output, half), input, landed);
-          } else if (half == block_x() % cluster) {
-            tma_load_for_pair(to, params.weight, weight_row(output, half), input, landed);
-          }
+        for (int first = 0; first < 2; first += cluster) {
+          const int half = first + block_x() % cluster;
+          (cluster == 1 ? tma_load : tma_load_for_pair)(weight(step).from(half * half_columns, 0).data,
+                                                        params.weight, weight_row(at.output, half), input,
+                                                        landed);
         }
       }
     });
   }
 
   DT_DEVICE void compute(int warp) const {
-    u32 step = 0;
+    constexpr int bands = config.bands();
+    const int team = warp / config.warps_per_tile();
+    const int member = warp % config.warps_per_tile();
+    int turn = team - 1;
     u32 boxes = 0;
-    Sums<config.tile_columns> sums;
-    for_each_tile([&](int row, int output) {
+    Sums<config.tile_columns> sums[bands];
+    for_each_tile(team, config.teams(), [&](Tile at, u32 step) {
+      if constexpr (config.take_turns != 0) turns[team].wait(turn++);
       for (int input = 0; input < params.inputs; input += depth, ++step) {
         ring.wait(step);
-        Cores::multiply_shared<Order::n_by_k, depth>(input == 0 ? Into::fresh : Into::add, sums,
-                                                     in(step).from(warp / 4 * 64, 0), weight(step));
-        Cores::wait<1>();
+        DT_UNROLL
+        for (int band = 0; band < bands; ++band) {
+          Cores::multiply_shared<Order::n_by_k, depth>(input == 0 ? Into::fresh : Into::add, sums[band],
+                                                       in(step).from((band + member / 4) * 64, 0),
+                                                       weight(step));
+        }
+        Cores::wait<bands>();
         if (input > 0) ring.template release<cluster>(step - 1);
       }
-      Cores::wait<0>(sums);
+      if (config.take_turns != 0 && lane_index() == 0) turns[1 - team].arrive();
+      Cores::wait<0>(sums[0], sums[bands - 1]);
       ring.template release<cluster>(step - 1);
-      write(sums, warp, row + warp * tile_rows, output, boxes);
+      DT_UNROLL
+      for (int band = 0; band < bands; ++band)
+        write(sums[band], warp, at.row + band * 64 + member * tile_rows, at.output, boxes);
     });
     if (lane_index() == 0) wait_for_stores<0>();
   }
@@ -145,7 +156,9 @@ DT_DEVICE void run(const TileProduct::Params& params) {
   const int warp = warp_index();
   const bool feeds = thread_index() == config.warps() * warp_size;
   if (feeds) {
-    block.ring.init(config.warps() * config.blocks_per_cluster);
+    block.turns[0].init(config.warps_per_tile());
+    block.turns[1].init(config.warps_per_tile());
+    block.ring.init(config.warps_per_tile() * config.blocks_per_cluster);
     prefetch_map(params.in);
     prefetch_map(params.weight);
     prefetch_map(params.out);

@@ -11,17 +11,21 @@ namespace {
 constexpr std::array tile_heights{64, 128};
 constexpr std::array tile_widths{64, 128, 192, 224, 256};
 
+/// 192 registers a thread.
+constexpr int most_columns_of_sums = 384;
+
 /// With as many stages as fit.
-kernels::TileProduct tile_product(const Problem& problem, int rows, int columns, int cluster) {
-  kernels::TileProduct kernel{projection_of(problem.shape, problem.key.operation).epilogue, rows, columns, 8,
-                              cluster};
+kernels::TileProduct tile_product(const Problem& problem, int rows, int columns, int take_turns,
+                                  int cluster) {
+  kernels::TileProduct kernel{
+      projection_of(problem.shape, problem.key.operation).epilogue, rows, columns, 8, take_turns, cluster};
   while (kernel.shared_bytes() > problem.target.shared_bytes) --kernel.stages;
   return kernel;
 }
 
 kernels::TileProduct tile_product(const Problem& problem, const Knobs& knobs) {
   return tile_product(problem, value_of(knobs, "tile_rows"), value_of(knobs, "tile_columns"),
-                      value_of(knobs, "cluster"));
+                      value_of(knobs, "take_turns"), value_of(knobs, "cluster"));
 }
 
 /// Results leave in boxes of 64 columns, which may overlap unless they are added.
@@ -53,7 +57,7 @@ kernels::TileProduct likeliest_tile(const Problem& problem) {
   for (const int rows : tile_heights) {
     for (const int columns : tile_widths) {
       for (const int cluster : {2, 1}) {
-        const kernels::TileProduct kernel = tile_product(problem, rows, columns, cluster);
+        const kernels::TileProduct kernel = tile_product(problem, rows, columns, 0, cluster);
         if (!has_whole_boxes(kernel) || (cluster == 2 && problem.key.tokens < 1024)) continue;
         if (const double cycles = estimated_cycles(problem, kernel, problem.key.tokens); cycles < least) {
           least = cycles;
@@ -80,19 +84,25 @@ class WgmmaProjection : public Variant {
     const kernels::TileProduct likeliest = likeliest_tile(problem);
     return {{"tile_rows", {tile_heights.begin(), tile_heights.end()}, likeliest.tile_rows},
             {"tile_columns", {tile_widths.begin(), tile_widths.end()}, likeliest.tile_columns},
+            {"take_turns", {0, 1}, likeliest.take_turns},
             {"cluster", {1, 2}, likeliest.blocks_per_cluster}};
   }
 
   [[nodiscard]] std::optional<std::string> conflict(const Problem& problem,
                                                     const Knobs& knobs) const override {
     const kernels::TileProduct kernel = tile_product(problem, knobs);
-    if (has_whole_boxes(kernel)) return std::nullopt;
-    return fmt::format("{} cannot use tiles of {} columns", name_of(problem.key.operation),
-                       kernel.tile_columns);
+    if (has_whole_boxes(kernel) && kernel.bands() * kernel.tile_columns <= most_columns_of_sums)
+      return std::nullopt;
+    return fmt::format("{} cannot use tiles of {} by {} in this way", name_of(problem.key.operation),
+                       kernel.tile_rows, kernel.tile_columns);
   }
 
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
-    return against_likeliest(problem, knobs) < 1.5;
+    const kernels::TileProduct kernel = tile_product(problem, knobs);
+    const int tiles =
+        tile_count(kernel, problem.key.tokens, projection_of(problem.shape, problem.key.operation).outputs);
+    return against_likeliest(problem, knobs) < 1.5 &&
+           (kernel.take_turns == 0 || tiles > problem.target.multiprocessors);
   }
 
   [[nodiscard]] bool carries_over(const Problem& problem, const Choice& choice, int measured) const override {
