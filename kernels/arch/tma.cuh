@@ -66,12 +66,6 @@ DT_DEVICE void acquire_map(const TensorMap& map) {
 
 DT_DEVICE void prefetch_map(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
 
-/// Brings a box as far as L2.
-DT_DEVICE void tma_prefetch(const TensorMap& map, int row, int column) {
-  asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(&map), "r"(column),
-               "r"(row));
-}
-
 DT_DEVICE void tma_load(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
   asm volatile(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], "

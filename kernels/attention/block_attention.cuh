@@ -23,8 +23,8 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   const auto weights = matrix_at<Half>(shared.weights);
   const auto sums = matrix_at<float>(shared.sums);
 
-  const Rows<heads> rows{mixer, kv_head_of_block<heads>()};
-  const int first_row = first_row_of_cluster<heads>(query_block);
+  const Rows<heads> rows{mixer, block_x() % heads.kv};
+  const int first_row = first_row_of_block<heads>(query_block);
   const int own_rows = warp_index() * rows_per_warp;
   const int channel = lane_index() * vector_size;
   const KeyBlocks blocks = rows.key_blocks(first_row + query_block - 1, key_block);

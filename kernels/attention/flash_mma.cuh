@@ -17,8 +17,8 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   constexpr int slots = 2 * shape.stages;
   constexpr int depth = 32;  // Channels of the queries in registers at a time.
 
-  const Rows<heads> rows{mixer, kv_head_of_block<heads>()};
-  const int first_row = first_row_of_cluster<heads>(shape.query_block);
+  const Rows<heads> rows{mixer, block_x() % heads.kv};
+  const int first_row = first_row_of_block<heads>(shape.query_block);
   const KeyBlocks blocks = rows.key_blocks(first_row + shape.query_block - 1, key_block);
   const Half* keys = rows.keys() + i64{blocks.first} * key_block * attention_dim;
   const i64 keys_to_values = rows.values() - rows.keys();

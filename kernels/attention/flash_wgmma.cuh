@@ -1,7 +1,6 @@
 // Fused causal attention on wgmma. One thread feeds rings of keys and values by TMA. Each other warpgroup
 // keeps 64 rows' sums in registers, and takes one block's softmax while the block before is still being
-// multiplied. The two blocks of a pair take neighbouring rows, and load half of the keys and values each.
-// Grid: KV heads and blocks of rows, key splits.
+// multiplied. Grid: KV heads and blocks of rows, key splits.
 #pragma once
 
 #include "kernels/attention/online_softmax.cuh"
@@ -15,13 +14,11 @@ struct FlashBlock {
   static constexpr FlashShape shape = config.shape;
   static constexpr auto shared = config.shared();
   static constexpr int key_block = shape.key_block;
-  static constexpr int cluster = config.blocks_per_cluster;
   using Cores = WarpgroupCores;
 
   const Rows<shape.heads>& rows;
-  int cluster_row = first_row_of_cluster<shape.heads, cluster>(shape.query_block);
-  int first_row = cluster_row + block_x() % cluster * shape.query_block;
-  KeyBlocks blocks = rows.key_blocks(cluster_row + cluster * shape.query_block - 1, key_block);
+  int first_row = first_row_of_block<shape.heads>(shape.query_block);
+  KeyBlocks blocks = rows.key_blocks(first_row + shape.query_block - 1, key_block);
   Ring<1> q_ring{shared.q_ring};
   Ring<shape.stages> k_ring{shared.k_ring};
   Ring<shape.stages> v_ring{shared.v_ring};
@@ -42,12 +39,12 @@ struct FlashBlock {
     // Keys run one block ahead of values, as their products do.
     for (int block = 0; block <= blocks.count; ++block) {
       if (block < blocks.count) {
-        tma_load_tile<attention_dim, cluster>(k(block), cache, key_row + block * key_block, 0,
-                                              k_ring.claim(block, shape.block_bytes()));
+        tma_load_tile<attention_dim>(k(block), cache, key_row + block * key_block, 0,
+                                     k_ring.claim(block, shape.block_bytes()));
       }
       if (const int last = block - 1; last >= 0) {
-        tma_load_tile<attention_dim, cluster>(v(last), cache, value_row + last * key_block, 0,
-                                              v_ring.claim(last, shape.block_bytes()));
+        tma_load_tile<attention_dim>(v(last), cache, value_row + last * key_block, 0,
+                                     v_ring.claim(last, shape.block_bytes()));
       }
     }
   }
@@ -65,7 +62,7 @@ struct FlashBlock {
       Cores::multiply<Order::k_by_n>(Into::add, softmax.sums, weights, v(block));
     };
     const auto weigh = [&](int block) {
-      k_ring.template release<cluster>(block);
+      k_ring.release(block);
       softmax.weigh(scores, (blocks.first + block) * key_block);
     };
 
@@ -83,7 +80,7 @@ struct FlashBlock {
         weigh(block);
         v_ring.wait(block);  // Its loop also keeps the compiler from moving the next wait above the softmax.
         Cores::wait<0>(softmax.sums, scores);
-        v_ring.template release<cluster>(block - 1);
+        v_ring.release(block - 1);
         softmax.rescale();
         weights = rounded(scores);
       }
@@ -97,26 +94,25 @@ struct FlashBlock {
 template <FlashWgmma config>
 DT_DEVICE void run(const FlashWgmma::Params& params) {
   constexpr FlashShape shape = config.shape;
-  constexpr int cluster = config.blocks_per_cluster;
   constexpr bool short_of_registers = config.threads() > 2 * warpgroup_size;
   const Step& step = *params.mixer.step;
   const TensorMap& cache =
       shape.key_block == wide_key_block ? step.cache_in_wide_blocks : step.cache_in_narrow_blocks;
-  const Rows<shape.heads> rows{params.mixer, kv_head_of_block<shape.heads, cluster>()};
+  const Rows<shape.heads> rows{params.mixer, block_x() % shape.heads.kv};
   const FlashBlock<config> block{rows};
   const int warp = warp_index();
   const bool feeds = thread_index() == shape.warps() * warp_size;
   if (feeds) {
     block.q_ring.init(shape.warps());
-    block.k_ring.init(cluster * shape.warps());
-    block.v_ring.init(cluster * shape.warps());
+    block.k_ring.init(shape.warps());
+    block.v_ring.init(shape.warps());
     prefetch_map(params.queries);
     acquire_map(cache);
   }
-  cluster == 2 ? sync_pair() : sync_block();
+  sync_block();
   wait_for_previous_kernel();
   release_next_kernel();
-  if (block.cluster_row >= rows.count) return;
+  if (block.first_row >= rows.count) return;
 
   if (warp >= shape.warps()) {
     if constexpr (short_of_registers) give_up_registers();
@@ -125,8 +121,6 @@ DT_DEVICE void run(const FlashWgmma::Params& params) {
     if constexpr (short_of_registers) take_registers();
     block.attend(warp);
   }
-  // A block must outlive the other's arrivals at its barriers.
-  if constexpr (cluster == 2) sync_pair();
 }
 
 }  // namespace deltatune::kernels

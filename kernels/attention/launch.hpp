@@ -150,7 +150,6 @@ struct FlashWgmma {
   };
 
   FlashShape shape;
-  int blocks_per_cluster;
 
   struct Shared {
     int q_ring, k_ring, v_ring, bytes;

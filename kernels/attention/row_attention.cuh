@@ -10,8 +10,8 @@ template <RowAttention config>
 DT_DEVICE void run(const AttentionMixer& mixer) {
   constexpr AttentionHeads heads = config.heads;
   constexpr int batch = 8;
-  const Rows<heads> rows{mixer, kv_head_of_block<heads>()};
-  const int row = first_row_of_cluster<heads>(RowAttention::warps) + warp_index();
+  const Rows<heads> rows{mixer, block_x() % heads.kv};
+  const int row = first_row_of_block<heads>(RowAttention::warps) + warp_index();
   const int channel = lane_index() * vector_size;
   const KeyBlocks blocks = rows.key_blocks(row, batch);
   const Half* keys = rows.keys() + channel;

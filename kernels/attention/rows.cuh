@@ -86,16 +86,10 @@ struct Rows {
   [[nodiscard]] DT_DEVICE int head(int row) const { return kv_head * heads.group() + row % heads.group(); }
 };
 
-/// The grid's x counts the blocks of a cluster, then KV heads, then clusters of rows. Rows go backwards, so
-/// that the longest start first.
-template <AttentionHeads heads, int cluster = 1>
-DT_DEVICE int kv_head_of_block() {
-  return block_x() / cluster % heads.kv;
-}
-
-template <AttentionHeads heads, int cluster = 1>
-DT_DEVICE int first_row_of_cluster(int rows_per_block) {
-  return (blocks_in_x() - 1 - block_x()) / (cluster * heads.kv) * cluster * rows_per_block;
+/// The grid's x counts KV heads and then blocks of rows, backwards, so that the longest rows start first.
+template <AttentionHeads heads>
+DT_DEVICE int first_row_of_block(int rows_per_block) {
+  return (blocks_in_x() - 1 - block_x()) / heads.kv * rows_per_block;
 }
 
 }  // namespace deltatune::kernels

@@ -30,8 +30,8 @@ DT_DEVICE void norm_row(const Residual* row, const Norm& norm, Emit emit) {
 template <RmsNorm config>
 DT_DEVICE void run(const RmsNorm::Params& params) {
   const i64 row = block_x() * RmsNorm::warps + warp_index();
-  release_next_kernel();  // Early, so that the product can start on its weight.
   wait_for_previous_kernel();
+  release_next_kernel();
   if (row >= params.rows) return;
   norm_row<config.width>(
       static_cast<const Residual*>(params.residual) + row * config.width, params.norm,

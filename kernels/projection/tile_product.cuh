@@ -59,22 +59,6 @@ struct ProductBlock {
     }
   }
 
-  [[nodiscard]] DT_DEVICE int weight_row(int output, int half) const {
-    return output + half * (gated ? params.outputs : half_columns);
-  }
-
-  /// No kernel writes the weight, so the start of the first tile's can leave memory while the input is still
-  /// being made.
-  DT_DEVICE void warm_up() const {
-    constexpr int inputs_ahead = 1024;
-    const Tile first = tile(block_x() / cluster);
-    if (first.row > 0) return;
-    for (int input = 0; input < smaller(inputs_ahead, params.inputs); input += depth) {
-      tma_prefetch(params.weight, weight_row(first.output, 0), input);
-      tma_prefetch(params.weight, weight_row(first.output, 1), input);
-    }
-  }
-
   DT_DEVICE void feed() const {
     for_each_tile(0, 1, [&](Tile at, u32 step) {
       for (int input = 0; input < params.inputs; input += depth, ++step) {
@@ -83,9 +67,9 @@ struct ProductBlock {
         DT_UNROLL
         for (int first = 0; first < 2; first += cluster) {
           const int half = first + block_x() % cluster;
+          const int weight_row = at.output + half * (gated ? params.outputs : half_columns);
           (cluster == 1 ? tma_load : tma_load_for_pair)(weight(step).from(half * half_columns, 0).data,
-                                                        params.weight, weight_row(at.output, half), input,
-                                                        landed);
+                                                        params.weight, weight_row, input, landed);
         }
       }
     });
@@ -164,7 +148,6 @@ DT_DEVICE void run(const TileProduct::Params& params) {
     prefetch_map(params.out);
   }
   paired ? sync_pair() : sync_block();
-  if (feeds) block.warm_up();
   wait_for_previous_kernel();
   release_next_kernel();
 

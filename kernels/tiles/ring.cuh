@@ -5,14 +5,12 @@
 
 namespace deltatune::kernels {
 
-/// One thread starts loading `columns` columns of a matrix into a tile as high as the map's boxes. Where both
-/// blocks of a pair want the same tile, each loads every other panel for both.
-template <int columns, int blocks = 1>
+/// One thread starts loading `columns` columns of a matrix into a tile as high as the map's boxes.
+template <int columns>
 DT_DEVICE void tma_load_tile(SharedTile to, const TensorMap& map, int row, int column, Barrier& landed) {
   DT_UNROLL
-  for (int first = 0; first < columns; first += blocks * panel_columns) {
-    const int panel = first + block_x() % blocks * panel_columns;
-    (blocks == 1 ? tma_load : tma_load_for_pair)(to.at(0, panel), map, row, column + panel, landed);
+  for (int panel = 0; panel < columns; panel += panel_columns) {
+    tma_load(to.at(0, panel), map, row, column + panel, landed);
   }
 }
 

@@ -84,14 +84,12 @@ class WgmmaAttention : public SplitAttention {
              {kernels::narrow_key_block, kernels::wide_key_block},
              query_block == 64 ? kernels::narrow_key_block : kernels::wide_key_block},
             {"stages", {2, 3}, 2},
-            {"cluster", {1, 2}, 1},
             key_splits(problem, query_block, least_keys_per_split, 1)};
   }
 
  private:
   void attend(Call& call, Grid grid, const kernels::AttentionMixer& mixer) const override {
-    const kernels::FlashWgmma kernel{flash_shape(call), call.knob("cluster")};
-    grid.x = round_up(grid.x, kernel.blocks_per_cluster * kernel.shape.heads.kv);
+    const kernels::FlashWgmma kernel{flash_shape(call)};
     const TiledMatrix queries{mixer.queries, std::int64_t{kernel.shape.heads.kv} * mixer.query_rows,
                               kernels::attention_dim, kernels::attention_dim, kernel.shape.query_block};
     call.queue.launch(kernel, grid, {call.queue.map_tiles(queries), mixer});

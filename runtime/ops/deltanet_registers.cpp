@@ -41,14 +41,15 @@ class RegisterDeltaNet : public Variant {
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
     const Target& target = problem.target;
+    const int chunk = target.shared_bytes > 160 * 1024 ? 64 : 32;
     const Spread spread = preferred_spread(problem);
-    return {
-        {"chunk", wgmma_ ? std::vector{64} : std::vector{32, 64}, target.shared_bytes > 160 * 1024 ? 64 : 32},
-        {"j_splits", {1, 2}, spread.j_splits},
-        {"segments", {segment_counts.begin(), segment_counts.end()}, spread.segments},
-        {"stages", !target.has_async_copy() ? std::vector{1} : std::vector{2, 3},
-         target.has_async_copy() ? 2 : 1},
-        {"warps", wgmma_ ? std::vector{4, 8} : std::vector{2, 4, 8}, 4}};
+    return {{"chunk", wgmma_ ? std::vector{64} : std::vector{32, 64}, chunk},
+            {"j_splits", {1, 2}, spread.j_splits},
+            {"segments", {segment_counts.begin(), segment_counts.end()}, spread.segments},
+            {"stages", !target.has_async_copy() ? std::vector{1} : std::vector{2, 3},
+             target.has_async_copy() ? 2 : 1},
+            {"warps", wgmma_ ? std::vector{4, 8} : std::vector{2, 4, 8},
+             chunk == 64 && problem.key.tokens < 1024 ? 8 : 4}};
   }
 
   [[nodiscard]] std::optional<std::string> conflict(const Problem& /*problem*/,

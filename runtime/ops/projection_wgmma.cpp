@@ -40,15 +40,21 @@ int tile_count(const kernels::TileProduct& kernel, int rows, int outputs) {
 }
 
 /// A rough count of cycles, enough to tell which tiles leave much of the card idle. A step is bound by the
-/// tensor cores or by what a multiprocessor can draw from L2.
+/// tensor cores or by what a multiprocessor can draw from L2. In turns, only the last epilogue takes time of
+/// its own.
 double estimated_cycles(const Problem& problem, const kernels::TileProduct& kernel, int tokens) {
   const Projection projection = projection_of(problem.shape, problem.key.operation);
   const int waves =
       ceil_div(tile_count(kernel, tokens, projection.outputs), target_for(problem.target.sm).multiprocessors);
   const double multiplying = kernel.tile_rows * kernel.tile_columns / 32.0;
-  const double loading = 2.5 * (kernel.tile_rows + kernel.tile_columns);
-  return waves * (ceil_div(projection.inputs, kernels::TileProduct::depth) * std::max(multiplying, loading) +
-                  multiplying + 500);
+  const double loading = 2.05 * (kernel.tile_rows + kernel.tile_columns);
+  const double epilogues = kernel.take_turns != 0 ? 2 : waves;
+  return waves * ceil_div(projection.inputs, kernels::TileProduct::depth) * std::max(multiplying, loading) +
+         epilogues * (multiplying + 500);
+}
+
+bool can_run(const kernels::TileProduct& kernel) {
+  return has_whole_boxes(kernel) && kernel.bands() * kernel.tile_columns <= most_columns_of_sums;
 }
 
 kernels::TileProduct likeliest_tile(const Problem& problem) {
@@ -56,10 +62,10 @@ kernels::TileProduct likeliest_tile(const Problem& problem) {
   double least = std::numeric_limits<double>::infinity();
   for (const int rows : tile_heights) {
     for (const int columns : tile_widths) {
-      for (const int cluster : {2, 1}) {
-        const kernels::TileProduct kernel = tile_product(problem, rows, columns, 0, cluster);
-        if (!has_whole_boxes(kernel) || (cluster == 2 && problem.key.tokens < 1024)) continue;
-        if (const double cycles = estimated_cycles(problem, kernel, problem.key.tokens); cycles < least) {
+      for (const int take_turns : {0, 1}) {
+        const kernels::TileProduct kernel = tile_product(problem, rows, columns, take_turns, 1);
+        if (const double cycles = estimated_cycles(problem, kernel, problem.key.tokens);
+            can_run(kernel) && cycles < least) {
           least = cycles;
           best = kernel;
         }
@@ -74,10 +80,9 @@ class WgmmaProjection : public Variant {
   [[nodiscard]] std::string_view name() const override { return "wgmma"; }
 
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    // It wins by what it fuses, and on short prompts by starting sooner.
-    const int epilogue = projection_of(problem.shape, problem.key.operation).epilogue;
+    // With many inputs and few outputs, cuBLASLt's splits of the inputs win.
     return fit_if(problem.target.has_wgmma() && problem.key.tokens > 1,
-                  epilogue == Epilogue::swiglu || (epilogue == Epilogue::store && problem.key.tokens <= 128));
+                  projection_of(problem.shape, problem.key.operation).normed());
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
@@ -91,8 +96,7 @@ class WgmmaProjection : public Variant {
   [[nodiscard]] std::optional<std::string> conflict(const Problem& problem,
                                                     const Knobs& knobs) const override {
     const kernels::TileProduct kernel = tile_product(problem, knobs);
-    if (has_whole_boxes(kernel) && kernel.bands() * kernel.tile_columns <= most_columns_of_sums)
-      return std::nullopt;
+    if (can_run(kernel)) return std::nullopt;
     return fmt::format("{} cannot use tiles of {} by {} in this way", name_of(problem.key.operation),
                        kernel.tile_rows, kernel.tile_columns);
   }

@@ -26,7 +26,6 @@ const std::vector<Bench> attention_variants{
     {.sm = 80,
      .settings = {"variant=mma", "query_block=128", "key_block=32", "stages=2", "key_splits=1"},
      .title = "mma_staged"},
-    {.sm = 90, .settings = {"variant=wgmma", "query_block=128", "cluster=2"}, .title = "wgmma_paired"},
     {.sm = 90,
      .settings = {"variant=wgmma", "query_block=128", "key_block=80", "key_splits=1"},
      .title = "wgmma"},

@@ -19,7 +19,6 @@ inline bool elected() {
   return lane_index() == 0;
 }
 
-inline void tma_prefetch(const TensorMap& /*map*/, int /*row*/, int /*column*/) {}
 inline void publish_barriers() {}
 inline void publish_shared_writes() {}
 inline void sync_pair() { machine->sync_pair(); }
