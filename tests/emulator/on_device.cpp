@@ -1,8 +1,19 @@
 #include "tests/emulator/on_device.hpp"
 
-#include <cstdlib>
+#include <optional>
 
 namespace deltatune {
+namespace {
+
+std::optional<int> wanted_generation() {
+  const std::vector<std::string> arguments = testing::internal::GetArgvs();
+  for (std::size_t i = 0; i + 1 < arguments.size(); ++i) {
+    if (arguments[i] == "--arch") return parse_generation(arguments[i + 1]);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 std::string OnDevice::name(const testing::TestParamInfo<Bench>& info) {
   return info.param.title + (info.param.sm == 0 ? "" : "_sm" + std::to_string(info.param.sm));
@@ -16,9 +27,7 @@ void OnDevice::SetUp() {
   }
   const std::vector<DeviceInfo> cards = list_devices();
   if (cards.empty()) GTEST_SKIP() << "no GPU";
-  DeviceOptions options;
-  if (const char* arch = std::getenv("DELTATUNE_TEST_ARCH")) options.arch = parse_generation(arch);
-  device_ = open_cuda_device(options);
+  device_ = open_cuda_device({.arch = wanted_generation()});
 }
 
 std::vector<Bench> on_the_gpu(std::vector<Bench> benches) {
