@@ -21,7 +21,7 @@ block()
     endif()
   endforeach()
 
-  cmake_path(GET headers PARENT_PATH libraries)
+  cmake_path(SET libraries NORMALIZE ${headers}/../)
   if(EXISTS ${libraries}/lib64)
     cmake_path(APPEND libraries lib64)
   else()
