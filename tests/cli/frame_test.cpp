@@ -18,7 +18,9 @@ TEST(CommandLine, AnUnknownCommandIsNamed) {
   const ProgramResult result = Sandbox().run({"deltatune", "tnue"});
   EXPECT_EQ(result.exit_code, 2);
   EXPECT_EQ(result.out, "");
-  EXPECT_EQ(result.err, "error: tnue is not a command\nSee `deltatune --help`.\n");
+  EXPECT_EQ(result.err,
+            "error: tnue is not a command; give one of tune, run, bench, build, compare, devices, profile\n"
+            "See `deltatune --help`.\n");
 }
 
 TEST(CommandLine, TuneIsDeltatuneTune) {
@@ -53,7 +55,11 @@ TEST(CommandLine, ResultsThatCannotBeWrittenAreAFailure) {
   EXPECT_EQ(result.err, "error: cannot write to standard output\n");
 }
 
-TEST(CommandLine, NoCommandIsBadUsage) { EXPECT_EQ(Sandbox().run({"deltatune"}).exit_code, 2); }
+TEST(CommandLine, AMissingCommandIsBadUsage) {
+  EXPECT_EQ(Sandbox().run({"deltatune"}).exit_code, 2);
+  EXPECT_EQ(Sandbox().run({"deltatune", "profile"}).err,
+            "error: a command is missing; give one of show, check\nSee `deltatune profile --help`.\n");
+}
 
 }  // namespace
 }  // namespace deltatune

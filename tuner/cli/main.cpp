@@ -23,12 +23,17 @@ std::vector<std::string> reversed_arguments(int argc, char** argv) {
 }
 
 Error usage_error(const CLI::App& app, const CLI::ParseError& error) {
-  if (const auto commands = app.get_subcommands(); !commands.empty()) {
-    return bad_input("{}\nSee `deltatune {} --help`.", error.what(), commands.front()->get_name());
+  const CLI::App& command = app.get_subcommands().empty() ? app : *app.get_subcommands().front();
+  std::string problem = error.what();
+  if (command.get_require_subcommand_min() > 0 && command.get_subcommands().empty()) {
+    const std::vector<std::string> unknown = command.remaining();
+    const auto name = [](const CLI::App* choice) { return choice->get_name(); };
+    problem = fmt::format("{}; give one of {}",
+                          unknown.empty() ? "a command is missing" : unknown.front() + " is not a command",
+                          CLI::detail::join(command.get_subcommands(nullptr), name, ", "));
   }
-  const auto unknown = app.remaining();
-  return bad_input("{}\nSee `deltatune --help`.",
-                   unknown.empty() ? error.what() : unknown.front() + " is not a command");
+  return bad_input("{}\nSee `deltatune {}--help`.", problem,
+                   &command == &app ? "" : command.get_name() + ' ');
 }
 
 int dispatch(int argc, char** argv) {
