@@ -61,7 +61,7 @@ DT_DEVICE float fast_rsqrt(float x) {
 DT_DEVICE float maximum(float a, float b) { return fmaxf(a, b); }
 DT_DEVICE float log_one_plus(float x) { return log1pf(x); }
 
-/// Sine and cosine of an angle of at most half a turn either way.
+/// Sine and cosine of an angle of less than one turn.
 DT_DEVICE Float2 sine_and_cosine(float turns) {
   Float2 result;
   sincospif(2 * turns, &result.x, &result.y);

@@ -17,7 +17,7 @@ class Rotation {
     static_assert(rotary_dim / 2 <= warp_size && (lanes_apart & (lanes_apart - 1)) == 0);
     // In f32 the angle of a late position would be off by a hundredth of a radian.
     const double turns = turns_per_position[lane_index() % (rotary_dim / 2)] * position;
-    const Float2 own = sine_and_cosine(static_cast<float>(turns - static_cast<int>(turns + 0.5)));
+    const Float2 own = sine_and_cosine(static_cast<float>(turns - static_cast<int>(turns)));
     const int part = lane_index() / lanes_apart;
     DT_UNROLL
     for (int i = 0; i < vector_size; ++i) {

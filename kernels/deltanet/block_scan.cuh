@@ -6,7 +6,7 @@
 // Grid: J-splits, value heads.
 #pragma once
 
-#include "kernels/deltanet/formulas.cuh"
+#include "kernels/deltanet/chunk.cuh"
 #include "kernels/tiles/block_product.cuh"
 #include "kernels/tiles/select.cuh"
 
@@ -41,14 +41,11 @@ DT_DEVICE void run(const ChunkParams& params) {
   load_matrix<width, delta_dim, threads>(state, stored, delta_dim);
 
   for (i64 first = 0; first < tokens; first += chunk) {
-    const Half* rows = mixer.normalised + first * heads.channels();
-    const i64 record = first / chunk * heads.values + head;
-    load_matrix<chunk, delta_dim, threads>(k, rows + heads.k(head), heads.channels());
-    load_matrix<chunk, delta_dim, threads>(k.from(chunk, 0), rows + heads.q(head), heads.channels());
-    load_matrix<chunk, 2 * chunk, threads>(mixing, params.records.mixing + record * 2 * chunk * chunk,
-                                           2 * chunk);
-    if (thread_index() < 2 * chunk)
-      from_start[thread_index()] = params.records.decays[record * 2 * chunk + thread_index()];
+    const HeadChunk<heads, chunk> own{params, head, first / chunk};
+    load_matrix<chunk, delta_dim, threads>(k, own.k(), heads.channels());
+    load_matrix<chunk, delta_dim, threads>(k.from(chunk, 0), own.q(), heads.channels());
+    load_matrix<chunk, 2 * chunk, threads>(mixing, own.mixing(), 2 * chunk);
+    if (thread_index() < 2 * chunk) from_start[thread_index()] = own.decays()[thread_index()];
     if constexpr (sizeof(Element) == 2)
       load_matrix<width, delta_dim, threads>(state_operand, state.data, state.stride);
     sync_block();
@@ -57,7 +54,7 @@ DT_DEVICE void run(const ChunkParams& params) {
     sync_block();
 
     for_each_vector<chunk, width, threads>([&](int t, int value) {
-      const Vector v = load(rows + t * heads.channels() + heads.v(head) + first_value + value);
+      const Vector v = load(own.v() + t * heads.channels() + first_value + value);
       DT_UNROLL
       for (int i = 0; i < vector_size; ++i) {
         store(update.at(value + i, t), v[i] - from_start[t] * *sums.at(value + i, t));

@@ -2,7 +2,7 @@
 // column a thread, and from it the chunk's record. Grid: value heads, chunks.
 #pragma once
 
-#include "kernels/deltanet/formulas.cuh"
+#include "kernels/deltanet/chunk.cuh"
 #include "kernels/tiles/block_product.cuh"
 #include "kernels/tiles/select.cuh"
 
@@ -20,21 +20,15 @@ DT_DEVICE void run(const ChunkParams& params) {
   const auto qk = kk.from(chunk, 0);
   const ChunkGates<chunk> gates{shared_at<float>(shared.gates)};
 
-  const int head = block_x();
-  const i64 first_token = i64{block_y()} * chunk;
-  const i64 record = i64{block_y()} * heads.values + head;
-  const bool in_range = first_token < params.mixer.step->tokens;
+  const HeadChunk<heads, chunk> own{params, block_x(), block_y()};
+  const bool in_range = own.first_token() < params.mixer.step->tokens;
   wait_for_previous_kernel();
   release_next_kernel();
   if (!in_range) return;
 
-  const Half* rows = params.mixer.normalised + first_token * heads.channels();
-  load_matrix<chunk, delta_dim, threads>(k, rows + heads.k(head), heads.channels());
-  load_matrix<chunk, delta_dim, threads>(k.from(chunk, 0), rows + heads.q(head), heads.channels());
-  if (warp_index() == 0) {
-    gates.gather(params.mixer.gates + first_token * heads.values + head, heads.values,
-                 params.records.decays + record * 2 * chunk);
-  }
+  load_matrix<chunk, delta_dim, threads>(k, own.k(), heads.channels());
+  load_matrix<chunk, delta_dim, threads>(k.from(chunk, 0), own.q(), heads.channels());
+  if (warp_index() == 0) gates.gather(own);
   sync_block();
   multiply_block<2 * chunk, chunk, delta_dim, Order::n_by_k, threads>(kk, k, k, false);
   sync_block();
@@ -51,9 +45,8 @@ DT_DEVICE void run(const ChunkParams& params) {
   }
   sync_block();
 
-  Half* mixing = params.records.mixing + record * 2 * chunk * chunk;
   for_each_vector<chunk, chunk, threads>([&](int row, int column) {
-    Half* to = mixing + row * 2 * chunk + column;
+    Half* to = own.mixing() + row * 2 * chunk + column;
     store(to, vector_of([&](int i) {
             return gates.decayed(*t.at(column + i, row) * gates.beta[row], column + i, row);
           }));

@@ -35,43 +35,4 @@ DT_DEVICE Vector gated_norm(const DeltaWeights& weights, const Vector& out, cons
   return out * scale * load(weights.norm + lane_index() % lanes_per_head * vector_size) * silu(z);
 }
 
-/// A chunk's gates in shared memory, with the log decay summed from its start.
-template <int chunk>
-struct ChunkGates {
-  float* summed;
-  float* beta = summed + chunk;
-
-  /// One warp fills this, and writes the chunk's record of decays.
-  DT_DEVICE void gather(const Gates* gates, int stride, float* decays) const {
-    constexpr int rounds = ceil_div(chunk, warp_size);
-    Gates own[rounds];
-    DT_UNROLL
-    for (int round = 0; round < rounds; ++round) {
-      const int token = round * warp_size + lane_index();
-      own[round] = token < chunk ? gates[token * stride] : Gates{};
-    }
-    float total = 0;
-    DT_UNROLL
-    for (Gates& gate : own) {
-      gate.log2_decay = total + scan_lanes(gate.log2_decay, [](float a, float b) { return a + b; });
-      total = shuffle(gate.log2_decay, warp_size - 1);
-    }
-    DT_UNROLL
-    for (int round = 0; round < rounds; ++round) {
-      const int token = round * warp_size + lane_index();
-      if (token >= chunk) break;
-      summed[token] = own[round].log2_decay;
-      beta[token] = own[round].beta;
-      decays[token] = fast_exp2(own[round].log2_decay);
-      decays[chunk + token] = fast_exp2(total - own[round].log2_decay);
-    }
-  }
-
-  /// `value` decayed from token j to token i, or zero if j comes later. Selecting keeps 0 x inf out.
-  [[nodiscard]] DT_DEVICE float decayed(float value, int i, int j) const {
-    const float product = value * fast_exp2(summed[i] - summed[j]);
-    return j <= i ? product : 0;
-  }
-};
-
 }  // namespace deltatune::kernels

@@ -4,7 +4,7 @@
 // a band of 16 tokens. Grid: value heads, chunks.
 #pragma once
 
-#include "kernels/deltanet/formulas.cuh"
+#include "kernels/deltanet/chunk.cuh"
 #include "kernels/tiles/warp_cores.cuh"
 
 namespace deltatune::kernels {
@@ -110,24 +110,18 @@ DT_DEVICE void run(const ChunkParams& params) {
   const SharedTile mixing = q;  // Each band of queries has one reader, who is done before it is overwritten.
   const ChunkGates<chunk> gates{shared_at<float>(shared.gates)};
 
-  const int head = block_x();
+  const HeadChunk<heads, chunk> own{params, block_x(), block_y()};
   const int warp = warp_index();
   const int band = warp % bands;
-  const i64 first_token = i64{block_y()} * chunk;
-  const i64 record = i64{block_y()} * heads.values + head;
-  const bool in_range = first_token < params.mixer.step->tokens;
+  const bool in_range = own.first_token() < params.mixer.step->tokens;
   wait_for_previous_kernel();
   release_next_kernel();
   if (!in_range) return;
 
-  const Half* rows = params.mixer.normalised + first_token * heads.channels();
-  copy_tile<chunk, delta_dim, threads>(k, rows + heads.k(head), heads.channels());
-  copy_tile<chunk, delta_dim, threads>(q, rows + heads.q(head), heads.channels());
+  copy_tile<chunk, delta_dim, threads>(k, own.k(), heads.channels());
+  copy_tile<chunk, delta_dim, threads>(q, own.q(), heads.channels());
   commit_copies();
-  if (warp == 0) {
-    gates.gather(params.mixer.gates + first_token * heads.values + head, heads.values,
-                 params.records.decays + record * 2 * chunk);
-  }
+  if (warp == 0) gates.gather(own);
   wait_for_copies<0>();
   sync_block();
 
@@ -142,9 +136,8 @@ DT_DEVICE void run(const ChunkParams& params) {
   if (warp < bands) write_update_band(band, own_diagonal, lower, gates, mixing);
   sync_block();
 
-  Half* to = params.records.mixing + record * 2 * chunk * chunk;
   for_each_vector<chunk, 2 * chunk, threads>([&](int row, int column) {
-    store(to + row * 2 * chunk + column, load_packed(mixing.at(row, column)));
+    store(own.mixing() + row * 2 * chunk + column, load_packed(mixing.at(row, column)));
   });
 }
 

@@ -37,7 +37,7 @@ class Pass {
         if (form_.ending == Ending::state) return;
         tokens = only_last(tokens, last_row);
       }
-      layer.kind == LayerKind::deltanet ? deltanet(layer, tokens) : attention(layer, tokens);
+      mix(layer, tokens);
       mlp(layer, tokens);
     }
     if (form_.ending == Ending::scores) score(tokens);
@@ -53,39 +53,33 @@ class Pass {
     std::byte* residual;
   };
 
-  void deltanet(const LayerWeights& layer, const Tokens& tokens) {
+  void mix(const LayerWeights& layer, const Tokens& tokens) {
+    const bool attends = layer.kind == LayerKind::attention;
+    const Operation in = attends ? Operation::attention_in : Operation::deltanet_in;
+    const Operation out = attends ? Operation::attention_out : Operation::deltanet_out;
     Scratch scratch = scratch_;
-    const kernels::DeltaHeads heads = delta_heads(shape_);
-    auto* projected = scratch.take<Half>(std::size_t{1} * tokens.rows * heads.projected_width());
-    auto* mixed = scratch.take<Half>(std::size_t{1} * tokens.rows * heads.out_width());
-    project(Operation::deltanet_in, tokens.rows, scratch,
-            {.in = tokens.residual, .norm = layer.mixer_norm, .weight = layer.in, .out = projected});
-    run({Operation::deltanet, tokens.rows}, scratch,
-        kernels::DeltaMixer{.step = tokens.step,
-                            .layer = layer.index,
-                            .weights = layer.deltanet,
-                            .projected = projected,
-                            .out = mixed});
-    project(Operation::deltanet_out, tokens.rows, scratch,
-            {.in = mixed, .weight = layer.out, .out = tokens.residual});
-  }
+    auto* projected = scratch.take<Half>(std::size_t{1} * tokens.rows * projection_of(shape_, in).outputs);
+    auto* mixed = scratch.take<Half>(std::size_t{1} * tokens.rows * projection_of(shape_, out).inputs);
 
-  void attention(const LayerWeights& layer, const Tokens& tokens) {
-    Scratch scratch = scratch_;
-    const kernels::AttentionHeads heads = attention_heads(shape_);
-    auto* projected = scratch.take<Half>(std::size_t{1} * tokens.rows * heads.projected_width());
-    auto* mixed = scratch.take<Half>(std::size_t{1} * tokens.rows * heads.out_width());
-    project(Operation::attention_in, tokens.rows, scratch,
+    project(in, tokens.rows, scratch,
             {.in = tokens.residual, .norm = layer.mixer_norm, .weight = layer.in, .out = projected});
-    run({Operation::attention, tokens.rows, tokens.context}, scratch,
-        AttentionOperands{{.step = tokens.step,
-                           .layer = layer.index,
-                           .weights = layer.attention,
-                           .projected = projected,
-                           .out = mixed},
-                          *tokens.host_step});
-    project(Operation::attention_out, tokens.rows, scratch,
-            {.in = mixed, .weight = layer.out, .out = tokens.residual});
+    if (attends) {
+      run({Operation::attention, tokens.rows, tokens.context}, scratch,
+          AttentionOperands{{.step = tokens.step,
+                             .layer = layer.index,
+                             .weights = layer.attention,
+                             .projected = projected,
+                             .out = mixed},
+                            *tokens.host_step});
+    } else {
+      run({Operation::deltanet, tokens.rows}, scratch,
+          kernels::DeltaMixer{.step = tokens.step,
+                              .layer = layer.index,
+                              .weights = layer.deltanet,
+                              .projected = projected,
+                              .out = mixed});
+    }
+    project(out, tokens.rows, scratch, {.in = mixed, .weight = layer.out, .out = tokens.residual});
   }
 
   void fill_cache(const LayerWeights& layer, const Tokens& tokens) {

@@ -21,8 +21,7 @@ class Scratch {
     const std::uintptr_t address = base_ + used_;
     used_ += (count * element_bytes + alignment - 1) / alignment * alignment;
     *peak_ = std::max(*peak_, used_);
-    return reinterpret_cast<T*>(
-        address);  // NOLINT(performance-no-int-to-ptr): the host never reads through it
+    return reinterpret_cast<T*>(address);
   }
 
  private:
