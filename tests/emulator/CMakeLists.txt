@@ -28,3 +28,5 @@ deltatune_configure(kernels_on_twins)
 target_include_directories(kernels_on_twins BEFORE PRIVATE twins)
 target_compile_definitions(kernels_on_twins PRIVATE DT_SM=80)
 target_compile_options(kernels_on_twins PRIVATE -O0)
+
+deltatune_test(emulator SOURCES faults_test.cpp USES dt_emulator)
