@@ -33,3 +33,12 @@ has_gpu() {
   cards=$(deltatune devices --json) || exit
   [[ $cards == *'{'* ]]
 }
+
+# gpu_tests FOLDER prints the test programs there that have a test for a card.
+gpu_tests() {
+  local program names
+  for program in "$1"/*_test; do
+    names=$("$program" --gtest_filter='*Gpu*' --gtest_list_tests) || exit
+    if [[ $names == *Gpu* ]]; then echo "$program"; fi
+  done
+}
