@@ -18,8 +18,8 @@ deltatune_folders(tuner terminal version workloads search measure worker tune be
 
 if(DELTATUNE_TESTS)
   enable_testing()
-  deltatune_folders(tests harness emulator api build cli compare cuda engine fuzz jit kernels model ops package
-                    profile reference run search state support text tune)
+  deltatune_folders(tests harness emulator api bench build cli compare cuda engine fuzz jit kernels model ops
+                    package profile reference run search state support text tune)
 endif()
 
 include(cmake/install.cmake)

@@ -80,12 +80,13 @@ class WgmmaProjection : public Variant {
   [[nodiscard]] std::string_view name() const override { return "wgmma"; }
 
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    // It wins by the SwiGLU that it fuses. Without that, it beats cuBLASLt's first pick only on the shortest and
-    // on long prompts, and never where there are many inputs and few outputs.
+    // It wins by the SwiGLU that it fuses. Without that, it beats cuBLASLt's first pick only on the shortest
+    // and on long prompts, and never where there are many inputs and few outputs.
     const int epilogue = projection_of(problem.shape, problem.key.operation).epilogue;
     const int tokens = problem.key.tokens;
-    return fit_if(problem.target.has_wgmma() && tokens > 1,
-                  epilogue == Epilogue::swiglu || (epilogue == Epilogue::store && (tokens <= 128 || tokens > 2048)));
+    return fit_if(
+        problem.target.has_wgmma() && tokens > 1,
+        epilogue == Epilogue::swiglu || (epilogue == Epilogue::store && (tokens <= 128 || tokens > 2048)));
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {

@@ -22,7 +22,8 @@ struct Bench {
   friend std::ostream& operator<<(std::ostream& out, const Bench& bench) { return out << bench.title; }
 };
 
-/// Runs on the emulator or on the first card. There, `--arch sm_XX` on the command line picks an older generation.
+/// Runs on the emulator or on the first card. There, `--arch sm_XX` on the command line picks an older
+/// generation.
 class OnDevice : public testing::TestWithParam<Bench> {
  public:
   /// GoogleTest allows only letters, digits and underscores.

@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <optional>
 
-#include "runtime/cuda/open.hpp"
 #include "runtime/profile/lookup.hpp"
 #include "runtime/support/files.hpp"
 #include "tuner/bench/measurements.hpp"
@@ -21,15 +20,20 @@ class RowRunner {
   std::optional<Error> first_failure;
 
   void run(benchmark::State& state, const Measurement& row) {
+    double seconds = 0;
     try {
       if (current_ != &row) start(row);
-      while (state.KeepRunning()) state.SetIterationTime(stopwatch_() / 1000);
+      while (state.KeepRunningBatch(stopwatch_.runs)) {
+        const double batch = stopwatch_.sample() * stopwatch_.runs / 1000;
+        state.SetIterationTime(batch);
+        seconds += batch;
+      }
     } catch (const Error& error) {
       if (!first_failure) first_failure.emplace(error.kind(), fmt::format("{}: {}", row.name, error.what()));
       return state.SkipWithError(error.what());
     }
-    const auto rate = [](double amount) {
-      return benchmark::Counter(amount, benchmark::Counter::kIsIterationInvariantRate);
+    const auto rate = [&](double amount) {
+      return amount * static_cast<double>(state.iterations()) / seconds;
     };
     state.counters["tokens_per_second"] = rate(row.tokens);
     state.counters["TFLOP/s"] = rate(row.work.operations / 1e12);
@@ -43,12 +47,12 @@ class RowRunner {
     current_ = nullptr;
     stopwatch_ = {};
     stopwatch_ = row.start();
-    stopwatch_();  // Records the graphs.
+    stopwatch_.sample();  // Records the graphs.
     current_ = &row;
   }
 
   const Measurement* current_ = nullptr;
-  Stopwatch stopwatch_;
+  BatchStopwatch stopwatch_;
 };
 
 /// Google Benchmark writes as it goes, so it gets a file of its own and earlier results survive an
@@ -92,7 +96,7 @@ void describe_run(const BenchOptions& options, const DeviceInfo& card, const Fou
 
 }  // namespace
 
-void run_benchmarks(const BenchOptions& options, const Warn& warn) {
+void run_benchmarks(const BenchOptions& options, const OpenDevice& open_device, const Warn& warn) {
   const Draft draft{options.out.empty() ? "" : fmt::format("{}.{}.part", options.out, getpid())};
   initialise_benchmark(options, draft.path);
   const ModelShape shape = read_shape(options.model);
@@ -100,7 +104,7 @@ void run_benchmarks(const BenchOptions& options, const Warn& warn) {
     throw bad_input("--tokens {} is more than the model's {} positions", options.lengths.back(),
                     shape.max_positions);
   }
-  const std::unique_ptr<Device> device = open_cuda_device({.index = options.device, .warn = warn});
+  const std::unique_ptr<Device> device = open_device();
   const FoundProfile profile = find_profile(options.profile, device->info(), shape, warn);
   if (const std::string disturbance = device->disturbance(); !disturbance.empty()) warn(disturbance);
   describe_run(options, device->info(), profile);

@@ -3,12 +3,12 @@
 #include <string>
 #include <vector>
 
+#include "runtime/device/device.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
 
 struct BenchOptions {
-  int device = 0;
   std::string model = "0.8B";
   std::vector<int> lengths{128, 520, 2048, 8192, 32768};
   std::string profile;
@@ -16,8 +16,11 @@ struct BenchOptions {
   std::vector<std::string> benchmark_flags;  ///< Google Benchmark's own.
 };
 
+/// Called once the options have been checked.
+using OpenDevice = std::function<std::unique_ptr<Device>()>;
+
 /// Prints a table. A row that fails is marked as such in the results, and the first failure is thrown at the
 /// end.
-void run_benchmarks(const BenchOptions& options, const Warn& warn);
+void run_benchmarks(const BenchOptions& options, const OpenDevice& open_device, const Warn& warn);
 
 }  // namespace deltatune

@@ -34,14 +34,14 @@ std::vector<Measurement> Measurements::rows(const std::vector<int>& lengths) {
   const auto add_prefills = [&](const char* name, bool tuned) {
     for (const int tokens : lengths) {
       rows.push_back({fmt::format("{}/{}", name, tokens), tokens, work_of_pass(shape, tokens, 0), "", 0,
-                      [=, this] { return start_prefill(tuned, tokens); }});
+                      [=, this] { return BatchStopwatch{start_prefill(tuned, tokens)}; }});
     }
   };
   add_prefills("prefill", true);
   for (const int context : std::set{usual_decode_context, std::max(usual_decode_context, lengths.back())}) {
     if (context + decode_steps > shape.max_positions) continue;
     rows.push_back({fmt::format("decode/{}", context), 1, work_of_pass(shape, 1, context), "", 0,
-                    [=, this] { return start_decode(context); }});
+                    [=, this] { return BatchStopwatch{start_decode(context)}; }});
   }
   add_prefills("default", false);
   for (const int tokens : lengths) add_mixers(rows, tokens);
@@ -88,14 +88,15 @@ Measurement Measurements::operation(std::string name, const Key& size, MakeWorkl
           work_of(problem.shape, size),
           describe(choice),
           0,
-          [problem, choice, make = std::move(make)]() -> Stopwatch {
-            const std::shared_ptr<Workload> workload = make(problem);
+          [problem, choice, make = std::move(make)]() -> BatchStopwatch {
+            const std::shared_ptr<Rig> workload = make(problem);
             if (const Outcome outcome = workload->check(choice); !outcome.correct()) {
               throw unavailable("{} is wrong on this card: its error is {:.3g}", describe(choice),
                                 outcome.error);
             }
+            const BatchStopwatch batch = workload->batch_stopwatch(choice);
             // In this order, so that the workload outlives its stopwatch.
-            return [owned = std::pair(workload, workload->stopwatch(choice))] { return owned.second(); };
+            return {[owned = std::pair(workload, batch.sample)] { return owned.second(); }, batch.runs};
           }};
 }
 
@@ -132,7 +133,7 @@ void Measurements::add_operations(std::vector<Measurement>& rows, int tokens) {
     if (is_schedule(kind) || runs == 0) continue;
     const Key size{kind, slice, kind == Operation::attention ? (tokens - slice) / 2 : 0};
     rows.push_back(operation(fmt::format("operation/{}/{}", name_of(kind), tokens), size,
-                             [this](const Problem& problem) { return make_workload(device_, problem); }));
+                             [this](const Problem& problem) { return make_rig(device_, problem); }));
     rows.back().runs = runs * slices;
   }
 }

@@ -6,7 +6,7 @@
 
 #include "runtime/engine/engine.hpp"
 #include "tuner/bench/work.hpp"
-#include "tuner/workloads/workload.hpp"
+#include "tuner/workloads/rig.hpp"
 
 namespace deltatune {
 
@@ -20,7 +20,7 @@ struct Measurement {
 
   /// The result owns what it needs. Operations are checked against their oracle first, and a wrong one
   /// throws.
-  std::function<Stopwatch()> start;
+  std::function<BatchStopwatch()> start;
 };
 
 /// Everything that `bench` can measure on one model. Nothing is loaded until a row starts.
@@ -37,7 +37,7 @@ class Measurements {
   void add_mixers(std::vector<Measurement>& rows, int tokens);
   void add_operations(std::vector<Measurement>& rows, int tokens);
 
-  using MakeWorkload = std::function<std::unique_ptr<Workload>(const Problem&)>;
+  using MakeWorkload = std::function<std::unique_ptr<Rig>(const Problem&)>;
   [[nodiscard]] Measurement operation(std::string name, const Key& size, MakeWorkload make) const;
 
   Device& device_;

@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "runtime/cuda/open.hpp"
 #include "tuner/bench/bench.hpp"
 #include "tuner/cli/commands.hpp"
 #include "tuner/cli/options.hpp"
@@ -8,9 +9,10 @@ namespace deltatune {
 
 void add_bench_command(CLI::App& app, int& /*exit_code*/) {
   const auto options = std::make_shared<BenchOptions>();
+  const auto device = std::make_shared<int>(0);
   CLI::App& command =
       *app.add_subcommand("bench", "Time prefill, decoding and each operation with Google Benchmark");
-  add_device_option(command, options->device);
+  add_device_option(command, *device);
   add_model_option(command, options->model);
   add_tokens_option(command, options->lengths);
   add_profile_option(command, options->profile);
@@ -18,9 +20,10 @@ void add_bench_command(CLI::App& app, int& /*exit_code*/) {
       ->type_name("FILE");
   command.allow_extras()->footer(
       "Google Benchmark's flags work too, such as --benchmark_filter=^prefill and --benchmark_list_tests.");
-  command.callback([options, &command] {
+  command.callback([options, device, &command] {
     options->benchmark_flags = command.remaining();
-    run_benchmarks(*options, print_warning);
+    run_benchmarks(
+        *options, [&] { return open_cuda_device({.index = *device, .warn = print_warning}); }, print_warning);
   });
 }
 

@@ -25,6 +25,10 @@ constexpr std::size_t settled_rounds = 10;
 constexpr std::size_t max_rounds = 60;
 constexpr auto time_for_all = 250ms;
 
+// Long runs hold a card at its power limit, where the clock swings by a few percent from one to the next.
+constexpr std::size_t wanted_rounds = 16;
+constexpr auto time_for_wanted_rounds = 3000ms;
+
 bool clearly_loses(const Matchup& to_leader) { return to_leader.is_slower(clear_gap + to_leader.noise); }
 
 }  // namespace
@@ -46,7 +50,7 @@ Samples time_alone(const Stopwatch& stopwatch, double best_ms) {
 std::vector<Samples> time_interleaved(const std::vector<Stopwatch>& stopwatches) {
   for (const Stopwatch& warm_up : stopwatches) warm_up();
 
-  const auto end = Clock::now() + time_for_all;
+  const auto start = Clock::now();
   std::vector<Samples> samples(stopwatches.size());
   std::vector<std::size_t> running(stopwatches.size());
   std::iota(running.begin(), running.end(), 0);
@@ -61,7 +65,8 @@ std::vector<Samples> time_interleaved(const std::vector<Stopwatch>& stopwatches)
     const bool settled = std::ranges::all_of(running, [&](std::size_t each) {
       return to_leader(each).noise < settled_noise || clearly_loses(to_leader(each));
     });
-    if ((settled && round >= settled_rounds) || Clock::now() > end) break;
+    const auto allowed = round < wanted_rounds ? time_for_wanted_rounds : time_for_all;
+    if ((settled && round >= settled_rounds) || Clock::now() - start > allowed) break;
   }
   return samples;
 }

@@ -62,7 +62,7 @@ void report(const TuneResult& result, std::ostream& results) {
                            result.up_to_date, file);
   }
   if (result.unfinished > 0) {
-    results << fmt::format("The budget left {} entries unfinished. Run `tune` again to go on with them.\n",
+    results << fmt::format("Entries that the budget left unfinished: {}. Run `tune` again to go on.\n",
                            result.unfinished);
   }
   if (result.card.emulated) {

@@ -53,7 +53,7 @@ Outcome Rig::check(const Choice& choice) {
           totals.hash};
 }
 
-Stopwatch Rig::stopwatch(const Choice& choice) {
+BatchStopwatch Rig::batch_stopwatch(const Choice& choice) {
   get_ready(choice);
   const auto once = [&] { enqueue(choice, scratch_->get(), 0); };
   const int runs =
@@ -62,7 +62,7 @@ Stopwatch Rig::stopwatch(const Choice& choice) {
     for (int run = 0; run < runs; ++run) enqueue(choice, scratch->get(), run);
   };
   if (find_variant(problem_.key.operation, choice.variant)->capturable()) work = device_.record(work);
-  return [this, work, runs, scratch = scratch_] { return device_.time(work) / runs; };
+  return {[this, work, runs, scratch = scratch_] { return device_.time(work) / runs; }, runs};
 }
 
 void Rig::get_ready(const Choice& choice) {

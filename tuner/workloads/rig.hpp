@@ -13,7 +13,8 @@ namespace deltatune {
 class Rig : public Workload {
  public:
   Outcome check(const Choice& choice) override;
-  Stopwatch stopwatch(const Choice& choice) override;
+  Stopwatch stopwatch(const Choice& choice) override { return batch_stopwatch(choice).sample; }
+  BatchStopwatch batch_stopwatch(const Choice& choice);
 
   /// As `check`, without comparing: the hash of what one run writes, and how much of it is not finite.
   kernels::Digest::Totals digest(const Choice& choice);

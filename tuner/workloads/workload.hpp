@@ -22,6 +22,12 @@ struct Outcome {
 /// Takes one sample each time it is called: milliseconds for one run of the operation.
 using Stopwatch = std::function<double()>;
 
+/// A stopwatch, and how many runs each of its samples is the mean of.
+struct BatchStopwatch {
+  Stopwatch sample;
+  int runs = 1;
+};
+
 /// One operation at one size, with seeded inputs on the device and the answer computed once.
 class Workload {
  public:
