@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <mutex>
 #include <numeric>
 
 namespace deltatune::emulator {
@@ -29,6 +30,8 @@ void Processor::launch(const KernelSpec& kernel, Entry entry, Grid grid, const v
       grid.x % kernel.blocks_per_cluster != 0) {
     fault("invalid grid");
   }
+  static std::mutex one_at_a_time;  // A compiled kernel knows of only one machine.
+  const std::lock_guard turn(one_at_a_time);
   shared_bytes_ = kernel.shared_bytes;
   // Backwards, as a kernel that counts on the order of its blocks most likely counts on the other.
   for (int z = grid.z - 1; z >= 0; --z) {

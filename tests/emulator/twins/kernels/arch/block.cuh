@@ -16,8 +16,8 @@
 
 namespace deltatune::kernels {
 
-/// Each compiled kernel has its own, for each host thread.
-inline thread_local emulator::Machine* machine = nullptr;
+/// Each compiled kernel has its own. As a thread_local in a loaded library it would crash LeakSanitizer.
+inline emulator::Machine* machine = nullptr;
 
 inline int thread_index() { return machine->place.thread; }
 inline int lane_index() { return thread_index() % warp_size; }
