@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/support/errors.hpp"
+#include "runtime/support/json_events.hpp"
 #include "runtime/support/text.hpp"
 
 namespace deltatune {
@@ -11,19 +12,11 @@ namespace {
 
 /// Builds the document from the parser's events. The library's own builders take quadratic time: they
 /// search an ordered object for each new key, and the one that can limit depth rescans arrays.
-class DocumentBuilder {
+class DocumentBuilder : public JsonEvents<DocumentBuilder> {
  public:
-  explicit DocumentBuilder(std::string_view origin) : origin_(origin), open_(1) {}
+  explicit DocumentBuilder(std::string_view name) : JsonEvents{name}, open_(1) {}
 
   Json take() { return std::move(open_.front().values.front()); }
-
-  bool null() { return add(nullptr); }
-  bool boolean(bool value) { return add(value); }
-  bool number_integer(Json::number_integer_t value) { return add(value); }
-  bool number_unsigned(Json::number_unsigned_t value) { return add(value); }
-  bool number_float(Json::number_float_t value, const std::string& /*text*/) { return add(value); }
-  bool string(const std::string& value) { return add(value); }
-  static bool binary(const Json::binary_t& /*value*/) { return false; }
 
   bool start_array(std::size_t /*size*/) { return descend(); }
   bool end_array() { return add(std::move(ascend().values)); }
@@ -46,12 +39,9 @@ class DocumentBuilder {
     return add(std::move(members));
   }
 
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& error) {
-    const std::string_view what = error.what();  // Such as "[json.exception.parse_error.101] parse error..."
-    throw bad_input("{}: not valid JSON: {}", origin_, excerpt(what.substr(what.find(' ') + 1), 240));
-  }
-
  private:
+  friend JsonEvents;
+
   struct Container {
     std::vector<std::string> keys;
     Json::array_t values;
@@ -63,9 +53,7 @@ class DocumentBuilder {
   }
 
   bool descend() {
-    if (open_.size() > max_json_depth) {
-      throw bad_input("{}: nested deeper than {} levels", origin_, max_json_depth);
-    }
+    limit_depth(open_.size());
     open_.emplace_back();
     return true;
   }
@@ -76,7 +64,6 @@ class DocumentBuilder {
     return closed;
   }
 
-  std::string_view origin_;
   std::vector<Container> open_;
 };
 

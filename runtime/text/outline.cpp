@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "runtime/support/errors.hpp"
+#include "runtime/support/json_events.hpp"
 #include "runtime/support/text.hpp"
 
 namespace deltatune::text {
@@ -10,20 +11,12 @@ namespace {
 
 constexpr int max_outline_values = 1 << 20;
 
-/// Receives the parser's events.
-struct OutlineBuilder {
+struct OutlineBuilder : JsonEvents<OutlineBuilder> {
   struct Container {
     Json value;
     std::string key;  // Of the member being read.
   };
 
-  bool null() { return add(nullptr); }
-  bool boolean(bool value) { return add(value); }
-  bool number_integer(Json::number_integer_t value) { return add(value); }
-  bool number_unsigned(Json::number_unsigned_t value) { return add(value); }
-  bool number_float(Json::number_float_t value, const std::string& /*text*/) { return add(value); }
-  bool string(const std::string& value) { return add(value); }
-  static bool binary(const Json::binary_t& /*value*/) { return false; }
   bool start_array(std::size_t /*size*/) { return descend(Json::value_t::array); }
   bool start_object(std::size_t /*size*/) { return descend(Json::value_t::object); }
   bool end_array() { return ascend(); }
@@ -34,15 +27,8 @@ struct OutlineBuilder {
     return true;
   }
 
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
-                   const Json::exception& error) const {
-    const std::string_view what = error.what();
-    throw bad_input("{}: not valid JSON: {}", origin, excerpt(what.substr(what.find(' ') + 1), 240));
-  }
-
   bool descend(Json::value_t type) {
-    if (open.size() > max_json_depth)
-      throw bad_input("{}: nested deeper than {} levels", origin, max_json_depth);
+    limit_depth(open.size());
     open.push_back({type});
     return true;
   }
@@ -74,7 +60,6 @@ struct OutlineBuilder {
     return true;
   }
 
-  std::string_view origin;
   const std::function<void(const std::string&, const Json&)>& take_token;
   const std::function<void(const Json&)>& take_merge;
   std::vector<Container> open{{Json::array()}};  // The first only receives the document.
@@ -87,7 +72,7 @@ Json parse_outline(std::string_view json, std::string_view origin,
                    const std::function<void(const std::string&, const Json&)>& take_token,
                    const std::function<void(const Json&)>& take_merge) {
   refuse_lfs_pointer(json, origin);
-  OutlineBuilder builder{origin, take_token, take_merge};
+  OutlineBuilder builder{{origin}, take_token, take_merge};
   if (!Json::sax_parse(json, &builder)) throw bad_input("{}: not valid JSON", origin);
   return std::move(builder.open.front().value.front());
 }
