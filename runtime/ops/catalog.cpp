@@ -83,10 +83,10 @@ std::vector<Choice> candidates(const Problem& problem, Device* device) {
     for (Choice& choice : every_combination(problem, *variant)) {
       if (!variant->promising(problem, choice.knobs) || objection_to(problem, choice)) continue;
       if (choice != choices.front()) choices.push_back(choice);
+      if (device == nullptr) continue;
 
       const std::vector<Product> products = survey_of(problem, choice).products;
-      if (device == nullptr || products.size() != 1 || products[0].library != Product::Library::cublaslt)
-        continue;
+      if (products.size() != 1 || products[0].library != Product::Library::cublaslt) continue;
       for (const std::string& algorithm : device->algorithms(products[0])) {
         choice.algorithm = algorithm;
         choices.push_back(choice);

@@ -42,9 +42,7 @@ Choice Plan::choose(const Key& size) const {
   return objection_to(problem, wished) ? choice : wished;
 }
 
-int Plan::slice_tokens() const {
-  return value_of(choose({Operation::prefill, 2 * longest_slice}).knobs, "slice_tokens");
-}
+int Plan::slice_tokens() const { return value_of(choose(prefill_key).knobs, "slice_tokens"); }
 
 int Plan::entries_used() const { return static_cast<int>(tuned_.size()); }
 int Plan::entries_needed() const { return static_cast<int>(keys_.size()); }

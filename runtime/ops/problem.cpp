@@ -21,10 +21,6 @@ constexpr std::array token_buckets{1, 32, 128, 512, 1024, 2048, 4096, 8192};
 constexpr int long_context_from = 4096;
 constexpr int long_context = 16384;
 
-/// The one size at which each schedule is measured: long enough for all its values to differ.
-constexpr Key mlp_key{Operation::mlp, 8192};
-constexpr Key prefill_key{Operation::prefill, 2 * longest_slice};
-
 void add_keys(std::set<Key>& keys, const ModelShape& shape, int tokens, int context) {
   for (const Operation operation : all_operations) {
     if (is_schedule(operation) || runs_per_pass(shape, operation) == 0) continue;

@@ -52,6 +52,10 @@ struct Key {
 /// No pass takes more tokens.
 constexpr int longest_slice = 16384;
 
+/// The one size at which each schedule is measured: long enough for all its values to differ.
+inline constexpr Key mlp_key{Operation::mlp, 8192};
+inline constexpr Key prefill_key{Operation::prefill, 2 * longest_slice};
+
 /// Attention's choices depend on the context only by whether it is long. This is the one measured for its
 /// kind.
 int typical_context(int tokens, int context);

@@ -80,8 +80,8 @@ class WgmmaProjection : public Variant {
   [[nodiscard]] std::string_view name() const override { return "wgmma"; }
 
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    // It wins by the SwiGLU that it fuses. Without that, it beats cuBLASLt's first pick only on the shortest
-    // and on long prompts, and never where there are many inputs and few outputs.
+    // It wins by the SwiGLU that it fuses, and beats cuBLASLt's first pick at a plain product on the shortest
+    // and on long prompts. Adding to the residual, it wins only at some lengths, which the tuner finds.
     const int epilogue = projection_of(problem.shape, problem.key.operation).epilogue;
     const int tokens = problem.key.tokens;
     return fit_if(
