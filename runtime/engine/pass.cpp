@@ -88,8 +88,8 @@ class Pass {
     const int first = heads.k(0);
     auto* projected = scratch.take<Half>(std::size_t{1} * tokens.rows * heads.projected_width());
     // What was tuned for the whole projection says nothing about this part of it.
-    const Problem problem{shape_, target_, {Operation::attention_in, tokens.rows}};
-    launch(queue_, scratch, problem, default_choice(problem),
+    const Key size{Operation::attention_in, tokens.rows};
+    launch(queue_, scratch, {shape_, target_, size}, resources_.plan.choose_untuned(size),
            ProjectionOperands{
                {shape_.hidden, heads.projected_width() - first, Epilogue::store, heads.projected_width()},
                tokens.residual,

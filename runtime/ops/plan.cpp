@@ -36,10 +36,12 @@ Key Plan::bucket(const Key& size) const { return nearest_key(keys_, size); }
 
 Choice Plan::choose(const Key& size) const {
   const Problem problem{shape_, target_, size};
-  Choice choice = tuned_or_default(problem);
-  if (settings_.empty()) return choice;
-  Choice wished = with_settings(problem, choice, settings_);
-  return objection_to(problem, wished) ? choice : wished;
+  return overridden(problem, tuned_or_default(problem));
+}
+
+Choice Plan::choose_untuned(const Key& size) const {
+  const Problem problem{shape_, target_, size};
+  return overridden(problem, default_choice(problem));
 }
 
 int Plan::slice_tokens() const { return value_of(choose(prefill_key).knobs, "slice_tokens"); }
@@ -56,6 +58,12 @@ Choice Plan::tuned_or_default(const Problem& problem) const {
   return !objection_to(problem, choice) && variant.carries_over(problem, choice, measured.tokens)
              ? choice
              : default_choice(problem);
+}
+
+Choice Plan::overridden(const Problem& problem, const Choice& choice) const {
+  if (settings_.empty()) return choice;
+  const Choice wished = with_settings(problem, choice, settings_);
+  return objection_to(problem, wished) ? choice : wished;
 }
 
 void Plan::check(const Setting& setting) const {

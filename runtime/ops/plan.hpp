@@ -26,6 +26,8 @@ class Plan {
   /// The key whose tuned choice serves this size, whether or not there is one.
   [[nodiscard]] Key bucket(const Key& size) const;
   [[nodiscard]] Choice choose(const Key& size) const;
+  /// For work that the tuned choices were not measured on. The settings still hold.
+  [[nodiscard]] Choice choose_untuned(const Key& size) const;
   [[nodiscard]] int slice_tokens() const;
 
   [[nodiscard]] int entries_used() const;
@@ -33,6 +35,7 @@ class Plan {
 
  private:
   [[nodiscard]] Choice tuned_or_default(const Problem& problem) const;
+  [[nodiscard]] Choice overridden(const Problem& problem, const Choice& choice) const;
   void check(const Setting& setting) const;
 
   ModelShape shape_;

@@ -104,6 +104,18 @@ TEST(Plans, FollowSettingsWhereverTheyCanRun) {
   EXPECT_EQ(plan.slice_tokens(), 512);
 }
 
+TEST(Plans, FollowSettingsInEveryProductOfAPass) {
+  const Plan plan(smallest(), target_for(80), {}, {"variant=gemm_ex"});
+  const ModelWeights weights = stand_in_weights(plan.shape());
+  Survey survey;
+  Scratch nowhere = survey.scratch();
+  const kernels::Step prompt{.tokens = 128, .cache = nowhere.take<Half>(1)};
+  enqueue_pass(survey, {plan, weights, 0, nowhere.take<PassHeader>(1), nullptr, nowhere},
+               PassForm::of(128, 0, PassForm::Ending::state), {prompt, prompt});
+  EXPECT_THAT(survey.products, testing::Not(testing::IsEmpty()));
+  EXPECT_THAT(survey.products, testing::Each(testing::Field(&Product::library, Product::Library::gemm_ex)));
+}
+
 TEST(Plans, RefuseSettingsThatCanRunNowhere) {
   EXPECT_THAT(refusal_of({"chunk"}), HasSubstr("should look like"));
   EXPECT_THAT(refusal_of({"delta.chunk=32"}), HasSubstr("names no operation"));
