@@ -95,6 +95,7 @@ class FakeLab : public Lab {
 
     Outcome check(const TunedChoices& entrant) override {
       const std::vector<Plant> used = plants(entrant);
+      if (std::ranges::count(used, Vice::hangs_in_model, &Plant::vice) > 0) hang();
       return {std::ranges::count(used, Vice::wrong_in_model, &Plant::vice) > 0 ? 1.0 : 0.0, 0.06, 0};
     }
 
@@ -122,6 +123,7 @@ class FakeLab : public Lab {
     if (poisoned_ || vice == Vice::throws) throw unavailable("planted launch failure");
     if (vice == Vice::crashes) crash();
     if (vice == Vice::hangs) hang();
+    if (vice == Vice::dawdles) std::this_thread::sleep_for(std::chrono::milliseconds(400));
     Outcome outcome{vice == Vice::wrong ? 0.011 : 0.004, 0.01, 7};
     if (vice == Vice::not_finite) outcome.error = std::numeric_limits<double>::quiet_NaN();
     if (vice == Vice::not_repeatable && ++racy_runs_ % 4 == 0) outcome.digest = 8;

@@ -25,6 +25,8 @@ enum class Vice {
   crashes_the_compiler,
   hangs_the_compiler,
   wrong_in_model,
+  hangs_in_model,
+  dawdles,
   slow_at_128,
 };
 

@@ -77,25 +77,6 @@ TEST_F(Tuning, EightProcessesShareOneProfile) {
   EXPECT_FALSE(has_journal());
 }
 
-TEST_F(Tuning, SpendsABudgetOnTheHeaviestOperationAndGoesOnNextTime) {
-  options.keys = {deltanet_key, mlp_up_key};
-  options.budget_seconds = 1.5;
-  script.plants[Operation::deltanet] = {{"default", 50.0}, {"quick", 40.0}};
-  script.plants[Operation::mlp_up].push_back({"endless", 0.1, Vice::hangs});
-  EXPECT_EQ(run().unfinished, 2);
-  EXPECT_EQ(saved().entries.size(), 1);
-  EXPECT_EQ(saved().entries.at(deltanet_key).choice.variant, "quick");
-  EXPECT_FALSE(saved().entries.at(deltanet_key).confirmed);
-
-  options.budget_seconds.reset();
-  script.plants[Operation::mlp_up].back().vice = Vice::none;
-  sandbox.write("log", "");
-  EXPECT_EQ(tuned(mlp_up_key).choice.variant, "endless") << "the budget's end is no candidate's fault";
-  EXPECT_TRUE(saved().entries.at(deltanet_key).confirmed);
-  EXPECT_EQ(timings_of("deltanet"), 0);
-  EXPECT_FALSE(has_journal());
-}
-
 TEST_F(Tuning, RefusesAnotherCardsProfileANewerOneAndAnyOtherFile) {
   run();
   script.device.name = "Other Card";

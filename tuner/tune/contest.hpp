@@ -9,7 +9,7 @@
 
 namespace deltatune {
 
-/// What an operation's other buckets have taught.
+/// What an operation's other buckets and earlier rounds have taught.
 struct Hints {
   std::vector<Choice> winners;
   std::set<std::string> hopeless_variants;

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <set>
+#include <vector>
 
 #include "tuner/tune/contest.hpp"
 
@@ -16,21 +17,23 @@ struct Ledger {
   std::set<Key> given_up;               ///< Could not be measured at all.
   std::map<PassSize, PassTime> passes;  ///< New ones.
 
-  void enter(const Key& key, const Ruling& ruling) {
-    if (!ruling.entry) given_up.insert(key);
-    if (ruling.entry) entries[key] = *ruling.entry;
-    if (ruling.fallback) fallbacks[key] = *ruling.fallback;
-  }
+  /// Candidates that are out at every length of their operation.
+  std::map<Operation, std::set<Choice>> racy, timed_out;
+
+  /// Replaces what an earlier round said of the key.
+  void enter(const Key& key, const Ruling& ruling);
 
   /// Goes back to the default.
-  void overturn(const Key& key, const char* decision, Fault fault = Fault::none) {
-    Entry& entry = entries[key] = fallbacks.extract(key).mapped();
-    entry.decision = decision;
-    if (fault != Fault::none) ++entry.rejected[std::string(name_of(fault))];
-  }
+  void overturn(const Key& key, const char* decision, Fault fault = Fault::none);
+
+  /// A race that shows at one length is there at the others too.
+  void withdraw_racy_winners();
+
+  /// The operations' keys whose search has not begun, or was cut short.
+  [[nodiscard]] std::vector<Key> open_searches() const;
 };
 
-/// Searches each pending operation by itself, and leaves part of any budget for what follows.
+/// Takes up each open search, and leaves part of any budget for what follows.
 void tune_operations(Session& session, const ModelShape& shape, Ledger& ledger);
 
 /// Confirms the new winners in passes through the whole model, tunes the schedules, and times the result.

@@ -39,28 +39,20 @@ void put_in_order(std::vector<Key>& keys, const Weights& weights) {
   });
 }
 
-/// The winners of the nearest buckets below and above.
+/// The key's winner of an earlier round, so that hurrying never loses it, and those of the nearest buckets.
 std::vector<Choice> winners_around(const Key& key, const std::map<Key, Entry>& entries) {
-  std::optional<Choice> below, above;
+  std::optional<Choice> own, below, above;
   for (const auto& [other, entry] : entries) {
     if (other.operation != key.operation) continue;
+    if (other == key) own = entry.choice;
     if (other < key) below = entry.choice;
     if (other > key && !above) above = entry.choice;
   }
   std::vector<Choice> winners;
-  for (const auto& winner : {below, above}) {
+  for (const auto& winner : {own, below, above}) {
     if (winner) winners.push_back(*winner);
   }
   return winners;
-}
-
-/// A race that shows at one length is there at the others too.
-void withdraw(Operation operation, const std::set<Choice>& racy, Ledger& ledger) {
-  for (const auto& [key, entry] : ledger.entries) {
-    if (key.operation == operation && racy.contains(entry.choice) && ledger.fallbacks.contains(key)) {
-      ledger.overturn(key, "winner_was_racy", Fault::not_repeatable);
-    }
-  }
 }
 
 /// The key's own share of the time that is left for those from it on.
@@ -77,8 +69,7 @@ Clock::time_point time_to_hurry(std::span<const Key> remaining, const Weights& w
 }  // namespace
 
 void tune_operations(Session& session, const ModelShape& shape, Ledger& ledger) {
-  std::vector<Key> keys(ledger.pending.begin(), ledger.pending.end());
-  std::erase_if(keys, [](const Key& key) { return is_schedule(key.operation); });
+  std::vector<Key> keys = ledger.open_searches();
   const Clock::time_point end = session.budget_mark(share_of_budget);
   Weights weights =
       end == Clock::time_point::max() ? Weights() : measure_weights(session, shape, ledger, keys);
@@ -92,15 +83,15 @@ void tune_operations(Session& session, const ModelShape& shape, Ledger& ledger) 
     if (i > 0 && keys[i - 1].operation != key.operation) hints = {};
     if (i > 0 && keys[i - 1].context != key.context) hints.hopeless_variants.clear();
     hints.winners = winners_around(key, ledger.entries);
+    hints.barred = ledger.racy[key.operation];
+    hints.barred.insert(ledger.timed_out[key.operation].begin(), ledger.timed_out[key.operation].end());
     try {
       const auto hurry = time_to_hurry(std::span(keys).subspan(i), weights, end);
-      Ruling ruling = decide(session, ledger.contests.at(key), hints, {}, hurry);
+      const Ruling ruling = decide(session, ledger.contests.at(key), hints, {}, hurry);
       ledger.enter(key, ruling);
       session.tell(fmt::format("[{}/{}] {}", i + 1, keys.size(), summary_of(key, ruling.entry)));
       hints.hopeless_variants = ruling.hopeless_variants;
-      withdraw(key.operation, ruling.racy, ledger);
-      hints.barred.merge(ruling.timed_out);
-      hints.barred.merge(ruling.racy);
+      ledger.withdraw_racy_winners();
     } catch (const SetUpFailed& error) {
       ledger.given_up.insert(key);
       session.warn_once(fmt::format("cannot measure {}: {}", label_of(key), error.what()));

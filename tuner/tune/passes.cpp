@@ -23,12 +23,13 @@ class PassTuner {
   void run() {
     for_each_size([&](PassSize size, const std::vector<Key>& keys) {
       for (const Key& key : keys) {
-        if (ledger_.fallbacks.contains(key) && !confirm(size, key)) return;
+        if (is_in_doubt(key) && !confirm(size, key)) return;
       }
     });
     for_each_size([&](PassSize, const std::vector<Key>& keys) {
       for (const Key& key : keys) {
-        if (is_schedule(key.operation)) tune_schedule(key);
+        const bool is_settled = ledger_.entries.contains(key) || ledger_.given_up.contains(key);
+        if (is_schedule(key.operation) && !is_settled) tune_schedule(key);
       }
     });
     for_each_size([&](PassSize size, const std::vector<Key>& keys) { time_against_defaults(size, keys); });
@@ -53,12 +54,15 @@ class PassTuner {
     }
   }
 
+  [[nodiscard]] bool is_in_doubt(const Key& key) const {
+    return ledger_.fallbacks.contains(key) && !ledger_.entries.at(key).confirmed;
+  }
+
   /// What the profile would choose, but with the default in place of each winner yet to be confirmed.
   [[nodiscard]] TunedChoices accepted() const {
     TunedChoices choices;
     for (const auto& [key, entry] : ledger_.entries) {
-      const bool in_doubt = !entry.confirmed && ledger_.fallbacks.contains(key);
-      choices[key] = in_doubt ? ledger_.fallbacks.at(key).choice : entry.choice;
+      choices[key] = is_in_doubt(key) ? ledger_.fallbacks.at(key).choice : entry.choice;
     }
     return choices;
   }

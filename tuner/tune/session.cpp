@@ -74,8 +74,9 @@ Report Session::run(const Trial& trial) {
 Clock::time_point Session::budget_mark(double share) const {
   constexpr double for_ever = 1e9;
   if (options_.budget_seconds.value_or(for_ever) >= for_ever) return Clock::time_point::max();
-  const std::chrono::duration<double> span(share * *options_.budget_seconds);
-  return start_ + std::chrono::duration_cast<Clock::duration>(span);
+  const auto now = Clock::now();
+  const auto left = std::chrono::duration<double>(*options_.budget_seconds) - (now - start_);
+  return now + std::chrono::duration_cast<Clock::duration>(share * left);
 }
 
 void Session::close_journal(const std::vector<Key>& finished, const std::vector<Key>& unfinished) {

@@ -33,7 +33,7 @@ class Session {
   /// From the journal, or else from the worker. Throws OutOfTime and SetUpFailed.
   Report run(const Trial& trial);
 
-  /// When this share of the budget will have gone. Without a budget, never.
+  /// When this share of what is left of the budget will have gone. Without a budget, never.
   [[nodiscard]] Clock::time_point budget_mark(double share) const;
 
   /// Keeps only the reports that bear on other keys than these.

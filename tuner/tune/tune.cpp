@@ -26,14 +26,35 @@ Ledger open_ledger(Session& session, const std::vector<Key>& keys, const ModelPr
   return ledger;
 }
 
-void measure(Session& session, const ModelShape& shape, Ledger& ledger) {
+/// False if the budget ended it.
+bool hold_round(Session& session, const ModelShape& shape, Ledger& ledger) {
   try {
     tune_operations(session, shape, ledger);
     tune_whole_model(session, ledger);
+    return true;
   } catch (const OutOfTime&) {
+    return false;
+  }
+}
+
+void measure(Session& session, const ModelShape& shape, Ledger& ledger) {
+  if (!hold_round(session, shape, ledger)) {
     for (const auto& [key, fallback] : ledger.fallbacks) {
       if (Entry& entry = ledger.entries.at(key); !entry.confirmed) entry.search_hash.clear();
     }
+    return;
+  }
+  while (!ledger.open_searches().empty() && Clock::now() < session.budget_mark(1)) {
+    session.tell("Going on with the searches that were cut short");
+    Ledger attempt = ledger;
+    if (!hold_round(session, shape, attempt)) {
+      // Its winners may be unconfirmed, so the last round's stand unless they have since raced.
+      ledger.racy = attempt.racy;
+      ledger.withdraw_racy_winners();
+      session.tell("The budget ended this round. Its results are in the journal for the next run.");
+      return;
+    }
+    ledger = std::move(attempt);
   }
 }
 
@@ -56,11 +77,11 @@ TuneResult tune(const OpenLab& open_lab, const TuneOptions& options) {
   ModelProfile news{options.shape, {}, ledger.passes};
   std::vector<Key> unfinished;
   for (const Key& key : ledger.pending) {
-    if (ledger.given_up.contains(key)) {
+    const auto entry = ledger.entries.find(key);
+    if (entry == ledger.entries.end() && ledger.given_up.contains(key)) {
       if (!is_schedule(key.operation)) result.failed.push_back(key);
       continue;
     }
-    const auto entry = ledger.entries.find(key);
     if (entry != ledger.entries.end()) news.entries.insert(*entry);
     if (entry == ledger.entries.end() || entry->second.search_hash.empty()) unfinished.push_back(key);
   }

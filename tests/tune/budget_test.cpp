@@ -1,0 +1,73 @@
+#include "tests/tune/tuning.hpp"
+
+namespace deltatune {
+namespace {
+
+TEST_F(Tuning, SpendsABudgetOnTheHeaviestOperationAndGoesOnNextTime) {
+  options.keys = {deltanet_key, mlp_up_key};
+  options.budget_seconds = 1.5;
+  script.plants[Operation::deltanet] = {{"default", 50.0}, {"quick", 40.0}};
+  script.plants[Operation::mlp_up].push_back({"endless", 0.1, Vice::hangs});
+  EXPECT_EQ(run().unfinished, 2);
+  EXPECT_EQ(saved().entries.size(), 1);
+  EXPECT_EQ(saved().entries.at(deltanet_key).choice.variant, "quick");
+  EXPECT_FALSE(saved().entries.at(deltanet_key).confirmed);
+
+  options.budget_seconds.reset();
+  script.plants[Operation::mlp_up].back().vice = Vice::none;
+  sandbox.write("log", "");
+  EXPECT_EQ(tuned(mlp_up_key).choice.variant, "endless") << "the budget's end is no candidate's fault";
+  EXPECT_TRUE(saved().entries.at(deltanet_key).confirmed);
+  EXPECT_EQ(timings_of("deltanet"), 0);
+  EXPECT_FALSE(has_journal());
+}
+
+/// DeltaNet goes first, and one dawdler uses up its share, as many entries of like weight wait behind it.
+class HurriedTuning : public Tuning {
+ protected:
+  HurriedTuning() {
+    options.budget_seconds = 8;
+    for (int tokens = 120; tokens < 136; ++tokens) options.keys.push_back({Operation::mlp_up, tokens});
+    script.plants[Operation::mlp_up] = {{"default", 0.7}};
+    script.plants[Operation::deltanet] = {{"default", 1.0},
+                                          {.variant = "quick", .ms = 0.8, .knobs = {{"chunk", 16}}},
+                                          {"dawdler", 2.0, Vice::dawdles},
+                                          {.variant = "quick", .ms = 0.5, .knobs = {{"chunk", 32}}}};
+  }
+
+  Plant& latecomer() { return script.plants[Operation::deltanet].back(); }
+};
+
+TEST_F(HurriedTuning, ComesBackWithTheTimeThatIsLeft) {
+  EXPECT_EQ(run().unfinished, 0);
+  const Entry entry = saved().entries.at(deltanet_key);
+  EXPECT_EQ(describe(entry.choice), "quick chunk=32");
+  EXPECT_TRUE(entry.confirmed);
+  EXPECT_EQ(timings_of("deltanet/128 dawdler"), 1);
+  EXPECT_FALSE(has_journal());
+}
+
+TEST_F(HurriedTuning, KeepsAConfirmedWinnerOverOneThatThereWasNoTimeToConfirm) {
+  latecomer().vice = Vice::hangs_in_model;
+  EXPECT_EQ(run().unfinished, 1);
+  const Entry entry = saved().entries.at(deltanet_key);
+  EXPECT_EQ(describe(entry.choice), "quick chunk=16");
+  EXPECT_TRUE(entry.confirmed);
+
+  options.budget_seconds.reset();
+  latecomer().vice = Vice::none;
+  sandbox.write("log", "");
+  EXPECT_EQ(describe(tuned().choice), "quick chunk=32");
+  EXPECT_EQ(timings_of("deltanet"), 0) << "the journal has what was measured of it";
+}
+
+TEST_F(HurriedTuning, RemembersARaceFromTheFirstRound) {
+  options.keys.push_back({Operation::deltanet, 512});
+  std::vector<Plant>& plants = script.plants[Operation::deltanet];
+  plants[0].ms = 4;  // The same weight, now that it is taken at 512 tokens.
+  plants[1] = {.variant = "quick", .ms = 0.1, .vice = Vice::not_repeatable_at_512, .knobs = {{"chunk", 16}}};
+  EXPECT_EQ(describe(tuned().choice), "quick chunk=32");
+}
+
+}  // namespace
+}  // namespace deltatune
