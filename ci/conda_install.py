@@ -1,6 +1,7 @@
 """conda_install.py PREFIX SPEC...: installs conda-forge packages on a machine with no conda client."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -13,3 +14,4 @@ async def install(prefix: str, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(sys.argv[1], sys.argv[2:]))
+    os._exit(0)  # Rattler's threads cannot be joined, and may crash an interpreter that is shutting down.
