@@ -11,7 +11,7 @@ namespace deltatune {
 
 /// What all receivers of the JSON parser's events do alike. Each plain value goes to `Builder::add`.
 template <class Builder>
-struct JsonEvents {
+struct JsonEvents {  // NOLINT(bugprone-crtp-constructor-accessibility): it is used as an aggregate.
   std::string_view origin;
 
   bool null() { return pass_on(nullptr); }

@@ -128,7 +128,7 @@ class DefinitionReader {
 
   const Json& elements(const Json& node, std::string_view name) const {
     if (!node.is_array() && !node.is_null()) throw malformed(name, node, "an array");
-    return node;
+    return node;  // NOLINT(bugprone-return-const-ref-from-parameter): always a part of the document.
   }
 
   [[nodiscard]] std::string text_of(const Json& node, std::string_view name) const {

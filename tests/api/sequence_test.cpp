@@ -110,10 +110,10 @@ TEST_P(OnEachDevice, InterleavedSequencesGiveWhatEachGivesAlone) {
 
 TEST_P(OnEachDevice, ThreadsShareModels) {
   const Model twin(tiny_model, {.device = GetParam(), .profile = "none", .graphs = false});
-  std::vector<std::future<std::vector<float>>> threads;
-  for (std::size_t i = 0; i < 7; ++i) {
-    threads.push_back(std::async(
-        std::launch::async, [&, i] { return prefilled(i % 3 == 0 ? twin : *model, cases[i].ids).logits(); }));
+  std::vector<std::future<std::vector<float>>> threads(7);
+  for (std::size_t i = 0; i < threads.size(); ++i) {
+    threads[i] = std::async(std::launch::async,
+                            [&, i] { return prefilled(i % 3 == 0 ? twin : *model, cases[i].ids).logits(); });
   }
   for (std::size_t i = 0; i < threads.size(); ++i) EXPECT_TRUE(agree(threads[i].get(), cases[i].last_logits));
 }

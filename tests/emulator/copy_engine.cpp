@@ -20,7 +20,7 @@ struct Box {
   /// Calls `move(element in the box, element in the matrix or null)`.
   template <class Move>
   void for_each(Move move) const {
-    auto* data = static_cast<Half*>(const_cast<void*>(matrix.data));
+    auto* data = const_cast<Half*>(static_cast<const Half*>(matrix.data));
     for (int i = 0; i < matrix.box_rows * box_columns; ++i) {
       const std::int64_t at_row = row + i / box_columns;
       const std::int64_t at_column = column + i % box_columns;

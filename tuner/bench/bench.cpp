@@ -113,6 +113,7 @@ void run_benchmarks(const BenchOptions& options, const OpenDevice& open_device, 
   const std::vector<Measurement> rows = measurements.rows(options.lengths);
   RowRunner runner;
   for (const Measurement& row : rows) {
+    // NOLINTNEXTLINE(readability-redundant-string-cstr): Google Benchmark 1.7 takes no std::string.
     benchmark::RegisterBenchmark(row.name.c_str(), [&](benchmark::State& state) { runner.run(state, row); })
         ->UseManualTime()
         ->Unit(benchmark::kMillisecond);

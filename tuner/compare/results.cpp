@@ -107,6 +107,7 @@ Benchmark summarise(RowGroup group, const std::string& file) {
   if (!group.repetitions.empty()) {
     std::vector<std::pair<double, const Json*>> runs;
     std::vector<double> samples;
+    runs.reserve(group.repetitions.size());
     for (const Json* row : group.repetitions)
       runs.emplace_back(samples.emplace_back(seconds_of(*row, file)), row);
     std::sort(runs.begin(), runs.end());

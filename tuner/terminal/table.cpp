@@ -45,6 +45,7 @@ std::string printable(std::string_view text) { return make_cell(text).text; }
 std::string render_table(const Table& table) {
   std::vector<std::vector<Cell>> lines(1);
   std::vector<std::size_t> widths;
+  widths.reserve(table.columns.size());
   for (const Column& column : table.columns) {
     widths.push_back(lines.front().emplace_back(make_cell(column.title)).width);
   }

@@ -32,7 +32,10 @@ std::string id_of(const Trial& trial, const std::string& conditions) {
 
 Journal::Journal(std::filesystem::path file, const std::function<void()>& on_wait) : path_(std::move(file)) {
   lock(on_wait);
-  std::rewind(stream_.get());  // Opening the file again would drop the lock on closing it.
+  // Opening the file again would drop the lock on closing it.
+  if (std::fseek(stream_.get(), 0, SEEK_SET) != 0) {
+    throw unavailable("cannot read {}: {}", path_.string(), std::strerror(errno));
+  }
   std::string text;
   std::array<char, 4096> block{};
   while (const std::size_t count = std::fread(block.data(), 1, block.size(), stream_.get())) {

@@ -47,7 +47,7 @@ struct Matrix {
     return cuda_type == CUDA_R_32F ? DataType::f32 : cuda_type == CUDA_R_16F ? DataType::f16 : DataType::bf16;
   }
   [[nodiscard]] void* at(int batch, int row, int column) const {
-    return static_cast<char*>(const_cast<void*>(data)) +
+    return const_cast<char*>(static_cast<const char*>(data)) +
            (batch * batch_stride + column * leading + row) * size_of(type());
   }
   float operator()(int batch, int row, int column) const {
