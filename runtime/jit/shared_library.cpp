@@ -31,7 +31,7 @@ void* SharedLibrary::address_of(const char* name) const {
 
 std::filesystem::path SharedLibrary::path() const {
   link_map* entry = nullptr;
-  if (dlinfo(handle_.get(), RTLD_DI_LINKMAP, static_cast<void*>(&entry)) != 0) return {};
+  if (dlinfo(handle_.get(), RTLD_DI_LINKMAP, &entry) != 0) return {};
   std::error_code ignored;
   return std::filesystem::weakly_canonical(entry->l_name, ignored);
 }

@@ -43,7 +43,7 @@ class Scheduler {
     if (warp.meeting.arrived > 0 && warp.instruction != &instruction)
       fail("the lanes of a warp run different instructions");
     warp.instruction = &instruction;
-    warp.shares[current_ % lanes] = static_cast<void*>(&share);
+    warp.shares[current_ % lanes] = &share;
     if (warp.meeting.arrived == lanes - 1)
       act([&](int lane) -> Share& { return *static_cast<Share*>(warp.shares[lane]); });
     meet(warp.meeting);
