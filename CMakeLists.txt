@@ -12,6 +12,12 @@ set(DELTATUNE_TEST_DATA ${PROJECT_SOURCE_DIR}/tests/data CACHE STRING "Where the
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
+# Before GCC 14, ASan's fake stack does not keep the 64-byte alignment that a tensor map needs.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND CMAKE_CXX_COMPILER_ID STREQUAL GNU
+   AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 14)
+  add_compile_options(--param=asan-use-after-return=0)
+endif()
+
 deltatune_folders(runtime support text model reference state device jit cuda ops engine profile api)
 deltatune_folders(tuner terminal version workloads search measure worker tune bench build compare devices
                   run cli)
