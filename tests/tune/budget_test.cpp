@@ -1,4 +1,5 @@
 #include "tests/tune/tuning.hpp"
+#include "tuner/tune/ledger.hpp"
 
 namespace deltatune {
 namespace {
@@ -67,6 +68,23 @@ TEST_F(HurriedTuning, RemembersARaceFromTheFirstRound) {
   plants[0].ms = 4;  // The same weight, now that it is taken at 512 tokens.
   plants[1] = {.variant = "quick", .ms = 0.1, .vice = Vice::not_repeatable_at_512, .knobs = {{"chunk", 16}}};
   EXPECT_EQ(describe(tuned().choice), "quick chunk=32");
+}
+
+TEST(Ledger, StartsASearchFromItsOwnEarlierWinnerAndThenItsNeighbours) {
+  Ledger ledger;
+  for (const int tokens : {1, 32, 128, 512, 1024}) {
+    ledger.entries[{Operation::deltanet, tokens}].choice.variant = std::to_string(tokens);
+  }
+  ledger.entries[mlp_up_key].choice.variant = "another operation's";
+  const auto starts_at = [&](int tokens) {
+    std::vector<std::string> names;
+    for (const Choice& choice : ledger.winners_around({Operation::deltanet, tokens}))
+      names.push_back(choice.variant);
+    return names;
+  };
+  using Names = std::vector<std::string>;
+  EXPECT_EQ(starts_at(128), (Names{"128", "32", "512"}));
+  EXPECT_EQ(starts_at(2048), Names{"1024"});
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
 #include "tuner/bench/measurements.hpp"
 
 #include <algorithm>
-#include <random>
 #include <set>
 #include <utility>
 
 #include "runtime/support/errors.hpp"
+#include "tuner/workloads/device_data.hpp"
 #include "tuner/workloads/operations.hpp"
 
 namespace deltatune {
@@ -15,13 +15,6 @@ constexpr int usual_decode_context = 1024;
 
 /// Decoding goes back to its context after this many steps.
 constexpr int decode_steps = 32;
-
-std::vector<std::int32_t> random_ids(int count, int vocabulary) {
-  std::mt19937 generator(count);
-  std::vector<std::int32_t> ids(count);
-  for (std::int32_t& id : ids) id = static_cast<std::int32_t>(generator() % vocabulary);
-  return ids;
-}
 
 }  // namespace
 

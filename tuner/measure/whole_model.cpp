@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 
 #include "tuner/measure/timing.hpp"
+#include "tuner/workloads/device_data.hpp"
 
 namespace deltatune {
 namespace {
@@ -56,11 +56,10 @@ class Pass {
 class WholeModel : public Experiment {
  public:
   WholeModel(Device& device, std::shared_ptr<const DeviceWeights> weights, Problem problem)
-      : device_(device), weights_(std::move(weights)), problem_(std::move(problem)) {
-    std::mt19937 random(1);
-    ids_.resize(problem_.key.context + problem_.key.tokens);
-    for (auto& id : ids_) id = static_cast<std::int32_t>(random() % problem_.shape.vocabulary);
-
+      : device_(device),
+        weights_(std::move(weights)),
+        problem_(std::move(problem)),
+        ids_(random_ids(problem_.key.context + problem_.key.tokens, problem_.shape.vocabulary)) {
     const auto by_default = pass_for({});
     expected_ = by_default->logits();
     const MemoryNeeds needs = by_default->memory();

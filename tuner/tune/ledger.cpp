@@ -35,4 +35,19 @@ std::vector<Key> Ledger::open_searches() const {
   return keys;
 }
 
+std::vector<Choice> Ledger::winners_around(const Key& key) const {
+  std::optional<Choice> own, below, above;
+  for (const auto& [other, entry] : entries) {
+    if (other.operation != key.operation) continue;
+    if (other == key) own = entry.choice;
+    if (other < key) below = entry.choice;
+    if (other > key && !above) above = entry.choice;
+  }
+  std::vector<Choice> winners;
+  for (const auto& winner : {own, below, above}) {
+    if (winner) winners.push_back(*winner);
+  }
+  return winners;
+}
+
 }  // namespace deltatune

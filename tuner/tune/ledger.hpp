@@ -31,6 +31,9 @@ struct Ledger {
 
   /// The operations' keys whose search has not begun, or was cut short.
   [[nodiscard]] std::vector<Key> open_searches() const;
+
+  /// The key's winner of an earlier round, so that hurrying never loses it, and those of the nearest buckets.
+  [[nodiscard]] std::vector<Choice> winners_around(const Key& key) const;
 };
 
 /// Takes up each open search, and leaves part of any budget for what follows.

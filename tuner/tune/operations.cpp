@@ -39,22 +39,6 @@ void put_in_order(std::vector<Key>& keys, const Weights& weights) {
   });
 }
 
-/// The key's winner of an earlier round, so that hurrying never loses it, and those of the nearest buckets.
-std::vector<Choice> winners_around(const Key& key, const std::map<Key, Entry>& entries) {
-  std::optional<Choice> own, below, above;
-  for (const auto& [other, entry] : entries) {
-    if (other.operation != key.operation) continue;
-    if (other == key) own = entry.choice;
-    if (other < key) below = entry.choice;
-    if (other > key && !above) above = entry.choice;
-  }
-  std::vector<Choice> winners;
-  for (const auto& winner : {own, below, above}) {
-    if (winner) winners.push_back(*winner);
-  }
-  return winners;
-}
-
 /// The key's own share of the time that is left for those from it on.
 Clock::time_point time_to_hurry(std::span<const Key> remaining, const Weights& weights,
                                 Clock::time_point end) {
@@ -82,7 +66,7 @@ void tune_operations(Session& session, const ModelShape& shape, Ledger& ledger) 
     const Key& key = keys[i];
     if (i > 0 && keys[i - 1].operation != key.operation) hints = {};
     if (i > 0 && keys[i - 1].context != key.context) hints.hopeless_variants.clear();
-    hints.winners = winners_around(key, ledger.entries);
+    hints.winners = ledger.winners_around(key);
     hints.barred = ledger.racy[key.operation];
     hints.barred.insert(ledger.timed_out[key.operation].begin(), ledger.timed_out[key.operation].end());
     try {

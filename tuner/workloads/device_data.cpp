@@ -14,6 +14,13 @@ std::vector<float> noise(std::uint32_t seed, std::size_t count, float deviation,
   return values;
 }
 
+std::vector<std::int32_t> random_ids(int count, int vocabulary) {
+  std::mt19937 generator(count);
+  std::vector<std::int32_t> ids(count);
+  for (std::int32_t& id : ids) id = static_cast<std::int32_t>(generator() % vocabulary);
+  return ids;
+}
+
 std::vector<float> gather(std::span<const DeviceSpan> spans) {
   constexpr std::ptrdiff_t close = 16 << 10;
   const auto end_of = [](const DeviceSpan& span) { return span.data + span.count * size_of(span.type); };

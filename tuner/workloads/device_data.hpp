@@ -11,6 +11,9 @@ namespace deltatune {
 /// Seeded Gaussian values.
 std::vector<float> noise(std::uint32_t seed, std::size_t count, float deviation = 1, float mean = 0);
 
+/// The same ones every time.
+std::vector<std::int32_t> random_ids(int count, int vocabulary);
+
 /// A prime, so that no two rows of a matrix filled with this much noise are alike.
 constexpr std::size_t noise_period = 131071;
 
