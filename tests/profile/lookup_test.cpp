@@ -202,6 +202,14 @@ TEST(ShippedProfiles, AreRealValidAndFoundForTheirOwnCard) {
   }
 }
 
+// An entry that no longer fits is stale if another release measured it, and an error if this one did.
+TEST(ProfileCommand, CheckAcceptsWhatAReleasedTunerWrote) {
+  Sandbox sandbox;
+  const ProgramResult result =
+      sandbox.run({"deltatune", "profile", "check", DELTATUNE_TEST_DATA "/profiles/release-0.1.0.json"});
+  EXPECT_EQ(result.exit_code, 0) << "a change of variants or knobs needs a new version: " << result.err;
+}
+
 TEST(ProfileCommand, ShowExplainsEachChoiceAndCountsTheRejected) {
   Sandbox sandbox;
   const ProgramResult result =
