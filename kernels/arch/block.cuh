@@ -13,14 +13,12 @@
 #endif
 
 // A kernel is an overload of `run`, a template over the struct that holds its constants.
-#define DT_ENTRY_WITH(attributes, Config, ...)                                       \
-  constexpr deltatune::kernels::Config entry_config{__VA_ARGS__};                    \
-  extern "C" __global__ void attributes __launch_bounds__(entry_config.threads(), 1) \
-      Config(const DT_GRID_CONSTANT deltatune::kernels::Config::Params params) {     \
-    deltatune::kernels::run<entry_config>(params);                                   \
+#define DT_ENTRY(Config, ...)                                                    \
+  constexpr deltatune::kernels::Config entry_config{__VA_ARGS__};                \
+  extern "C" __global__ void __launch_bounds__(entry_config.threads(), 1)        \
+      Config(const DT_GRID_CONSTANT deltatune::kernels::Config::Params params) { \
+    deltatune::kernels::run<entry_config>(params);                               \
   }
-#define DT_ENTRY(...) DT_ENTRY_WITH(, __VA_ARGS__)
-#define DT_PAIRED_ENTRY(...) DT_ENTRY_WITH(__cluster_dims__(2, 1, 1), __VA_ARGS__)
 
 namespace deltatune::kernels {
 

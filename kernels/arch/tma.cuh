@@ -1,4 +1,4 @@
-// Hopper's copy engine, the barriers that it completes, and pairs of blocks that share its loads.
+// Hopper's copy engine, and the barriers that it completes.
 #pragma once
 
 #include "kernels/arch/block.cuh"
@@ -16,15 +16,6 @@ struct Barrier {
 
   DT_DEVICE void arrive() {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
-  }
-
-  /// Arrives at this barrier's counterpart in block `rank` of the pair.
-  DT_DEVICE void arrive_in(int rank) {
-    asm volatile(
-        "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;"
-        "  mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(shared_address(this)),
-        "r"(rank)
-        : "memory");
   }
 
   DT_DEVICE void arrive_expecting(int bytes) {
@@ -51,13 +42,11 @@ DT_DEVICE bool elected() {
   return chosen != 0;
 }
 
-/// Makes new barriers visible to the copy engine and to the other block of a pair.
+/// Makes new barriers visible to the copy engine.
 DT_DEVICE void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
 /// Makes this thread's writes to shared memory visible to the copy engine and to wgmma.
 DT_DEVICE void publish_shared_writes() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
-
-DT_DEVICE void sync_pair() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
 
 /// The copy engine caches maps by address, so one that the host rewrites in device memory needs this.
 DT_DEVICE void acquire_map(const TensorMap& map) {
@@ -71,15 +60,6 @@ DT_DEVICE void tma_load(Half* box, const TensorMap& map, int row, int column, Ba
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], "
       "[%4];" ::"r"(shared_address(box)),
       "l"(&map), "r"(column), "r"(row), "r"(shared_address(&landed))
-      : "memory");
-}
-
-/// One read from L2 lands in both blocks of the pair, and counts on both their barriers.
-DT_DEVICE void tma_load_for_pair(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
-  asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-      " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(box)),
-      "l"(&map), "r"(column), "r"(row), "r"(shared_address(&landed)), "h"(u16{3})
       : "memory");
 }
 

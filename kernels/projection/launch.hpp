@@ -94,7 +94,6 @@ struct TileProduct {
   int tile_columns;  ///< Rows of the weight.
   int stages;
   int take_turns;  ///< Each of two warpgroups has whole tiles, and one writes while the other multiplies.
-  int blocks_per_cluster;
 
   struct Shared {
     int in, weight, out, ring, turns, bytes;

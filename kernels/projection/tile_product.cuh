@@ -1,7 +1,6 @@
 // A projection on wgmma with its epilogue fused. Blocks stay resident and take output tiles in turn. One
 // thread feeds a ring by TMA and runs ahead into the next tile. The other warpgroups share each tile or take
-// turns, and hand their results back to the copy engine. The two blocks of a pair take tiles one above the
-// other, and load half the weight each.
+// turns, and hand their results back to the copy engine.
 #pragma once
 
 #include "kernels/projection/launch.hpp"
@@ -14,14 +13,13 @@ template <TileProduct config>
 struct ProductBlock {
   static constexpr auto shared = config.shared();
   static constexpr int depth = TileProduct::depth;
-  static constexpr int cluster = config.blocks_per_cluster;
   static constexpr int half_columns = config.tile_columns / 2;
   static constexpr bool gated = config.epilogue == Epilogue::swiglu;
   using Cores = WarpgroupCores;
 
   const TileProduct::Params& params;
   Ring<config.stages> ring{shared.ring};
-  int down = ceil_div(params.rows, cluster* config.tile_rows);
+  int down = ceil_div(params.rows, config.tile_rows);
   int across = ceil_div(params.outputs, config.tile_outputs());
   int steps = ceil_div(params.inputs, depth);
   Barrier* turns = shared_at<Barrier>(shared.turns);
@@ -41,19 +39,18 @@ struct ProductBlock {
   /// Tiles go down bands of 2048 rows, so that the blocks running together share a few rows and columns in
   /// L2.
   [[nodiscard]] DT_DEVICE Tile tile(int index) const {
-    constexpr int band = 2048 / (cluster * config.tile_rows);
+    constexpr int band = 2048 / config.tile_rows;
     const int above = index / (band * across) * band;
     const int height = smaller(band, down - above);
     const int within = index - above * across;
-    return {((above + within % height) * cluster + block_x() % cluster) * config.tile_rows,
-            within / height * config.tile_outputs()};
+    return {(above + within % height) * config.tile_rows, within / height * config.tile_outputs()};
   }
 
   /// Calls `visit(tile, its first step)` for every `teams`th of this block's tiles, from number `team` on.
   template <class Visit>
   DT_DEVICE void for_each_tile(int team, int teams, Visit visit) const {
     for (int number = team;; number += teams) {
-      const int index = (number * blocks_in_x() + block_x()) / cluster;
+      const int index = number * blocks_in_x() + block_x();
       if (index >= down * across) return;
       visit(tile(index), number * steps);
     }
@@ -65,11 +62,9 @@ struct ProductBlock {
         Barrier& landed = ring.claim(step, (config.tile_rows + config.tile_columns) * depth * 2);
         tma_load(in(step).data, params.in, at.row, input, landed);
         DT_UNROLL
-        for (int first = 0; first < 2; first += cluster) {
-          const int half = first + block_x() % cluster;
+        for (int half = 0; half < 2; ++half) {
           const int weight_row = at.output + half * (gated ? params.outputs : half_columns);
-          (cluster == 1 ? tma_load : tma_load_for_pair)(weight(step).from(half * half_columns, 0).data,
-                                                        params.weight, weight_row, input, landed);
+          tma_load(weight(step).from(half * half_columns, 0).data, params.weight, weight_row, input, landed);
         }
       }
     });
@@ -93,11 +88,11 @@ struct ProductBlock {
                                                        weight(step));
         }
         Cores::wait<bands>();
-        if (input > 0) ring.template release<cluster>(step - 1);
+        if (input > 0) ring.release(step - 1);
       }
       if (config.take_turns != 0 && lane_index() == 0) turns[1 - team].arrive();
       Cores::wait<0>(sums[0], sums[bands - 1]);
-      ring.template release<cluster>(step - 1);
+      ring.release(step - 1);
       DT_UNROLL
       for (int band = 0; band < bands; ++band)
         write(sums[band], warp, at.row + band * 64 + member * tile_rows, at.output, boxes);
@@ -134,7 +129,6 @@ struct ProductBlock {
 
 template <TileProduct config>
 DT_DEVICE void run(const TileProduct::Params& params) {
-  constexpr bool paired = config.blocks_per_cluster == 2;
   constexpr bool short_of_registers = config.threads() > 2 * warpgroup_size;
   const ProductBlock<config> block{params};
   const int warp = warp_index();
@@ -142,12 +136,12 @@ DT_DEVICE void run(const TileProduct::Params& params) {
   if (feeds) {
     block.turns[0].init(config.warps_per_tile());
     block.turns[1].init(config.warps_per_tile());
-    block.ring.init(config.warps_per_tile() * config.blocks_per_cluster);
+    block.ring.init(config.warps_per_tile());
     prefetch_map(params.in);
     prefetch_map(params.weight);
     prefetch_map(params.out);
   }
-  paired ? sync_pair() : sync_block();
+  sync_block();
   wait_for_previous_kernel();
   release_next_kernel();
 
@@ -158,8 +152,6 @@ DT_DEVICE void run(const TileProduct::Params& params) {
     if constexpr (short_of_registers) take_registers();
     block.compute(warp);
   }
-  // A block must outlive the other's arrivals at its barriers.
-  if constexpr (paired) sync_pair();
 }
 
 }  // namespace deltatune::kernels

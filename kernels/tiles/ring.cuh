@@ -39,15 +39,8 @@ class Ring {
 
   DT_DEVICE void wait(u32 step) const { full_[step % stages].wait(step / stages); }
 
-  /// Where a pair of blocks shares its loads, both must hear that a warp is done.
-  template <int blocks = 1>
   DT_DEVICE void release(u32 step) const {
-    if (lane_index() >= blocks) return;
-    if constexpr (blocks == 1) {
-      empty_[step % stages].arrive();
-    } else {
-      empty_[step % stages].arrive_in(lane_index());
-    }
+    if (lane_index() == 0) empty_[step % stages].arrive();
   }
 
  private:

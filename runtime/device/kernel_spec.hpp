@@ -18,15 +18,13 @@ struct KernelSpec {
   int threads = 0;
   int shared_bytes = 0;  ///< All of it is dynamic.
   int params_bytes = 0;
-  int blocks_per_cluster = 1;
 
   /// Such as "Scan<16,16,64>".
   [[nodiscard]] std::string label() const { return fmt::format("{}<{}>", name, constant_list()); }
 
   /// What the compiler is given, with DT_SM defined as the target's generation.
   [[nodiscard]] std::string translation_unit() const {
-    const char* entry = blocks_per_cluster == 2 ? "DT_PAIRED_ENTRY" : "DT_ENTRY";
-    return fmt::format("#include \"{}\"\n{}({}, {})\n", source, entry, name, constant_list());
+    return fmt::format("#include \"{}\"\nDT_ENTRY({}, {})\n", source, name, constant_list());
   }
 
   auto operator<=>(const KernelSpec&) const = default;
@@ -43,10 +41,8 @@ struct KernelSpec {
 template <class Config>
 KernelSpec spec_of(const Config& config) {
   const auto constants = std::bit_cast<std::array<int, sizeof(Config) / sizeof(int)>>(config);
-  KernelSpec spec{Config::source,   Config::name,          {constants.begin(), constants.end()},
-                  config.threads(), config.shared_bytes(), sizeof(typename Config::Params)};
-  if constexpr (requires { config.blocks_per_cluster; }) spec.blocks_per_cluster = config.blocks_per_cluster;
-  return spec;
+  return {Config::source,   Config::name,          {constants.begin(), constants.end()},
+          config.threads(), config.shared_bytes(), sizeof(typename Config::Params)};
 }
 
 }  // namespace deltatune

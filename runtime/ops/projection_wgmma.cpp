@@ -15,17 +15,16 @@ constexpr std::array tile_widths{64, 128, 192, 224, 256};
 constexpr int most_columns_of_sums = 384;
 
 /// With as many stages as fit.
-kernels::TileProduct tile_product(const Problem& problem, int rows, int columns, int take_turns,
-                                  int cluster) {
-  kernels::TileProduct kernel{
-      projection_of(problem.shape, problem.key.operation).epilogue, rows, columns, 8, take_turns, cluster};
+kernels::TileProduct tile_product(const Problem& problem, int rows, int columns, int take_turns) {
+  kernels::TileProduct kernel{projection_of(problem.shape, problem.key.operation).epilogue, rows, columns, 8,
+                              take_turns};
   while (kernel.shared_bytes() > problem.target.shared_bytes) --kernel.stages;
   return kernel;
 }
 
 kernels::TileProduct tile_product(const Problem& problem, const Knobs& knobs) {
   return tile_product(problem, value_of(knobs, "tile_rows"), value_of(knobs, "tile_columns"),
-                      value_of(knobs, "take_turns"), value_of(knobs, "cluster"));
+                      value_of(knobs, "take_turns"));
 }
 
 /// Results leave in boxes of 64 columns, which may overlap unless they are added.
@@ -35,8 +34,7 @@ bool has_whole_boxes(const kernels::TileProduct& kernel) {
 }
 
 int tile_count(const kernels::TileProduct& kernel, int rows, int outputs) {
-  return round_up(ceil_div(rows, kernel.tile_rows), kernel.blocks_per_cluster) *
-         ceil_div(outputs, kernel.tile_outputs());
+  return ceil_div(rows, kernel.tile_rows) * ceil_div(outputs, kernel.tile_outputs());
 }
 
 /// A rough count of cycles, enough to tell which tiles leave much of the card idle. A step is bound by the
@@ -63,7 +61,7 @@ kernels::TileProduct likeliest_tile(const Problem& problem) {
   for (const int rows : tile_heights) {
     for (const int columns : tile_widths) {
       for (const int take_turns : {0, 1}) {
-        const kernels::TileProduct kernel = tile_product(problem, rows, columns, take_turns, 1);
+        const kernels::TileProduct kernel = tile_product(problem, rows, columns, take_turns);
         if (const double cycles = estimated_cycles(problem, kernel, problem.key.tokens);
             can_run(kernel) && cycles < least) {
           least = cycles;
@@ -93,8 +91,7 @@ class WgmmaProjection : public Variant {
     const kernels::TileProduct likeliest = likeliest_tile(problem);
     return {{"tile_rows", {tile_heights.begin(), tile_heights.end()}, likeliest.tile_rows},
             {"tile_columns", {tile_widths.begin(), tile_widths.end()}, likeliest.tile_columns},
-            {"take_turns", {0, 1}, likeliest.take_turns},
-            {"cluster", {1, 2}, likeliest.blocks_per_cluster}};
+            {"take_turns", {0, 1}, likeliest.take_turns}};
   }
 
   [[nodiscard]] std::optional<std::string> conflict(const Problem& problem,
@@ -127,8 +124,7 @@ class WgmmaProjection : public Variant {
     const Projection& projection = operands.projection;
     const kernels::TileProduct kernel = tile_product(call.problem, call.choice.knobs);
     const int rows = call.rows();
-    const int resident =
-        call.problem.target.multiprocessors / kernel.blocks_per_cluster * kernel.blocks_per_cluster;
+    const int resident = call.problem.target.multiprocessors;
     const Half* in = product_input(call, operands);
     Queue& queue = call.queue;
     queue.launch(kernel, {std::min(resident, tile_count(kernel, rows, projection.outputs))},

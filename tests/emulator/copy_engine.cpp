@@ -55,12 +55,8 @@ Processor::Barrier& Processor::barrier_at(void* address) {
   return found->second;
 }
 
-void* Processor::in_block(void* shared, int rank) const {
-  return scheduler_.shared(rank) + (static_cast<u8*>(shared) - place.shared);
-}
-
-void Processor::arrive(void* barrier, int rank, int expected_bytes) {
-  Barrier& state = barrier_at(rank < 0 ? barrier : in_block(barrier, rank));
+void Processor::arrive(void* barrier, int expected_bytes) {
+  Barrier& state = barrier_at(barrier);
   if (--state.missing < 0) fault("too many arrivals at a barrier");
   state.bytes += expected_bytes;
   state.end_phase_if_complete();
@@ -102,13 +98,9 @@ void Processor::move_box(BoxMove move, Half* box, const TensorMap& map, int row,
     });
     return stores.commit();
   }
-  for (int rank = 0; rank < 2; ++rank) {
-    if (move != BoxMove::load_for_pair && rank != scheduler_.rank()) continue;
-    placed.shared = scheduler_.shared(rank);
-    start_load(in_block(box, rank), placed.bytes(), in_block(barrier, rank), [placed] {
-      placed.for_each([](Half& to, const Half* from) { to = from != nullptr ? *from : Half{}; });
-    });
-  }
+  start_load(box, placed.bytes(), barrier, [placed] {
+    placed.for_each([](Half& to, const Half* from) { to = from != nullptr ? *from : Half{}; });
+  });
 }
 
 }  // namespace deltatune::emulator

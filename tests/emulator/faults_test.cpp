@@ -80,7 +80,7 @@ TEST(Emulator, ShowsBytesThatNeverCome) {
   EXPECT_EQ(outcome_of([](Machine& machine, int* /*result*/) {
               if (machine.place.thread > 0) return;
               machine.init_barrier(machine.place.shared, 1);
-              machine.arrive(machine.place.shared, -1, 16);
+              machine.arrive(machine.place.shared, 16);
               machine.wait_for_phase(machine.place.shared, 0);
             }),
             "deadlock");

@@ -45,7 +45,7 @@ template void instantiate<Rotate{attention, 64}, RowAttention{attention}, Merge{
                           WindowSoftmax{attention}, BlockAttention{attention, 32, 64},
                           FlashMma{{attention, 64, 32, 1}}, FlashWgmma{{attention, 128, 80, 2}}>();
 template void instantiate<RmsNorm{1024}, SwiGlu{3584}, MatVec{1024, Epilogue::swiglu, 4, 2},
-                          TileProduct{Epilogue::swiglu, 128, 256, 4, 0, 2}, Embed{1024}, TakeLast{1024},
+                          TileProduct{Epilogue::swiglu, 128, 256, 4, 0}, Embed{1024}, TakeLast{1024},
                           Conclude{1024}, Score{1000}, Digest{2}>();
 
 }  // namespace deltatune::kernels

@@ -25,7 +25,7 @@ struct WgmmaOperand {
   u64 descriptor;
 };
 
-enum class BoxMove { load, load_for_pair, store, add };
+enum class BoxMove { load, store, add };
 
 /// Each call acts for the thread that is running.
 class Machine {
@@ -39,7 +39,6 @@ class Machine {
   virtual u32 pack(float x, float y, bool f16) = 0;
 
   virtual void sync_block() = 0;
-  virtual void sync_pair() = 0;
   virtual void sync_warp() = 0;
   virtual float shuffle(float value, int lane) = 0;
   virtual u32 vote(bool yes) = 0;
@@ -60,8 +59,7 @@ class Machine {
   virtual void wgmma_wait(int pending) = 0;
 
   virtual void init_barrier(void* barrier, int arrivals) = 0;
-  /// `rank` is a block of the pair, or -1 for the thread's own.
-  virtual void arrive(void* barrier, int rank, int expected_bytes) = 0;
+  virtual void arrive(void* barrier, int expected_bytes) = 0;
   virtual void wait_for_phase(void* barrier, int phase) = 0;
   virtual void move_box(BoxMove move, Half* box, const TensorMap& map, int row, int column,
                         void* barrier) = 0;

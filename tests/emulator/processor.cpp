@@ -26,26 +26,23 @@ Processor::Processor(DataType half_type)
 }
 
 void Processor::launch(const KernelSpec& kernel, Entry entry, Grid grid, const void* params) {
-  if (std::min({grid.x, grid.y, grid.z}) < 1 || std::max(grid.y, grid.z) > 65535 ||
-      grid.x % kernel.blocks_per_cluster != 0) {
-    fault("invalid grid");
-  }
+  if (std::min({grid.x, grid.y, grid.z}) < 1 || std::max(grid.y, grid.z) > 65535) fault("invalid grid");
   static std::mutex one_at_a_time;  // A compiled kernel knows of only one machine.
   const std::lock_guard turn(one_at_a_time);
   shared_bytes_ = kernel.shared_bytes;
   // Backwards, as a kernel that counts on the order of its blocks most likely counts on the other.
   for (int z = grid.z - 1; z >= 0; --z) {
     for (int y = grid.y - 1; y >= 0; --y) {
-      for (int x = grid.x - kernel.blocks_per_cluster; x >= 0; x -= kernel.blocks_per_cluster) {
+      for (int x = grid.x - 1; x >= 0; --x) {
         place = {0, {x, y, z}, {grid.x, grid.y, grid.z}, nullptr};
-        run_cluster(kernel, entry, params, (x / kernel.blocks_per_cluster + y + z) % 2 == 1);
+        run_block(kernel, entry, params, (x + y + z) % 2 == 1);
       }
     }
   }
 }
 
-void Processor::run_cluster(const KernelSpec& kernel, Entry entry, const void* params, bool last_warp_first) {
-  threads_.assign(std::size_t{1} * kernel.threads * kernel.blocks_per_cluster, {});
+void Processor::run_block(const KernelSpec& kernel, Entry entry, const void* params, bool last_warp_first) {
+  threads_.assign(kernel.threads, {});
   barriers_.clear();
   loads_.clear();
   const auto finish_a_load = [&] {

@@ -19,7 +19,6 @@ class Processor final : public Machine {
   u32 pack(float x, float y, bool f16) override;
 
   void sync_block() override { scheduler_.sync_block(); }
-  void sync_pair() override { scheduler_.sync_cluster(); }
   void sync_warp() override;
   float shuffle(float value, int lane) override;
   u32 vote(bool yes) override;
@@ -40,7 +39,7 @@ class Processor final : public Machine {
   void wgmma_wait(int pending) override;
 
   void init_barrier(void* barrier, int arrivals) override { barriers_[barrier] = {arrivals, arrivals}; }
-  void arrive(void* barrier, int rank, int expected_bytes) override;
+  void arrive(void* barrier, int expected_bytes) override;
   void wait_for_phase(void* barrier, int phase) override;
   void move_box(BoxMove move, Half* box, const TensorMap& map, int row, int column, void* barrier) override;
   void load_bytes(void* shared, const void* global, int bytes, void* barrier) override;
@@ -73,9 +72,8 @@ class Processor final : public Machine {
     void end_phase_if_complete();
   };
 
-  void run_cluster(const KernelSpec& kernel, Entry entry, const void* params, bool last_warp_first);
+  void run_block(const KernelSpec& kernel, Entry entry, const void* params, bool last_warp_first);
   void require_shared(const void* address, std::size_t bytes);
-  void* in_block(void* shared, int rank) const;
   Barrier& barrier_at(void* address);
   void start_load(void* to, std::size_t bytes, void* barrier, Work copy);
   Groups& warp_products() { return threads_[scheduler_.thread() / lanes * lanes].products; }

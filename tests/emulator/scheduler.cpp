@@ -49,16 +49,12 @@ void Scheduler::wait_for_change(const u64& word) {
 
 void Scheduler::start_threads(const KernelSpec& kernel, const std::function<void()>& body) {
   threads_.clear();
-  threads_per_block_ = kernel.threads;
-  running_ = kernel.threads * kernel.blocks_per_cluster;
+  running_ = kernel.threads;
   threads_.resize(running_);
   warps_.assign(running_ / lanes, {});
-  block_meetings_.assign(kernel.blocks_per_cluster, {kernel.threads});
-  cluster_meeting_ = {running_};
-  shared_.clear();
-  for (int rank = 0; rank < kernel.blocks_per_cluster; ++rank) {
-    std::memset(shared_.emplace_back(allocate_aligned(kernel.shared_bytes)).get(), 0xff, kernel.shared_bytes);
-  }
+  block_meeting_ = {running_};
+  shared_.reset(allocate_aligned(kernel.shared_bytes));
+  std::memset(shared_.get(), 0xff, kernel.shared_bytes);
 
   while (stacks_.size() < threads_.size()) stacks_.emplace_back(allocate_aligned(stack_bytes));
   for (std::size_t i = 0; i < threads_.size(); ++i) {
@@ -75,37 +71,32 @@ void Scheduler::start_threads(const KernelSpec& kernel, const std::function<void
   }
 }
 
-bool Scheduler::advance_warp(int warp, Place& place, int first_block) {
+bool Scheduler::advance_warp(int warp, Place& place) {
   bool moved = false;
-  place.block[0] = first_block + warp * lanes / threads_per_block_;
-  place.shared = shared(warp * lanes / threads_per_block_);
-  const int first_thread = warp * lanes % threads_per_block_;
   for (int lane = 0; lane < lanes && !failure_; ++lane) {
     Thread& thread = threads_[warp * lanes + lane];
     if (!thread.fiber || (thread.awaited != nullptr && *thread.awaited == thread.seen)) continue;
     current_ = warp * lanes + lane;
-    place.thread = first_thread + lane;
+    place.thread = current_;
     thread.fiber = std::move(thread.fiber).resume();
     moved = true;
     if (thread.fiber) continue;
 
     --running_;
-    for (Meeting* meeting : {&block_meetings_[rank()], &cluster_meeting_}) {
-      --meeting->expected;
-      meeting->end_if_complete();
-    }
+    --block_meeting_.expected;
+    block_meeting_.end_if_complete();
   }
   return moved;
 }
 
 void Scheduler::run(const KernelSpec& kernel, Place& place, bool last_warp_first, const Hooks& hooks) {
   start_threads(kernel, hooks.body);
-  const int first_block = place.block[0];
+  place.shared = shared_.get();
   const int warps = static_cast<int>(warps_.size());
   while (running_ > 0 && !failure_) {
     bool moved = false;
     for (int i = 0; i < warps; ++i) {
-      while (advance_warp(last_warp_first ? warps - 1 - i : i, place, first_block)) moved = true;
+      while (advance_warp(last_warp_first ? warps - 1 - i : i, place)) moved = true;
     }
     if (!moved && !hooks.when_idle()) failure_ = std::make_exception_ptr(std::runtime_error("deadlock"));
   }

@@ -14,7 +14,7 @@ namespace deltatune::emulator {
 
 constexpr int lanes = kernels::warp_size;
 
-/// Runs one cluster of blocks, a fiber a thread. Each warp goes as far as it can before another moves at all,
+/// Runs one block, a fiber a thread. Each warp goes as far as it can before another moves at all,
 /// which is the order most likely to expose a missing barrier.
 class Scheduler {
  public:
@@ -26,14 +26,10 @@ class Scheduler {
   /// `place` is kept up to date for the running thread. Throws what a thread threw, or on a deadlock.
   void run(const KernelSpec& kernel, Place& place, bool last_warp_first, const Hooks& hooks);
 
-  /// Counted through the cluster.
   [[nodiscard]] int thread() const { return current_; }
-  [[nodiscard]] int rank() const { return current_ / threads_per_block_; }
-  [[nodiscard]] u8* shared(int rank) const { return shared_[rank].get(); }
 
   void wait_for_change(const u64& word);
-  void sync_block() { meet(block_meetings_[rank()]); }
-  void sync_cluster() { meet(cluster_meeting_); }
+  void sync_block() { meet(block_meeting_); }
 
   /// All lanes of the warp arrive, each with its own `share`; the last runs `act` on all of them.
   template <class Share, class Act>
@@ -77,17 +73,16 @@ class Scheduler {
   };
 
   void start_threads(const KernelSpec& kernel, const std::function<void()>& body);
-  bool advance_warp(int warp, Place& place, int first_block);
+  bool advance_warp(int warp, Place& place);
   void meet(Meeting& meeting);
 
-  int threads_per_block_ = 0;
   int current_ = 0;
   int running_ = 0;
   std::exception_ptr failure_;
-  std::vector<std::unique_ptr<u8, FreeAligned>> stacks_, shared_;
+  std::vector<std::unique_ptr<u8, FreeAligned>> stacks_;
+  std::unique_ptr<u8, FreeAligned> shared_;
   std::vector<Warp> warps_;
-  std::vector<Meeting> block_meetings_;
-  Meeting cluster_meeting_;
+  Meeting block_meeting_;
   std::vector<Thread> threads_;
 };
 

@@ -12,7 +12,6 @@
     deltatune::kernels::machine = on;                                                                 \
     deltatune::kernels::run<config>(*static_cast<const deltatune::kernels::Config::Params*>(params)); \
   }
-#define DT_PAIRED_ENTRY DT_ENTRY
 
 namespace deltatune::kernels {
 

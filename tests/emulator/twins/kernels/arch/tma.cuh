@@ -8,9 +8,8 @@ struct Barrier {
   u64 state;
 
   void init(int arrivals) { machine->init_barrier(this, arrivals); }
-  void arrive() { machine->arrive(this, -1, 0); }
-  void arrive_in(int rank) { machine->arrive(this, rank, 0); }
-  void arrive_expecting(int bytes) { machine->arrive(this, -1, bytes); }
+  void arrive() { machine->arrive(this, 0); }
+  void arrive_expecting(int bytes) { machine->arrive(this, bytes); }
   void wait(int phase) { machine->wait_for_phase(this, phase); }
 };
 
@@ -21,16 +20,11 @@ inline bool elected() {
 
 inline void publish_barriers() {}
 inline void publish_shared_writes() {}
-inline void sync_pair() { machine->sync_pair(); }
 inline void acquire_map(const TensorMap& /*map*/) {}
 inline void prefetch_map(const TensorMap& /*map*/) {}
 
 inline void tma_load(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
   machine->move_box(emulator::BoxMove::load, box, map, row, column, &landed);
-}
-
-inline void tma_load_for_pair(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
-  machine->move_box(emulator::BoxMove::load_for_pair, box, map, row, column, &landed);
 }
 
 inline void tma_load_bytes(void* shared, const void* global, int bytes, Barrier& landed) {
