@@ -88,7 +88,7 @@ void Processor::move_box(BoxMove move, Half* box, const TensorMap& map, int row,
   if (placed.address % 1024 != 0 || column % 8 != 0) fault("misaligned box");
 
   if (move == BoxMove::store || move == BoxMove::add) {
-    Groups& stores = threads_[scheduler_.thread()].stores;
+    Groups& stores = threads_[place.thread].stores;
     stores.open.emplace_back([this, placed, move] {
       placed.for_each([&](Half value, Half* to) {
         if (to == nullptr) return;

@@ -116,14 +116,13 @@ void Processor::require_shared(const void* address, std::size_t bytes) {
 }
 
 void Processor::check_store(const void* address, int bytes) {
-  if (!threads_[scheduler_.thread()].waited) require_shared(address, bytes);
+  if (!threads_[place.thread].waited) require_shared(address, bytes);
 }
 
 void Processor::copy_async(void* shared, const void* global) {
   require_shared(shared, 16);
   std::memset(shared, 0xff, 16);
-  threads_[scheduler_.thread()].copies.open.emplace_back(
-      [shared, global] { std::memcpy(shared, global, 16); });
+  threads_[place.thread].copies.open.emplace_back([shared, global] { std::memcpy(shared, global, 16); });
 }
 
 }  // namespace deltatune::emulator

@@ -23,12 +23,12 @@ class Processor final : public Machine {
   float shuffle(float value, int lane) override;
   u32 vote(bool yes) override;
 
-  void wait_for_previous_kernel() override { threads_[scheduler_.thread()].waited = true; }
+  void wait_for_previous_kernel() override { threads_[place.thread].waited = true; }
   void check_store(const void* address, int bytes) override;
 
   void copy_async(void* shared, const void* global) override;
-  void commit_copies() override { threads_[scheduler_.thread()].copies.commit(); }
-  void wait_for_copies(int pending) override { threads_[scheduler_.thread()].copies.finish(pending); }
+  void commit_copies() override { threads_[place.thread].copies.commit(); }
+  void wait_for_copies(int pending) override { threads_[place.thread].copies.finish(pending); }
 
   void load_matrices(u32* pairs, const Half* row, bool transposed) override;
   void store_matrices(Half* row, const u32* pairs, bool transposed) override;
@@ -43,7 +43,7 @@ class Processor final : public Machine {
   void wait_for_phase(void* barrier, int phase) override;
   void move_box(BoxMove move, Half* box, const TensorMap& map, int row, int column, void* barrier) override;
   void load_bytes(void* shared, const void* global, int bytes, void* barrier) override;
-  void wait_for_stores(int pending) override { threads_[scheduler_.thread()].stores.finish(pending); }
+  void wait_for_stores(int pending) override { threads_[place.thread].stores.finish(pending); }
 
  private:
   using Work = std::function<void()>;
@@ -76,7 +76,7 @@ class Processor final : public Machine {
   void require_shared(const void* address, std::size_t bytes);
   Barrier& barrier_at(void* address);
   void start_load(void* to, std::size_t bytes, void* barrier, Work copy);
-  Groups& warp_products() { return threads_[scheduler_.thread() / lanes * lanes].products; }
+  Groups& warp_products() { return threads_[place.thread / lanes * lanes].products; }
 
   DataType half_type_;
   std::vector<float> half_values_, f16_values_;

@@ -49,10 +49,9 @@ void Scheduler::wait_for_change(const u64& word) {
 
 void Scheduler::start_threads(const KernelSpec& kernel, const std::function<void()>& body) {
   threads_.clear();
-  running_ = kernel.threads;
-  threads_.resize(running_);
-  warps_.assign(running_ / lanes, {});
-  block_meeting_ = {running_};
+  threads_.resize(kernel.threads);
+  warps_.assign(kernel.threads / lanes, {});
+  block_meeting_ = {kernel.threads};
   shared_.reset(allocate_aligned(kernel.shared_bytes));
   std::memset(shared_.get(), 0xff, kernel.shared_bytes);
 
@@ -82,7 +81,6 @@ bool Scheduler::advance_warp(int warp, Place& place) {
     moved = true;
     if (thread.fiber) continue;
 
-    --running_;
     --block_meeting_.expected;
     block_meeting_.end_if_complete();
   }
@@ -93,7 +91,7 @@ void Scheduler::run(const KernelSpec& kernel, Place& place, bool last_warp_first
   start_threads(kernel, hooks.body);
   place.shared = shared_.get();
   const int warps = static_cast<int>(warps_.size());
-  while (running_ > 0 && !failure_) {
+  while (block_meeting_.expected > 0 && !failure_) {
     bool moved = false;
     for (int i = 0; i < warps; ++i) {
       while (advance_warp(last_warp_first ? warps - 1 - i : i, place)) moved = true;

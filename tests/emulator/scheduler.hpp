@@ -26,8 +26,6 @@ class Scheduler {
   /// `place` is kept up to date for the running thread. Throws what a thread threw, or on a deadlock.
   void run(const KernelSpec& kernel, Place& place, bool last_warp_first, const Hooks& hooks);
 
-  [[nodiscard]] int thread() const { return current_; }
-
   void wait_for_change(const u64& word);
   void sync_block() { meet(block_meeting_); }
 
@@ -77,12 +75,11 @@ class Scheduler {
   void meet(Meeting& meeting);
 
   int current_ = 0;
-  int running_ = 0;
   std::exception_ptr failure_;
   std::vector<std::unique_ptr<u8, FreeAligned>> stacks_;
   std::unique_ptr<u8, FreeAligned> shared_;
   std::vector<Warp> warps_;
-  Meeting block_meeting_;
+  Meeting block_meeting_;  ///< It expects every thread that has not ended.
   std::vector<Thread> threads_;
 };
 
