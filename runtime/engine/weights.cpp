@@ -74,7 +74,7 @@ class WeightPlacer {
   const float* floats(const Tensor& tensor, float (*convert)(float)) {
     return place<float>(tensor.size(), [&] {
       std::vector<float> values(tensor.size());
-      widen(tensor.type, tensor.data, values);
+      tensor.read(0, values);
       std::transform(values.begin(), values.end(), values.begin(), convert);
       return values;
     });
@@ -112,7 +112,7 @@ class WeightPlacer {
   }
 
   void send(const Tensor& matrix, Half* to) {
-    if (matrix.type == device_->info().target.half_type())
+    if (matrix.type == weight_type_of(device_->info().target.half_type()) && matrix.row_order.empty())
       return device_->upload(to, matrix.data, matrix.size() * sizeof(Half));
     constexpr std::size_t piece = 1 << 24;
     for (std::size_t first = 0; first < matrix.size(); first += piece) {
@@ -129,7 +129,7 @@ class WeightPlacer {
     std::vector<Half> result(count);
     parallel_for((count + piece - 1) / piece, [&](std::size_t index) {
       std::vector<float> values(std::min(piece, count - index * piece));
-      widen(tensor.type, tensor.data + (first + index * piece) * size_of(tensor.type), values);
+      tensor.read(first + index * piece, values);
       const auto too_large = std::find_if(values.begin(), values.end(),
                                           [](float value) { return std::abs(value) >= f16_limit; });
       if (target.half_type() == DataType::f16 && too_large != values.end()) {

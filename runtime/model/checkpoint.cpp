@@ -38,7 +38,7 @@ fs::path find_config(const fs::path& model) {
 }
 
 bool same_values(const Tensor& a, const Tensor& b) {
-  return a.type == b.type && std::memcmp(a.data, b.data, a.size() * size_of(a.type)) == 0;
+  return a.type == b.type && std::memcmp(a.data, b.data, bytes_of(a.type, a.size())) == 0;
 }
 
 }  // namespace

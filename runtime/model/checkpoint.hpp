@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -8,28 +7,15 @@
 #include <vector>
 
 #include "runtime/model/shape.hpp"
-#include "runtime/support/data_type.hpp"
+#include "runtime/model/tensor.hpp"
 
 namespace deltatune {
-
-/// A row-major matrix in host memory of any alignment. A vector is one row.
-struct Tensor {
-  std::string name;
-  DataType type = DataType::f32;
-  std::size_t rows = 0;
-  std::size_t columns = 0;
-  const std::byte* data = nullptr;
-
-  [[nodiscard]] std::size_t size() const { return rows * columns; }
-  [[nodiscard]] const std::byte* row(std::size_t index) const {
-    return data + index * columns * size_of(type);
-  }
-};
 
 struct DeltaNetTensors {
   Tensor qkv, z, beta, alpha;
   Tensor conv;  ///< [channel][tap], oldest tap first.
-  Tensor a_log, dt_bias, norm, out;
+  Tensor a_log, dt_bias, norm;
+  Tensor out;  ///< Its columns follow ModelShape::out_position.
 };
 
 struct AttentionTensors {

@@ -7,7 +7,7 @@
 
 namespace deltatune {
 
-/// Every tensor that the shape calls for, with its name, rows and columns, but no data yet.
+/// Every tensor that the shape calls for, with its name, type, rows and columns, but no data yet.
 Checkpoint lay_out(const ModelShape& shape, const std::string& prefix);
 
 /// Pointers to each tensor, in an order that fingerprints rely on. A tied head is left out.

@@ -6,6 +6,7 @@
 
 #include "runtime/model/checkpoint.hpp"
 #include "runtime/model/layout.hpp"
+#include "runtime/model/random_blocks.hpp"
 #include "runtime/support/parallel.hpp"
 
 namespace deltatune {
@@ -43,13 +44,24 @@ bool is_vector(std::string_view name) {
   return name.ends_with("norm.weight") || name.ends_with("A_log") || name.ends_with("dt_bias");
 }
 
-float deviation_of(const Tensor& matrix) {
+bool is_convolution(std::string_view name) { return name.ends_with("conv1d.weight"); }
+
+bool has_row_per_token(std::string_view name) {
+  return name.ends_with("embed_tokens.weight") || name.ends_with("lm_head.weight");
+}
+
+/// One that keeps the size of its input, or shrinks it by `residual_gain` on the way into the residual
+/// stream.
+float product_deviation(const Tensor& matrix, float residual_gain) {
   const std::string_view name = matrix.name;
-  if (name.ends_with("conv1d.weight")) return 0.4F;
-  if (name.ends_with("embed_tokens.weight") || name.ends_with("lm_head.weight")) return 0.03F;
   const bool feeds_residual = name.ends_with("out_proj.weight") || name.ends_with("o_proj.weight") ||
                               name.ends_with("down_proj.weight");
-  return (feeds_residual ? 0.02F : 1.0F) / std::sqrt(static_cast<float>(matrix.columns));
+  return (feeds_residual ? residual_gain : 1.0F) / std::sqrt(static_cast<float>(matrix.columns));
+}
+
+float deviation_of(const Tensor& matrix) {
+  if (is_convolution(matrix.name)) return 0.4F;
+  return has_row_per_token(matrix.name) ? 0.03F : product_deviation(matrix, 0.02F);
 }
 
 /// Normal values at the speed of a copy: each run pairs the magnitudes at one place in a small table with
@@ -75,33 +87,67 @@ Pool draw_many(std::size_t size, float deviation, std::mt19937& random) {
 }
 
 void point_at(Tensor& tensor, const Bf16* values) {
-  tensor.type = DataType::bf16;
+  tensor.type = WeightType::bf16;
   tensor.data = reinterpret_cast<const std::byte*>(values);
+}
+
+struct Pools {
+  std::vector<Pool> numbers;
+  std::vector<std::vector<std::byte>> blocks;
+};
+
+/// Matrices of one distribution are shifted views of one pool, so even 27B takes only 3 GB.
+Pool share_numbers(const std::vector<Tensor*>& matrices, float deviation, std::mt19937& random) {
+  std::size_t largest = 0;
+  for (const Tensor* matrix : matrices) largest = std::max(largest, matrix->size());
+  Pool pool = draw_many(largest + (matrices.size() - 1) * matrix_spacing, deviation, random);
+  for (std::size_t i = 0; i < matrices.size(); ++i) point_at(*matrices[i], &pool[i * matrix_spacing]);
+  return pool;
+}
+
+/// The same for matrices of one type. A large vocabulary goes round the same rows again.
+std::vector<std::byte> share_blocks(const std::vector<Tensor*>& matrices, float deviation,
+                                    std::mt19937& random) {
+  constexpr std::size_t token_rows = 16381, spacing_blocks = 1031;
+  const WeightType type = matrices.front()->type;
+  const std::size_t block_bytes = block_size(type).bytes;
+  std::size_t largest = 0;
+  for (Tensor* matrix : matrices) {
+    const bool repeats = has_row_per_token(matrix->name) && matrix->rows > token_rows;
+    for (std::size_t row = 0; repeats && row < matrix->rows; ++row)
+      matrix->row_order.push_back(row % token_rows);
+    largest = std::max(largest, (repeats ? token_rows : matrix->rows) * matrix->row_bytes());
+  }
+  auto pool =
+      random_blocks(type, largest / block_bytes + matrices.size() * spacing_blocks, deviation, random());
+  for (std::size_t i = 0; i < matrices.size(); ++i)
+    matrices[i]->data = &pool[i * spacing_blocks * block_bytes];
+  return pool;
 }
 
 }  // namespace
 
 Checkpoint random_checkpoint(const ModelShape& shape) {
   Checkpoint checkpoint = lay_out(shape, "model.");
-  const auto pools = std::make_shared<std::vector<Pool>>();
+  const auto pools = std::make_shared<Pools>();
   std::mt19937 random;  // NOLINT(cert-*): the same weights every time.
 
-  std::map<float, std::vector<Tensor*>> matrices_by_deviation;
+  std::map<float, std::vector<Tensor*>> plain;
+  std::map<std::pair<WeightType, float>, std::vector<Tensor*>> typed;
   for (Tensor* tensor : tensors_of(checkpoint)) {
     if (is_vector(tensor->name)) {
-      point_at(*tensor, pools->emplace_back(draw_vector(*tensor, random)).get());
+      point_at(*tensor, pools->numbers.emplace_back(draw_vector(*tensor, random)).get());
+    } else if (is_convolution(tensor->name) ||
+               (shape.types.layers.empty() && tensor->type == WeightType::bf16)) {
+      plain[deviation_of(*tensor)].push_back(tensor);
     } else {
-      matrices_by_deviation[deviation_of(*tensor)].push_back(tensor);
+      typed[{tensor->type, product_deviation(*tensor, 0.1F)}].push_back(tensor);
     }
   }
-  // Matrices of one distribution are shifted views of one pool, so even 27B takes only 3 GB.
-  for (const auto& [deviation, matrices] : matrices_by_deviation) {
-    std::size_t largest = 0;
-    for (const Tensor* matrix : matrices) largest = std::max(largest, matrix->size());
-    const std::size_t size = largest + (matrices.size() - 1) * matrix_spacing;
-    const Bf16* pool = pools->emplace_back(draw_many(size, deviation, random)).get();
-    for (std::size_t i = 0; i < matrices.size(); ++i) point_at(*matrices[i], pool + i * matrix_spacing);
-  }
+  for (const auto& [deviation, matrices] : plain)
+    pools->numbers.push_back(share_numbers(matrices, deviation, random));
+  for (const auto& [kind, matrices] : typed)
+    pools->blocks.push_back(share_blocks(matrices, kind.second, random));
   if (shape.tied_head) checkpoint.head = checkpoint.embedding;
   checkpoint.storage = pools;
   return checkpoint;

@@ -1,13 +1,32 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <string_view>
 #include <vector>
 
+#include "runtime/model/weight_type.hpp"
+
 namespace deltatune {
 
 enum class LayerKind { deltanet, attention };
+
+struct LayerTypes {
+  std::array<WeightType, 4> in;  ///< qkv, z, beta and alpha; or query, key, value and an unused fourth.
+  WeightType out, gate, up, down;
+
+  bool operator==(const LayerTypes&) const = default;
+};
+
+/// How a model's matrices are stored.
+struct WeightTypes {
+  WeightType embedding = WeightType::bf16;
+  WeightType head = WeightType::bf16;  ///< A tied head has the embedding's type.
+  std::vector<LayerTypes> layers;      ///< Empty for safetensors and for a size without a mix.
+
+  bool operator==(const WeightTypes&) const = default;
+};
 
 /// The dimensions of a dense Qwen3.5 model.
 struct ModelShape {
@@ -30,11 +49,22 @@ struct ModelShape {
   int key_dim = 128;
   int value_dim = 128;
   int conv_taps = 4;
+  /// GGUF lists the first value head of every key head, then the second of each, and so on. A Checkpoint
+  /// undoes that everywhere but in the columns of DeltaNet's output matrix, where one block spans two heads.
+  bool interleaved_heads = false;
+
+  WeightTypes types;
 
   [[nodiscard]] int count(LayerKind kind) const {
     return static_cast<int>(std::count(layers.begin(), layers.end(), kind));
   }
   [[nodiscard]] int conv_channels() const { return 2 * key_heads * key_dim + value_heads * value_dim; }
+
+  /// Where a value head stands among the columns of DeltaNet's output matrix, in heads.
+  [[nodiscard]] int out_position(int head) const {
+    const int sharing = value_heads / key_heads;
+    return interleaved_heads ? head % sharing * key_heads + head / sharing : head;
+  }
 
   bool operator==(const ModelShape&) const = default;
 };
@@ -42,7 +72,7 @@ struct ModelShape {
 /// Every `attention_interval`-th layer is attention, and the others are DeltaNet.
 std::vector<LayerKind> regular_layers(int count, int attention_interval);
 
-/// The shape of 0.8B, 2B, 4B, 9B or 27B, in either case.
-std::optional<ModelShape> released_shape(std::string_view size);
+/// The shape of 0.8B, 2B, 4B, 9B or 27B, alone or with a mix as in 27B:Q4_K_M or 9B:Q8_0, in either case.
+std::optional<ModelShape> released_shape(std::string_view name);
 
 }  // namespace deltatune

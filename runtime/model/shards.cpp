@@ -86,7 +86,7 @@ void Shards::bind(Tensor& tensor) {
     throw bad_input("{}: tensor {} has shape {}, but the config calls for {}", path.string(), tensor.name,
                     describe_shape(stored.shape), describe_shape(shape));
   }
-  tensor.type = *type;
+  tensor.type = weight_type_of(*type);
   tensor.data = reinterpret_cast<const std::byte*>(stored.bytes.data());
 }
 

@@ -139,7 +139,7 @@ class CpuSequence final : public SequenceState {
     const ModelShape& shape = model_.shape;
     Rows residual(ids.size(), shape.hidden);
     for (std::size_t t = 0; t < ids.size(); ++t) {
-      widen(model_.embedding.type, model_.embedding.row(ids[t]), residual[t]);
+      decode(model_.embedding.type, model_.embedding.row(ids[t]), residual[t]);
     }
     const auto add = [&](const Rows& rows) { blend(residual.values, 1, 1, rows.values); };
     std::size_t deltanets = 0, attentions = 0;
@@ -198,7 +198,7 @@ class CpuBackend final : public Backend {
     MemoryNeeds needs{
         .per_sequence = (sizes.deltanet_layers * (sizes.recurrent + sizes.history) + outputs) * sizeof(float),
         .per_token = sizes.kv_planes * sizes.kv_row * sizeof(float)};
-    for (const Tensor* tensor : tensors_of(model_)) needs.weights += tensor->size() * size_of(tensor->type);
+    for (const Tensor* tensor : tensors_of(model_)) needs.weights += bytes_of(tensor->type, tensor->size());
     return needs;
   }
 

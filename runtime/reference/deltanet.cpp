@@ -8,7 +8,7 @@ namespace {
 /// The causal depthwise convolution with its SiLU. Leaves the last inputs in `history`.
 Rows convolve(const Rows& input, const Tensor& weight, Vector history) {
   const std::size_t taps = weight.columns;
-  const std::vector<float> filters = widened(weight);
+  const std::vector<float> filters = weight.values();
   std::vector<float> window(history.begin(), history.end());
   window.insert(window.end(), input.values.begin(), input.values.end());
 
@@ -65,9 +65,9 @@ Rows deltanet(const ModelShape& shape, const DeltaNetTensors& weights, const Row
   const Rows z = project(input, weights.z);
   const Rows beta = project(input, weights.beta);
   const Rows alpha = project(input, weights.alpha);
-  const std::vector<float> a_log = widened(weights.a_log);
-  const std::vector<float> dt_bias = widened(weights.dt_bias);
-  const std::vector<float> scales = widened(weights.norm);  // The one norm that does not add 1.
+  const std::vector<float> a_log = weights.a_log.values();
+  const std::vector<float> dt_bias = weights.dt_bias.values();
+  const std::vector<float> scales = weights.norm.values();  // The one norm that does not add 1.
 
   Rows mixed(input.count, value_heads * value_dim);
   share_out(value_heads, 3 * mixed.values.size() * key_dim, [&](std::size_t head) {
@@ -78,7 +78,7 @@ Rows deltanet(const ModelShape& shape, const DeltaNetTensors& weights, const Row
                       .value = piece(qkv[t].last(mixed.width), head, value_dim),
                       .decay = std::exp(-std::exp(a_log[head]) * softplus(alpha[t][head] + dt_bias[head])),
                       .beta = sigmoid(beta[t][head])};
-      const Vector out = piece(mixed[t], head, value_dim);
+      const Vector out = piece(mixed[t], shape.out_position(static_cast<int>(head)), value_dim);
       advance(piece(state.recurrent, head, value_dim * key_dim), step, out);
       rms_norm(out, scales, shape.norm_epsilon);
       const ConstVector gate = piece(z[t], head, value_dim);

@@ -56,7 +56,7 @@ Rows project(const Rows& input, const Tensor& weight) {
     const std::size_t end = std::min(weight.rows, (task + 1) * rows_per_task);
     for (std::size_t row = task * rows_per_task; row < end; row += rows_in_cache) {
       const std::size_t rows = std::min(rows_in_cache, end - row);
-      widen(weight.type, weight.row(row), {wide.data(), rows * weight.columns});
+      weight.read(row * weight.columns, {wide.data(), rows * weight.columns});
       for (std::size_t t = 0; t < input.count; ++t)
         multiply(wide.data(), input[t], out[t].subspan(row, rows));
     }
@@ -64,14 +64,8 @@ Rows project(const Rows& input, const Tensor& weight) {
   return out;
 }
 
-std::vector<float> widened(const Tensor& tensor) {
-  std::vector<float> values(tensor.size());
-  widen(tensor.type, tensor.data, values);
-  return values;
-}
-
 std::vector<float> norm_scales(const Tensor& weight) {
-  std::vector<float> scales = widened(weight);
+  std::vector<float> scales = weight.values();
   for (float& scale : scales) scale += 1;
   return scales;
 }

@@ -46,8 +46,6 @@ void multiply(const float* matrix, ConstVector x, Vector out);
 /// Each row times the transposed weight, which is widened a few rows at a time.
 Rows project(const Rows& input, const Tensor& weight);
 
-std::vector<float> widened(const Tensor& tensor);
-
 /// What an RMS norm scales by: one plus its stored weight.
 std::vector<float> norm_scales(const Tensor& weight);
 

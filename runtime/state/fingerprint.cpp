@@ -19,7 +19,7 @@ std::string hash_of_values(const Tensor& tensor) {
   std::vector<float> sample(runs * length);
   for (std::size_t run = 0; run < runs; ++run) {
     const std::size_t start = (tensor.size() - length) * run / (sampled_runs - 1);
-    widen(tensor.type, tensor.data + start * size_of(tensor.type), {&sample[run * length], length});
+    tensor.read(start, {&sample[run * length], length});
   }
   return hash_of({reinterpret_cast<const char*>(sample.data()), sample.size() * sizeof(float)});
 }

@@ -4,20 +4,12 @@
 #include <cstdint>
 #include <cstring>
 
+#include "kernels/weights/fields.hpp"
+
 namespace deltatune {
 namespace {
 
 constexpr std::uint32_t f32_infinity = 0x7f800000;
-
-float from_bf16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
-
-float from_f16(std::uint16_t bits) {
-  const std::uint32_t sign = std::uint32_t{bits & 0x8000U} << 16;
-  const std::uint32_t shifted = std::uint32_t{bits & 0x7fffU} << 13;
-  if ((bits & 0x7c00U) == 0x7c00U) return std::bit_cast<float>(sign | f32_infinity | shifted);
-  // Scaling corrects the exponent's bias, for subnormals too.
-  return std::bit_cast<float>(sign | shifted) * 0x1p112F;
-}
 
 std::uint32_t shift_to_nearest_even(std::uint32_t bits, int count) {
   return (bits + (1U << (count - 1)) - 1 + ((bits >> count) & 1)) >> count;
@@ -39,12 +31,12 @@ std::uint16_t to_f16(float value) {
   return sign | shift_to_nearest_even(bits - (112U << 23), 13);
 }
 
-template <float (*convert)(std::uint16_t)>
+template <class Number>
 void widen_each(const std::byte* values, std::span<float> out) {
   for (std::size_t i = 0; i < out.size(); ++i) {
-    std::uint16_t bits = 0;
-    std::memcpy(&bits, values + 2 * i, 2);
-    out[i] = convert(bits);
+    Number number{};
+    std::memcpy(&number, values + 2 * i, 2);
+    out[i] = number.value();
   }
 }
 
@@ -71,8 +63,8 @@ std::optional<DataType> parse_data_type(std::string_view name) {
 }
 
 void widen(DataType type, const void* values, std::span<float> out) {
-  if (type == DataType::bf16) return widen_each<from_bf16>(static_cast<const std::byte*>(values), out);
-  if (type == DataType::f16) return widen_each<from_f16>(static_cast<const std::byte*>(values), out);
+  if (type == DataType::bf16) return widen_each<kernels::BF16>(static_cast<const std::byte*>(values), out);
+  if (type == DataType::f16) return widen_each<kernels::F16>(static_cast<const std::byte*>(values), out);
   if (!out.empty()) std::memcpy(out.data(), values, out.size_bytes());
 }
 

@@ -47,6 +47,14 @@ void refuse_lfs_pointer(std::string_view content, std::string_view origin) {
   }
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return lower;
+}
+
 std::string excerpt(std::string_view text, std::size_t max_length) {
   std::string shown;
   for (const char letter : text.substr(0, max_length)) {

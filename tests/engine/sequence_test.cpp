@@ -36,7 +36,7 @@ class Sequences : public EngineTest {
  protected:
   /// Gives the tensor F32 values of the test's own.
   void replace(Tensor& tensor, float value) {
-    tensor.type = DataType::f32;
+    tensor.type = WeightType::f32;
     tensor.data = reinterpret_cast<const std::byte*>(replaced_.emplace_back(tensor.size(), value).data());
   }
 

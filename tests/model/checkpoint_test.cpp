@@ -16,8 +16,8 @@ namespace fs = std::filesystem;
 constexpr const char* odd_model = DELTATUNE_TEST_DATA "/odd-model";
 constexpr const char* index_file = "model.safetensors.index.json";
 
-std::string_view bytes_of(const Tensor& tensor) {
-  return {reinterpret_cast<const char*>(tensor.data), tensor.size() * size_of(tensor.type)};
+std::string_view stored_bytes(const Tensor& tensor) {
+  return {reinterpret_cast<const char*>(tensor.data), bytes_of(tensor.type, tensor.size())};
 }
 
 std::string safetensors_file(const std::string& header, std::size_t data_bytes) {
@@ -55,7 +55,7 @@ class CheckpointFolder : public testing::Test {
     const Checkpoint opened = open_checkpoint(path);
     ASSERT_EQ(opened.shape, clean.shape) << path;
     const auto ours = tensors_of(opened), theirs = tensors_of(clean);
-    for (std::size_t i = 0; i < ours.size(); ++i) EXPECT_EQ(bytes_of(*ours[i]), bytes_of(*theirs[i]));
+    for (std::size_t i = 0; i < ours.size(); ++i) EXPECT_EQ(stored_bytes(*ours[i]), stored_bytes(*theirs[i]));
   }
 
   Sandbox box;
@@ -77,7 +77,7 @@ TEST(Checkpoint, ReadsTheReleasedLayout) {
   EXPECT_EQ(tiny.shape, expected);
   EXPECT_EQ(tiny.end_tokens, std::vector{1000});
   EXPECT_EQ(tiny.head.data, tiny.embedding.data);
-  EXPECT_EQ(std::get<DeltaNetTensors>(tiny.layers[0].mixer).a_log.type, DataType::f32);
+  EXPECT_EQ(std::get<DeltaNetTensors>(tiny.layers[0].mixer).a_log.type, WeightType::f32);
 }
 
 TEST(Checkpoint, KnowsSizesInEitherCase) {
@@ -111,8 +111,9 @@ TEST_F(CheckpointFolder, TakesJsonSavedOnWindows) {
 TEST_F(CheckpointFolder, NeedsNoIndexForOneFile) {
   Safetensors lone;
   for (const Tensor* tensor : tensors_of(clean)) {
-    lone.tensors[tensor->name] = {
-        std::string(name_of(tensor->type)), {tensor->rows, tensor->columns}, bytes_of(*tensor)};
+    lone.tensors[tensor->name] = {tensor->type == WeightType::f32 ? "F32" : "BF16",
+                                  {tensor->rows, tensor->columns},
+                                  stored_bytes(*tensor)};
   }
   fs::remove(box.path(index_file));
   EXPECT_TRUE(is_refused({index_file}));

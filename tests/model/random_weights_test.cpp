@@ -8,15 +8,9 @@
 namespace deltatune {
 namespace {
 
-std::vector<float> values_of(const Tensor& tensor) {
-  std::vector<float> values(tensor.size());
-  widen(tensor.type, tensor.data, values);
-  return values;
-}
-
 double root_mean_square(const Tensor& tensor) {
   double sum = 0;
-  for (const float value : values_of(tensor)) sum += value * value;
+  for (const float value : tensor.values()) sum += value * value;
   return std::sqrt(sum / static_cast<double>(tensor.size()));
 }
 
@@ -24,7 +18,7 @@ TEST(RandomWeights, AreRepeatableAndScaledForTheirPlace) {
   const ModelShape shape = read_shape(DELTATUNE_TEST_DATA "/tiny-model");
   const Checkpoint model = random_checkpoint(shape);
   const LayerTensors& layer = model.layers[1];
-  EXPECT_EQ(values_of(layer.up), values_of(random_checkpoint(shape).layers[1].up));
+  EXPECT_EQ(layer.up.values(), random_checkpoint(shape).layers[1].up.values());
   EXPECT_NEAR(root_mean_square(model.head), 0.03, 0.001);
   EXPECT_NEAR(root_mean_square(layer.up), 1 / std::sqrt(shape.hidden), 0.002);
   EXPECT_NEAR(root_mean_square(layer.down), 0.02 / std::sqrt(shape.mlp), 0.00003);
@@ -44,6 +38,22 @@ TEST(RandomWeights, ShareMemoryButNoRow) {
           << tensor->name;
     }
   }
+}
+
+TEST(RandomWeights, OfAMixHaveItsTypesAndScales) {
+  using enum WeightType;
+  const Checkpoint model = open_checkpoint("0.8b:Q4_k_M");
+  EXPECT_EQ(model.head.type, q6_k);
+  EXPECT_EQ(model.shape.types.layers[0], (LayerTypes{{q6_k, q6_k, q4_k, q4_k}, q4_k, q4_k, q4_k, q6_k}));
+  EXPECT_EQ(model.shape.types.layers[3], (LayerTypes{{q4_k, q4_k, q4_k}, q4_k, q4_k, q4_k, q4_k}));
+  EXPECT_EQ(std::get<AttentionTensors>(model.layers[11].mixer).value.type, q6_k);
+  EXPECT_NEAR(root_mean_square(model.layers[4].up), 1 / std::sqrt(1024), 0.004);
+  EXPECT_NEAR(root_mean_square(model.layers[5].down), 0.1 / std::sqrt(3584), 0.0002);
+  EXPECT_NE(model.layers[4].up.data, model.layers[4].gate.data);
+
+  EXPECT_EQ(read_shape("27B:Q4_K_M").types.embedding, q4_k);
+  EXPECT_EQ(read_shape("9B:Q8_0").types.head, q8_0);
+  EXPECT_TRUE(read_shape("9B").types.layers.empty());
 }
 
 }  // namespace

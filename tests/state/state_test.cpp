@@ -15,9 +15,8 @@ constexpr const char* odd_model = DELTATUNE_TEST_DATA "/odd-model";
 
 /// Gives the tensor F32 values of its own, for a test to change.
 std::vector<float> detach(Tensor& tensor) {
-  std::vector<float> values(tensor.size());
-  widen(tensor.type, tensor.data, values);
-  tensor.type = DataType::f32;
+  std::vector<float> values = tensor.values();
+  tensor.type = WeightType::f32;
   tensor.data = std::as_bytes(std::span(values)).data();
   return values;
 }
