@@ -7,7 +7,9 @@
 namespace deltatune {
 
 std::vector<ExpectedCase> expected_cases(const std::filesystem::path& model) {
-  const Json file = read_json(model / "expected.json");
+  const bool is_gguf = model.extension() == ".gguf";
+  const Json file =
+      read_json(is_gguf ? std::filesystem::path(model).replace_extension(".json") : model / "expected.json");
   const std::vector<std::int32_t> no_ids;
   const std::vector<float> no_values;
   std::vector<ExpectedCase> cases;

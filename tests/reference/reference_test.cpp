@@ -91,7 +91,7 @@ TEST(Reference, RunsModelsWithOneKindOfLayer) {
 TEST(Reference, TiesGoToTheLowestIdAndNanIsAnError) {
   Checkpoint model = open_checkpoint(odd_model);
   std::vector<float> head(model.head.size());
-  model.head.type = DataType::f32;
+  model.head.type = WeightType::f32;
   model.head.data = std::as_bytes(std::span(head)).data();
   const auto backend = make_cpu_backend(model);
   const auto sequence = backend->start(2, nullptr);
