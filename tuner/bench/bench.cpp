@@ -109,7 +109,8 @@ void run_benchmarks(const BenchOptions& options, const OpenDevice& open_device, 
   if (const std::string disturbance = device->disturbance(); !disturbance.empty()) warn(disturbance);
   describe_run(options, device->info(), profile);
 
-  Measurements measurements(*device, options.model, Plan(shape, device->info().target, profile.choices));
+  Measurements measurements(*device, options.model,
+                            Plan(shape, device->info().target, profile.choices, options.settings));
   const std::vector<Measurement> rows = measurements.rows(options.lengths);
   RowRunner runner;
   for (const Measurement& row : rows) {

@@ -14,6 +14,7 @@ struct BenchOptions {
   std::string profile;
   std::string out;
   std::vector<std::string> benchmark_flags;  ///< Google Benchmark's own.
+  std::vector<std::string> settings;
 };
 
 /// Called once the options have been checked.

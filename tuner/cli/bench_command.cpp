@@ -16,6 +16,7 @@ void add_bench_command(CLI::App& app, int& /*exit_code*/) {
   add_model_option(command, options->model);
   add_tokens_option(command, options->lengths);
   add_profile_option(command, options->profile);
+  add_set_option(command, options->settings);
   command.add_option("--out", options->out, "Also write the results as JSON, for `deltatune compare`")
       ->type_name("FILE");
   command.allow_extras()->footer(

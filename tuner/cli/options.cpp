@@ -58,8 +58,10 @@ CLI::Option* add_device_option(CLI::App& command, std::optional<int>& index, con
 
 CLI::Option* add_model_option(CLI::App& command, std::string& model) {
   return command
-      .add_option("--model", model, "A checkpoint folder, or 0.8B, 2B, 4B, 9B or 27B with random weights")
-      ->type_name("DIR|SIZE")
+      .add_option(
+          "--model", model,
+          "A checkpoint folder, a GGUF file, or a size such as 0.8B or 27B:Q4_K_M with random weights")
+      ->type_name("PATH|SIZE")
       ->capture_default_str();
 }
 
@@ -81,6 +83,12 @@ CLI::Option* add_arch_option(CLI::App& command, std::optional<int>& generation) 
 CLI::Option* add_profile_option(CLI::App& command, std::string& profile) {
   return command.add_option("--profile", profile, "This profile instead of the usual lookup; none: defaults")
       ->type_name("FILE|none");
+}
+
+CLI::Option* add_set_option(CLI::App& command, std::vector<std::string>& settings) {
+  return command.add_option("--set", settings, "Override the profile; may be repeated")
+      ->type_name("[OPERATION.]KNOB=VALUE")
+      ->allow_extra_args(false);
 }
 
 void print_warning(const std::string& message) { std::cerr << "warning: " + printable(message) + '\n'; }

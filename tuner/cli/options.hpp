@@ -25,6 +25,9 @@ CLI::Option* add_arch_option(CLI::App& command, std::optional<int>& generation);
 /// Gives a file's name or "none". Left empty, it asks for the usual lookup.
 CLI::Option* add_profile_option(CLI::App& command, std::string& profile);
 
+/// Gives each setting as typed, for a Plan to read.
+CLI::Option* add_set_option(CLI::App& command, std::vector<std::string>& settings);
+
 /// The command line's Warn.
 void print_warning(const std::string& message);
 

@@ -63,9 +63,7 @@ void add_run_output(CLI::App& command, RunRequest& request) {
 
 void add_run_engine(CLI::App& command, RunArguments& arguments) {
   add_profile_option(command, arguments.request.load.profile);
-  command.add_option("--set", arguments.request.load.settings, "Override the profile; may be repeated")
-      ->type_name("[OPERATION.]KNOB=VALUE")
-      ->allow_extra_args(false);
+  add_set_option(command, arguments.request.load.settings);
   add_arch_option(command, arguments.arch);
   command.add_flag("--no-graphs", arguments.no_graphs, "Launch each kernel by itself");
   command.add_option("--bundle", arguments.bundle, "Kernels compiled by `deltatune build`")->type_name("DIR");
