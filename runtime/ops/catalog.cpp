@@ -53,6 +53,13 @@ Choice default_choice(const Problem& problem) {
       fmt::format("{} has no default on sm_{}", name_of(problem.key.operation), problem.target.sm));
 }
 
+Choice completed(const Problem& problem, Choice choice) {
+  const Variant* variant = find_variant(problem.key.operation, choice.variant);
+  if (variant != nullptr && variant->fit(problem) != Variant::Fit::none)
+    choice.knobs.merge(preferred_choice(problem, *variant).knobs);
+  return choice;
+}
+
 std::optional<std::string> objection_to(const Problem& problem, const Choice& choice) {
   const Variant* variant = find_variant(problem.key.operation, choice.variant);
   if (variant == nullptr) {

@@ -12,6 +12,9 @@ namespace deltatune {
 
 Choice default_choice(const Problem& problem);
 
+/// With the preferred value for each knob that the choice lacks, as it may date from before that knob.
+Choice completed(const Problem& problem, Choice choice);
+
 /// Why the choice cannot run: an unknown variant, knob or value, or more than the card has.
 std::optional<std::string> objection_to(const Problem& problem, const Choice& choice);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/ops/catalog.hpp"
 #include "runtime/profile/store.hpp"
 #include "runtime/profile/validity.hpp"
 
@@ -47,8 +48,9 @@ class Gatherer {
     std::vector<std::string> faults;
     for (const auto& [key, entry] : model->entries) {
       if (found_.choices.contains(key) || runs_per_pass(shape_, key.operation) == 0) continue;
-      const Validity validity = validity_of(entry, {shape_, device_.target, key});
-      if (validity.state != Validity::State::current) {
+      const Problem problem{shape_, device_.target, key};
+      const Validity validity = validity_of(entry, problem);
+      if (!validity.can_run()) {
         faults.push_back(fmt::format("{}: {}", label_of(key), validity.reason));
         if (validity.state == Validity::State::stale || source != ProfileSource::file) continue;
         throw bad_input("{}: {}; correct or remove that entry", stored.origin, faults.back());
@@ -56,7 +58,7 @@ class Gatherer {
       if (found_.choices.empty()) {
         found_ = {{}, source, same_card ? ProfileMatch::exact : ProfileMatch::same_sm, stored.origin};
       }
-      Choice& choice = found_.choices[key] = entry.choice;
+      Choice& choice = found_.choices[key] = completed(problem, entry.choice);
       if (!same_card || entry.cublas != device_.cublas) choice.algorithm.clear();
     }
     if (!faults.empty()) {

@@ -26,15 +26,16 @@ std::optional<std::string> objection_to_shape(const ModelShape& shape) {
 
 Validity validity_of(const Entry& entry, const Problem& problem) {
   auto objection = objection_to_shape(problem.shape);
-  if (!objection) objection = objection_to(problem, entry.choice);
+  if (!objection) objection = objection_to(problem, completed(problem, entry.choice));
   if (objection) {
     if (entry.release.empty() || entry.release == this_release()) {
       return {Validity::State::invalid, *objection};
     }
     return {Validity::State::stale, fmt::format("it dates from release {}: {}", entry.release, *objection)};
   }
-  if (!entry.source_hash.empty() && entry.source_hash != source_hash(problem, entry.choice)) {
-    return {Validity::State::stale, "its kernels have changed since it was measured"};
+  if (!entry.source_hash.empty() &&
+      entry.source_hash != source_hash(problem, completed(problem, entry.choice))) {
+    return {Validity::State::dated, "its kernels have changed since it was measured"};
   }
   return {};
 }

@@ -10,12 +10,15 @@ namespace deltatune {
 struct Validity {
   enum class State {
     current,
-    stale,    ///< It was sound when measured, but the kernels or the variants have changed since.
+    dated,    ///< Its kernels have changed since it was measured. It is still the best guess, and is used.
+    stale,    ///< It was sound when measured, but the variants have changed since, and it cannot run.
     invalid,  ///< This release never wrote such a thing.
   };
 
   State state = State::current;
   std::string reason;
+
+  [[nodiscard]] bool can_run() const { return state == State::current || state == State::dated; }
 };
 
 Validity validity_of(const Entry& entry, const Problem& problem);

@@ -137,17 +137,26 @@ TEST_F(Lookup, AnAlgorithmHoldsOnlyForItsCardAndItsCublas) {
   EXPECT_EQ(find().choices.at(product).algorithm, "");
 }
 
-TEST_F(Lookup, AChangedKernelMakesOnlyItsOwnEntryStale) {
+TEST_F(Lookup, AnEntryThatLacksAKnobGetsItsPreferredValue) {
+  Profile profile = profile_of(device, {mixer});
+  Choice& stored = profile.models[0].entries[mixer].choice;
+  const Choice whole = stored;
+  ASSERT_EQ(stored.knobs.erase("chunk"), 1);
+  EXPECT_EQ(find(keep(profile)).choices.at(mixer), whole);
+}
+
+TEST_F(Lookup, AnEntryOutlivesAChangeToItsKernels) {
   Profile profile = profile_of(device, {mixer, product});
   profile.models[0].entries[mixer].source_hash = "0000000000000000";
   const std::string file = keep(profile);
   for (const std::string& request : {std::string(), file}) {
-    EXPECT_EQ(find(request).choices.size(), 1);
-    EXPECT_TRUE(has(warnings, label_of(mixer) + ": its kernels have changed"));
+    EXPECT_EQ(find(request).choices.size(), 2);
+    EXPECT_EQ(warnings, "");
   }
   const ProgramResult check = sandbox.run({"deltatune", "profile", "check", file});
   EXPECT_EQ(check.exit_code, 0);
   EXPECT_TRUE(has(check.out, "1 entries current, 1 stale, 0 invalid"));
+  EXPECT_TRUE(has(check.out, "its kernels have changed since it was measured, but it is still used"));
 }
 
 TEST_F(Lookup, ABadValueIsAnErrorInAGivenFileAndAWarningInAFoundOne) {

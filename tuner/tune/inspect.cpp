@@ -41,6 +41,7 @@ Findings examine(const Profile& profile) {
       const auto text =
           fmt::format("{} at hidden {}: {}", label_of(key), model.shape.hidden, validity.reason);
       if (validity.state == Validity::State::current) ++findings.current;
+      if (validity.state == Validity::State::dated) findings.stale.push_back(text + ", but it is still used");
       if (validity.state == Validity::State::stale) findings.stale.push_back(text);
       if (validity.state == Validity::State::invalid) findings.invalid.push_back(text);
     }
