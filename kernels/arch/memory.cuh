@@ -15,7 +15,39 @@ DT_DEVICE Float4 load_four(const float* from) {
   return {{words.x, words.y, words.z, words.w}};
 }
 
-/// The test costs nothing: the address space of nearly every pointer is known once this is inlined.
+/// For what is read once, and should be the first to leave the caches. The test costs nothing: the address
+/// space of nearly every pointer is known once this is inlined.
+template <class Builtin>
+DT_DEVICE Builtin stream(const void* from) {
+  return __isShared(from) ? *static_cast<const Builtin*>(from) : __ldcs(static_cast<const Builtin*>(from));
+}
+
+template <int count>
+DT_DEVICE void stream_words(u32* to, const void* from) {
+  if constexpr (count == 4) {
+    const auto words = stream<uint4>(from);
+    to[0] = words.x, to[1] = words.y, to[2] = words.z, to[3] = words.w;
+  } else if constexpr (count == 2) {
+    const auto words = stream<uint2>(from);
+    to[0] = words.x, to[1] = words.y;
+  } else {
+    static_assert(count == 1);
+    to[0] = stream<u32>(from);
+  }
+}
+
+/// A warp asks for these bytes to be brought into L2.
+template <int bytes>
+DT_DEVICE void prefetch(const u8* from) {
+#if DT_SM >= 90
+  if (lane_index() == 0) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "n"(bytes));
+#else
+  constexpr int line = 64;
+  for (int at = lane_index() * line; at < bytes; at += warp_size * line)
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(from + at));
+#endif
+}
+
 template <class Words>
 DT_DEVICE void store_words(void* to, Words words) {
   if (__isShared(to)) {

@@ -78,4 +78,20 @@ DT_DEVICE void mma(float* sums, const u32* a, u32 b0, u32 b1) {
 
 #undef DT_MMA_K16
 
+/// The same in signed bytes. A lane holds four of a's columns in each of its two rows, and those four of b.
+DT_DEVICE void mma_bytes(int* sums, const u32* a, u32 b) {
+#if DT_SM >= 80
+  asm("mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(b));
+#else
+  DT_UNROLL
+  for (int row = 0; row < 2; ++row) {
+    asm("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0,%1}, {%2}, {%3}, {%0,%1};"
+        : "+r"(sums[2 * row]), "+r"(sums[2 * row + 1])
+        : "r"(a[row]), "r"(b));
+  }
+#endif
+}
+
 }  // namespace deltatune::kernels

@@ -1,4 +1,4 @@
-// 16-bit conversions and the special-function unit.
+// 16-bit and 8-bit arithmetic, and the special-function unit.
 #pragma once
 
 #include "kernels/arch/block.cuh"
@@ -31,17 +31,43 @@ DT_DEVICE u32 pack(float x, float y) {
 #endif
 }
 
-DT_DEVICE Float2 unpack(u32 pair) {
-#if DT_SM >= 80
-  return {float_from_bits(pair << 16), float_from_bits(pair & 0xffff0000U)};
-#else
+DT_DEVICE Float2 unpack_f16(u32 pair) {
   Float2 values;
   asm("{ .reg .b16 x, y; mov.b32 {x, y}, %2; cvt.f32.f16 %0, x; cvt.f32.f16 %1, y; }"
       : "=f"(values.x), "=f"(values.y)
       : "r"(pair));
   return values;
+}
+
+DT_DEVICE Float2 unpack(u32 pair) {
+#if DT_SM >= 80
+  return {float_from_bits(pair << 16), float_from_bits(pair & 0xffff0000U)};
+#else
+  return unpack_f16(pair);
 #endif
 }
+
+/// a b + c on pairs of Halves, rounded once.
+DT_DEVICE u32 multiply_add_pairs(u32 a, u32 b, u32 c) {
+#if DT_SM >= 80
+  asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+#else
+  asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+#endif
+  return a;
+}
+
+/// Byte i of the result is that one of the eight in `low` and `high` which the low three bits of nibble i
+/// name.
+DT_DEVICE u32 pick_bytes(u32 low, u32 high, u32 nibbles) { return __byte_perm(low, high, nibbles); }
+
+/// sum + the dot product of four signed bytes. sm_60 lacks it.
+DT_DEVICE int dot_bytes(u32 a, u32 b, int sum) {
+  asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+  return sum;
+}
+
+DT_DEVICE int nearest_integer(float x) { return __float2int_rn(x); }
 
 DT_DEVICE float fast_exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));

@@ -52,7 +52,7 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   DT_UNROLL
   for (int turn = 0; turn < slots - 1; ++turn) request(turn);
 
-  const int own_row = warp_index() * tile_rows;
+  const int own_row = warp_index() * warp_rows;
   const SharedTile q = all_queries.from(own_row, 0);
   OnlineSoftmax<heads> softmax(rows, first_row + own_row);
   for (int block = 0; block < blocks.count; ++block) {

@@ -50,7 +50,7 @@ struct FlashBlock {
   }
 
   DT_DEVICE void attend(int warp) const {
-    OnlineSoftmax<shape.heads> softmax(rows, first_row + warp * tile_rows);
+    OnlineSoftmax<shape.heads> softmax(rows, first_row + warp * warp_rows);
     Sums<key_block> scores;
     Operand<key_block> weights;
     const auto start_scores = [&](int block) {
@@ -87,7 +87,7 @@ struct FlashBlock {
       start_sums(blocks.count - 1);
       Cores::wait<0>(softmax.sums);
     }
-    softmax.finish(q().from(warp * tile_rows, 0));
+    softmax.finish(q().from(warp * warp_rows, 0));
   }
 };
 

@@ -67,12 +67,12 @@ class OnlineSoftmax {
     const float inverse[2] = {fast_reciprocal(totals_[0].sum), fast_reciprocal(totals_[1].sum)};
     store_operand(staging, operand_of<attention_dim>([&](int i) { return sums.pair(i) * inverse[i % 2]; }));
     sync_warp();
-    Packed gates[tile_rows];
+    Packed gates[warp_rows];
     DT_UNROLL
-    for (int row = 0; row < tile_rows; ++row)
+    for (int row = 0; row < warp_rows; ++row)
       gates[row] = rows_.gate(smaller(first_row_ + row, rows_.count - 1));
     DT_UNROLL
-    for (int row = 0; row < tile_rows; ++row) {
+    for (int row = 0; row < warp_rows; ++row) {
       if (first_row_ + row < rows_.count)
         rows_.write(first_row_ + row, load(staging.at(row, lane_index() * vector_size)), gates[row]);
     }

@@ -82,8 +82,9 @@ DT_DEVICE void run(const ChunkParams& params) {
 
     for_each_vector<chunk, width, threads>([&](int t, int value) {
       if (first + t >= tokens) return;
-      store(mixer.out + (first + t) * heads.out_width() + head * delta_dim + first_value + value,
-            vector_of([&](int i) { return *out.at(value + i, t); }));
+      store(
+          mixer.out + (first + t) * heads.out_width() + out_column(mixer, heads, head) + first_value + value,
+          vector_of([&](int i) { return *out.at(value + i, t); }));
     });
   }
   for_each_vector<width, delta_dim, threads>(

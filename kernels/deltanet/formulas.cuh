@@ -19,6 +19,12 @@ DT_DEVICE float* history_of(const DeltaMixer& mixer, DeltaHeads heads) {
   return mixer.step->history + i64{mixer.layer} * (conv_taps - 1) * heads.channels();
 }
 
+/// Where a value head's output starts in a row.
+DT_DEVICE int out_column(const DeltaMixer& mixer, DeltaHeads heads, int head) {
+  const int interleaved = head % heads.group() * heads.keys + head / heads.group();
+  return (mixer.weights.interleaved_out ? interleaved : head) * delta_dim;
+}
+
 DT_DEVICE float softplus(float x) {
   return maximum(x, 0) + log_one_plus(fast_exp2(-log2_e * maximum(x, -x)));
 }

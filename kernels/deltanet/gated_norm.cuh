@@ -14,10 +14,12 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
   wait_for_previous_kernel();
   release_next_kernel();
 
-  const Half* z = mixer.projected + token * heads.projected_width() + heads.z(0) + offset % heads.out_width();
-  const Vector normed = gated_norm(mixer.weights, in_range ? load(mixer.out + offset) : Vector{},
-                                   in_range ? load(z) : Vector{});
-  if (in_range) store(mixer.out + offset, normed);
+  const int head = offset / delta_dim % heads.values;
+  const Half* z = mixer.projected + token * heads.projected_width() + heads.z(head) + offset % delta_dim;
+  Half* out = mixer.out + token * heads.out_width() + out_column(mixer, heads, head) + offset % delta_dim;
+  const Vector normed =
+      gated_norm(mixer.weights, in_range ? load(out) : Vector{}, in_range ? load(z) : Vector{});
+  if (in_range) store(out, normed);
 }
 
 }  // namespace deltatune::kernels

@@ -41,6 +41,10 @@ struct DeltaWeights {
   const float* dt_bias;
   const float* norm;
   float epsilon;
+
+  /// The projection that follows wants the first value head of every key head, then the second, and so on.
+  /// GGUF files have it so, and their blocks of weights span two heads.
+  bool interleaved_out;
 };
 
 struct DeltaMixer {

@@ -84,8 +84,9 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
 
     for_each_vector<batch, width, threads>([&](int t, int column) {
       if (t >= count) return;
-      store(mixer.out + (first + t) * heads.out_width() + head * delta_dim + first_value + column,
-            load(out.at(t, column)));
+      store(
+          mixer.out + (first + t) * heads.out_width() + out_column(mixer, heads, head) + first_value + column,
+          load(out.at(t, column)));
     });
   }
   state[0].write(stored);

@@ -17,8 +17,10 @@ class ChunkWriter {
   static constexpr int rounds = shape.chunk / rows_at_once;
 
  public:
-  DT_DEVICE ChunkWriter(const DeltaMixer& mixer, int first_column)
-      : mixer_(mixer), first_column_(first_column) {}
+  DT_DEVICE ChunkWriter(const DeltaMixer& mixer, int head, int first_value)
+      : mixer_(mixer),
+        z_column_(heads.z(head) + first_value),
+        out_column_(out_column(mixer, heads, head) + first_value) {}
 
   /// Two tiles in turn, so that one barrier a chunk is enough.
   static DT_DEVICE SharedTile staged(u32 index) {
@@ -31,8 +33,7 @@ class ChunkWriter {
     DT_UNROLL
     for (int round = 0; round < rounds; ++round) {
       const i64 token = smaller(index * shape.chunk + row(round), tokens_ - 1);
-      z_[round] = load_packed(mixer_.projected + token * heads.projected_width() + heads.z(0) +
-                              first_column_ + column());
+      z_[round] = load_packed(mixer_.projected + token * heads.projected_width() + z_column_ + column());
     }
   }
 
@@ -50,7 +51,7 @@ class ChunkWriter {
     for (int round = 0; round < rounds; ++round) {
       const int token = index * shape.chunk + row(round);
       if (token < tokens_)
-        store(mixer_.out + i64{token} * heads.out_width() + first_column_ + column(), out[round]);
+        store(mixer_.out + i64{token} * heads.out_width() + out_column_ + column(), out[round]);
     }
   }
 
@@ -59,7 +60,7 @@ class ChunkWriter {
   static DT_DEVICE int column() { return thread_index() % lanes_per_row * vector_size; }
 
   const DeltaMixer& mixer_;
-  int first_column_;
+  int z_column_, out_column_;
   int tokens_ = mixer_.step->tokens;
   bool normed_ = config.applies_gated_norm() && mixer_.projected != nullptr;
   Packed z_[rounds] = {};
@@ -73,7 +74,7 @@ DT_DEVICE void run(const ScanParams& params) {
   const ChunkRange range = chunks_of_segment(params, shape.chunk, segment);
   const bool is_last = range.end * shape.chunk >= params.mixer.step->tokens;
   Scanner<shape> scanner(params, head, block_x());
-  ChunkWriter<config> writer(params.mixer, head * delta_dim + block_x() * shape.width());
+  ChunkWriter<config> writer(params.mixer, head, block_x() * shape.width());
   float* stored = state_of(params.mixer, shape.heads, head);
   wait_for_previous_kernel();
   release_next_kernel();

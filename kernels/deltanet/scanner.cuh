@@ -43,7 +43,7 @@ class Scanner {
   }
 
   /// This warp's first value column: within the block's tiles, and within the head.
-  [[nodiscard]] DT_DEVICE int local_value() const { return warp_ * tile_rows; }
+  [[nodiscard]] DT_DEVICE int local_value() const { return warp_ * warp_rows; }
   [[nodiscard]] DT_DEVICE int value() const { return first_value_ + local_value(); }
 
   /// Without values, V counts as zero.

@@ -91,7 +91,8 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
     const int column = member * delta_dim + lane_index() % lanes_per_head * vector_size;
     const Vector normed =
         gated_norm(mixer.weights, load(out + column), load(mixer.projected + heads.z(first_head) + column));
-    if (lane_index() < lanes_per_head) store(mixer.out + first_head * delta_dim + column, normed);
+    if (lane_index() < lanes_per_head)
+      store(mixer.out + out_column(mixer, heads, first_head + member) + column % delta_dim, normed);
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "kernels/projection/launch.hpp"
 #include "kernels/tiles/ring.cuh"
+#include "kernels/tiles/tile_order.cuh"
 #include "kernels/tiles/warpgroup_cores.cuh"
 
 namespace deltatune::kernels {
@@ -19,8 +20,7 @@ struct ProductBlock {
 
   const TileProduct::Params& params;
   Ring<config.stages> ring{shared.ring};
-  int down = ceil_div(params.rows, config.tile_rows);
-  int across = ceil_div(params.outputs, config.tile_outputs());
+  TileOrder<config.tile_rows, config.tile_outputs()> order{params.rows, params.outputs};
   int steps = ceil_div(params.inputs, depth);
   Barrier* turns = shared_at<Barrier>(shared.turns);
 
@@ -32,27 +32,13 @@ struct ProductBlock {
                    config.tile_columns);
   }
 
-  struct Tile {
-    int row, output;
-  };
-
-  /// Tiles go down bands of 2048 rows, so that the blocks running together share a few rows and columns in
-  /// L2.
-  [[nodiscard]] DT_DEVICE Tile tile(int index) const {
-    constexpr int band = 2048 / config.tile_rows;
-    const int above = index / (band * across) * band;
-    const int height = smaller(band, down - above);
-    const int within = index - above * across;
-    return {(above + within % height) * config.tile_rows, within / height * config.tile_outputs()};
-  }
-
   /// Calls `visit(tile, its first step)` for every `teams`th of this block's tiles, from number `team` on.
   template <class Visit>
   DT_DEVICE void for_each_tile(int team, int teams, Visit visit) const {
     for (int number = team;; number += teams) {
       const int index = number * blocks_in_x() + block_x();
-      if (index >= down * across) return;
-      visit(tile(index), number * steps);
+      if (index >= order.count()) return;
+      visit(order[index], number * steps);
     }
   }
 
@@ -95,7 +81,7 @@ struct ProductBlock {
       ring.release(step - 1);
       DT_UNROLL
       for (int band = 0; band < bands; ++band)
-        write(sums[band], warp, at.row + band * 64 + member * tile_rows, at.output, boxes);
+        write(sums[band], warp, at.row + band * 64 + member * warp_rows, at.output, boxes);
     });
     if (lane_index() == 0) wait_for_stores<0>();
   }
@@ -116,7 +102,7 @@ struct ProductBlock {
           return Float2{silu(first.x), silu(first.y)} * sums.pair((half_columns + column) / 4 + i);
         return first;
       });
-      const SharedTile box = tile_at(shared.out, tile_rows).from((2 * warp + boxes++ % 2) * tile_rows, 0);
+      const SharedTile box = tile_at(shared.out, warp_rows).from((2 * warp + boxes++ % 2) * warp_rows, 0);
       if (lane_index() == 0) wait_for_stores<1>();
       sync_warp();
       store_operand(box, results);

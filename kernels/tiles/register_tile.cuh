@@ -8,7 +8,7 @@
 
 namespace deltatune::kernels {
 
-constexpr int tile_rows = 16;
+constexpr int warp_rows = 16;
 
 DT_DEVICE int row_of_pair(int pair) { return lane_index() / 4 + pair % 2 * 8; }
 DT_DEVICE int column_of_pair(int pair) { return lane_index() % 4 * 2 + pair / 2 * 8; }
@@ -38,10 +38,6 @@ struct Sums {
     }
   }
 };
-
-DT_DEVICE Float2 operator*(Float2 a, Float2 b) { return {a.x * b.x, a.y * b.y}; }
-DT_DEVICE Float2 operator*(Float2 a, float b) { return {a.x * b, a.y * b}; }
-DT_DEVICE Float2 operator-(Float2 a, Float2 b) { return {a.x - b.x, a.y - b.y}; }
 
 /// The operand whose pair i is `pair(i)`, rounded to Half or to F16.
 template <int columns, bool f16 = false, class Pair>

@@ -8,6 +8,8 @@ namespace deltatune::kernels {
 
 constexpr float log2_e = 1.44269504F;
 
+constexpr bool half_is_bf16 = DT_SM >= 80;
+
 /// F16 is too narrow for the residual stream of real models, so generations without BF16 keep it in f32.
 #if DT_SM >= 80
 using Residual = Half;
@@ -41,6 +43,11 @@ DT_DEVICE Vector operator*(const Vector& a, float b) {
   return vector_of([&](int i) { return a[i] * b; });
 }
 
+DT_DEVICE Float2 operator+(Float2 a, Float2 b) { return {a.x + b.x, a.y + b.y}; }
+DT_DEVICE Float2 operator*(Float2 a, Float2 b) { return {a.x * b.x, a.y * b.y}; }
+DT_DEVICE Float2 operator*(Float2 a, float b) { return {a.x * b, a.y * b}; }
+DT_DEVICE Float2 operator-(Float2 a, Float2 b) { return {a.x - b.x, a.y - b.y}; }
+
 DT_DEVICE float dot(const Vector& a, const Vector& b) {
   float sum = 0;
   DT_UNROLL
@@ -70,6 +77,7 @@ DT_DEVICE Packed narrow(const Vector& x) {
 }
 
 DT_DEVICE Float2 load_two(const float* from) { return *reinterpret_cast<const Float2*>(from); }
+DT_DEVICE Float2 load_two(const Half* from) { return unpack(*reinterpret_cast<const u32*>(from)); }
 
 DT_DEVICE Vector load(const Half* from) { return widen(load_packed(from)); }
 DT_DEVICE Vector load(const float* from) {
@@ -78,6 +86,7 @@ DT_DEVICE Vector load(const float* from) {
 }
 
 DT_DEVICE void store(Half* to, const Vector& x) { store(to, narrow(x)); }
+DT_DEVICE void store(Half* to, Float2 x) { *reinterpret_cast<u32*>(to) = pack(x.x, x.y); }
 DT_DEVICE void store(Half* to, float x) { to->bits = static_cast<u16>(pack(x, 0)); }
 DT_DEVICE void store(float* to, float x) { *to = x; }
 DT_DEVICE void store(float* to, const Vector& x) {

@@ -27,11 +27,19 @@ struct WgmmaOperand {
 
 enum class BoxMove { load, store, add };
 
+constexpr int dot_bytes(u32 a, u32 b) {
+  int sum = 0;
+  for (int shift = 0; shift < 32; shift += 8)
+    sum += static_cast<signed char>(a >> shift) * static_cast<signed char>(b >> shift);
+  return sum;
+}
+
 /// Each call acts for the thread that is running.
 class Machine {
  public:
   Place place{};
   const float* half_values = nullptr;  ///< Of all 65,536 bit patterns.
+  const float* f16_values = nullptr;
 
   virtual ~Machine() = default;
 
@@ -53,6 +61,7 @@ class Machine {
   virtual void load_matrices(u32* pairs, const Half* row, bool transposed) = 0;
   virtual void store_matrices(Half* row, const u32* pairs, bool transposed) = 0;
   virtual void mma(float* sums, const u32* a, u32 b0, u32 b1, bool f16) = 0;
+  virtual void mma_bytes(int* sums, const u32* a, u32 b) = 0;
 
   virtual void wgmma(int columns, float* sums, WgmmaOperand a, u64 b, bool b_is_k_by_n, bool add) = 0;
   virtual void wgmma_commit() = 0;

@@ -23,6 +23,7 @@ std::vector<float> every_value(DataType type) {
 Processor::Processor(DataType half_type)
     : half_type_(half_type), half_values_(every_value(half_type)), f16_values_(every_value(DataType::f16)) {
   half_values = half_values_.data();
+  f16_values = f16_values_.data();
 }
 
 void Processor::launch(const KernelSpec& kernel, Entry entry, Grid grid, const void* params) {

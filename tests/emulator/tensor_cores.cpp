@@ -102,7 +102,7 @@ void Processor::mma(float* sums, const u32* a, u32 b0, u32 b1, bool f16) {
     const u32* a;
     std::array<u32, 2> b;
   };
-  const float* values = f16 ? f16_values_.data() : half_values;
+  const float* values = f16 ? f16_values : half_values;
   scheduler_.converge(Share{sums, a, {b0, b1}}, [&](auto share) {
     std::array<std::array<float, 8>, 16> b{};
     for (int lane = 0; lane < lanes; ++lane) {
@@ -112,6 +112,23 @@ void Processor::mma(float* sums, const u32* a, u32 b0, u32 b1, bool f16) {
     }
     multiply_eight(first_operand([&](int lane) { return share(lane).a; }, values), b, true,
                    [&](int lane) { return share(lane).sums; });
+  });
+}
+
+void Processor::mma_bytes(int* sums, const u32* a, u32 b) {
+  struct Share {
+    int* sums;
+    const u32* a;
+    u32 b;
+  };
+  scheduler_.converge(Share{sums, a, b}, [&](auto share) {
+    for (int lane = 0; lane < lanes; ++lane) {
+      for (int i = 0; i < 4; ++i) {
+        const int column = lane % 4 * 2 + i % 2;
+        for (int k = 0; k < 4; ++k)
+          share(lane).sums[i] += dot_bytes(share(lane / 4 * 4 + k).a[i / 2], share(4 * column + k).b);
+      }
+    }
   });
 }
 

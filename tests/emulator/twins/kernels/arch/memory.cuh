@@ -25,6 +25,17 @@ inline void store(Half* to, const Packed& x) { store_words(to, x); }
 inline void store(float* to, const Float4& x) { store_words(to, x); }
 inline void store(float* to, const Float2& x) { store_words(to, x); }
 
+template <int count>
+void stream_words(u32* to, const void* from) {
+  require_alignment(from, count * sizeof(u32));
+  __builtin_memcpy(to, from, count * sizeof(u32));
+}
+
+template <int bytes>
+void prefetch(const u8* from) {
+  require_alignment(from, 16);
+}
+
 inline void copy_async(void* shared, const void* global) {
   require_alignment(shared, 16);
   require_alignment(global, 16);

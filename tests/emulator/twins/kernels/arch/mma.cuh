@@ -18,5 +18,6 @@ void store_matrices(Half* row, const u32* pairs) {
 
 inline void mma_f16(float* sums, const u32* a, u32 b0, u32 b1) { machine->mma(sums, a, b0, b1, true); }
 inline void mma(float* sums, const u32* a, u32 b0, u32 b1) { machine->mma(sums, a, b0, b1, false); }
+inline void mma_bytes(int* sums, const u32* a, u32 b) { machine->mma_bytes(sums, a, b); }
 
 }  // namespace deltatune::kernels

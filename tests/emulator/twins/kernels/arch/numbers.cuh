@@ -13,6 +13,24 @@ inline Float2 unpack(u32 pair) {
   return {machine->half_values[pair & 0xffffU], machine->half_values[pair >> 16]};
 }
 
+inline Float2 unpack_f16(u32 pair) {
+  return {machine->f16_values[pair & 0xffffU], machine->f16_values[pair >> 16]};
+}
+
+inline u32 multiply_add_pairs(u32 a, u32 b, u32 c) {
+  return pack(unpack(a).x * unpack(b).x + unpack(c).x, unpack(a).y * unpack(b).y + unpack(c).y);
+}
+
+inline u32 pick_bytes(u32 low, u32 high, u32 nibbles) {
+  u32 picked = 0;
+  for (int i = 0; i < 4; ++i)
+    picked |= ((u64{high} << 32 | low) >> (nibbles >> 4 * i & 7) * 8 & 0xffU) << 8 * i;
+  return picked;
+}
+
+inline int dot_bytes(u32 a, u32 b, int sum) { return sum + emulator::dot_bytes(a, b); }
+inline int nearest_integer(float x) { return static_cast<int>(__builtin_lrintf(x)); }
+
 inline float fast_exp2(float x) { return __builtin_exp2f(x); }
 inline float fast_reciprocal(float x) { return 1 / x; }
 inline float fast_rsqrt(float x) { return 1 / __builtin_sqrtf(x); }
