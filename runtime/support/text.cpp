@@ -1,9 +1,9 @@
 #include "runtime/support/text.hpp"
 
-#include <utf8proc.h>
+#include <iconv.h>
 
-#include <array>
 #include <cstdint>
+#include <memory>
 
 #include "runtime/support/errors.hpp"
 #include "runtime/support/files.hpp"
@@ -11,24 +11,18 @@
 namespace deltatune {
 namespace {
 
-std::string from_utf16(std::string_view bytes, std::string_view origin) {
-  const std::size_t high_byte = bytes.front() == '\xfe' ? 0 : 1;
-  const auto unit = [&](std::size_t at) -> std::int32_t {
-    if (at + 2 > bytes.size()) throw bad_input("{}: the UTF-16 text ends inside a character", origin);
-    return static_cast<std::uint8_t>(bytes[at + high_byte]) << 8 |
-           static_cast<std::uint8_t>(bytes[at + 1 - high_byte]);
-  };
-  std::string text;
-  for (std::size_t at = 2; at < bytes.size(); at += 2) {
-    std::int32_t code = unit(at);
-    if (code >> 10 == 0xd800 >> 10 && unit(at + 2) >> 10 == 0xdc00 >> 10) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3ff) << 10 | (unit(at) & 0x3ff));
-    }
-    if (!utf8proc_codepoint_valid(code)) throw bad_input("{}: broken UTF-16 at byte {}", origin, at);
-    std::array<utf8proc_uint8_t, 4> encoded{};
-    text.append(encoded.begin(), encoded.begin() + utf8proc_encode_char(code, encoded.data()));
+std::string from_utf16(std::string bytes, std::string_view origin) {
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");  // The byte-order mark decides the order.
+  if (converter == reinterpret_cast<iconv_t>(-1)) {
+    throw unavailable("{}: this system's iconv cannot read UTF-16; save the file as UTF-8", origin);
   }
+  const std::unique_ptr<void, int (*)(iconv_t)> closer(converter, iconv_close);
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char *in = bytes.data(), *out = text.data();
+  std::size_t unread = bytes.size(), room = text.size();
+  iconv(converter, &in, &unread, &out, &room);
+  if (unread > 0) throw bad_input("{}: broken UTF-16 at byte {}", origin, bytes.size() - unread);
+  text.resize(text.size() - room);
   return text;
 }
 
@@ -36,7 +30,8 @@ std::string from_utf16(std::string_view bytes, std::string_view origin) {
 
 std::string read_text(const std::filesystem::path& path, std::size_t max_bytes) {
   std::string text = read_file(path, max_bytes);
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) return from_utf16(text, path.string());
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    return from_utf16(std::move(text), path.string());
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   return text;
 }
