@@ -19,11 +19,9 @@ constexpr int usual_capacity = 8192;
 void read_text_side(const Checkpoint& checkpoint, LoadedModel& model) {
   model.token_count = checkpoint.shape.vocabulary;
   model.end_tokens = checkpoint.end_tokens;
-  const std::filesystem::path file = checkpoint.folder / "tokenizer.json";
-  std::error_code ignored;
-  if (checkpoint.folder.empty() || !exists(symlink_status(file, ignored))) return;
+  model.tokenizer = checkpoint.read_text_side().tokenizer;
+  if (!model.tokenizer) return;
 
-  model.tokenizer = Tokenizer::load(file);
   model.token_count = std::min(model.token_count, model.tokenizer->token_count());
   for (const char* end : {"<|endoftext|>", "<|im_end|>"}) {
     if (const auto token = model.tokenizer->find(end)) model.end_tokens.push_back(*token);
@@ -93,7 +91,9 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
 
 const Tokenizer& tokenizer_of(const LoadedModel& model) {
   if (!model.tokenizer) {
-    throw bad_input("the model has no tokenizer.json; put one in its folder, or work with token ids");
+    throw bad_input(
+        "the model has no tokenizer; work with token ids, or use a GGUF file that holds one or safetensors "
+        "with a tokenizer.json");
   }
   return *model.tokenizer;
 }

@@ -1,7 +1,8 @@
 deltatune_module(
   model
-  SOURCES checkpoint.cpp config.cpp id_list.cpp layout.cpp random_blocks.cpp random_weights.cpp
-          safetensors.cpp shape.cpp shards.cpp tensor.cpp weight_type.cpp
-  USES dt_support)
+  SOURCES checkpoint.cpp config.cpp config_fields.cpp folder.cpp id_list.cpp layout.cpp locate.cpp random_blocks.cpp
+          random_weights.cpp safetensors.cpp shape.cpp shards.cpp tensor.cpp weight_type.cpp
+          gguf/dimensions.cpp gguf/file.cpp gguf/model.cpp gguf/parts.cpp gguf/tensors.cpp gguf/text_side.cpp
+  USES dt_support dt_text)
 
 set_source_files_properties(random_weights.cpp weight_type.cpp PROPERTIES COMPILE_OPTIONS -O3)

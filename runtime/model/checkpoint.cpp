@@ -1,59 +1,28 @@
 #include "runtime/model/checkpoint.hpp"
 
 #include <cstring>
-#include <optional>
 
 #include "runtime/model/config.hpp"
+#include "runtime/model/folder.hpp"
+#include "runtime/model/gguf/model.hpp"
+#include "runtime/model/gguf/parts.hpp"
 #include "runtime/model/layout.hpp"
+#include "runtime/model/locate.hpp"
 #include "runtime/model/shards.hpp"
-#include "runtime/support/errors.hpp"
 
 namespace deltatune {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// A checkpoint that happens to be named like a size is still a checkpoint.
-std::optional<ModelShape> shape_for_size(const std::string& model) {
-  std::error_code ignored;
-  return fs::exists(fs::path(model) / "config.json", ignored) ? std::nullopt : released_shape(model);
-}
-
-/// Symlinks are not resolved: the files of a Hugging Face snapshot lie side by side only as links.
-fs::path find_config(const fs::path& model) {
-  std::error_code ignored;
-  if (!fs::exists(model, ignored)) {
-    throw bad_input("there is no model '{}'; give a checkpoint's folder, or one of 0.8B, 2B, 4B, 9B and 27B",
-                    model.string());
-  }
-  if (!fs::is_directory(model, ignored)) {
-    if (model.extension() == ".json") return model.has_parent_path() ? model : "." / model;
-    throw bad_input("{} is not a model; give the folder that holds config.json and the safetensors files",
-                    model.string());
-  }
-  if (!fs::exists(model / "config.json", ignored) && fs::is_directory(model / "snapshots", ignored)) {
-    throw bad_input("{} has no config.json; give one of the folders in its snapshots folder", model.string());
-  }
-  return model / "config.json";
-}
-
 bool same_values(const Tensor& a, const Tensor& b) {
   return a.type == b.type && std::memcmp(a.data, b.data, bytes_of(a.type, a.size())) == 0;
 }
 
-}  // namespace
-
-ModelShape read_shape(const std::string& model) {
-  if (const auto shape = shape_for_size(model)) return *shape;
-  return read_config(find_config(model)).shape;
-}
-
-Checkpoint open_checkpoint(const std::string& model) {
-  if (const auto shape = shape_for_size(model)) return random_checkpoint(*shape);
-
-  const fs::path config_path = find_config(model);
+Checkpoint open_safetensors(const fs::path& config_path) {
+  const Folder folder(config_path.parent_path());
   const ModelConfig config = read_config(config_path);
-  const auto shards = std::make_shared<Shards>(config_path.parent_path());
+  const auto shards = std::make_shared<Shards>(folder.path());
   const bool text_only = shards->contains("model.embed_tokens.weight");
 
   Checkpoint checkpoint = lay_out(config.shape, text_only ? "model." : "model.language_model.");
@@ -66,9 +35,28 @@ Checkpoint open_checkpoint(const std::string& model) {
   if (checkpoint.shape.tied_head) checkpoint.head = checkpoint.embedding;
 
   checkpoint.end_tokens = config.end_tokens;
-  checkpoint.folder = config_path.parent_path();
+  checkpoint.origin = folder.path();
+  if (const auto file = folder.find("tokenizer.json")) {
+    checkpoint.read_text_side = [file] { return TextSide{Tokenizer::load(*file)}; };
+  }
   checkpoint.storage = shards;
   return checkpoint;
+}
+
+}  // namespace
+
+ModelShape read_shape(const std::string& model) {
+  const auto found = locate_model(model);
+  if (const auto* path = std::get_if<ConfigPath>(&found)) return read_config(*path).shape;
+  if (const auto* path = std::get_if<GgufPath>(&found)) return shape_of(open_gguf(*path));
+  return std::get<ModelShape>(found);
+}
+
+Checkpoint open_checkpoint(const std::string& model) {
+  const auto found = locate_model(model);
+  if (const auto* path = std::get_if<ConfigPath>(&found)) return open_safetensors(*path);
+  if (const auto* path = std::get_if<GgufPath>(&found)) return checkpoint_of(open_gguf(*path));
+  return random_checkpoint(std::get<ModelShape>(found));
 }
 
 }  // namespace deltatune

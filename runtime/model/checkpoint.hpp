@@ -1,13 +1,15 @@
 #pragma once
 
-#include <filesystem>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "runtime/model/shape.hpp"
 #include "runtime/model/tensor.hpp"
+#include "runtime/text/tokenizer.hpp"
 
 namespace deltatune {
 
@@ -29,17 +31,25 @@ struct LayerTensors {
   Tensor mlp_norm, gate, up, down;
 };
 
+/// What a model's tokenizer files hold.
+struct TextSide {
+  std::optional<Tokenizer> tokenizer;
+};
+
 /// A model's weights, checked against its shape.
 struct Checkpoint {
   ModelShape shape;
   Tensor embedding, final_norm, head;  ///< A tied head is the embedding again.
   std::vector<LayerTensors> layers;
   std::vector<int> end_tokens;
-  std::filesystem::path folder;         ///< Empty for seeded random weights.
+  std::string origin = "the random model";  ///< Its folder or file, for messages.
+  /// Takes a while for a real vocabulary, so it is left to those who need text.
+  std::function<TextSide()> read_text_side = [] { return TextSide(); };
   std::shared_ptr<const void> storage;  ///< Keeps the tensors' memory alive.
 };
 
-/// `model` is a checkpoint folder, its config.json, or a released size, which gets seeded random weights.
+/// `model` is a GGUF file, a folder that holds one model, a config.json, or a released size, which gets
+/// seeded random weights.
 Checkpoint open_checkpoint(const std::string& model);
 
 /// The same, without touching any weights.

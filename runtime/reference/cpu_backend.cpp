@@ -169,7 +169,7 @@ class CpuSequence final : public SequenceState {
     if (!std::all_of(logits.values.begin(), logits.values.end(), [](float x) { return std::isfinite(x); })) {
       throw bad_input(
           "the logits are not finite after {} tokens; check the weights of {} for NaN or infinity",
-          state_.length, model_.folder.string());
+          state_.length, model_.origin);
     }
     return logits;
   }

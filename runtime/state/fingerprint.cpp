@@ -30,6 +30,7 @@ std::string fingerprint_of(const Checkpoint& checkpoint) {
   const ModelShape& shape = checkpoint.shape;
   // The tensors' extents imply the rest of the shape.
   std::string facts = fmt::format("{} {:.5e} {:.5e}", shape.rotary_dim, shape.rope_theta, shape.norm_epsilon);
+  if (shape.interleaved_heads) facts += " interleaved";
   for (const Tensor* tensor : tensors_of(checkpoint)) {
     facts += fmt::format(" {}x{} {}", tensor->rows, tensor->columns, hash_of_values(*tensor));
   }

@@ -33,7 +33,7 @@ Bpe::Bpe(const Definition& definition, std::string_view origin)
   for (std::uint32_t rank = 0; rank < definition.merges.size(); ++rank) {
     const auto id_of = [&](const std::string& bytes) {
       if (const auto id = find(bytes)) return *id;
-      throw bad_input("{}: merge {} needs the token \"{}\", which model.vocab lacks; get the file again",
+      throw bad_input("{}: merge {} needs the token \"{}\", which the vocabulary lacks; get the file again",
                       origin, rank, excerpt(bytes));
     };
     const auto& [left, right] = definition.merges[rank];

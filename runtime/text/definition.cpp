@@ -66,27 +66,16 @@ class DefinitionReader {
   }
 
   void read_token(const std::string& spelling, const Json& id) {
-    if (auto bytes = bytes_spelled_by(spelling)) {
-      definition_.vocabulary.push_back({*std::move(bytes), id_of(id)});
-    } else {
-      definition_.output_only.push_back({spelling, id_of(id)});
-    }
+    definition_.add_spelled(spelling, id_of(id));
   }
 
   void read_merge(const Json& merge) {
-    std::optional<std::string> left;
-    std::optional<std::string> right;
-    if (merge.is_string()) {
-      const std::string_view both = merge.get_ref<const std::string&>();
-      const std::size_t space = both.find(' ');
-      left = bytes_spelled_by(both.substr(0, space));
-      if (space != std::string_view::npos) right = bytes_spelled_by(both.substr(space + 1));
-    } else if (merge.is_array() && merge.size() == 2 && merge[0].is_string() && merge[1].is_string()) {
-      left = bytes_spelled_by(merge[0].get_ref<const std::string&>());
-      right = bytes_spelled_by(merge[1].get_ref<const std::string&>());
-    }
-    if (!left || !right) throw malformed("a merge", merge, "two byte-level tokens");
-    definition_.merges.emplace_back(*std::move(left), *std::move(right));
+    const auto text = [](const Json& node) -> std::string_view { return node.get_ref<const std::string&>(); };
+    const bool is_pair =
+        merge.is_array() && merge.size() == 2 && merge[0].is_string() && merge[1].is_string();
+    const bool added = is_pair ? definition_.add_merge(text(merge[0]), text(merge[1]))
+                               : merge.is_string() && definition_.add_merge(text(merge));
+    if (!added) throw malformed("a merge", merge, "two byte-level tokens");
   }
 
   void read_added_token(const Json& token) {
@@ -168,6 +157,26 @@ class DefinitionReader {
 };
 
 }  // namespace
+
+void Definition::add_spelled(std::string_view spelling, std::int32_t id) {
+  if (auto bytes = bytes_spelled_by(spelling)) {
+    vocabulary.push_back({*std::move(bytes), id});
+  } else {
+    output_only.push_back({std::string(spelling), id});
+  }
+}
+
+bool Definition::add_merge(std::string_view left, std::string_view right) {
+  auto left_bytes = bytes_spelled_by(left), right_bytes = bytes_spelled_by(right);
+  if (!left_bytes || !right_bytes) return false;
+  merges.emplace_back(*std::move(left_bytes), *std::move(right_bytes));
+  return true;
+}
+
+bool Definition::add_merge(std::string_view both) {
+  const std::size_t space = both.find(' ');
+  return space != std::string_view::npos && add_merge(both.substr(0, space), both.substr(space + 1));
+}
 
 Definition parse_definition(std::string_view json, std::string_view origin) {
   return DefinitionReader(origin).read(json);

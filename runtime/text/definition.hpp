@@ -15,7 +15,7 @@ struct Token {
   std::int32_t id = 0;
 };
 
-/// What a tokenizer.json says, in bytes rather than in its own spelling of them.
+/// What a tokenizer's file says, in bytes rather than in its own spelling of them.
 struct Definition {
   std::vector<Token> vocabulary;
   std::vector<std::pair<std::string, std::string>> merges;  ///< The first applies first.
@@ -25,6 +25,12 @@ struct Definition {
   std::vector<Token> output_only;  ///< In the vocabulary but not spelled as bytes, so no text makes them.
   bool nfc = false;
   std::vector<std::string> split_patterns;  ///< Each cuts the pieces that the one before it leaves.
+
+  void add_spelled(std::string_view spelling, std::int32_t id);
+
+  /// Of two spellings, apart or joined by a space. False unless both spell bytes.
+  [[nodiscard]] bool add_merge(std::string_view left, std::string_view right);
+  [[nodiscard]] bool add_merge(std::string_view both);
 };
 
 /// Whatever would change the ids and is not supported is refused by name.

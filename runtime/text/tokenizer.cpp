@@ -69,12 +69,15 @@ struct Tokenizer::Parts {
   std::vector<text::Splitter> splitters;
 };
 
+Tokenizer::Tokenizer(text::Definition definition, std::string_view origin)
+    : parts_(std::make_shared<const Parts>(std::move(definition), origin)) {}
+
 Tokenizer Tokenizer::load(const std::filesystem::path& file) {
   return parse(read_text(file, max_tokenizer_bytes), file.string());
 }
 
 Tokenizer Tokenizer::parse(std::string_view json, std::string_view origin) {
-  return Tokenizer(std::make_shared<const Parts>(text::parse_definition(json, origin), origin));
+  return {text::parse_definition(json, origin), origin};
 }
 
 std::vector<std::int32_t> Tokenizer::encode(std::string_view text) const {

@@ -9,12 +9,16 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/text/definition.hpp"
+
 namespace deltatune {
 
-/// The byte-level BPE of a tokenizer.json. Copies are cheap, and any number of threads may use one.
+/// A byte-level BPE. Copies are cheap, and any number of threads may use one.
 class Tokenizer {
  public:
-  /// A damaged file, or one with a feature that is not supported, is bad input.
+  Tokenizer(text::Definition definition, std::string_view origin);
+
+  /// Of a tokenizer.json. A damaged file, or one with a feature that is not supported, is bad input.
   static Tokenizer load(const std::filesystem::path& file);
   static Tokenizer parse(std::string_view json, std::string_view origin);
 
@@ -35,8 +39,6 @@ class Tokenizer {
 
  private:
   struct Parts;
-  explicit Tokenizer(std::shared_ptr<const Parts> parts) : parts_(std::move(parts)) {}
-
   std::shared_ptr<const Parts> parts_;
 };
 

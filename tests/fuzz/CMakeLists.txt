@@ -3,7 +3,7 @@ option(DELTATUNE_FUZZ "Build libFuzzer programs for the parsers, under ASan and 
 deltatune_module(
   fuzz
   SOURCES parsers.cpp
-  USES dt_model dt_profile dt_state dt_text)
+  USES dt_gguf_draft dt_model dt_profile dt_state dt_text)
 target_compile_definitions(dt_fuzz PRIVATE DELTATUNE_TEST_DATA="${DELTATUNE_TEST_DATA}")
 
 deltatune_test(

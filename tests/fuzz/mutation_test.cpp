@@ -57,7 +57,8 @@ TEST_P(Mutants, AreReadSoundlyOrRefusedAsBadInput) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Of, Mutants,
-                         testing::Values("safetensors", "state", "profile", "tokenizer", "text", "ids"),
+                         testing::Values("safetensors", "gguf", "state", "profile", "tokenizer", "text",
+                                         "ids"),
                          [](const auto& test) { return test.param; });
 
 }  // namespace

@@ -7,7 +7,9 @@
 #include <stdexcept>
 
 #include "runtime/model/checkpoint.hpp"
+#include "runtime/model/gguf/model.hpp"
 #include "runtime/model/id_list.hpp"
+#include "runtime/model/layout.hpp"
 #include "runtime/model/safetensors.hpp"
 #include "runtime/ops/catalog.hpp"
 #include "runtime/profile/validity.hpp"
@@ -17,6 +19,7 @@
 #include "runtime/support/files.hpp"
 #include "runtime/text/tokenizer.hpp"
 #include "runtime/text/unicode.hpp"
+#include "tests/model/gguf_draft.hpp"
 
 namespace deltatune {
 namespace {
@@ -54,6 +57,34 @@ void check_safetensors(std::string_view input) {
       require(!taken.at(&byte - input.data()), "tensors do not overlap");
       taken[&byte - input.data()] = true;
     }
+  }
+}
+
+Seeds gguf_seeds() {
+  GgufDraft draft = GgufDraft::convert(random_checkpoint(small_grouped_shape()));
+  const std::string plain = draft.bytes();
+  // The first bytes get most of the mutations, so the second seed begins with a tokenizer.
+  Json metadata = small_tokenizer_metadata();
+  metadata.update(draft.metadata);
+  draft.metadata = metadata;
+  draft.stack("blk.1.attn_qkv_gate.weight", {"blk.1.attn_qkv.weight", "blk.1.attn_gate.weight"});
+  return {plain, draft.bytes()};
+}
+
+void check_gguf(std::string_view input) {
+  const Checkpoint model = checkpoint_of(parse_gguf(input, std::string(origin)));
+  require(model.shape == shape_of(parse_gguf(input, std::string(origin))),
+          "the header alone gives the shape");
+  for (const Tensor* tensor : tensors_of(model)) {
+    require(tensor->values().size() <= 8 * input.size(), "a weight takes at least a bit of the file");
+  }
+  for (const Tensor* matrix : {&model.embedding, &model.head, &model.layers.back().down}) {
+    const auto* last_row = reinterpret_cast<const char*>(matrix->row(matrix->rows - 1));
+    require(last_row >= input.data() && last_row + matrix->row_bytes() <= input.data() + input.size(),
+            "matrices are views of the file");
+  }
+  if (const auto tokenizer = model.read_text_side().tokenizer) {
+    require(tokenizer->decode(tokenizer->encode("aab")) == "aab", "tokens spell their text");
   }
 }
 
@@ -149,8 +180,9 @@ void check_ids(std::string_view input) {
   require(parse_ids(printed, origin) == ids, "ids read back as printed");
 }
 
-constexpr std::array<Parser, 6> parsers{{
+constexpr std::array<Parser, 7> parsers{{
     {"safetensors", safetensors_seeds, check_safetensors},
+    {"gguf", gguf_seeds, check_gguf},
     {"state", state_seeds, check_state},
     {"profile", profile_seeds, check_profile},
     {"tokenizer", tokenizer_seeds, check_tokenizer},

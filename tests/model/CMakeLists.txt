@@ -1,4 +1,10 @@
+deltatune_module(
+  gguf_draft
+  SOURCES gguf_conversion.cpp gguf_draft.cpp
+  USES dt_model)
+
 deltatune_test(
   model
-  SOURCES checkpoint_test.cpp id_list_test.cpp random_weights_test.cpp weight_type_test.cpp
-  USES dt_harness dt_model)
+  SOURCES checkpoint_test.cpp gguf_refusal_test.cpp gguf_test.cpp id_list_test.cpp random_weights_test.cpp
+          weight_type_test.cpp
+  USES dt_api dt_expected dt_gguf_draft dt_harness)

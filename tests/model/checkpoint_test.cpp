@@ -5,6 +5,7 @@
 #include "runtime/model/layout.hpp"
 #include "runtime/model/safetensors.hpp"
 #include "runtime/support/json.hpp"
+#include "tests/api/models.hpp"
 #include "tests/harness/sandbox.hpp"
 #include "tests/support/refusal.hpp"
 
@@ -13,7 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* odd_model = DELTATUNE_TEST_DATA "/odd-model";
 constexpr const char* index_file = "model.safetensors.index.json";
 
 std::string_view stored_bytes(const Tensor& tensor) {
@@ -64,7 +64,7 @@ class CheckpointFolder : public testing::Test {
 };
 
 TEST(Checkpoint, ReadsTheReleasedLayout) {
-  const Checkpoint tiny = open_checkpoint(DELTATUNE_TEST_DATA "/tiny-model");
+  const Checkpoint tiny = open_checkpoint(tiny_model);
   const ModelShape expected{.hidden = 256,
                             .mlp = 512,
                             .vocabulary = 1024,

@@ -69,8 +69,8 @@ struct LoadedModel;
 /// Weights, profile and kernels. Copies share them, and any number of threads may use one model.
 class DELTATUNE_API Model {
  public:
-  /// `path` is a checkpoint's folder or its config.json. A released size, such as "0.8B", gives that shape
-  /// with seeded random weights. All compiling happens here.
+  /// `path` is a GGUF file, a folder that holds one model, or a checkpoint's config.json. A released size,
+  /// such as "0.8B" or "9B:Q4_K_M", gives that shape with seeded random weights. All compiling happens here.
   explicit Model(const std::filesystem::path& path, const LoadOptions& options = {});
 
   [[nodiscard]] const ModelInfo& info() const;
@@ -81,11 +81,11 @@ class DELTATUNE_API Model {
   /// An empty sequence, which keeps the model alive.
   [[nodiscard]] Sequence start(const SequenceOptions& options = {}) const;
 
-  /// Both need the checkpoint's tokenizer.json. Text is UTF-8.
+  /// Both need the model's tokenizer. Text is UTF-8.
   [[nodiscard]] std::vector<Token> encode(std::string_view text) const;
   [[nodiscard]] std::string decode(const std::vector<Token>& tokens) const;
 
-  /// True for the config's end tokens, <|endoftext|> and <|im_end|>.
+  /// True for the end tokens that the model's files name, <|endoftext|> and <|im_end|>.
   [[nodiscard]] bool is_end_token(Token token) const;
 
  private:

@@ -1,0 +1,75 @@
+#include "runtime/model/locate.hpp"
+
+#include <fmt/ranges.h>
+
+#include "runtime/model/folder.hpp"
+#include "runtime/model/gguf/parts.hpp"
+#include "runtime/support/errors.hpp"
+#include "runtime/support/text.hpp"
+
+namespace deltatune {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Vision encoders, MTP blocks and importance matrices are GGUF files too.
+bool lies_beside_models(std::string_view name) {
+  return name.find("mmproj") != std::string_view::npos || name.starts_with("mtp-") ||
+         name.starts_with("imatrix") || name.ends_with(".imatrix.gguf");
+}
+
+struct Contents {
+  explicit Contents(const Folder& folder) : has_config(folder.find("config.json")) {
+    for (const std::string& name : folder.names()) {
+      const std::string lower = lower_case(name);
+      has_safetensors |= lower.ends_with(".safetensors") || lower.ends_with(".safetensors.index.json");
+      if (!lower.ends_with(".gguf") || name.starts_with('.')) continue;
+      const auto part = PartName::parse(name);
+      (lies_beside_models(lower) ? other_ggufs : gguf_models).insert(part ? part->of_number(1) : name);
+    }
+  }
+
+  bool has_config, has_safetensors = false;
+  std::set<std::string> gguf_models, other_ggufs;
+};
+
+}  // namespace
+
+std::variant<ModelShape, ConfigPath, GgufPath> locate_model(const std::string& model) {
+  const auto size = released_shape(model);
+  std::error_code ignored;
+  if (!fs::is_directory(model, ignored)) {
+    if (size) return *size;
+    if (!fs::exists(model, ignored)) {
+      throw bad_input(
+          "there is no model '{}'; give a GGUF file, a checkpoint's folder, or one of 0.8B, 2B, 4B, 9B and "
+          "27B, "
+          "alone or followed by :Q4_K_M or :Q8_0",
+          model);
+    }
+    if (lower_case(model).ends_with(".json")) return ConfigPath{model};
+    return GgufPath{model};
+  }
+
+  const Folder folder(model);
+  const Contents held(folder);
+  // Folders of GGUF files often come with the original's config.json.
+  if (held.has_config && (held.has_safetensors || held.gguf_models.empty()))
+    return ConfigPath{folder.file("config.json")};
+  if (held.gguf_models.size() == 1) return GgufPath{folder.file(*held.gguf_models.begin())};
+  if (held.gguf_models.size() > 1) {
+    throw bad_input("{} holds several models; give one of its files: {}", model,
+                    fmt::join(held.gguf_models, ", "));
+  }
+  if (size) return *size;  // Only a model wins over the size that it is named like.
+  if (!held.other_ggufs.empty()) {
+    throw bad_input("{} holds only vision, MTP or imatrix files ({}); download the model's own GGUF file too",
+                    model, fmt::join(held.other_ggufs, ", "));
+  }
+  if (folder.find("snapshots")) {
+    throw bad_input("{} has no config.json; give one of the folders in its snapshots folder", model);
+  }
+  throw bad_input("{} holds neither a config.json nor a GGUF file; give the folder that does", model);
+}
+
+}  // namespace deltatune
