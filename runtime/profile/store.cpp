@@ -6,8 +6,8 @@
 #include <cerrno>
 #include <locale>
 #include <memory>
-#include <set>
 
+#include "runtime/support/destination.hpp"
 #include "runtime/support/embedded.hpp"
 #include "runtime/support/files.hpp"
 #include "runtime/support/text.hpp"
@@ -41,8 +41,8 @@ FolderLock lock_folder_of(const fs::path& file) {
 std::string text_if_present(const fs::path& file) {
   std::error_code ignored;
   if (!fs::exists(file, ignored)) return "";
-  if (!fs::is_regular_file(file, ignored)) {
-    throw bad_input("cannot keep a profile in {}: it is not a regular file", file.string());
+  if (Destination(file).is_stream()) {
+    throw bad_input("cannot keep a profile in {}: it is not a regular file; name one", file.string());
   }
   return read_text(file, max_profile_bytes);
 }
@@ -63,17 +63,19 @@ StoredProfile read_profile(const fs::path& file) {
   return {file.string(), parse_profile(read_text(file, max_profile_bytes), file.string())};
 }
 
+std::vector<fs::path> user_profile_files() {
+  std::vector<fs::path> files = files_in(data_folder());
+  std::erase_if(files, [](const fs::path& file) {
+    std::error_code not_a_file;
+    const bool hidden = file.filename().string().starts_with('.');
+    return hidden || !has_extension(file, ".json") || !fs::is_regular_file(file, not_a_file);
+  });
+  return files;
+}
+
 std::vector<StoredProfile> user_profiles(const Warn& warn) {
-  std::set<fs::path> files;
-  std::error_code no_folder, not_a_file;
-  for (fs::directory_iterator item(data_folder(), no_folder), end; item != end; item.increment(no_folder)) {
-    const bool hidden = item->path().filename().string().starts_with('.');
-    if (!hidden && item->path().extension() == ".json" && item->is_regular_file(not_a_file)) {
-      files.insert(item->path());
-    }
-  }
   std::vector<StoredProfile> profiles;
-  for (const fs::path& file : files) {
+  for (const fs::path& file : user_profile_files()) {
     try {
       profiles.push_back(read_profile(file));
     } catch (const Error& error) {

@@ -17,6 +17,8 @@ struct StoredProfile {
 
 StoredProfile read_profile(const std::filesystem::path& file);
 
+std::vector<std::filesystem::path> user_profile_files();
+
 /// Every profile in the user's folder, by name. `warn` is told of each one that cannot be read.
 std::vector<StoredProfile> user_profiles(const Warn& warn);
 

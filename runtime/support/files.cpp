@@ -1,15 +1,16 @@
 #include "runtime/support/files.hpp"
 
-#include <unistd.h>
+#include <strings.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
-#include <random>
 #include <system_error>
 
+#include "runtime/support/destination.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
@@ -23,15 +24,6 @@ struct CloseFile {
 using File = std::unique_ptr<std::FILE, CloseFile>;
 
 std::string last_error() { return std::generic_category().message(errno); }
-
-bool write_durably(const fs::path& path, std::span<const std::string_view> pieces) {
-  const File file(std::fopen(path.c_str(), "wbxe"));
-  if (!file) return false;
-  for (const std::string_view piece : pieces) {
-    if (!piece.empty() && std::fwrite(piece.data(), piece.size(), 1, file.get()) != 1) return false;
-  }
-  return std::fflush(file.get()) == 0 && fsync(fileno(file.get())) == 0;
-}
 
 fs::path xdg_folder(const char* variable, const char* under_home) {
   if (const char* base = std::getenv(variable); base != nullptr && *base != '\0') {
@@ -66,23 +58,25 @@ std::string read_file(const fs::path& path, std::size_t max_bytes) {
 }
 
 void write_atomically(const fs::path& path, std::span<const std::string_view> pieces) {
-  std::error_code ignored;  // Whatever fails here fails again below, where it is reported.
-  if (fs::is_other(fs::status(path, ignored))) {
-    throw bad_input("cannot write {}: it is not a regular file", path.string());
-  }
-  const fs::path target = fs::is_symlink(path, ignored) ? fs::weakly_canonical(path, ignored) : path;
-  fs::create_directories(target.parent_path(), ignored);
-  const fs::path draft = fmt::format("{}.{:08x}.part", target.string(), std::random_device()());
-  if (write_durably(draft, pieces) && std::rename(draft.c_str(), target.c_str()) == 0) return;
-
-  const ErrorKind kind = errno == ENOSPC || errno == EDQUOT ? ErrorKind::unavailable : ErrorKind::bad_input;
-  const std::string message = fmt::format("cannot write {}: {}", path.string(), last_error());
-  fs::remove(draft, ignored);
-  throw Error(kind, message);
+  Destination(path).write(pieces);
 }
 
 void write_atomically(const fs::path& path, std::string_view content) {
   write_atomically(path, std::span(&content, 1));
+}
+
+std::vector<fs::path> files_in(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code ends_the_list;
+  for (fs::directory_iterator item(folder, ends_the_list), end; item != end; item.increment(ends_the_list)) {
+    files.push_back(item->path());
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+bool has_extension(const fs::path& path, const char* extension) {
+  return strcasecmp(path.extension().c_str(), extension) == 0;
 }
 
 fs::path data_folder() { return xdg_folder("XDG_DATA_HOME", ".local/share"); }

@@ -1,4 +1,4 @@
 deltatune_test(
   support
-  SOURCES support_test.cpp
+  SOURCES support_test.cpp writing_test.cpp
   USES dt_harness dt_support)

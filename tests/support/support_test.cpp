@@ -84,12 +84,9 @@ TEST(TextFile, ComesBackAsUtf8) {
 
 TEST(TextFile, ExcerptsAreShortAndPrintable) { EXPECT_EQ(excerpt("a\x1b[2Jbcd", 5), "a\\x1b[2J..."); }
 
-TEST(Files, WritingFollowsASymlinkAndLeavesNoDraft) {
+TEST(MappedFile, TakesOnlyARegularFile) {
   Sandbox box;
-  std::filesystem::create_symlink(box.write("folder/target", "old"), box.path("link"));
-  write_atomically(box.path("link"), "new");
-  EXPECT_EQ(MappedFile(box.path("folder/target")).bytes(), "new");
-  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(box.path("folder")), {}), 1);
+  EXPECT_EQ(MappedFile(box.write("folder/file", "text")).bytes(), "text");
   EXPECT_TRUE(refuses([&] { const MappedFile file(box.path("folder")); }, {"folder", "regular"}));
 }
 

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "runtime/support/descriptor.hpp"
+
+namespace deltatune {
+
+/// What a file is to hold next, gathered beside it. Failures throw std::system_error.
+/// A draft is locked while its writer lives, which tells it from one that a killed writer left.
+class Draft {
+ public:
+  /// Takes on the owner and the mode of `target`, if that exists.
+  explicit Draft(std::filesystem::path target);
+  ~Draft();
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+
+  void append(std::string_view bytes) const { file_.write(bytes); }
+
+  /// Takes the target's place, whole and on the disk.
+  void publish();
+
+ private:
+  void create(mode_t mode);
+
+  std::filesystem::path target_, path_;
+  Descriptor file_;
+};
+
+void remove_abandoned_drafts(const std::filesystem::path& folder);
+
+}  // namespace deltatune
