@@ -6,7 +6,8 @@
 
 namespace deltatune {
 
-Compiler::Compiler(CompilerOptions options) : options_(std::move(options)) {
+Compiler::Compiler(CompilerOptions options)
+    : options_(std::move(options)), cache_(options_.cache, options_.cache_limit) {
   const Architecture& architecture = options_.architecture;
   if (!options_.bundle.empty()) {
     bundle_ = Bundle::open(options_.bundle, options_.sources);
@@ -41,20 +42,17 @@ Binary Compiler::binary(const KernelSpec& kernel) {
   return cached_or_compiled(*nvrtc_, kernel);
 }
 
-// An entry appears whole or not at all, and all who write one write the same, so no lock is needed.
 Binary Compiler::cached_or_compiled(const Nvrtc& nvrtc, const KernelSpec& kernel) {
   const std::vector<EmbeddedFile> sources = sources_of(kernel, options_.sources);
   const std::string key = hash_of(kernel.translation_unit() + source_hash(sources) + nvrtc.identity());
-  const std::filesystem::path entry =
-      options_.cache / nvrtc.target() /
-      fmt::format("{}-{}.{}", kernel.name, key, nvrtc.emits_ptx() ? "ptx" : "cubin");
-  const bool has_cache = !options_.cache.empty();
-  if (auto cached = has_cache ? read_binary(entry) : std::nullopt) return *std::move(cached);
+  const std::string entry =
+      fmt::format("{}/{}-{}.{}", nvrtc.target(), kernel.name, key, nvrtc.emits_ptx() ? "ptx" : "cubin");
+  if (auto cached = cache_.find(entry)) return *std::move(cached);
 
   Binary binary = nvrtc.compile(kernel, sources);
   ++compiled_;
   try {
-    if (has_cache) write_binary(entry, binary);
+    cache_.add(entry, binary);
   } catch (const Error& error) {
     warn_once(warned_of_cache_,
               fmt::format("{}; kernels will be compiled at every start until XDG_CACHE_HOME "

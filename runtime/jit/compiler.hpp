@@ -7,6 +7,7 @@
 #include <string>
 
 #include "runtime/jit/bundle.hpp"
+#include "runtime/jit/cache.hpp"
 #include "runtime/jit/nvrtc.hpp"
 #include "runtime/jit/sources.hpp"
 #include "runtime/support/errors.hpp"
@@ -21,6 +22,7 @@ struct CompilerOptions {
   Warn warn;
   EmbeddedFiles sources = kernel_files();
   int newest_cuda_major = any_cuda_major;  ///< The driver's, where the code is to run here.
+  std::uintmax_t cache_limit = kernel_cache_limit();
 };
 
 /// Gets a kernel's code from the bundle, or else from the disk cache, or else from NVRTC. Any number of
@@ -43,6 +45,7 @@ class Compiler {
   void warn_once(bool& warned, const std::string& message);
 
   CompilerOptions options_;
+  KernelCache cache_;
   std::optional<Bundle> bundle_;
   std::optional<Nvrtc> nvrtc_;
   std::atomic<int> compiled_ = 0;

@@ -34,10 +34,6 @@ class Jit : public testing::Test {
     return compiler.compiled();
   }
 
-  [[nodiscard]] std::vector<fs::path> files_in(const char* folder) const {
-    return {fs::directory_iterator(sandbox.path(folder)), fs::directory_iterator()};
-  }
-
   CompilerOptions bundled_options() {
     CompilerOptions given = options();
     given.bundle = sandbox.path("bundle");
@@ -150,7 +146,7 @@ TEST_F(Jit, CompilesAgainOnlyWhatChanged) {
 
 TEST_F(Jit, RebuildsADamagedEntry) {
   compilations(options(), scale);
-  const fs::path entry = files_in("cache/sm_86").at(0);
+  const fs::path entry = files_in(sandbox.path("cache/sm_86")).at(0);
   const std::string intact = read_file(entry, 1 << 20);
   std::string flipped = intact;
   flipped[100] ^= 1;
@@ -159,6 +155,40 @@ TEST_F(Jit, RebuildsADamagedEntry) {
     EXPECT_EQ(compilations(options(), scale), 1);
     EXPECT_EQ(compilations(options(), scale), 0);
   }
+}
+
+TEST(KernelCache, DropsTheLeastRecentlyUsedPastItsLimit) {
+  Sandbox sandbox;
+  const Binary binary{std::string(1000, 'x')};
+  KernelCache cache(sandbox.path("cache"), 3500);
+  auto age = std::chrono::hours(10);
+  const auto backdate = [&](const std::string& name) {
+    fs::last_write_time(sandbox.path("cache/" + name), fs::file_time_type::clock::now() - age--);
+  };
+  for (const std::string name : {"sm_86/notes.txt", "sm_86/old.cubin.0badf00d.part"}) {
+    sandbox.write("cache/" + name, "text");
+    backdate(name);
+  }
+  for (const char* name : {"sm_86/a.cubin", "compute_61/b.ptx", "sm_86/c.cubin"}) {
+    cache.add(name, binary);
+    backdate(name);
+  }
+  EXPECT_TRUE(cache.find("sm_86/a.cubin"));
+  cache.add("sm_90a/d.cubin", binary);
+  EXPECT_FALSE(cache.find("compute_61/b.ptx"));
+  for (const char* kept : {"sm_86/a.cubin", "sm_86/c.cubin", "sm_90a/d.cubin"}) EXPECT_TRUE(cache.find(kept));
+  EXPECT_FALSE(fs::exists(sandbox.path("cache/sm_86/old.cubin.0badf00d.part")));
+  EXPECT_EQ(sandbox.read("cache/sm_86/notes.txt"), "text");
+}
+
+TEST_F(Jit, TakesTheCachesLimitFromTheEnvironment) {
+  const ScopedVariable nothing("DELTATUNE_CACHE_MIB", "0");
+  EXPECT_EQ(compilations(options(), scale), 1);
+  EXPECT_EQ(compilations(options(), scale), 1);
+  const ScopedVariable ten("DELTATUNE_CACHE_MIB", "010");
+  EXPECT_EQ(kernel_cache_limit(), 10 << 20);
+  const ScopedVariable with_unit("DELTATUNE_CACHE_MIB", "1G");
+  EXPECT_THAT(failure_of(ErrorKind::bad_input, kernel_cache_limit), HasSubstr("DELTATUNE_CACHE_MIB is 1G"));
 }
 
 TEST_F(Jit, WarnsOnceOfACacheThatCannotBeWritten) {
@@ -182,7 +212,7 @@ TEST_F(Jit, EightProcessesShareAColdCache) {
     EXPECT_EQ(waitpid(child, &status, 0), child);
     EXPECT_EQ(status, 0);
   }
-  EXPECT_EQ(files_in("cache/sm_86").size(), 1);
+  EXPECT_EQ(files_in(sandbox.path("cache/sm_86")).size(), 1);
   EXPECT_EQ(compilations(options(), scale), 0);
 }
 
