@@ -220,9 +220,8 @@ deltatune_error* deltatune_generate(deltatune_sequence* sequence, int max_tokens
                                     const deltatune_sampling* sampling, deltatune_on_token on_token,
                                     void* context) {
   return guarded([&] {
-    required(on_token, "on_token");
     sequence_in(sequence).generate(max_tokens, from_c(sampling), [&](Token token, std::string_view text) {
-      return on_token(token, std::string(text).c_str(), text.size(), context);
+      return on_token == nullptr || on_token(token, std::string(text).c_str(), text.size(), context);
     });
   });
 }

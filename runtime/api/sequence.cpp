@@ -1,6 +1,7 @@
 #include "deltatune/sequence.hpp"
 
 #include <limits>
+#include <utility>
 
 #include "runtime/api/loaded_model.hpp"
 #include "runtime/api/sampler.hpp"
@@ -26,8 +27,11 @@ void check_appendable(const RunningSequence& sequence, const std::vector<Token>&
   const int length = intact_state(sequence).length();
   if (tokens.empty()) throw bad_input("the prompt is empty; give at least one token");
   if (std::ssize(tokens) > sequence.capacity - length) {
-    throw bad_input("{} tokens after {} are past the sequence's capacity of {}; start it with a larger one",
-                    tokens.size(), length, sequence.capacity);
+    const bool could_fit = std::ssize(tokens) <= sequence.model->shape.max_positions - length;
+    throw bad_input(
+        "{} tokens after {} are past the sequence's capacity of {}; {}", tokens.size(), length,
+        sequence.capacity,
+        could_fit ? "start it with a larger one" : "the model has too few positions, so give fewer");
   }
   sequence.model->check_ids(tokens);
 }
@@ -39,6 +43,41 @@ void change(RunningSequence& sequence, const std::function<void(SequenceState&)>
   sequence.intact = true;
 }
 
+void append_to(RunningSequence& sequence, const std::vector<Token>& tokens) {
+  check_appendable(sequence, tokens);
+  change(sequence, [&](SequenceState& state) { state.append(tokens); });
+}
+
+Token choose_token(const RunningSequence& sequence, const Sampling& sampling) {
+  const SequenceState& state = state_with_output(sequence);
+  if (sampling.temperature == 0 || sampling.top_k == 1) return state.best_token();
+  const std::vector<float> row = state.logits();
+  return sample(std::span(row).first(sequence.model->token_count), sampling, state.length());
+}
+
+/// A call of `generate` on this thread. Its callback may move the Sequence or destroy it.
+class Generation {
+ public:
+  explicit Generation(const RunningSequence& sequence)
+      : sequence_(&sequence), outer_(std::exchange(innermost, this)) {}
+  ~Generation() { innermost = outer_; }
+  Generation(const Generation&) = delete;
+  Generation& operator=(const Generation&) = delete;
+
+  [[nodiscard]] bool sequence_is_gone() const { return sequence_ == nullptr; }
+
+  static void forget(const RunningSequence* gone) {
+    for (Generation* call = innermost; call != nullptr; call = call->outer_) {
+      if (call->sequence_ == gone) call->sequence_ = nullptr;
+    }
+  }
+
+ private:
+  static inline thread_local Generation* innermost = nullptr;
+  const RunningSequence* sequence_;
+  Generation* outer_;
+};
+
 ArrayView array_view(const void* data, DataType type, const std::vector<std::size_t>& extents) {
   const ElementType half = type == DataType::bf16 ? ElementType::bf16 : ElementType::f16;
   return {data, type == DataType::f32 ? ElementType::f32 : half, {extents.begin(), extents.end()}};
@@ -48,18 +87,19 @@ ArrayView array_view(const void* data, DataType type, const std::vector<std::siz
 
 Sequence::Sequence(std::unique_ptr<RunningSequence> running) : running_(std::move(running)) {}
 Sequence::Sequence(Sequence&& other) noexcept = default;
-Sequence& Sequence::operator=(Sequence&& other) noexcept = default;
-Sequence::~Sequence() = default;
+Sequence::~Sequence() { Generation::forget(running_.get()); }
+
+Sequence& Sequence::operator=(Sequence&& other) noexcept {
+  const Sequence replaced(std::exchange(running_, std::move(other.running_)));
+  return *this;
+}
 
 int Sequence::length() const { return running_->state->length(); }
 int Sequence::capacity() const { return running_->capacity; }
 std::vector<float> Sequence::logits() const { return state_with_output(*running_).logits(); }
 std::vector<float> Sequence::hidden() const { return state_with_output(*running_).hidden(); }
 
-void Sequence::append(const std::vector<Token>& tokens) {
-  check_appendable(*running_, tokens);
-  change(*running_, [&](SequenceState& state) { state.append(tokens); });
-}
+void Sequence::append(const std::vector<Token>& tokens) { append_to(*running_, tokens); }
 
 std::vector<float> Sequence::score(const std::vector<Token>& tokens) {
   check_appendable(*running_, tokens);
@@ -74,30 +114,30 @@ std::vector<float> Sequence::score(const std::vector<Token>& tokens) {
 
 Token Sequence::next_token(const Sampling& sampling) const {
   check_sampling(sampling);
-  const SequenceState& state = state_with_output(*running_);
-  if (sampling.temperature == 0 || sampling.top_k == 1) return state.best_token();
-  const std::vector<float> row = state.logits();
-  return sample(std::span(row).first(running_->model->token_count), sampling, state.length());
+  return choose_token(*running_, sampling);
 }
 
 std::vector<Token> Sequence::generate(int max_tokens, const Sampling& sampling, const OnToken& on_token) {
   if (max_tokens < 0) throw bad_input("cannot generate {} tokens; give 0 or more", max_tokens);
   check_sampling(sampling);
-  const LoadedModel& model = *running_->model;
+  Generation call(*running_);
+  RunningSequence& sequence = *running_;
+  const std::shared_ptr<const LoadedModel> model = sequence.model;
   std::optional<TextStream> stream;
-  if (model.tokenizer) stream.emplace(*model.tokenizer);
+  if (model->tokenizer) stream.emplace(*model->tokenizer);
 
   std::vector<Token> tokens;
   for (bool more = max_tokens > 0; more;) {
-    const Token token = tokens.emplace_back(next_token(sampling));
-    const bool fits = length() < capacity();
-    const bool ends = model.is_end_token(token);
+    const Token token = tokens.emplace_back(choose_token(sequence, sampling));
+    const bool fits = sequence.state->length() < sequence.capacity;
+    const bool ends = model->is_end_token(token);
     more = fits && !ends && std::ssize(tokens) < max_tokens;
 
     std::string text = stream && !ends ? stream->push(token) : "";
     if (stream && !more) text += stream->finish();
     if (on_token && !on_token(token, text)) more = false;
-    if (fits) append({token});
+    if (call.sequence_is_gone()) break;
+    if (fits) append_to(sequence, {token});
   }
   return tokens;
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <stdexcept>
+#include <utility>
 
 #include "deltatune/deltatune.h"
 #include "tests/api/models.hpp"
@@ -109,6 +110,25 @@ TEST_F(CApi, LetsNoExceptionThrough) {
     throw std::runtime_error("from a callback");
   };
   EXPECT_EQ(outcome(deltatune_generate(sequence, 1, nullptr, thrower, nullptr)), "3: from a callback");
+}
+
+TEST_F(CApi, GeneratesWithoutACallback) {
+  int length = 0;
+  EXPECT_EQ(outcome(deltatune_generate(sequence, 4, nullptr, nullptr, nullptr)), "");
+  EXPECT_EQ(outcome(deltatune_length(sequence, &length)), "");
+  EXPECT_EQ(length, ids.size() + 4);
+}
+
+TEST_F(CApi, ACallbackThatFreesItsSequenceEndsTheGeneration) {
+  deltatune_model_free(std::exchange(model, nullptr));
+  const deltatune_on_token frees = [](Token, const char*, std::size_t, void* handle) {
+    auto*& own = *static_cast<deltatune_sequence**>(handle);
+    EXPECT_NE(own, nullptr) << "called again";
+    deltatune_sequence_free(std::exchange(own, nullptr));
+    return true;
+  };
+  EXPECT_EQ(outcome(deltatune_generate(sequence, 4, nullptr, frees, &sequence)), "");
+  EXPECT_EQ(sequence, nullptr);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <future>
 #include <optional>
+#include <utility>
 
 #include "runtime/cuda/open.hpp"
 #include "runtime/model/safetensors.hpp"
@@ -199,6 +200,35 @@ TEST(Sequence, MustBeResetAfterAFailureInTheWork) {
   sequence.reset();
   sequence.append({1});
   EXPECT_EQ(sequence.logits(), sound);
+}
+
+TEST(Callback, MayMoveOrReplaceItsSequence) {
+  const Model model = on_cpu(tiny_model);
+  const std::vector<Token> expected = prefilled(model, {1, 2, 3}).generate(4);
+  Sequence sequence = prefilled(model, {1, 2, 3});
+  std::optional<Sequence> moved;
+  const OnToken moves = [&](Token, std::string_view) {
+    if (!moved) moved = std::exchange(sequence, model.start());
+    return true;
+  };
+  EXPECT_EQ(sequence.generate(4, {}, moves), expected);
+  EXPECT_EQ(moved->length(), 7);
+
+  sequence.append({1, 2, 3});
+  const OnToken replaces = [&](Token, std::string_view) {
+    sequence = model.start();
+    return true;
+  };
+  EXPECT_EQ(sequence.generate(4, {}, replaces), std::vector{expected.front()});
+  EXPECT_EQ(sequence.length(), 0);
+}
+
+TEST(Capacity, ALargerOneIsAdvisedOnlyIfTheModelHasIt) {
+  const Model model = on_cpu(tiny_model);
+  Sequence sequence = prefilled(model, {1}, 2);
+  const int most = model.info().max_positions;
+  EXPECT_TRUE(refuses([&] { sequence.append(std::vector<Token>(most - 1)); }, {"a larger one"}));
+  EXPECT_TRUE(refuses([&] { sequence.append(std::vector<Token>(most)); }, {"give fewer"}));
 }
 
 }  // namespace

@@ -72,7 +72,7 @@ typedef struct deltatune_sampling {
   uint64_t seed;
 } deltatune_sampling;
 
-/* `text` has `size` bytes and then a zero. */
+/* `text` has `size` bytes and then a zero. The callback may be null, and may free the sequence. */
 typedef bool (*deltatune_on_token)(int32_t token, const char* text, size_t size, void* context);
 
 enum { DELTATUNE_F32 = 0, DELTATUNE_BF16 = 1, DELTATUNE_F16 = 2 };

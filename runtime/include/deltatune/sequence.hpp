@@ -21,7 +21,8 @@ struct Sampling {
   std::uint64_t seed = 0;  ///< A draw depends on the seed and the position alone.
 };
 
-/// Gets each generated token and the whole UTF-8 characters that it completes. False stops generation.
+/// Gets each generated token and the whole UTF-8 characters that it completes. False stops generation,
+/// and so does destroying the sequence.
 using OnToken = std::function<bool(Token token, std::string_view text)>;
 
 enum class ElementType { f32 = 0, bf16 = 1, f16 = 2 };
