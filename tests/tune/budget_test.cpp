@@ -1,3 +1,4 @@
+#include "tests/harness/failure.hpp"
 #include "tests/tune/tuning.hpp"
 #include "tuner/tune/ledger.hpp"
 
@@ -21,6 +22,29 @@ TEST_F(Tuning, SpendsABudgetOnTheHeaviestOperationAndGoesOnNextTime) {
   EXPECT_TRUE(saved().entries.at(deltanet_key).confirmed);
   EXPECT_EQ(timings_of("deltanet"), 0);
   EXPECT_FALSE(has_journal());
+}
+
+TEST_F(Tuning, WaitsForAnotherTuneNoLongerThanItsBudget) {
+  Process other([&](Channel& channel) {
+    const Journal held(options.out.string() + ".journal", {});
+    channel.send("locked");
+    channel.receive(Clock::time_point::max());
+  });
+  ASSERT_EQ(other.channel().receive(Clock::now() + std::chrono::minutes(1)), "locked");
+  options.budget_seconds = 0.2;
+  EXPECT_EQ(run().unfinished, 1);
+  EXPECT_TRUE(mentions(progress, "The budget ended before the other tune did"));
+  EXPECT_EQ(timings_of(""), 0);
+  EXPECT_TRUE(has_journal()) << "it is the other's";
+}
+
+TEST_F(Tuning, LeavesAFileThatHasOnlyTheJournalsName) {
+  sandbox.write("profile.json.journal", "my notes");
+  EXPECT_TRUE(mentions(failure_of(ErrorKind::bad_input, [&] { run(); }), "profile.json.journal"));
+  EXPECT_EQ(sandbox.read("profile.json.journal"), "my notes");
+
+  sandbox.write("profile.json.journal", "{\"format_v");
+  EXPECT_EQ(run().measured, 1) << "a journal whose header was cut off is still one";
 }
 
 /// DeltaNet goes first, and one dawdler uses up its share, as many entries of like weight wait behind it.

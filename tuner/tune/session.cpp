@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/profile/store.hpp"
+#include "runtime/support/destination.hpp"
 #include "runtime/support/hash.hpp"
 
 namespace deltatune {
@@ -38,11 +39,17 @@ Session::Session(const OpenLab& open_lab, const TuneOptions& options)
   for (const Dimension& each : speed_dimensions) dimensions_ += fmt::format("{},", options.shape.*each.value);
   if (options.out.empty()) set_aside_if_broken(profile_path_, options.warn);
   profile_to_extend(profile_path_, card_of(device_));  // Refuse it before leaving a journal beside it.
+  check_outputs({profile_path_});
+  open_journal();
+}
 
-  const std::string journal_path = profile_path_.string() + ".journal";
-  journal_.emplace(journal_path, [&] { tell("Waiting for another tune of " + profile_path_.string()); });
-  if (journal_->size() > 0)
-    tell(fmt::format("Resuming with {} results in {}", journal_->size(), journal_path));
+void Session::open_journal() try {
+  const std::string path = profile_path_.string() + ".journal";
+  journal_.emplace(
+      path, [&] { tell("Waiting for another tune of " + profile_path_.string()); }, budget_mark(1));
+  if (journal_->size() > 0) tell(fmt::format("Resuming with {} results in {}", journal_->size(), path));
+} catch (const OutOfTime&) {
+  tell("The budget ended before the other tune did");
 }
 
 Contest Session::open_contest(const Key& key) {
@@ -57,6 +64,7 @@ Contest Session::open_contest(const Key& key) {
 }
 
 Report Session::run(const Trial& trial) {
+  if (!journal_) throw OutOfTime();
   const std::string id = id_of(trial, conditions_of(trial.subject));
   const std::size_t timed = trial.task == Trial::Task::repeat ? 0 : trial.entrants.size();
   const auto known = journal_->find(id);
@@ -83,7 +91,7 @@ void Session::close_journal(const std::vector<Key>& finished, const std::vector<
   std::set<std::string> topics;
   for (const Key& key : finished) topics.insert(topic_of(key));
   for (const Key& key : unfinished) topics.erase(topic_of(key));
-  journal_->close(topics);
+  if (journal_) journal_->close(topics);
 }
 
 void Session::tell(const std::string& text) const {

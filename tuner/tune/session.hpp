@@ -43,6 +43,7 @@ class Session {
   void warn_once(const std::string& text);
 
  private:
+  void open_journal();
   [[nodiscard]] std::string topic_of(const Key& key) const;
   [[nodiscard]] std::string conditions_of(const Subject& subject) const;
 
@@ -52,7 +53,7 @@ class Session {
   Worker worker_;
   DeviceInfo device_;
   std::filesystem::path profile_path_;
-  std::optional<Journal> journal_;
+  std::optional<Journal> journal_;  ///< Empty if another tune had it for the whole budget.
   std::string dimensions_;
   std::map<Key, std::string> search_hashes_;
   int disturbances_ = 0;

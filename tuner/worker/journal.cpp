@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstring>
 #include <sstream>
+#include <thread>
 
 #include "runtime/profile/profile.hpp"
 #include "runtime/support/files.hpp"
@@ -24,14 +25,20 @@ bool are_times(const Samples& samples) {
   return !samples.empty() && std::ranges::all_of(samples, [](double ms) { return ms > 0; });
 }
 
+/// Where the file system has no locks, nobody waits.
+bool is_held_by_another(int descriptor) {
+  return lockf(descriptor, F_TLOCK, 0) != 0 && (errno == EAGAIN || errno == EACCES);
+}
+
 }  // namespace
 
 std::string id_of(const Trial& trial, const std::string& conditions) {
   return hash_of(encode(trial.task, Message::array({trial.subject, trial.entrants, conditions})));
 }
 
-Journal::Journal(std::filesystem::path file, const std::function<void()>& on_wait) : path_(std::move(file)) {
-  lock(on_wait);
+Journal::Journal(std::filesystem::path file, const std::function<void()>& on_wait, Clock::time_point give_up)
+    : path_(std::move(file)) {
+  lock(on_wait, give_up);
   // Opening the file again would drop the lock on closing it.
   if (std::fseek(stream_.get(), 0, SEEK_SET) != 0) {
     throw unavailable("cannot read {}: {}", path_.string(), std::strerror(errno));
@@ -42,9 +49,16 @@ Journal::Journal(std::filesystem::path file, const std::function<void()>& on_wai
     text.append(block.data(), count);
   }
   std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) load(line);
-  if (text.empty()) append(header_line());
-  if (!text.empty() && !text.ends_with('\n')) append("\n");
+  bool is_journal = false;
+  for (std::string line; std::getline(lines, line);) is_journal |= load(line);
+  if (const std::string header = header_line(); header.starts_with(text)) {
+    append(header.substr(text.size()));
+  } else if (!is_journal) {
+    throw bad_input("{} is in the place of the tuner's journal, and is not one; move it away",
+                    path_.string());
+  } else if (!text.ends_with('\n')) {
+    append("\n");
+  }
 }
 
 Journal::~Journal() {
@@ -53,7 +67,7 @@ Journal::~Journal() {
 }
 
 // Unlike flock's, this lock is not inherited, so a worker that is slow to die does not hold it.
-void Journal::lock(const std::function<void()>& on_wait) {
+void Journal::lock(const std::function<void()>& on_wait, Clock::time_point give_up) {
   std::error_code reported_below;
   std::filesystem::create_directories(path_.parent_path(), reported_below);
   struct stat status {};
@@ -61,25 +75,29 @@ void Journal::lock(const std::function<void()>& on_wait) {
     stream_.reset(std::fopen(path_.c_str(), "a+be"));
     if (!stream_) throw bad_input("cannot write {}: {}", path_.string(), std::strerror(errno));
     const int descriptor = fileno(stream_.get());
-    if (lockf(descriptor, F_TLOCK, 0) != 0 && (errno == EAGAIN || errno == EACCES)) {
-      on_wait();
-      while (lockf(descriptor, F_LOCK, 0) != 0 && errno == EINTR) continue;
+    if (is_held_by_another(descriptor)) on_wait();
+    while (is_held_by_another(descriptor)) {
+      if (Clock::now() >= give_up) throw OutOfTime();
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
     }
   } while (fstat(fileno(stream_.get()), &status) == 0 && status.st_nlink == 0);
 }
 
-void Journal::load(const std::string& line) {
+/// False for a line that is neither the header nor a report. If it was cut off, its trial is run again.
+bool Journal::load(const std::string& line) {
+  if (line + '\n' == header_line()) return true;
   try {
     const Message record = Message::parse(line);
     if (const int version = record.value("format_version", 0); version > journal_format_version) {
       throw NewerFormat(path_.string(), version, journal_format_version);
     }
     const auto report = record.at("report").get<Report>();
-    if (record.at("report").at("fault") != name_of(report.fault)) return;
-    if (!std::ranges::all_of(report.samples, are_times)) return;
+    if (record.at("report").at("fault") != name_of(report.fault)) return true;
+    if (!std::ranges::all_of(report.samples, are_times)) return true;
     records_[record.at("id").get<std::string>()] = {record.at("topic").get<std::string>(), line, report};
+    return true;
   } catch (const Message::exception&) {
-    return;  // The header, or a line that was cut off: that trial is simply run again.
+    return false;
   }
 }
 

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "tuner/measure/trial.hpp"
+#include "tuner/worker/worker.hpp"
 
 namespace deltatune {
 
@@ -22,8 +23,9 @@ std::string id_of(const Trial& trial, const std::string& conditions);
 /// One process has the file at a time. It is removed when it is left with no reports.
 class Journal {
  public:
-  /// If another process has the file, this calls `on_wait` and waits.
-  Journal(std::filesystem::path file, const std::function<void()>& on_wait);
+  /// If another process has the file, this calls `on_wait` and waits, and at `give_up` throws OutOfTime.
+  Journal(std::filesystem::path file, const std::function<void()>& on_wait,
+          Clock::time_point give_up = Clock::time_point::max());
   ~Journal();
   Journal(const Journal&) = delete;
   Journal& operator=(const Journal&) = delete;
@@ -44,8 +46,8 @@ class Journal {
     void operator()(std::FILE* stream) const { std::fclose(stream); }
   };
 
-  void lock(const std::function<void()>& on_wait);
-  void load(const std::string& line);
+  void lock(const std::function<void()>& on_wait, Clock::time_point give_up);
+  bool load(const std::string& line);
   void append(const std::string& text);
 
   std::filesystem::path path_;
