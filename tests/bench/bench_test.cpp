@@ -4,7 +4,9 @@
 
 #include "runtime/support/json.hpp"
 #include "tests/emulator/device.hpp"
+#include "tests/harness/failure.hpp"
 #include "tests/harness/sandbox.hpp"
+#include "tuner/bench/result_files.hpp"
 #include "tuner/bench/work.hpp"
 
 namespace deltatune {
@@ -12,21 +14,30 @@ namespace {
 
 using testing::HasSubstr;
 
-TEST(Bench, WritesARowForEachMeasurement) {
+// Google Benchmark runs once in a process, so this is the one test of a whole run.
+TEST(Bench, WritesARowForEachMeasurementToEachFile) {
   Sandbox sandbox;
+  std::filesystem::copy(DELTATUNE_TEST_DATA "/tiny-model", sandbox.path("caf\xe9"));
   const BenchOptions options{
-      DELTATUNE_TEST_DATA "/tiny-model",
-      {8},
-      "none",
-      sandbox.path("result.json"),
-      {"--benchmark_repetitions=1", "--benchmark_filter=^(prefill|deltanet|attention|operation/mlp)"}};
+      .model = sandbox.path("caf\xe9/config.json"),
+      .lengths = {8},
+      .profile = "none",
+      .out = sandbox.path("result.json"),
+      .benchmark_flags = {"--benchmark_repetitions=1",
+                          "--benchmark_filter=^(prefill|deltanet|attention|operation/mlp)"},
+      .settings = {"deltanet.j_splits=8"},
+      .benchmark_out = sandbox.path("result.csv"),
+      .benchmark_out_format = "csv"};
   run_benchmarks(
       options, [] { return open_emulator(70); },
       [](const std::string& warning) { ADD_FAILURE() << warning; });
+  EXPECT_THAT(sandbox.read("result.csv"), HasSubstr("\n\"prefill/8/manual_time\","));
 
   const Json results = read_json(options.out);
   EXPECT_EQ(results["context"]["gpu"], "CPU emulator");
   EXPECT_EQ(results["context"]["sm"], "70");
+  EXPECT_EQ(results["context"]["model"], "caf\uFFFD");
+  EXPECT_EQ(results["context"]["settings"], "deltanet.j_splits=8");
   std::map<std::string, Json> rows;
   for (const Json& row : results["benchmarks"]) {
     rows[row["name"]] = row;
@@ -37,8 +48,37 @@ TEST(Bench, WritesARowForEachMeasurement) {
                                          testing::Key("operation/mlp_down/8/manual_time"),
                                          testing::Key("operation/mlp_up/8/manual_time"),
                                          testing::Key("prefill/8/manual_time")));
-  EXPECT_EQ(rows["deltanet/8/manual_time"]["label"], "wmma chunk=32 j_splits=4");
+  EXPECT_EQ(rows["deltanet/8/manual_time"]["label"], "wmma chunk=32 j_splits=8");
   EXPECT_EQ(rows["operation/mlp_up/8/manual_time"]["runs"], 3);
+}
+
+TEST(ResultFiles, AFullDiskIsAFailureAndCostsNoOtherFile) {
+  Sandbox sandbox;
+  ResultFiles files;
+  files.add("/dev/full", "json");
+  files.add(sandbox.write("result.json", "old"), "json");
+  files.write();
+  EXPECT_EQ(sandbox.read("result.json"), "old") << "nothing has run";
+
+  files.Finalize();
+  EXPECT_THAT(failure_of(ErrorKind::unavailable, [&] { files.write(); }), HasSubstr("No space left"));
+  EXPECT_NE(sandbox.read("result.json"), "old");
+}
+
+TEST(Bench, ChecksItsOutputsBeforeLookingForACard) {
+  Sandbox sandbox;
+  const std::string profile = sandbox.write("profile.json", "{}"),
+                    config = sandbox.write("model/config.json", "{}");
+  for (const std::string flag : {"--out=", "--benchmark_out="}) {
+    for (const auto& [file, cause] :
+         {std::pair(profile, "overwrite the input"), std::pair(config, "overwrite the input"),
+          std::pair(profile + "/result.json", "Not a directory")}) {
+      const ProgramResult result = sandbox.run(
+          {"deltatune", "bench", "--model", sandbox.path("model"), "--profile", profile, flag + file});
+      EXPECT_EQ(result.exit_code, 2);
+      EXPECT_THAT(result.err, HasSubstr(cause));
+    }
+  }
 }
 
 TEST(Bench, RefusesBadUsageBeforeLookingForACard) {

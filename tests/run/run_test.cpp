@@ -112,6 +112,44 @@ TEST_F(RunCommand, ContinuesFromASavedState) {
                  {"cut"});
 }
 
+TEST_F(RunCommand, SavesNoStateOverItsOwnInputs) {
+  model = box.path("model");
+  std::filesystem::copy(tiny_model, model);
+  const std::string prompt = box.write("prompt", "1 2");
+  box.write("data/deltatune/card.JSON", "{}");
+  box.write("bundle/sm_90/kernel.cubin", "code");
+  std::filesystem::create_symlink(prompt, box.path("link"));
+  for (const char* input :
+       {"prompt", "link", "model/config.json", "model/../model/tokenizer.json",
+        "model/model.safetensors.index.json", "model/model.safetensors-00001-of-00001.safetensors",
+        "data/deltatune/card.JSON", "bundle/sm_90/kernel.cubin"}) {
+    const std::string before = box.read(input);
+    for (const char* flag : {"--prompt-file", "--ids-file"}) {
+      expect_failure({flag, prompt, "--bundle", box.path("bundle"), "--save-state", box.path(input)},
+                     {input, "would overwrite the input"});
+    }
+    EXPECT_EQ(box.read(input), before) << input;
+  }
+  // It would be loaded in place of the shards.
+  expect_failure({"--ids", "1", "--save-state", box.path("model/model.safetensors")}, {"the input"});
+  for (int time = 0; time < 2; ++time)
+    run_json({"--ids", "1", "--save-state", box.path("model/prefix.safetensors")});
+}
+
+TEST_F(RunCommand, SavesNoStateOverAnyPartOfAGgufFile) {
+  model = box.write("big-00001-of-00002.gguf", "first");
+  for (const std::string& part : {model, box.write("big-00002-of-00002.gguf", "second")}) {
+    expect_failure({"--ids", "1", "--save-state", part}, {"would overwrite the input"});
+  }
+}
+
+TEST_F(RunCommand, ChecksWhereTheStateGoesBeforeItRuns) {
+  for (const std::string& place : {box.path(""), box.write("file", "") + "/state"}) {
+    expect_failure({"--ids", "1", "--generate", "3", "--save-state", place}, {"cannot write", place});
+  }
+  expect_failure({"--ids", "1", "--save-state", ""}, {"--save-state is empty"});
+}
+
 TEST_F(RunCommand, NamesBadInput) {
   expect_failure({}, {"--prompt", "--ids"});
   expect_failure({"--ids", "1", "--prompt", "a"}, {"--prompt", "--ids"});

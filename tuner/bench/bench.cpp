@@ -1,14 +1,16 @@
 #include "tuner/bench/bench.hpp"
 
 #include <benchmark/benchmark.h>
-#include <unistd.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <iostream>
 #include <optional>
 
 #include "runtime/profile/lookup.hpp"
-#include "runtime/support/files.hpp"
 #include "tuner/bench/measurements.hpp"
+#include "tuner/bench/result_files.hpp"
 #include "tuner/version/version.hpp"
 
 namespace deltatune {
@@ -20,6 +22,8 @@ class RowRunner {
   std::optional<Error> first_failure;
 
   void run(benchmark::State& state, const Measurement& row) {
+    // The CSV reporter aborts on a counter that its first row lacked, even if that row failed.
+    state.counters = {{"tokens_per_second", 0}, {"TFLOP/s", 0}, {"GB/s", 0}, {"runs", std::max(row.runs, 1)}};
     double seconds = 0;
     try {
       if (current_ != &row) start(row);
@@ -38,7 +42,6 @@ class RowRunner {
     state.counters["tokens_per_second"] = rate(row.tokens);
     state.counters["TFLOP/s"] = rate(row.work.operations / 1e12);
     state.counters["GB/s"] = rate(row.work.bytes / 1e9);
-    if (row.runs > 0) state.counters["runs"] = row.runs;
     state.SetLabel(row.label);
   }
 
@@ -55,33 +58,33 @@ class RowRunner {
   BatchStopwatch stopwatch_;
 };
 
-/// Google Benchmark writes as it goes, so it gets a file of its own and earlier results survive an
-/// interruption.
-struct Draft {
-  std::filesystem::path path;
-
-  ~Draft() {
-    std::error_code ignored;
-    std::filesystem::remove(path, ignored);
-  }
-};
-
 /// The user's flags come last, so they win. Google Benchmark keeps a pointer to the program's name.
-void initialise_benchmark(const BenchOptions& options, const std::filesystem::path& draft) {
+void initialise_benchmark(const BenchOptions& options) {
   std::vector<std::string> flags{
       "--benchmark_repetitions=5", "--benchmark_min_time=0.1" DELTATUNE_BENCHMARK_SECONDS,
       "--benchmark_display_aggregates_only=true", "--benchmark_counters_tabular=true"};
-  if (!draft.empty()) flags.push_back("--benchmark_out=" + draft.string());
+  flags.emplace_back("--benchmark_out=/dev/null");  // It takes no reporter for files without a name.
   flags.insert(flags.end(), options.benchmark_flags.begin(), options.benchmark_flags.end());
   std::vector<char*> arguments{const_cast<char*>("deltatune")};
   for (std::string& flag : flags) arguments.push_back(flag.data());
   int count = static_cast<int>(arguments.size());
   benchmark::Initialize(&count, arguments.data());
-  if (count > 1) throw bad_input("bench does not take {}; see deltatune bench --help", arguments[1]);
+  if (count > 1) {
+    throw bad_input(
+        "bench does not take {}; see `deltatune bench --help`, and give Google Benchmark's flags as "
+        "--FLAG=VALUE",
+        arguments[1]);
+  }
+}
+
+/// A link to a file keeps its own name, as those in a Hugging Face snapshot lead to hashes.
+std::string model_name(const std::string& model) {
+  std::filesystem::path path = std::filesystem::absolute(model);
+  if (path.filename() == "config.json") path = path.parent_path();
+  return (is_directory(path) ? canonical(path) : path).filename();
 }
 
 void describe_run(const BenchOptions& options, const DeviceInfo& card, const FoundProfile& profile) {
-  const std::filesystem::path model = std::filesystem::weakly_canonical(options.model);
   benchmark::AddCustomContext("format_version", "1");
   benchmark::AddCustomContext("gpu", card.name);
   benchmark::AddCustomContext("sm", std::to_string(card.sm));
@@ -89,16 +92,20 @@ void describe_run(const BenchOptions& options, const DeviceInfo& card, const Fou
   benchmark::AddCustomContext("toolkit", card.compiler);
   benchmark::AddCustomContext("cublas", card.cublas);
   benchmark::AddCustomContext("commit", std::string(build_commit()));
-  benchmark::AddCustomContext("model",
-                              (model.filename() == "config.json" ? model.parent_path() : model).filename());
+  benchmark::AddCustomContext("model", model_name(options.model));
   benchmark::AddCustomContext("profile", std::string(name_of(profile.source)));
+  if (!options.settings.empty()) {
+    benchmark::AddCustomContext("settings", fmt::format("{}", fmt::join(options.settings, " ")));
+  }
 }
 
 }  // namespace
 
 void run_benchmarks(const BenchOptions& options, const OpenDevice& open_device, const Warn& warn) {
-  const Draft draft{options.out.empty() ? "" : fmt::format("{}.{}.part", options.out, getpid())};
-  initialise_benchmark(options, draft.path);
+  initialise_benchmark(options);
+  ResultFiles files;
+  files.add(options.out, "json");
+  files.add(options.benchmark_out, options.benchmark_out_format);
   const ModelShape shape = read_shape(options.model);
   if (options.lengths.back() > shape.max_positions) {
     throw bad_input("--tokens {} is more than the model's {} positions", options.lengths.back(),
@@ -120,11 +127,11 @@ void run_benchmarks(const BenchOptions& options, const OpenDevice& open_device, 
         ->Unit(benchmark::kMillisecond);
   }
 
-  if (!draft.path.empty()) write_atomically(draft.path, "");  // Fails now rather than after minutes.
-  if (benchmark::RunSpecifiedBenchmarks() == 0)
-    throw bad_input("no benchmark matches the filter; --benchmark_list_tests lists them");
-  if (const std::string results = draft.path.empty() ? "" : read_file(draft.path, 1 << 30); !results.empty())
-    write_atomically(options.out, results);
+  if (benchmark::RunSpecifiedBenchmarks(nullptr, &files) == 0) {
+    throw bad_input("no benchmark matches the filter; give --benchmark_list_tests in its place to list them");
+  }
+  std::cout.flush();  // One of the files may be this stream.
+  files.write();
   if (runner.first_failure) throw Error(*runner.first_failure);
 }
 

@@ -15,6 +15,8 @@ struct BenchOptions {
   std::string out;
   std::vector<std::string> benchmark_flags;  ///< Google Benchmark's own.
   std::vector<std::string> settings;
+  std::string benchmark_out;  ///< Google Benchmark's flag, taken over so that it is written as `out` is.
+  std::string benchmark_out_format = "json";
 };
 
 /// Called once the options have been checked.

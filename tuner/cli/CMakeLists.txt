@@ -7,6 +7,7 @@ add_executable(
   profile_command.cpp
   run_command.cpp
   tune_command.cpp
+  inputs.cpp
   main.cpp
   options.cpp)
 deltatune_configure(deltatune_cli)

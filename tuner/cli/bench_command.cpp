@@ -1,8 +1,10 @@
 #include <memory>
 
 #include "runtime/cuda/open.hpp"
+#include "runtime/support/destination.hpp"
 #include "tuner/bench/bench.hpp"
 #include "tuner/cli/commands.hpp"
+#include "tuner/cli/inputs.hpp"
 #include "tuner/cli/options.hpp"
 
 namespace deltatune {
@@ -19,10 +21,15 @@ void add_bench_command(CLI::App& app, int& /*exit_code*/) {
   add_set_option(command, options->settings);
   command.add_option("--out", options->out, "Also write the results as JSON, for `deltatune compare`")
       ->type_name("FILE");
+  command.add_option("--benchmark_out", options->benchmark_out)->envname("BENCHMARK_OUT")->group("");
+  command.add_option("--benchmark_out_format", options->benchmark_out_format)
+      ->envname("BENCHMARK_OUT_FORMAT")
+      ->group("");
   command.allow_extras()->footer(
       "Google Benchmark's flags work too, such as --benchmark_filter=^prefill and --benchmark_list_tests.");
   command.callback([options, device, &command] {
     options->benchmark_flags = command.remaining();
+    check_outputs({options->out, options->benchmark_out}, input_files(options->model, options->profile));
     run_benchmarks(
         *options, [&] { return open_cuda_device({.index = *device, .warn = print_warning}); }, print_warning);
   });

@@ -3,7 +3,10 @@
 #include <memory>
 
 #include "runtime/api/sampler.hpp"
+#include "runtime/support/destination.hpp"
+#include "runtime/support/errors.hpp"
 #include "tuner/cli/commands.hpp"
+#include "tuner/cli/inputs.hpp"
 #include "tuner/cli/options.hpp"
 #include "tuner/run/run.hpp"
 
@@ -83,6 +86,16 @@ RunRequest complete_run_request(const CLI::App& command, const RunArguments& arg
   return request;
 }
 
+/// The state that was loaded is no input here: saving over it is how a conversation goes on.
+void check_state_destination(const RunRequest& request) {
+  if (!request.save_state) return;
+  if (request.save_state->empty()) throw bad_input("--save-state is empty; name a file");
+  std::vector<std::filesystem::path> inputs =
+      input_files(request.model, request.load.profile, request.load.bundle);
+  inputs.insert(inputs.end(), {request.prompt_file.value_or(""), request.ids_file.value_or("")});
+  check_outputs({*request.save_state}, inputs);
+}
+
 }  // namespace
 
 void add_run_command(CLI::App& app, int& /*exit_code*/) {
@@ -93,8 +106,11 @@ void add_run_command(CLI::App& app, int& /*exit_code*/) {
   add_run_input(command, arguments->request);
   add_run_output(command, arguments->request);
   add_run_engine(command, *arguments);
-  command.callback(
-      [&command, arguments] { run_model(complete_run_request(command, *arguments), std::cout, std::cerr); });
+  command.callback([&command, arguments] {
+    const RunRequest request = complete_run_request(command, *arguments);
+    check_state_destination(request);
+    run_model(request, std::cout, std::cerr);
+  });
 }
 
 }  // namespace deltatune
