@@ -99,6 +99,23 @@ TEST_F(RunCommand, SamplesOnlyWhenAsked) {
   EXPECT_EQ(generated({"--top-p", "0.0001"}), cases[2].greedy_ids);
 }
 
+TEST_F(RunCommand, ReadsNumbersAsDecimal) {
+  const auto generated = [&](const char* ten, const char* seed) {
+    return run_json({"--ids", "1,2", "--generate", ten, "--top-k", ten, "--temperature", ten, "--seed", seed,
+                     "--slice", "09"})
+        .at("generated_ids");
+  };
+  const Json plain = generated("10", "17");
+  EXPECT_EQ(plain.size(), 10);
+  EXPECT_EQ(generated("010", "017"), plain);
+  EXPECT_EQ(generated("+010", "0x11"), plain);
+  expect_failure({"--ids", "1", "--seed", "18446744073709551616"}, {"--seed", "too large"});
+  expect_failure({"--ids", "1", "--generate", "1e3"}, {"--generate", "not a whole number"});
+  for (const char* flag : {"--generate", "--slice", "--top-k", "--seed", "--temperature"}) {
+    expect_failure({"--ids", "1", flag, ""}, {flag});
+  }
+}
+
 TEST_F(RunCommand, ContinuesFromASavedState) {
   const ExpectedCase& expected = cases[2];
   const std::string state = box.path("state");

@@ -1,6 +1,8 @@
 #include "tuner/cli/options.hpp"
 
+#include <cerrno>
 #include <charconv>
+#include <cstdlib>
 #include <iostream>
 #include <set>
 
@@ -89,6 +91,26 @@ CLI::Option* add_set_option(CLI::App& command, std::vector<std::string>& setting
   return command.add_option("--set", settings, "Override the profile; may be repeated")
       ->type_name("[OPERATION.]KNOB=VALUE")
       ->allow_extra_args(false);
+}
+
+CLI::Option* add_text_option(CLI::App& command, const char* flag, std::optional<std::string>& value,
+                             const char* help) {
+  return command.add_option_function<std::string>(
+      flag, [&value](const std::string& text) { value = text; }, help);
+}
+
+CLI::Validator decimal_integer() {
+  const auto respell = [](std::string& text) -> std::string {
+    const bool is_hex = text.find_first_of("xX") != std::string::npos;
+    char* end = nullptr;
+    errno = 0;
+    const std::uint64_t bits = std::strtoull(text.c_str(), &end, is_hex ? 16 : 10);
+    if (text.empty() || *end != '\0') return fmt::format("'{}' is not a whole number", text);
+    if (errno == ERANGE) return text + " is too large";
+    text = text.find('-') == std::string::npos ? std::to_string(bits) : '-' + std::to_string(-bits);
+    return "";
+  };
+  return {respell, ""};
 }
 
 void print_warning(const std::string& message) { std::cerr << "warning: " + printable(message) + '\n'; }

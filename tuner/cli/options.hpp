@@ -28,6 +28,14 @@ CLI::Option* add_profile_option(CLI::App& command, std::string& profile);
 /// Gives each setting as typed, for a Plan to read.
 CLI::Option* add_set_option(CLI::App& command, std::vector<std::string>& settings);
 
+/// Tells an empty value from none, which CLI11's own handling of optionals does not.
+CLI::Option* add_text_option(CLI::App& command, const char* flag, std::optional<std::string>& value,
+                             const char* help);
+
+/// For the `transform` of every option of an integer type. By itself CLI11 reads 010 as eight, an empty value
+/// as 0, and one past 64 bits as the largest there is.
+CLI::Validator decimal_integer();
+
 /// The command line's Warn.
 void print_warning(const std::string& message);
 

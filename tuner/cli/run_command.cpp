@@ -21,45 +21,49 @@ struct RunArguments {
   bool no_graphs = false;
 };
 
-/// Tells an empty value from none, which CLI11's own handling of optionals does not.
-CLI::Option* add_run_text(CLI::App& command, const char* flag, const char* type,
-                          std::optional<std::string>& value, const char* help) {
-  const auto read = [&value](const std::string& text) { value = text; };
-  return command.add_option_function<std::string>(flag, read, help)->type_name(type);
-}
-
 void add_run_input(CLI::App& command, RunRequest& request) {
-  CLI::Option* ids = add_run_text(command, "--ids", "1,2,3", request.ids, "The prompt as token ids");
+  CLI::Option* ids =
+      add_text_option(command, "--ids", request.ids, "The prompt as token ids")->type_name("1,2,3");
   CLI::Option* ids_file =
-      add_run_text(command, "--ids-file", "FILE", request.ids_file, "The same, from a file");
-  CLI::Option* prompt = add_run_text(command, "--prompt", "TEXT", request.prompt, "The prompt as text");
+      add_text_option(command, "--ids-file", request.ids_file, "The same, from a file")->type_name("FILE");
+  CLI::Option* prompt =
+      add_text_option(command, "--prompt", request.prompt, "The prompt as text")->type_name("TEXT");
   CLI::Option* prompt_file =
-      add_run_text(command, "--prompt-file", "FILE", request.prompt_file, "The same, from a file");
+      add_text_option(command, "--prompt-file", request.prompt_file, "The same, from a file")
+          ->type_name("FILE");
   ids->excludes(ids_file, prompt, prompt_file);
   ids_file->excludes(prompt, prompt_file);
   prompt->excludes(prompt_file);
   command.add_option("--slice", request.slice, "Feed the prompt this many tokens at a time")
       ->type_name("N")
+      ->transform(decimal_integer())
       ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
-  add_run_text(command, "--load-state", "FILE", request.load_state, "Continue from a saved state");
-  add_run_text(command, "--save-state", "FILE", request.save_state,
-               "Save the state, generated tokens included");
+  add_text_option(command, "--load-state", request.load_state, "Continue from a saved state")
+      ->type_name("FILE");
+  add_text_option(command, "--save-state", request.save_state, "Save the state, generated tokens included")
+      ->type_name("FILE");
 }
 
 void add_run_output(CLI::App& command, RunRequest& request) {
   command
       .add_option("--generate", request.generate, "The most tokens to generate; 1, or 0 with --save-state")
       ->type_name("N")
+      ->transform(decimal_integer())
       ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
   Sampling& sampling = request.sampling;
   command.add_option("--temperature", sampling.temperature, "Sample; 0, or 1 with --top-k or --top-p")
-      ->type_name("T");
+      ->type_name("T")
+      ->check(CLI::Number.description(""));
   command.add_option("--top-k", sampling.top_k, "Sample from this many of the likeliest tokens")
-      ->type_name("K");
+      ->type_name("K")
+      ->transform(decimal_integer());
   command
       .add_option("--top-p", sampling.top_p, "Sample from the likeliest tokens that reach this probability")
       ->type_name("P");
-  command.add_option("--seed", sampling.seed, "The seed for sampling")->type_name("N")->capture_default_str();
+  command.add_option("--seed", sampling.seed, "The seed for sampling")
+      ->type_name("N")
+      ->transform(decimal_integer())
+      ->capture_default_str();
   command.add_flag("--logits", request.logits, "Print the logits at the last prompt position");
   command.add_flag("--json", request.json, "Print one JSON object");
 }
