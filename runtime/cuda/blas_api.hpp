@@ -13,6 +13,8 @@ namespace deltatune::cuda {
 
 constexpr std::size_t blas_workspace_bytes = 32 << 20;
 
+// The app may have loaded any cuBLAS from 12.0 on, so import nothing that 12.0 lacks.
+
 struct LtApi {
   SharedLibrary library;
   DELTATUNE_IMPORT(cublasLtGetVersion);

@@ -13,7 +13,8 @@ Compiler::Compiler(CompilerOptions options)
     bundle_ = Bundle::open(options_.bundle, options_.sources);
     if (architecture.generation / 10 != architecture.card / 10) {
       throw bad_input(
-          "a bundle holds machine code, and that of sm_{} cannot run on an sm_{} card; leave out {}",
+          "a bundle holds machine code, and that of sm_{} cannot run on an sm_{} card; leave out the bundle "
+          "{}",
           architecture.generation, architecture.card, options_.bundle.string());
     }
   }
@@ -34,9 +35,10 @@ Binary Compiler::binary(const KernelSpec& kernel) {
   }
   if (!nvrtc_) {
     throw bad_input(
-        "{}, and there is no NVRTC to compile it; run `deltatune build --arch sm_{}` with the "
-        "same --model and --profile",
-        gap, generation);
+        "{}, and there is no NVRTC to compile it; where there is one, run `deltatune build --arch sm_{} "
+        "--out {}` "
+        "with the same --model and --profile",
+        gap, generation, bundle_->folder().string());
   }
   if (bundle_) warn_once(warned_of_bundle_, gap + "; compiling what it lacks");
   return cached_or_compiled(*nvrtc_, kernel);

@@ -12,13 +12,17 @@
 namespace deltatune {
 namespace {
 
+// Before it, NVRTC aborts the process (12.0), fails on sm_90, or serialises every wgmma product (to 12.8).
+constexpr std::pair oldest_version{12, 9};
+
 // CUDA 13 starts at sm_75; 12.9 covers every known generation.
 std::string what_to_install(int generation, int newest_major) {
   const bool needs_12 = generation < 75 || newest_major < 13;
   return fmt::format(
-      "install NVRTC {} (from the CUDA toolkit, or `cuda-nvrtc{}` from conda-forge) and, unless it is on the "
-      "library path, set DELTATUNE_NVRTC to its libnvrtc.so.{}",
-      needs_12 ? "12.9" : "12.9 or 13", needs_12 ? "=12.9" : "", needs_12 ? "12" : "*");
+      "install NVRTC {} (from the CUDA toolkit, or `cuda-nvrtc=12.9` from conda-forge) and set "
+      "DELTATUNE_NVRTC "
+      "to the path of its libnvrtc.so.12{}",
+      needs_12 ? "12.9" : "12.9 or 13", needs_12 ? "" : " or libnvrtc.so.13");
 }
 
 std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
@@ -68,7 +72,14 @@ struct Nvrtc::Api {
     check(nvrtcGetNumSupportedArchs(&count));
     std::vector<int> supported(count);
     check(nvrtcGetSupportedArchs(supported.data()));
-    return version.first >= 12 && std::count(supported.begin(), supported.end(), sm) > 0;
+    return std::count(supported.begin(), supported.end(), sm) > 0;
+  }
+
+  /// Null if it can be used.
+  [[nodiscard]] const char* objection(int generation, int newest_major) const {
+    if (version < oldest_version) return "is too old for the kernels";
+    if (version.first > newest_major) return "is too new for the driver";
+    return covers(generation) ? nullptr : "does not cover it";
   }
 
   std::string fetch(nvrtcProgram program, decltype(nvrtcGetPTXSize) get_size,
@@ -91,8 +102,9 @@ std::shared_ptr<const Nvrtc::Api> Nvrtc::find(const Architecture& architecture, 
     std::string reason;
     if (const auto library = SharedLibrary::open(path, &reason)) {
       auto api = std::make_shared<const Api>(*library);
-      if (api->covers(architecture.generation)) return api;
-      problem = fmt::format("NVRTC {} ({}) does not cover it", api->version_text, library->path().string());
+      const char* objection = api->objection(architecture.generation, newest_major);
+      if (objection == nullptr) return api;
+      problem = fmt::format("NVRTC {} ({}) {}", api->version_text, library->path().string(), objection);
     } else if (is_named) {
       problem = fmt::format("DELTATUNE_NVRTC names no library ({})", reason);
     }
@@ -114,8 +126,7 @@ Nvrtc::Nvrtc(const Architecture& architecture, int newest_major) : api_(find(arc
               "-lineinfo",
               "--no-source-include"};
   if (!ptx) options_.emplace_back("--ptxas-options=-v");
-  // NVRTC's own cache would start the driver.
-  if (api_->version >= std::pair(12, 9)) options_.emplace_back("--no-cache");
+  options_.emplace_back("--no-cache");  // NVRTC's own cache would start the driver.
 }
 
 std::string Nvrtc::version() const { return api_->version_text; }

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <span>
+
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
@@ -11,6 +13,23 @@ namespace {
 bool is_loaded(const std::string& name) {
   void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   return handle != nullptr && dlclose(handle) == 0;
+}
+
+/// The folders that the system searches on behalf of this code, but for those that only ldconfig knows.
+std::vector<std::filesystem::path> library_path() {
+  Dl_info symbol;
+  void* self = nullptr;
+  Dl_serinfo sizes;
+  if (dladdr1(reinterpret_cast<void*>(&library_path), &symbol, &self, RTLD_DL_LINKMAP) == 0 ||
+      dlinfo(self, RTLD_DI_SERINFOSIZE, &sizes) != 0) {
+    return {};
+  }
+  std::vector<Dl_serinfo> room(sizes.dls_size / sizeof(Dl_serinfo) + 1, sizes);
+  if (dlinfo(self, RTLD_DI_SERINFO, room.data()) != 0) return {};
+  std::vector<std::filesystem::path> folders;
+  const Dl_serpath* found = room.front().dls_serpath;
+  for (const Dl_serpath& folder : std::span(found, sizes.dls_cnt)) folders.emplace_back(folder.dls_name);
+  return folders;
 }
 
 }  // namespace
@@ -46,7 +65,11 @@ std::vector<std::filesystem::path> toolkit_candidates(std::string_view name, int
   for (const std::string& file : files) {
     if (is_loaded(file)) candidates.emplace_back(file);
   }
-  for (const std::filesystem::path folder : {DELTATUNE_CUDA_LIBRARIES, "", "/usr/local/cuda/lib64"}) {
+  // A bare name finds only a loaded copy or the first on the path, and that one may not do.
+  std::vector<std::filesystem::path> folders = library_path();
+  folders.insert(folders.begin(), {DELTATUNE_CUDA_LIBRARIES, ""});
+  folders.emplace_back("/usr/local/cuda/lib64");
+  for (const std::filesystem::path& folder : folders) {
     for (const std::string& file : files) candidates.push_back(folder / file);
   }
   return candidates;

@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "runtime/jit/shared_library.hpp"
 #include "tests/harness/failure.hpp"
 #include "tests/harness/sandbox.hpp"
 #include "tests/harness/variable.hpp"
@@ -225,6 +226,27 @@ TEST_F(Jit, SaysWhichNvrtcToInstall) {
   const ScopedVariable other("DELTATUNE_NVRTC", "libm.so.6");
   EXPECT_THAT(failure_of(ErrorKind::unavailable, [] { return Nvrtc({86}); }),
               HasSubstr("has no nvrtcVersion"));
+}
+
+TEST_F(Jit, PassesOverAnOldNvrtcThatTheAppHasLoaded) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // A new process, in which no other NVRTC came first.
+  const auto compile_beside_it = [&] {
+    const bool loaded = SharedLibrary::open(DELTATUNE_OLD_NVRTC).has_value();
+    const bool comes_first = toolkit_candidates("nvrtc", any_cuda_major).front() == "libnvrtc.so.12";
+    const bool compiled = compilations(options(), scale) == 1;
+    fs::remove_all(sandbox.path(""));
+    _exit(loaded && comes_first && compiled ? 0 : 1);
+  };
+  EXPECT_EXIT(compile_beside_it(), testing::ExitedWithCode(0), "");
+}
+
+TEST_F(Jit, RefusesANamedNvrtcThatIsTooOld) {
+  const ProgramResult result =
+      sandbox.run({"deltatune", "build", "--arch", "86", "--out", sandbox.path("bundle")},
+                  {"DELTATUNE_NVRTC=" DELTATUNE_OLD_NVRTC});
+  EXPECT_EQ(result.exit_code, 3);
+  EXPECT_THAT(result.err,
+              AllOf(HasSubstr("NVRTC 12.8"), HasSubstr("too old"), HasSubstr("install NVRTC 12.9 or 13")));
 }
 
 TEST_F(Jit, ABundleNeedsNoNvrtc) {
