@@ -55,8 +55,9 @@ TEST(Results, ReadsWhatGoogleBenchmarkWrites) {
     EXPECT_EQ(read[i].teraflops, 7);
     EXPECT_EQ(read[i].label, "NaN \"Infinity\" \\");
   }
-  EXPECT_EQ(read[2].time.value().degrees_of_freedom, 2);
+  EXPECT_EQ(read[2].time.value().repetitions, 3);
   EXPECT_FALSE(read.back().time);
+  EXPECT_TRUE(read.back().failed);
   EXPECT_EQ(read.back().label, "no memory");
 }
 
@@ -66,7 +67,7 @@ TEST(Results, ReadsAggregatesThatOnlyASuffixMarks) {
   ASSERT_EQ(read.size(), 1U);
   EXPECT_EQ(read[0].name, "a");
   EXPECT_DOUBLE_EQ(read[0].time.value().seconds, 1e-8);
-  EXPECT_EQ(read[0].time.value().degrees_of_freedom, 8);
+  EXPECT_EQ(read[0].time.value().repetitions, 9);
 }
 
 TEST(Results, KeepsTimingSettingsThatTellBenchmarksApart) {

@@ -2,6 +2,7 @@
 #include <memory>
 
 #include "tuner/cli/commands.hpp"
+#include "tuner/cli/options.hpp"
 #include "tuner/compare/compare.hpp"
 
 namespace deltatune {
@@ -9,16 +10,20 @@ namespace deltatune {
 void add_compare_command(CLI::App& app, int& exit_code) {
   const auto request = std::make_shared<CompareRequest>();
   CLI::App& command = *app.add_subcommand("compare", "Put benchmark results side by side");
-  command.add_option("files", request->files, "Google Benchmark JSON; the first is the baseline")
+  command
+      .add_option("files", request->files,
+                  "Google Benchmark JSON; without --baseline, the first is the baseline")
       ->type_name("FILE")
       ->required();
+  add_text_option(command, "--baseline", request->baseline,
+                  "Judge each file against the result there of its card and model")
+      ->type_name("FOLDER");
   command.add_option("--markdown", request->markdown, "Also write the tables as Markdown")->type_name("FILE");
   command.add_option("--html", request->html, "Also write a page with charts")->type_name("FILE");
-  command
-      .add_option_function<std::string>(
-          "--fail-slower", [request](const std::string& percent) { request->fail_slower = percent; },
-          "Exit 1 if a time is above the baseline's by more than this and the noise")
+  add_text_option(command, "--fail-slower", request->fail_slower,
+                  "Exit 1 if a row now fails, or is slower by more than this and the noise")
       ->type_name("PERCENT");
+  command.add_flag("--json", request->json, "Print one JSON object instead of the tables");
   command.callback([request, &exit_code] { exit_code = compare(*request, std::cout) ? 0 : 1; });
 }
 

@@ -4,8 +4,11 @@ file(CONFIGURE OUTPUT page_style.inc CONTENT "R\"css(@style@)css\"\n" @ONLY)
 
 deltatune_module(
   compare
-  SOURCES compare.cpp
+  SOURCES baselines.cpp
+          compare.cpp
           comparison.cpp
+          findings.cpp
+          json_report.cpp
           line_chart.cpp
           page.cpp
           page_sections.cpp
@@ -13,5 +16,5 @@ deltatune_module(
           text_report.cpp
           verdict.cpp
           wording.cpp
-  USES dt_support dt_terminal)
+  USES Boost::headers dt_support dt_terminal)
 target_include_directories(dt_compare PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,10 +1,13 @@
 #include "tuner/compare/compare.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
+#include "runtime/support/destination.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/files.hpp"
+#include "tuner/compare/baselines.hpp"
 #include "tuner/compare/reports.hpp"
 
 namespace deltatune {
@@ -22,33 +25,55 @@ double parse_margin(const std::string& percent) {
   return value / 100;
 }
 
-/// `compare --html *.json` would otherwise destroy the first result.
-void refuse_to_overwrite_results(const std::string& report, const std::vector<std::string>& files) {
-  std::error_code missing;
-  bool is_result = report.ends_with(".json") && std::filesystem::exists(report, missing);
-  for (const std::string& file : files) is_result |= std::filesystem::equivalent(report, file, missing);
-  if (is_result) throw bad_input("the report would overwrite {}; give it a name of its own", report);
+/// An existing JSON file may be a baseline, or the first result of `compare --html *.json`.
+void check_reports(const CompareRequest& request) {
+  for (const std::string& report : {request.markdown, request.html}) {
+    std::error_code missing;
+    if (has_extension(report, ".json") && std::filesystem::exists(report, missing)) {
+      throw bad_input("the report would overwrite {}; give it a name of its own", report);
+    }
+  }
+  check_outputs({request.markdown, request.html}, {request.files.begin(), request.files.end()});
+}
+
+/// A gate that judged nothing must not pass. A new card among others need not stop it.
+void refuse_empty_gate(const Comparison& comparison) {
+  for (std::size_t index = 0; index < comparison.files.size(); ++index) {
+    const ComparedFile& file = comparison.files[index];
+    if (!file.baseline || comparison.has_verdict(index)) continue;
+    throw bad_input(
+        "{} and {} have no timed benchmark in common; measure both with the same --tokens and filter",
+        file.baseline->results.file, file.results.file);
+  }
+  if (std::ranges::none_of(comparison.files,
+                           [](const ComparedFile& file) { return file.baseline.has_value(); })) {
+    throw bad_input(
+        "no file has a baseline; put a result of the same card, model and settings in the --baseline folder");
+  }
 }
 
 }  // namespace
 
 bool compare(const CompareRequest& request, std::ostream& out) {
   const double margin = request.fail_slower ? parse_margin(*request.fail_slower) : default_margin;
-  if (request.fail_slower && request.files.size() < 2) {
-    throw bad_input("--fail-slower needs a second file to compare with the baseline");
+  if (request.fail_slower && !request.baseline && request.files.size() < 2) {
+    throw bad_input("--fail-slower needs a baseline; give its file first, or give --baseline FOLDER");
   }
-  refuse_to_overwrite_results(request.markdown, request.files);
-  refuse_to_overwrite_results(request.html, request.files);
+  check_reports(request);
 
   std::vector<Results> results;
   results.reserve(request.files.size());
   for (const std::string& file : request.files) results.push_back(read_results(file));
-  const Comparison comparison = line_up(std::move(results), margin);
+  const auto baselines = request.baseline ? std::optional(read_baselines(*request.baseline)) : std::nullopt;
+  const Comparison comparison = line_up(std::move(results), baselines, margin);
 
-  out << terminal_report(comparison);
+  out << (request.json ? json_report(comparison) : terminal_report(comparison)) << std::flush;
   if (!request.markdown.empty()) write_atomically(request.markdown, markdown_report(comparison));
   if (!request.html.empty()) write_atomically(request.html, html_report(comparison));
-  return !request.fail_slower || !comparison.has_regression();
+  if (!request.fail_slower) return true;
+  if (comparison.has_regression()) return false;
+  refuse_empty_gate(comparison);
+  return true;
 }
 
 }  // namespace deltatune

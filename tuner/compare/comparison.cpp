@@ -1,10 +1,9 @@
 #include "tuner/compare/comparison.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 
+#include "tuner/compare/baselines.hpp"
 #include "tuner/compare/wording.hpp"
 
 namespace deltatune {
@@ -16,6 +15,10 @@ std::vector<std::string> titles_of(const std::vector<Results>& files) {
   const std::initializer_list<Naming> namings{
       [](const Results& file) {
         return file.fact("gpu").empty() ? "" : file.fact("gpu") + emulation_mark(file);
+      },
+      [](const Results& file) {
+        if (file.fact("gpu").empty() || file.fact("model").empty()) return std::string();
+        return file.fact("gpu") + emulation_mark(file) + ", " + file.fact("model");
       },
       [](const Results& file) {
         return std::filesystem::path(file.file).stem().string() + emulation_mark(file);
@@ -30,46 +33,38 @@ std::vector<std::string> titles_of(const std::vector<Results>& files) {
   return titles;
 }
 
-std::string tally(const Comparison& comparison, std::size_t file) {
-  std::string counts;
-  for (const Verdict verdict : {Verdict::slower, Verdict::faster, Verdict::unsure, Verdict::same}) {
-    if (const int count = comparison.count(file, verdict)) {
-      counts += fmt::format("{}{} {}", counts.empty() ? "" : ", ", count, name_of(verdict));
-    }
+/// A row for every name in the files, and then for those that only a baseline has.
+std::vector<ComparedRow> rows_of(const std::vector<ComparedFile>& files) {
+  std::vector<ComparedRow> rows;
+  std::map<std::string, std::size_t> places;
+  const auto cells_of = [&](const Benchmark& benchmark) -> std::vector<ComparedCell>& {
+    const auto [place, is_new] = places.try_emplace(benchmark.name, rows.size());
+    if (is_new) rows.push_back({benchmark.name, std::vector<ComparedCell>(files.size())});
+    return rows[place->second].cells;
+  };
+  for (std::size_t file = 0; file < files.size(); ++file) {
+    for (const Benchmark& benchmark : files[file].results.benchmarks)
+      cells_of(benchmark)[file].benchmark = benchmark;
   }
-  return counts.empty() ? "no timed benchmark in common" : counts;
+  for (std::size_t file = 0; file < files.size(); ++file) {
+    if (!files[file].baseline) continue;
+    for (const Benchmark& benchmark : files[file].baseline->results.benchmarks)
+      cells_of(benchmark)[file].baseline = benchmark;
+  }
+  return rows;
 }
 
-void note_one_sided(const Comparison& comparison, std::size_t has, std::size_t lacks,
-                    std::vector<std::string>& notes) {
-  constexpr int most_listed = 5;
-  std::string names;
-  int count = 0;
-  for (const ComparedRow& row : comparison.rows) {
-    if (!row.cells[has].benchmark || row.cells[lacks].benchmark) continue;
-    if (++count <= most_listed) names += (names.empty() ? "" : ", ") + row.name;
+void judge_file(Comparison& comparison, std::size_t file) {
+  std::vector<ComparedCell*> timed;
+  for (ComparedRow& row : comparison.rows) {
+    ComparedCell& cell = row.cells[file];
+    if (!cell.benchmark || !cell.baseline || !cell.baseline->time) continue;
+    if (cell.benchmark->time) timed.push_back(&cell);
+    if (cell.benchmark->failed) cell.change = Change{.verdict = Verdict::failed};
   }
-  if (count > most_listed) names += fmt::format(" and {} more", count - most_listed);
-  if (count == 0) return;
-  notes.push_back(fmt::format("Only in {}, not in {}: {}.", comparison.files[has].title,
-                              comparison.files[lacks].title, names));
-}
-
-void note_caveats(const ComparedFile& file, const ComparedFile& baseline, std::vector<std::string>& notes) {
-  const Results& results = file.results;
-  if (const std::string emulated = generation(results.fact("emulated")); !emulated.empty()) {
-    notes.push_back(
-        fmt::format("Emulated: {0} ran the kernels of {1} on a newer card. These are not timings of {1}.",
-                    results.file, emulated));
-  }
-  if (const std::string model = results.fact("model"), first = baseline.results.fact("model");
-      model != first && !model.empty() && !first.empty()) {
-    notes.push_back(fmt::format("Models differ: {} ran {}, and the baseline {}.", file.title, model, first));
-  }
-  for (const Benchmark& benchmark : results.benchmarks) {
-    if (!benchmark.time) {
-      notes.push_back(fmt::format("Skipped in {}: {} ({}).", file.title, benchmark.name, benchmark.label));
-    }
+  for (ComparedCell* cell : timed) {
+    cell->change = judge(*cell->baseline->time, *cell->benchmark->time, comparison.margin,
+                         static_cast<int>(timed.size()));
   }
 }
 
@@ -81,45 +76,37 @@ int Comparison::count(std::size_t file, Verdict verdict) const {
   }));
 }
 
+bool Comparison::has_verdict(std::size_t file) const {
+  return std::ranges::any_of(rows,
+                             [&](const ComparedRow& row) { return row.cells[file].change.has_value(); });
+}
+
+bool Comparison::has_regression(std::size_t file) const {
+  return count(file, Verdict::failed) + count(file, Verdict::slower) > 0;
+}
+
 bool Comparison::has_regression() const {
-  for (std::size_t file = 1; file < files.size(); ++file) {
-    if (count(file, Verdict::slower) > 0) return true;
+  for (std::size_t file = 0; file < files.size(); ++file) {
+    if (has_regression(file)) return true;
   }
   return false;
 }
 
-Comparison line_up(std::vector<Results> results, double margin) {
-  Comparison comparison{margin};
+Comparison line_up(std::vector<Results> results, const std::optional<std::vector<Results>>& baselines,
+                   double margin) {
+  Comparison comparison{margin, baselines.has_value()};
   const std::vector<std::string> titles = titles_of(results);
-  std::map<std::string, std::size_t> places;
-  for (std::size_t file = 0; file < results.size(); ++file) {
-    for (const Benchmark& benchmark : results[file].benchmarks) {
-      const auto [place, is_new] = places.try_emplace(benchmark.name, comparison.rows.size());
-      if (is_new) comparison.rows.push_back({benchmark.name, std::vector<ComparedCell>(results.size())});
-      std::vector<ComparedCell>& cells = comparison.rows[place->second].cells;
-      cells[file].benchmark = benchmark;
-      if (const auto& baseline = cells.front().benchmark;
-          file > 0 && benchmark.time && baseline && baseline->time) {
-        cells[file].change = judge(*baseline->time, *benchmark.time, margin);
-      }
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    ComparedFile& file = comparison.files.emplace_back(ComparedFile{{titles[i], std::move(results[i])}});
+    if (baselines) {
+      if (const auto own = baseline_for(file.results, *baselines)) file.baseline = {own->file, *own};
+    } else if (i > 0) {
+      file.baseline = comparison.files.front();
     }
-    comparison.files.push_back({titles[file], std::move(results[file])});
   }
+  comparison.rows = rows_of(comparison.files);
+  for (std::size_t file = 0; file < comparison.files.size(); ++file) judge_file(comparison, file);
   return comparison;
-}
-
-std::vector<std::string> findings(const Comparison& comparison) {
-  const ComparedFile& baseline = comparison.files.front();
-  std::vector<std::string> notes;
-  for (std::size_t file = 1; file < comparison.files.size(); ++file) {
-    notes.push_back(fmt::format("From {} to {}: {} (margin {:g}%).", baseline.title,
-                                comparison.files[file].title, tally(comparison, file),
-                                100 * comparison.margin));
-    note_one_sided(comparison, 0, file, notes);
-    note_one_sided(comparison, file, 0, notes);
-  }
-  for (const ComparedFile& file : comparison.files) note_caveats(file, baseline, notes);
-  return notes;
 }
 
 std::vector<TuningGain> tuning_gains(const Results& results) {

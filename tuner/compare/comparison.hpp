@@ -8,14 +8,18 @@
 
 namespace deltatune {
 
-struct ComparedFile {
+struct TitledResults {
   std::string title;  ///< The card, or the file where that does not tell it from the others.
   Results results;
 };
 
+struct ComparedFile : TitledResults {
+  std::optional<TitledResults> baseline;
+};
+
 struct ComparedCell {
-  std::optional<Benchmark> benchmark;  ///< Empty if this file does not have it.
-  std::optional<Change> change;        ///< Against the baseline, where both have a time.
+  std::optional<Benchmark> benchmark, baseline;  ///< Empty where that file does not have the row.
+  std::optional<Change> change;                  ///< Empty where there is nothing to judge.
 };
 
 struct ComparedRow {
@@ -23,19 +27,24 @@ struct ComparedRow {
   std::vector<ComparedCell> cells;  ///< One for each file.
 };
 
-/// Result files side by side. The first is the baseline.
+/// Result files side by side, each judged against its baseline.
 struct Comparison {
   double margin = 0;
+  bool by_card = false;  ///< Else the first file is the baseline of the others.
   std::vector<ComparedFile> files;
   std::vector<ComparedRow> rows;
 
   [[nodiscard]] int count(std::size_t file, Verdict verdict) const;
+  [[nodiscard]] bool has_verdict(std::size_t file) const;
+  [[nodiscard]] bool has_regression(std::size_t file) const;
   [[nodiscard]] bool has_regression() const;
 };
 
-Comparison line_up(std::vector<Results> results, double margin);
+/// Each file takes its baseline from `baselines` if they are given, and else the first file is that.
+Comparison line_up(std::vector<Results> results, const std::optional<std::vector<Results>>& baselines,
+                   double margin);
 
-/// Sentences: how each file did against the baseline, and what a reader must know to trust that.
+/// Sentences: how each file did against its baseline, and what a reader must know to trust that.
 std::vector<std::string> findings(const Comparison& comparison);
 
 struct TuningGain {

@@ -71,18 +71,18 @@ std::string overview(const Comparison& comparison) {
 }
 
 std::string time_cell(const ComparedCell& cell) {
+  const std::string change = cell.change
+                                 ? fmt::format(R"(<mark class="{0}">{1} {0}</mark>)",
+                                               name_of(cell.change->verdict), ratio_text(*cell.change))
+                                 : "";
   if (!cell.benchmark || !cell.benchmark->time)
-    return fmt::format("<td><small>{}</small></td>", cell_text(cell));
+    return fmt::format("<td>{}<small>{}</small></td>", change, cell_text(cell));
   std::string rates;
   for (const auto& [rate, unit] : {std::pair(cell.benchmark->teraflops, "TFLOP/s"),
                                    std::pair(cell.benchmark->gigabytes_per_second, "GB/s")}) {
     if (rate > 0)
       rates += fmt::format("{}{:.{}f} {}", rates.empty() ? "" : " · ", rate, rate < 10 ? 1 : 0, unit);
   }
-  const std::string change = cell.change
-                                 ? fmt::format(R"(<mark class="{0}">{1} {0}</mark>)",
-                                               name_of(cell.change->verdict), ratio_text(cell.change->ratio))
-                                 : "";
   return fmt::format("<td>{}{}<small>{}</small></td>", change, cell_text(cell), rates);
 }
 
@@ -115,7 +115,9 @@ std::string html_report(const Comparison& comparison) {
                    tuning_charts(comparison)) +
       page_section("Chosen knobs", "The variant and the knobs that each operation ran with.",
                    choices_table(comparison)) +
-      page_section("All times", "Medians of the repetitions. Changes are against the first run.",
+      page_section("All times",
+                   fmt::format("Medians of the repetitions. Changes are against {}.",
+                               comparison.by_card ? "each run's own baseline" : "the first run"),
                    all_times(comparison));
   return fmt::format(page_frame, page_style, body);
 }

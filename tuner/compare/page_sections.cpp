@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <sstream>
 
@@ -37,11 +38,15 @@ std::string bar_row(int tokens, const std::string& bars, const std::string& resu
   return fmt::format(R"(<div class="bar"><span>{}</span>{}<b>{}</b></div>)", tokens, bars, result);
 }
 
-std::vector<std::string> all_operations(const Comparison& comparison) {
+/// "mlp_up" from that, from "mlp_up:q4_k" or from "mlp_up:q6_k:1024".
+std::string whole_of(const std::string& part) { return part.substr(0, part.find(':')); }
+
+template <class Naming = std::identity>
+std::vector<std::string> all_operations(const Comparison& comparison, Naming naming = {}) {
   std::vector<std::string> names;
   for (const ComparedFile& file : comparison.files) {
-    for (const std::string& name : file.results.operations()) {
-      if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+    for (const std::string& part : file.results.operations()) {
+      if (std::ranges::count(names, naming(part)) == 0) names.push_back(naming(part));
     }
   }
   return names;
@@ -52,9 +57,10 @@ using TimeSpent = std::map<int, std::map<std::size_t, double>>;
 
 TimeSpent time_spent(const Results& results, const std::vector<std::string>& operations) {
   TimeSpent spent;
-  for (std::size_t i = 0; i < operations.size(); ++i) {
-    for (const auto& [tokens, benchmark] : results.series("operation/" + operations[i])) {
-      if (benchmark.runs > 0) spent[tokens][i] = benchmark.runs * benchmark.time->seconds;
+  for (const std::string& part : results.operations()) {
+    const std::size_t index = std::ranges::find(operations, whole_of(part)) - operations.begin();
+    for (const auto& [tokens, benchmark] : results.series("operation/" + part)) {
+      if (benchmark.runs > 0) spent[tokens][index] += benchmark.runs * benchmark.time->seconds;
     }
   }
   return spent;
@@ -159,7 +165,7 @@ std::string throughput_charts(const Comparison& comparison) {
 }
 
 std::string operation_charts(const Comparison& comparison) {
-  const std::vector<std::string> operations = all_operations(comparison);
+  const std::vector<std::string> operations = all_operations(comparison, whole_of);
   std::set<std::size_t> drawn;
   std::string legend, figures;
   for (std::size_t file = 0; file < comparison.files.size(); ++file) {

@@ -1,5 +1,7 @@
 #include "tuner/compare/results.hpp"
 
+#include <strings.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -18,7 +20,7 @@ struct RowGroup {
   std::string name;
   std::vector<const Json*> repetitions;
   std::map<std::string, const Json*> aggregates;
-  std::optional<std::string> skipped_because;
+  std::optional<std::string> skipped_because, failed_because;
 };
 
 /// Google Benchmark writes NaN and Infinity as bare words, which JSON does not have.
@@ -78,8 +80,10 @@ std::vector<RowGroup> group_rows(const Json& rows, const std::string& file) {
     if (aggregate == "BigO" || aggregate == "RMS") continue;
     const auto [place, is_new] = places.try_emplace(name, groups.size());
     RowGroup& group = is_new ? groups.emplace_back(RowGroup{name}) : groups[place->second];
-    if (flag_at(row, "error_occurred") || flag_at(row, "skipped")) {
-      group.skipped_because = text_at(row, "error_message") + text_at(row, "skip_message");
+    if (flag_at(row, "error_occurred")) {
+      group.failed_because = text_at(row, "error_message");
+    } else if (flag_at(row, "skipped")) {
+      group.skipped_because = text_at(row, "skip_message");
     } else if (aggregate.empty()) {
       group.repetitions.push_back(&row);
     } else {
@@ -102,6 +106,7 @@ double seconds_of(const Json& row, const std::string& file) {
 }
 
 Benchmark summarise(RowGroup group, const std::string& file) {
+  if (group.failed_because) return {.name = group.name, .failed = true, .label = *group.failed_because};
   Benchmark benchmark{group.name};
   const Json* typical = group.aggregates["median"] ? group.aggregates["median"] : group.aggregates["mean"];
   if (!group.repetitions.empty()) {
@@ -115,8 +120,9 @@ Benchmark summarise(RowGroup group, const std::string& file) {
     benchmark.time = estimate_from_samples(samples);
   } else if (const Json* spread = group.aggregates["stddev"]; typical && spread) {
     const double repetitions = number_at(*spread, "repetitions", number_at(*spread, "iterations"));
-    benchmark.time =
-        estimate_from_summary(seconds_of(*typical, file), seconds_of(*spread, file), repetitions);
+    const Json* mean = group.aggregates["mean"] ? group.aggregates["mean"] : typical;
+    benchmark.time = estimate_from_summary(seconds_of(*typical, file), seconds_of(*mean, file),
+                                           seconds_of(*spread, file), repetitions);
   } else if (typical) {
     benchmark.time = estimate_from_samples({seconds_of(*typical, file)});
   } else {
@@ -159,6 +165,10 @@ std::string Results::fact(std::string_view key) const {
   return found != context.end() ? found->second : "";
 }
 
+bool Results::agrees_with(const Results& other, std::string_view key) const {
+  return strcasecmp(fact(key).c_str(), other.fact(key).c_str()) == 0;
+}
+
 std::map<int, Benchmark> Results::series(std::string_view family) const {
   const std::string prefix = std::string(family) + '/';
   std::map<int, Benchmark> series;
@@ -191,17 +201,17 @@ Results parse_results(std::string_view text, const std::string& file) {
       if (item.value().is_number()) results.context[item.key()] = item.value().dump();
     }
   }
+  const auto rows = json.find("benchmarks");
+  const std::string no_rows = fmt::format(
+      "{} has no \"benchmarks\"; give a file from `deltatune bench --out` or --benchmark_out", file);
+  if (rows == json.end() && !json.contains("context")) throw NotResults(ErrorKind::bad_input, no_rows);
   if (const std::string version = results.fact("format_version");
       whole_text_as_int(version).value_or(0) > results_format_version) {
     throw bad_input("{} has format_version {}, and this release reads up to {}; upgrade deltatune", file,
                     version, results_format_version);
   }
+  if (rows == json.end() || !rows->is_array() || rows->empty()) throw Error(ErrorKind::bad_input, no_rows);
 
-  const auto rows = json.find("benchmarks");
-  if (rows == json.end() || !rows->is_array() || rows->empty()) {
-    throw bad_input("{} has no \"benchmarks\"; give a file from `deltatune bench --out` or --benchmark_out",
-                    file);
-  }
   for (const RowGroup& group : group_rows(*rows, file)) results.benchmarks.push_back(summarise(group, file));
   shorten_names(results.benchmarks);
   return results;

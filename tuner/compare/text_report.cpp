@@ -33,18 +33,19 @@ Table files_table(const Comparison& comparison) {
 }
 
 Table times_table(const Comparison& comparison) {
-  Table table{{{"Benchmark"}, {comparison.files.front().title, Align::right}}};
-  for (std::size_t file = 1; file < comparison.files.size(); ++file) {
-    table.columns.insert(
-        table.columns.end(),
-        {{comparison.files[file].title, Align::right}, {"Change", Align::right}, {"Verdict"}});
+  Table table{{{"Benchmark"}}};
+  for (const ComparedFile& file : comparison.files) {
+    table.columns.push_back({file.title, Align::right});
+    if (file.baseline) table.columns.insert(table.columns.end(), {{"Change", Align::right}, {"Verdict"}});
   }
   for (const ComparedRow& row : comparison.rows) {
-    std::vector<std::string> line{row.name, cell_text(row.cells.front())};
-    for (auto cell = row.cells.begin() + 1; cell != row.cells.end(); ++cell) {
-      line.push_back(cell_text(*cell));
-      line.push_back(cell->change ? ratio_text(cell->change->ratio) : "");
-      line.emplace_back(cell->change ? name_of(cell->change->verdict) : "");
+    std::vector<std::string> line{row.name};
+    for (std::size_t file = 0; file < comparison.files.size(); ++file) {
+      const ComparedCell& cell = row.cells[file];
+      line.push_back(cell_text(cell));
+      if (!comparison.files[file].baseline) continue;
+      line.push_back(cell.change ? ratio_text(*cell.change) : "");
+      line.emplace_back(cell.change ? name_of(cell.change->verdict) : "");
     }
     table.rows.push_back(line);
   }

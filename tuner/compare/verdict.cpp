@@ -1,7 +1,8 @@
 #include "tuner/compare/verdict.hpp"
 
+#include <boost/math/distributions/students_t.hpp>
+
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -9,62 +10,91 @@
 namespace deltatune {
 namespace {
 
+constexpr double false_alarms_a_row = 0.01, false_alarms_a_file = 0.05;
 constexpr double assumed_spread = 0.1;
-constexpr double median_inefficiency = 1.2533;  // Its standard error against the mean's: sqrt(pi / 2).
-constexpr double rounding_slack = 1e-9;         // A change of exactly the margin is within it in any unit.
+constexpr double plain_ratio = 4.0 / 3;  // What two single runs of the assumed spread seldom show.
+constexpr double hiccup_distance = 8;    // From the median, in units of the farthest ordinary run's.
+constexpr double rounding_slack = 1e-9;  // A change of exactly the margin is within it in any unit.
 
 double square(double value) { return value * value; }
 
-/// Student's two-sided 95% quantile. Past the table, 1.96 + 2.5 / n is within 0.5%.
-double t_quantile(double degrees_of_freedom) {
-  constexpr std::array table{12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306};
-  if (degrees_of_freedom > table.size()) return 1.96 + 2.5 / degrees_of_freedom;
-  return table.at(std::max(std::lround(degrees_of_freedom), 1L) - 1);
+double log_of(double seconds) { return std::log(std::max(seconds, 1e-18)); }
+
+/// At most a fifth of the runs can be hiccups.
+void drop_hiccups(std::vector<double>& logs, double median) {
+  const auto distance = [&](double value) { return std::abs(value - median); };
+  std::ranges::sort(logs, {}, distance);
+  const double reach = hiccup_distance * distance(logs[logs.size() - 1 - logs.size() / 5]);
+  std::erase_if(logs, [&](double value) { return distance(value) > reach; });
 }
 
-double noise_between(const Estimate& a, const Estimate& b) {
-  const double error = std::hypot(a.standard_error, b.standard_error);
-  if (error == 0) return 0;
+/// Every run against every other. The spread has no say here, so runs that are slower still cannot undo it,
+/// and the more there are, the narrower the gap that will do.
+bool is_plainly_slower(const Estimate& slow, const Estimate& fast) {
+  const double runs = std::min(slow.repetitions, fast.repetitions);
+  return slow.lowest - fast.highest > std::log(plain_ratio) / std::sqrt(runs);
+}
+
+double degrees_of_freedom(const Estimate& side) {
+  return side.repetitions > 1 ? side.repetitions - 1 : std::numeric_limits<double>::infinity();
+}
+
+/// How often noise alone would make `slow` look this much slower: Welch's one-sided test, with the degrees of
+/// freedom that he gave for variances that are themselves estimates.
+double chance_of_noise(const Estimate& slow, const Estimate& fast) {
+  const double error = std::hypot(slow.standard_error, fast.standard_error);
+  if (error == 0) return slow.mean > fast.mean ? 0 : 1;
   const auto share = [&](const Estimate& side) {
-    return square(square(side.standard_error / error)) / side.degrees_of_freedom;
+    return square(square(side.standard_error / error)) / (degrees_of_freedom(side) + 2);
   };
-  return error * t_quantile(1 / (share(a) + share(b)));
+  const boost::math::students_t noise(
+      std::min(1 / (share(slow) + share(fast)) - 2, degrees_of_freedom(slow) + degrees_of_freedom(fast)));
+  return cdf(noise, (fast.mean - slow.mean) / error);
+}
+
+bool is_surely_slower(const Estimate& slow, const Estimate& fast, int rows) {
+  return is_plainly_slower(slow, fast) ||
+         chance_of_noise(slow, fast) < std::min(false_alarms_a_row, false_alarms_a_file / rows);
 }
 
 }  // namespace
 
 Estimate estimate_from_samples(std::vector<double> seconds) {
-  std::sort(seconds.begin(), seconds.end());
-  const std::size_t count = seconds.size();
-  const double median = std::midpoint(seconds.at((count - 1) / 2), seconds.at(count / 2));
-  if (count == 1) return estimate_from_summary(median, 0, 1);
+  std::ranges::sort(seconds);
+  const double median = std::midpoint(seconds.at((seconds.size() - 1) / 2), seconds.at(seconds.size() / 2));
+  if (seconds.size() == 1) return estimate_from_summary(median, median, 0, 1);
 
-  const std::size_t cut = count / 5;
-  const double low = seconds[cut], high = seconds[count - 1 - cut];
-  for (double& value : seconds) value = std::clamp(value, low, high);
-  const double mean = std::accumulate(seconds.begin(), seconds.end(), 0.0) / static_cast<double>(count);
+  std::vector<double> logs(seconds.size());
+  std::ranges::transform(seconds, logs.begin(), log_of);
+  drop_hiccups(logs, log_of(median));
+  const auto count = static_cast<double>(logs.size());
+  const double mean = std::accumulate(logs.begin(), logs.end(), 0.0) / count;
   double squares = 0;
-  for (const double value : seconds) squares += square(value - mean);
-  const auto kept = static_cast<double>(count - 2 * cut);
-  return estimate_from_summary(median, std::sqrt(squares / (kept - 1)), kept);
+  for (const double value : logs) squares += square(value - mean);
+  const auto [lowest, highest] = std::ranges::minmax(logs);
+  return {median, count, mean, std::sqrt(squares / (count - 1) / count), lowest, highest};
 }
 
-Estimate estimate_from_summary(double seconds, double deviation, double repetitions) {
-  if (repetitions < 2) return {seconds, assumed_spread * seconds, std::numeric_limits<double>::infinity()};
-  return {seconds, median_inefficiency * deviation / std::sqrt(repetitions), repetitions - 1};
+Estimate estimate_from_summary(double median, double mean, double deviation, double repetitions) {
+  if (repetitions < 2 || mean == 0) {
+    return {median, 1, log_of(median), assumed_spread, log_of(median), log_of(median)};
+  }
+  const double error = deviation / std::sqrt(repetitions);
+  const double reach = error * (repetitions - 1);  // No run lies farther out: Samuelson's inequality.
+  return {median, repetitions, log_of(mean), error / mean, log_of(mean - reach), log_of(mean + reach)};
 }
 
 std::string_view name_of(Verdict verdict) {
-  constexpr std::array names{"slower", "faster", "same", "unsure"};
+  constexpr std::array names{"failed", "slower", "faster", "unsure", "same"};
   return names.at(static_cast<std::size_t>(verdict));
 }
 
-Change judge(const Estimate& baseline, const Estimate& other, double margin) {
-  const double difference = std::abs(other.seconds - baseline.seconds);
-  const double ratio = difference == 0 ? 1 : other.seconds / baseline.seconds;
+Change judge(const Estimate& baseline, const Estimate& other, double margin, int rows) {
+  const double ratio = other.seconds == baseline.seconds ? 1 : other.seconds / baseline.seconds;
+  if (ratio == 0) return {ratio, Verdict::failed};
   if (std::abs(ratio - 1) <= margin + rounding_slack) return {ratio, Verdict::same};
-  if (difference <= noise_between(baseline, other)) return {ratio, Verdict::unsure};
-  return {ratio, ratio > 1 ? Verdict::slower : Verdict::faster};
+  if (ratio > 1) return {ratio, is_surely_slower(other, baseline, rows) ? Verdict::slower : Verdict::unsure};
+  return {ratio, is_surely_slower(baseline, other, rows) ? Verdict::faster : Verdict::unsure};
 }
 
 }  // namespace deltatune

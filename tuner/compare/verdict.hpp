@@ -1,38 +1,44 @@
 #pragma once
 
+#include <array>
 #include <string_view>
 #include <vector>
 
 namespace deltatune {
 
-/// A benchmark's typical time, and how well its repetitions pin that down.
+/// A benchmark's typical time, and how well its repetitions pin that down. Noise grows with the time, and
+/// what is judged is a ratio, so all but `seconds` are in logarithms.
 struct Estimate {
-  double seconds = 0;
-  double standard_error = 0;
-  double degrees_of_freedom = 0;
+  double seconds = 0;  ///< The median.
+  double repetitions = 1;
+  double mean = 0, standard_error = 0;
+  double lowest = 0, highest = 0;
 };
 
-/// The median. The outer fifths are winsorised, so that one hiccup neither hides nor makes a regression.
+/// Hiccups are left out, so that one neither hides nor makes a regression. A single run gets a wide spread.
 Estimate estimate_from_samples(std::vector<double> seconds);
 
-/// With fewer than two repetitions nothing is known of the spread, and a wide one is assumed.
-Estimate estimate_from_summary(double seconds, double deviation, double repetitions);
+Estimate estimate_from_summary(double median, double mean, double deviation, double repetitions);
 
 enum class Verdict {
+  failed,  ///< It had a time in the baseline, and now an error or a time of 0.
   slower,  ///< By more than both the margin and the noise.
   faster,  ///< Likewise.
-  same,    ///< Within the margin.
   unsure,  ///< Beyond the margin, but within the noise.
+  same,    ///< Within the margin.
 };
+
+constexpr std::array<Verdict, 5> all_verdicts{Verdict::failed, Verdict::slower, Verdict::faster,
+                                              Verdict::unsure, Verdict::same};
 
 std::string_view name_of(Verdict verdict);
 
 struct Change {
-  double ratio = 1;  ///< Of the other time to the baseline's.
+  double ratio = 1;  ///< Of the other time to the baseline's. It means nothing where that failed.
   Verdict verdict = Verdict::same;
 };
 
-/// `margin` is a fraction of the baseline. The noise is Welch's 95% interval of the difference.
-Change judge(const Estimate& baseline, const Estimate& other, double margin);
+/// `margin` is a fraction of the baseline. `rows` are judged together, and each is a chance of a false alarm.
+Change judge(const Estimate& baseline, const Estimate& other, double margin, int rows);
 
 }  // namespace deltatune

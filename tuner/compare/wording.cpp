@@ -68,7 +68,9 @@ std::string duration_text(double seconds) { return scaled(seconds * 1e9, {" ns",
 
 std::string quantity_text(double value) { return scaled(value, {"", "k", "M", "G"}); }
 
-std::string ratio_text(double ratio) {
+std::string ratio_text(const Change& change) {
+  if (change.verdict == Verdict::failed) return "";
+  const double ratio = change.ratio;
   if (std::isinf(ratio)) return "from 0";
   return ratio >= 2 ? quantity_text(ratio) + 'x'
                     : fmt::format("{:+.1f}%", std::round(1000 * (ratio - 1)) / 10 + 0.0);
@@ -76,6 +78,7 @@ std::string ratio_text(double ratio) {
 
 std::string cell_text(const ComparedCell& cell) {
   if (!cell.benchmark) return "missing";
+  if (cell.benchmark->failed) return "error";
   return cell.benchmark->time ? duration_text(cell.benchmark->time->seconds) : "skipped";
 }
 

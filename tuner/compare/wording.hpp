@@ -12,7 +12,8 @@ namespace deltatune {
 struct FactName {
   std::string_view key, title;
 };
-constexpr std::array<FactName, 6> shown_facts{{{"model", "Model"},
+constexpr std::array<FactName, 7> shown_facts{{{"model", "Model"},
+                                               {"settings", "Settings"},
                                                {"profile", "Profile"},
                                                {"driver", "Driver"},
                                                {"toolkit", "Toolkit"},
@@ -27,7 +28,9 @@ std::string emulation_mark(const Results& results);
 
 std::string duration_text(double seconds);  ///< "7.29 ms"
 std::string quantity_text(double value);    ///< "281k"
-std::string ratio_text(double ratio);       ///< "+4.2%", or from twice on "3.10x"
+
+/// "+4.2%", or from twice on "3.10x". Nothing for a row that failed.
+std::string ratio_text(const Change& change);
 
 /// The time, or why there is none.
 std::string cell_text(const ComparedCell& cell);
