@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "runtime/support/json.hpp"
 #include "tests/harness/sandbox.hpp"
 #include "tuner/search/replay.hpp"
 
@@ -66,14 +67,30 @@ TEST(Search, FindsTheOneGoodPointOfARoughValleyFarSoonerThanChance) {
   EXPECT_LT(total / 10, points.size() / 2 / 10);
 }
 
+TEST(Yardsticks, ChanceTakesHalfOfABowlAndAClimbFarLess) {
+  constexpr int side = 8, seeds = 200;
+  const std::vector<Point> points = cube(side);
+  MeasuredSpace bowl{Space(points)};
+  for (const Point& point : points) bowl.times.emplace_back(1 + point[0] + point[1] + point[2]);
+  double draws = 0, steps = 0;
+  for (int seed = 0; seed < seeds; ++seed) {
+    draws += evaluations_to_near_best(bowl, seed, Strategy::random);
+    steps += evaluations_to_near_best(bowl, seed, Strategy::hill_climbing);
+  }
+  EXPECT_NEAR(draws / seeds, (side * side * side + 1) / 2.0, 30);
+  EXPECT_LT(steps / seeds, draws / seeds / 5);
+}
+
 TEST(SearchReplay, CountsFailedCandidatesToo) {
   Sandbox sandbox;
   const std::string file = sandbox.write("space.json", R"({"tune_params_keys": ["tile", "order"], "cache": {
       "1,row": {"time": "CompilationFailedConfig"}, "2,row": {"time": 2.0}, "2,column": {"time": 1.0}}})");
   const ProgramResult result = sandbox.run({"search_replay", file, "--seeds", "300"});
-  const std::string prefix = "{\"mean_evaluations\": ";
-  ASSERT_TRUE(result.out.starts_with(prefix)) << result.err;
-  EXPECT_NEAR(std::stod(result.out.substr(prefix.size())), 2, 0.2);  // Blind draws, one of three.
+  const Json means = parse_json(result.out, "the output");
+  EXPECT_NEAR(means.at("mean_evaluations"), 2, 0.2);  // Blind draws, one of three.
+  EXPECT_NEAR(means.at("random"), 2, 0.2);
+  // From the best, 1. From the other, 2 or 3. After the failure, 2 or 3.
+  EXPECT_NEAR(means.at("hill_climbing"), 2, 0.2);
 }
 
 TEST(SearchReplay, RefusesBadInput) {

@@ -6,6 +6,8 @@
 #include <charconv>
 #include <cmath>
 #include <limits>
+#include <numeric>
+#include <random>
 #include <sstream>
 
 #include "runtime/support/errors.hpp"
@@ -32,6 +34,68 @@ Point point_of(const std::string& joined, std::vector<std::string>& words) {
     point.push_back(number);
   }
   return point;
+}
+
+constexpr double failure = std::numeric_limits<double>::infinity();
+
+/// Looks up the times that a strategy asks for, and counts them.
+class Tally {
+ public:
+  explicit Tally(const MeasuredSpace& measured) : measured_(measured), seen_(measured.times.size()) {
+    for (const auto& time : measured.times) goal_ = std::min(goal_, near_best * time.value_or(failure));
+  }
+
+  /// A candidate that was evaluated before costs nothing.
+  double evaluate(std::size_t candidate) {
+    const double time = measured_.times[candidate].value_or(failure);
+    seen_[candidate] = true;
+    has_arrived_ |= time <= goal_;
+    return time;
+  }
+
+  [[nodiscard]] bool has_seen(std::size_t candidate) const { return seen_[candidate]; }
+  [[nodiscard]] bool has_arrived() const { return has_arrived_; }
+  [[nodiscard]] int evaluations() const { return static_cast<int>(std::ranges::count(seen_, true)); }
+
+ private:
+  const MeasuredSpace& measured_;
+  std::vector<bool> seen_;
+  double goal_ = failure;
+  bool has_arrived_ = false;
+};
+
+void search_as_the_tuner(const MeasuredSpace& measured, std::uint64_t seed, Tally& tally) {
+  Search search(measured.space, {}, seed);
+  while (!tally.has_arrived()) {
+    const std::size_t candidate = search.next().value();
+    tally.evaluate(candidate);
+    search.report(candidate, measured.times[candidate]);
+  }
+}
+
+/// Tries the neighbours in random order and moves to the first that is faster, until none is.
+void climb(const Space& space, std::size_t here, std::mt19937_64& random, Tally& tally) {
+  while (!tally.has_arrived()) {
+    const double best = tally.evaluate(here);
+    std::vector<std::size_t> neighbours = space.neighbours(here);
+    std::ranges::shuffle(neighbours, random);
+    const auto faster =
+        std::ranges::find_if(neighbours, [&](std::size_t other) { return tally.evaluate(other) < best; });
+    if (faster == neighbours.end()) return;
+    here = *faster;
+  }
+}
+
+void draw_at_random(const Space& space, std::uint64_t seed, bool then_climb, Tally& tally) {
+  std::mt19937_64 random(seed);
+  std::vector<std::size_t> draws(space.size());
+  std::iota(draws.begin(), draws.end(), 0);
+  std::ranges::shuffle(draws, random);
+  for (const std::size_t draw : draws) {
+    if (tally.has_arrived()) return;
+    if (tally.has_seen(draw)) continue;
+    if (tally.evaluate(draw) != failure && then_climb) climb(space, draw, random, tally);
+  }
 }
 
 }  // namespace
@@ -61,19 +125,14 @@ MeasuredSpace read_measured_space(const std::filesystem::path& file) {
   return {Space(points), std::move(times)};
 }
 
-int evaluations_to_near_best(const MeasuredSpace& measured, std::uint64_t seed) {
-  double best = std::numeric_limits<double>::infinity();
-  for (const auto& time : measured.times) best = std::min(best, time.value_or(best));
-
-  Search search(measured.space, {}, seed);
-  int evaluations = 0;
-  while (const auto candidate = search.next()) {
-    ++evaluations;
-    const auto& time = measured.times[*candidate];
-    if (time && *time <= near_best * best) break;
-    search.report(*candidate, time);
+int evaluations_to_near_best(const MeasuredSpace& measured, std::uint64_t seed, Strategy strategy) {
+  Tally tally(measured);
+  if (strategy == Strategy::tuner) {
+    search_as_the_tuner(measured, seed, tally);
+  } else {
+    draw_at_random(measured.space, seed, strategy == Strategy::hill_climbing, tally);
   }
-  return evaluations;
+  return tally.evaluations();
 }
 
 }  // namespace deltatune

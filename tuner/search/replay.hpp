@@ -18,7 +18,11 @@ struct MeasuredSpace {
 /// Reads Kernel Tuner's cache format.
 MeasuredSpace read_measured_space(const std::filesystem::path& file);
 
-/// How many candidates the search evaluates until one is within 5% of the best.
-int evaluations_to_near_best(const MeasuredSpace& measured, std::uint64_t seed);
+/// The tuner's search, and two plain strategies to hold it against.
+enum class Strategy { tuner, random, hill_climbing };
+
+/// How many different candidates the strategy evaluates until one is within 5% of the best.
+int evaluations_to_near_best(const MeasuredSpace& measured, std::uint64_t seed,
+                             Strategy strategy = Strategy::tuner);
 
 }  // namespace deltatune

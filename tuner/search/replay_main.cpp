@@ -40,9 +40,15 @@ void replay(const std::vector<std::string_view>& arguments) {
   if (file.empty()) throw bad_input("{}", usage);
 
   const MeasuredSpace measured = read_measured_space(file);
-  std::atomic<std::int64_t> total = 0;
-  parallel_for(seeds, [&](std::size_t seed) { total += evaluations_to_near_best(measured, seed); });
-  fmt::print("{{\"mean_evaluations\": {}}}\n", static_cast<double>(total) / seeds);
+  const auto mean_of = [&](Strategy strategy) {
+    std::atomic<std::int64_t> total = 0;
+    parallel_for(seeds,
+                 [&](std::size_t seed) { total += evaluations_to_near_best(measured, seed, strategy); });
+    return static_cast<double>(total) / seeds;
+  };
+  fmt::print("{{\"mean_evaluations\": {}, \"random\": {}, \"hill_climbing\": {}}}\n",
+             mean_of(Strategy::tuner), mean_of(Strategy::random), mean_of(Strategy::hill_climbing));
+  if (std::fflush(stdout) != 0) throw unavailable("cannot write to standard output");
 }
 
 }  // namespace
