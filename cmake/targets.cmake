@@ -1,3 +1,5 @@
+set(DELTATUNE_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "Where the tests keep compiled kernels")
+
 # What every target of this project is compiled with.
 function(deltatune_configure target)
   target_compile_features(${target} PRIVATE cxx_std_20)

@@ -9,6 +9,10 @@ on:
 permissions:
   contents: read
 
+env:
+  CCACHE_MAXSIZE: 500M
+  CCACHE_COMPILERCHECK: content # Each run installs the compiler anew.
+
 concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
@@ -20,13 +24,20 @@ jobs:
     container: debian:12
     timeout-minutes: 60
     steps:
-      - name: Install git, so that the checkout is a repository
-        run: apt-get update -qq && apt-get install -qqy --no-install-recommends ca-certificates git
+      - name: Install git, so that the checkout is a repository, and zstd for the cache
+        run: apt-get update -qq && apt-get install -qqy --no-install-recommends ca-certificates git zstd
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - run: .ci/run
+      - uses: actions/cache@v4
+        with:
+          path: build/cache
+          key: checks-${{ github.sha }}
+          restore-keys: checks-
+      - run: CCACHE_DIR=$PWD/build/cache/ccache .ci/run
+      - name: Drop the kernels that this run did not use
+        run: find build/cache -type f -mmin +60 -not -path '*/ccache/*' -delete
 
   compile:
     name: Compile with CUDA ${{ matrix.cuda }}
@@ -45,5 +56,10 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/ccache
+          key: compile-${{ matrix.cuda }}-${{ github.sha }}
+          restore-keys: compile-${{ matrix.cuda }}-
       - run: ci/build
       - run: build/bin/deltatune build --arch "$GENERATIONS" --out build/bundle

@@ -19,10 +19,11 @@ constexpr const char* tiny_model = DELTATUNE_TEST_DATA "/tiny-model";
 class BuildCommand : public testing::Test {
  protected:
   ProgramResult build(const std::string& arch, const std::vector<std::string>& more = {},
-                      const std::vector<std::string>& environment = {}) {
+                      std::vector<std::string> environment = {}) {
     std::vector<std::string> command{"deltatune", "build", "--arch",  arch,
                                      "--out",     bundle,  "--model", tiny_model};
     command.insert(command.end(), more.begin(), more.end());
+    environment.emplace_back("XDG_CACHE_HOME=" DELTATUNE_TEST_CACHE);
     return sandbox.run(command, environment);
   }
 

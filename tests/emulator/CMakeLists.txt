@@ -19,7 +19,7 @@ set(includes "-I'${CMAKE_CURRENT_SOURCE_DIR}/twins' -I'${PROJECT_SOURCE_DIR}'")
 set(options "-std=c++20 -O1 -shared -fPIC -fvisibility=hidden -fno-strict-aliasing ${sanitizers}")
 target_compile_definitions(
   dt_emulator PRIVATE DELTATUNE_EMULATOR_COMPILE="'${CMAKE_CXX_COMPILER}' ${options} ${includes}"
-                      DELTATUNE_EMULATOR_CACHE="${CMAKE_CURRENT_BINARY_DIR}/kernels")
+                      DELTATUNE_EMULATOR_CACHE="${DELTATUNE_TEST_CACHE}/host-${CMAKE_CXX_COMPILER_VERSION}")
 
 deltatune_module(on_device SOURCES on_device.cpp USES dt_cuda dt_emulator GTest::gtest)
 

@@ -21,6 +21,9 @@ std::filesystem::path compile_for_host(const KernelSpec& kernel, int sm) {
   const std::string unit = kernel.translation_unit();
   const std::string key = hash_of(options + unit + source_hash(kernel) + source_hash(twin_files()));
   std::filesystem::path library = fmt::format("{}/{}-{}.so", DELTATUNE_EMULATOR_CACHE, kernel.name, key);
+  // Its time says when it was last used, for whoever prunes the cache.
+  std::error_code missing;
+  std::filesystem::last_write_time(library, std::filesystem::file_time_type::clock::now(), missing);
   if (std::filesystem::exists(library)) return library;
 
   std::filesystem::create_directories(library.parent_path());

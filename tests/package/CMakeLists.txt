@@ -5,7 +5,8 @@ deltatune_configure(example_c)
 # Each script takes the source and build folders, and builds its apps as this build does.
 set(environment
     CC=${CMAKE_C_COMPILER} "CFLAGS=${CMAKE_C_FLAGS}" CXX=${CMAKE_CXX_COMPILER} "CXXFLAGS=${CMAKE_CXX_FLAGS}"
-    CMAKE_GENERATOR=${CMAKE_GENERATOR} CUDAToolkit_ROOT=${CUDAToolkit_ROOT})
+    CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER} CMAKE_GENERATOR=${CMAKE_GENERATOR}
+    CUDAToolkit_ROOT=${CUDAToolkit_ROOT})
 foreach(script examples exports installed fetch_content python)
   add_test(NAME Package.${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh ${PROJECT_SOURCE_DIR}
                                           ${PROJECT_BINARY_DIR})

@@ -5,6 +5,8 @@ sources=$1
 build=$2
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+# ccache keeps its own folder, and takes this scratch folder for any earlier one.
+export CCACHE_DIR=${CCACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/ccache} CCACHE_BASEDIR=$scratch
 export XDG_CACHE_HOME=$scratch/cache XDG_DATA_HOME=$scratch/data
 
 model=$sources/tests/data/tiny-model
