@@ -5,6 +5,10 @@ on:
   push:
     branches: [main]
   workflow_dispatch:
+    inputs:
+      accept:
+        description: Judge nothing, and take these results as the baselines
+        type: boolean
 
 permissions:
   contents: read
@@ -27,9 +31,10 @@ jobs:
         with:
           persist-credentials: false
           clean: false # Keeps .deps and the build between jobs.
-      - run: ci/gpu --out "$RUNNER_TEMP/results/$GENERATION"
+      - run: ci/gpu --model "$MODEL" --out "$RUNNER_TEMP/results/$GENERATION"
         env:
           GENERATION: ${{ matrix.generation }}
+          MODEL: ${{ vars.GPU_MODEL || '0.8B' }}
       - uses: actions/upload-artifact@v4
         with:
           name: results-${{ matrix.generation }}
@@ -37,11 +42,14 @@ jobs:
           if-no-files-found: error
 
   compare:
-    name: Compare the generations
+    name: Judge each card, and compare the generations
     needs: gpu
     if: ${{ !cancelled() && needs.gpu.result != 'skipped' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 30
+    permissions:
+      actions: read
+      contents: read
     steps:
       - uses: actions/checkout@v5
         with:
@@ -51,13 +59,27 @@ jobs:
           pattern: results-*
           merge-multiple: true
           path: results
-      - run: ci/build default deltatune_cli
-      - name: Compare, oldest generation first
+      - name: Fetch the baselines that main kept last
+        env:
+          GH_TOKEN: ${{ github.token }}
         run: |
-          mapfile -t results < <(printf '%s\n' results/*/result.json | sort --version-sort)
-          build/bin/deltatune compare "${results[@]}" --markdown summary.md --html report.html
-          cat summary.md >>"$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+          run=$(gh api "repos/$GITHUB_REPOSITORY/actions/artifacts?name=baselines" --jq '
+            [.artifacts[] | select(.expired | not) | .workflow_run
+              | select(.head_branch == "main" and .head_repository_id == .repository_id) | .id] | max // empty')
+          if [[ -n $run ]]; then gh run download "$run" --name baselines --dir baselines; fi
+      - id: gate
+        run: ci/gate ${{ inputs.accept && '--accept' || '' }} results baselines report
+      - if: ${{ !cancelled() && hashFiles('report/summary.md') != '' }}
+        run: cat report/summary.md >>"$GITHUB_STEP_SUMMARY"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
         with:
           name: report
-          path: report.html
+          path: report
+      - name: Keep the last good result of each card
+        if: ${{ !cancelled() && steps.gate.outcome != 'skipped' && github.ref == 'refs/heads/main' }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: baselines
+          path: baselines
+          overwrite: true
