@@ -16,9 +16,8 @@ constexpr int any_cuda_major = 99;
 /// An NVRTC library, set up for one architecture. Any number of threads may compile at once.
 class Nvrtc {
  public:
-  /// The one that DELTATUNE_NVRTC names, or else the first installed one that will do: it must be 12.9 or
-  /// later, cover the architecture and be no newer than the driver. If there is none, the error says what to
-  /// install.
+  /// The one that DELTATUNE_NVRTC names, or else the first installed one from 12.9 on that covers the
+  /// architecture and is no newer than the driver. If there is none, the error says what to install.
   explicit Nvrtc(const Architecture& architecture, int newest_major = any_cuda_major);
 
   /// Such as "13.0".

@@ -86,6 +86,13 @@ TEST_F(RunCommand, AnswersIdsWithIdsAndTextWithText) {
   EXPECT_LE(relative_distance(logits, expected.last_logits), 1e-4);
 }
 
+TEST_F(RunCommand, KeepsAPromptsLineEndsAndWarnsOfCrlf) {
+  const ProgramResult windows = run({"--prompt-file", box.write("windows.txt", "a\r\nb"), "--json"});
+  EXPECT_EQ(windows.out, run({"--prompt", "a\r\nb", "--json"}).out);
+  EXPECT_NE(windows.err.find("windows.txt has CRLF line ends"), std::string::npos) << windows.err;
+  EXPECT_EQ(run({"--prompt-file", box.write("unix.txt", "a\nb"), "--json", "--profile", "None"}).err, "");
+}
+
 TEST_F(RunCommand, SamplesOnlyWhenAsked) {
   const auto generated = [&](Words flags) {
     flags.insert(flags.end(), {"--ids", listed(cases[2].ids), "--generate", "11"});

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <charconv>
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 #include <set>
 
@@ -83,7 +84,13 @@ CLI::Option* add_arch_option(CLI::App& command, std::optional<int>& generation) 
 }
 
 CLI::Option* add_profile_option(CLI::App& command, std::string& profile) {
-  return command.add_option("--profile", profile, "This profile instead of the usual lookup; none: defaults")
+  const auto read = [&profile](const std::string& text) {
+    const bool is_the_word = CLI::detail::to_lower(text) == "none" && !std::filesystem::exists(text);
+    profile = is_the_word ? "none" : text;
+  };
+  return command
+      .add_option_function<std::string>("--profile", read,
+                                        "This profile instead of the usual lookup; none: defaults")
       ->type_name("FILE|none");
 }
 

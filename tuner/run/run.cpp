@@ -102,6 +102,11 @@ Json to_json(const Model& model, const Prompt& prompt, const RunResult& result) 
 void run_model(const RunRequest& request, std::ostream& out, std::ostream& notes) {
   Prompt prompt = read_prompt(request);
   if (prompt.text == "") throw bad_input("{}: the prompt is empty; give some text", prompt.origin);
+  if (request.prompt_file && prompt.text->find("\r\n") != std::string::npos && request.load.on_warning) {
+    request.load.on_warning(fmt::format(
+        "{} has CRLF line ends, which give other tokens than LF; if that is not meant, save it with LF",
+        prompt.origin));
+  }
   const int saved = request.load_state ? saved_length(*request.load_state) : 0;
   const Model model(request.model, request.load);
   tokenize_and_check(model, saved, prompt);
