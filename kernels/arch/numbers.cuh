@@ -2,10 +2,10 @@
 #pragma once
 
 #include "kernels/arch/block.cuh"
+#include "kernels/weights/fields.hpp"
 
 namespace deltatune::kernels {
 
-DT_DEVICE float float_from_bits(u32 bits) { return __uint_as_float(bits); }
 DT_DEVICE u32 bits_of(float value) { return __float_as_uint(value); }
 
 DT_DEVICE u32 pack_f16(float x, float y) {
@@ -45,6 +45,17 @@ DT_DEVICE Float2 unpack(u32 pair) {
 #else
   return unpack_f16(pair);
 #endif
+}
+
+/// One Half of a pair in both places. The instruction that uses it picks it for free.
+template <int which>
+DT_DEVICE u32 twice(u32 pair) {
+  if constexpr (which == 0) {
+    asm("{ .reg .b16 x, y; mov.b32 {x, y}, %0; mov.b32 %0, {x, x}; }" : "+r"(pair));
+  } else {
+    asm("{ .reg .b16 x, y; mov.b32 {x, y}, %0; mov.b32 %0, {y, y}; }" : "+r"(pair));
+  }
+  return pair;
 }
 
 /// a b + c on pairs of Halves, rounded once.

@@ -3,21 +3,48 @@
 #pragma once
 
 #include "kernels/model/launch.hpp"
-#include "kernels/tiles/vector.cuh"
+#include "kernels/quantised/slab.cuh"
+#include "kernels/quantised/stored_rows.cuh"
 
 namespace deltatune::kernels {
+
+/// Of the slabs that hold the row, only the quad that has it stores anything.
+template <Embed config>
+DT_DEVICE void embed_from_slabs(const u8* table, int id, Residual* out) {
+  constexpr int across = config.width / slab_columns;
+  for (int index = warp_index(); index < across; index += config.threads() / warp_size) {
+    if (quad_index() != id % slab_rows / 2) continue;
+    const auto slab = Slab<config.storage, Share::columns>::at(
+        table + (i64{id / slab_rows} * across + index) * config.storage.format().bytes());
+    DT_UNROLL
+    for (int column = 0; column < quarter_columns; column += vector_size) {
+      store(out + index * slab_columns + member_index() * quarter_columns + column,
+            id % 2 == 0 ? slab.weights(0, column) : slab.weights(1, column));
+    }
+  }
+}
 
 template <Embed config>
 DT_DEVICE void run(const Embed::Params& params) {
   const i64 row = block_x();
   const bool padding = row >= params.step->tokens;
-  const Half* from = params.table + (padding ? 0 : i64{params.ids[row]} * config.width);
+  const int id = padding ? 0 : params.ids[row];
+  Residual* out = static_cast<Residual*>(params.residual) + row * config.width;
+  const auto fill = [&](auto vector) {
+    for_each_vector<1, config.width, config.threads()>(
+        [&](int, int column) { store(out + column, vector(column)); });
+  };
   wait_for_previous_kernel();
   release_next_kernel();
-  for_each_vector<1, config.width, config.threads()>([&](int, int column) {
-    store(static_cast<Residual*>(params.residual) + row * config.width + column,
-          padding ? Vector{} : load(from + column));
-  });
+  if (padding) {
+    fill([](int) { return Vector{}; });
+  } else if constexpr (config.storage.layout == Storage::slabs) {
+    embed_from_slabs<config>(static_cast<const u8*>(params.table), id, out);
+  } else {
+    fill([&](int column) {
+      return widen(fetch_weights<config.storage>(params.table, i64{id} * config.width + column));
+    });
+  }
 }
 
 }  // namespace deltatune::kernels

@@ -12,11 +12,12 @@ struct Embed {
   struct Params {
     const Step* step;
     const int* ids;
-    const Half* table;
+    const void* table;
     void* residual;
   };
 
   int width;
+  Storage storage;
 
   static constexpr int threads() { return 128; }
   static constexpr int shared_bytes() { return 0; }

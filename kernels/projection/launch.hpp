@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/common/step.hpp"
+#include "kernels/common/storage.hpp"
 
 namespace deltatune::kernels {
 
@@ -11,8 +12,9 @@ struct Epilogue {
   enum : int {
     store,
     add_to_residual,
-    swiglu,  ///< The weight has twice the rows, gate above up, and the result is silu(gate) up.
-    logits,  ///< In f32, where the Step says.
+    swiglu,        ///< The weight has twice the rows, gate above up, and the result is silu(gate) up.
+    logits,        ///< In f32, where the Step says.
+    partial_sums,  ///< In f32, of a share of the inputs.
   };
 };
 
@@ -63,15 +65,17 @@ struct MatVec {
     const Step* step;
     const void* in;  ///< A row of the residual, to be normed, unless the result is added to the residual.
     Norm norm;
-    const Half* weight;
+    const void* weight;
     void* out;
     int outputs;
+    int out_stride;
   };
 
   int inputs;
   int epilogue;
   int warps;
   int outputs_per_warp;
+  Storage storage;  ///< Halves or blocks.
 
   [[nodiscard]] constexpr int threads() const { return warps * warp_size; }
   static constexpr int shared_bytes() { return 0; }

@@ -1,9 +1,11 @@
 // A projection of one token, with the norm before it and the epilogue after it. Only reading the weight takes
 // time, and that starts while earlier kernels still run. A warp takes a few outputs and needs no other warp:
 // it sums the input's squares as it goes, and applies the norm's scale to the results.
+// Grid: blocks of outputs, tokens. There is more than one only for matrices too small for anything else.
 #pragma once
 
 #include "kernels/projection/launch.hpp"
+#include "kernels/quantised/stored_rows.cuh"
 #include "kernels/tiles/reduce.cuh"
 #include "kernels/tiles/select.cuh"
 #include "kernels/tiles/vector.cuh"
@@ -17,12 +19,16 @@ DT_DEVICE void run(const MatVec::Params& params) {
   constexpr int rows = config.epilogue == Epilogue::swiglu ? 2 * outputs : outputs;
   constexpr int stride = warp_size * vector_size;
   constexpr int rounds = ceil_div(config.inputs, stride);
-  constexpr int batch =
-      ceil_div(rounds, ceil_div(rounds * rows, 16));  // At most about 16 vectors in flight a lane.
+  using Fetched = decltype(fetch_weights<config.storage>(nullptr, 0));
+  constexpr int in_flight = config.storage.layout == Storage::halves ? 16 : 4;  // Vectors a lane, roughly.
+  constexpr int batch = ceil_div(rounds, ceil_div(rounds * rows, in_flight));
+  const auto* in =
+      static_cast<const Select<normed, Residual, Half>*>(params.in) + i64{block_y()} * config.inputs;
+  auto* out = static_cast<Select<normed, Half, Residual>*>(params.out) + i64{block_y()} * params.out_stride;
   const int first_output = (block_x() * config.warps + warp_index()) * outputs;
   const auto column = [](int round) { return round * stride + lane_index() * vector_size; };
 
-  Packed weights[batch][rows];
+  Fetched weights[batch][rows];
   const auto fetch = [&](int first_round) {
     DT_UNROLL
     for (int i = 0; i < batch * rows; ++i) {
@@ -31,7 +37,8 @@ DT_DEVICE void run(const MatVec::Params& params) {
           smaller(first_output + row % outputs, params.outputs - 1) + row / outputs * params.outputs;
       const int at = column(first_round + i / rows);
       weights[i / rows][row] =
-          at < config.inputs ? load_packed(params.weight + weight_row * config.inputs + at) : Packed{};
+          at < config.inputs ? fetch_weights<config.storage>(params.weight, weight_row * config.inputs + at)
+                             : Fetched{};
     }
   };
   release_next_kernel();
@@ -40,7 +47,7 @@ DT_DEVICE void run(const MatVec::Params& params) {
 
   const int output = first_output + lane_index();
   const bool writes = lane_index() < outputs && output < params.outputs;
-  const float before = !normed && writes ? widen(static_cast<const Residual*>(params.out)[output]) : 0;
+  const float before = !normed && writes ? widen(out[output]) : 0;
   float sums[rows] = {};
   float squares = 0;
   for (int first_round = 0; first_round < rounds; first_round += batch) {
@@ -48,8 +55,7 @@ DT_DEVICE void run(const MatVec::Params& params) {
     DT_UNROLL
     for (int i = 0; i < batch; ++i) {
       const int at = column(first_round + i);
-      Vector x = at < config.inputs ? load(static_cast<const Select<normed, Residual, Half>*>(params.in) + at)
-                                    : Vector{};
+      Vector x = at < config.inputs ? load(in + at) : Vector{};
       if (normed && at < config.inputs) {
         squares += dot(x, x);
         x = x * load(params.norm.scale + at);
@@ -71,7 +77,7 @@ DT_DEVICE void run(const MatVec::Params& params) {
   if constexpr (config.epilogue == Epilogue::logits) {
     params.step->logits[output] = result;
   } else {
-    store(static_cast<Select<normed, Half, Residual>*>(params.out) + output, result);
+    store(out + output, result);
   }
 }
 

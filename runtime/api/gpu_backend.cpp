@@ -7,13 +7,15 @@ namespace deltatune {
 
 GpuBackend make_gpu_backend(Device& device, const Checkpoint& checkpoint, const LoadOptions& options,
                             const std::function<int()>& token_count) {
-  FoundProfile found = find_profile(options.profile, device.info(), checkpoint.shape, options.on_warning);
-  Plan plan(checkpoint.shape, device.info().target, std::move(found.choices), options.settings);
+  const FoundProfile found =
+      find_profile(options.profile, device.info(), checkpoint.shape, options.on_warning);
+  Plan plan(checkpoint.shape, device.info().target, found.choices, options.settings);
   ProfileInfo profile{.source = std::string(name_of(found.source)),
                       .match = std::string(name_of(found.match)),
                       .entries_used = plan.entries_used(),
                       .entries_needed = plan.entries_needed()};
 
+  require_room(device, plan);
   auto weights = upload_weights(device, checkpoint);
   const EngineOptions engine{.token_count = token_count(), .graphs = options.graphs};
   return {make_engine(device, std::move(weights), std::move(plan), engine), std::move(profile)};

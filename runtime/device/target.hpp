@@ -14,8 +14,11 @@ struct Target {
   int sm = 0;            ///< One of `known_generations`.
   int shared_bytes = 0;  ///< The most that a block may have.
   int multiprocessors = 0;
+  bool has_tensor_cores =
+      sm >= 70;  ///< Some cards of sm_75 have only their instructions, which are slow there.
 
   [[nodiscard]] DataType half_type() const { return sm >= 80 ? DataType::bf16 : DataType::f16; }
+  [[nodiscard]] bool has_byte_products() const { return sm >= 61; }
   [[nodiscard]] bool has_wmma() const { return sm >= 70; }
   [[nodiscard]] bool has_mma() const { return sm >= 75; }
   [[nodiscard]] bool has_async_copy() const { return sm >= 80; }

@@ -64,6 +64,7 @@ class DeviceSequence final : public SequenceState {
 
   [[nodiscard]] std::unique_ptr<SequenceState> fork() const override {
     const Runner::Turn turn(runner_, stream_);
+    runner_.make_room(capacity_);
     auto twin = std::make_unique<DeviceSequence>(runner_, capacity_, stream_);
     twin->memory_.copy_from(memory_, length_);
     twin->length_ = length_;
@@ -110,6 +111,7 @@ class DeviceSequence final : public SequenceState {
 
 std::unique_ptr<SequenceState> start_sequence(Runner& runner, int capacity, void* stream) {
   const Runner::Turn turn(runner, stream);
+  runner.make_room(capacity);
   auto sequence = std::make_unique<DeviceSequence>(runner, capacity, stream);
   runner.device().synchronize();
   return sequence;

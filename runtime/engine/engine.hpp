@@ -11,12 +11,17 @@ namespace deltatune {
 
 struct DeviceWeights;
 
-/// Converts to the device's 16-bit type; a weight that F16 cannot hold is an error.
+/// Throws unless the weights, the least scratch and a short sequence fit the card. It reads no weights.
+void require_room(const Device& device, const Plan& plan);
+
+/// Quantised matrices stay so. The rest become the device's 16-bit type; a weight that F16 cannot hold is an
+/// error.
 std::shared_ptr<const DeviceWeights> upload_weights(Device& device, const Checkpoint& checkpoint);
 
 struct EngineOptions {
   int token_count = 0;  ///< Logits from here on are padding. 0: none are.
   bool graphs = true;
+  bool may_shorten_slices = true;  ///< Where the scratch and the sequences do not all fit the card.
 };
 
 /// Loads every kernel and reserves all the scratch that the plan can ask for. `device` must outlive the
@@ -24,7 +29,7 @@ struct EngineOptions {
 std::unique_ptr<Backend> make_engine(Device& device, std::shared_ptr<const DeviceWeights> weights, Plan plan,
                                      const EngineOptions& options);
 
-/// The kernels that make_engine loads for this plan.
+/// The kernels that upload_weights and make_engine load for this plan.
 std::vector<KernelSpec> kernels_needed(const Plan& plan);
 
 }  // namespace deltatune

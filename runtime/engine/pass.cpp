@@ -5,7 +5,7 @@
 
 #include "runtime/ops/attention.hpp"
 #include "runtime/ops/catalog.hpp"
-#include "runtime/ops/projection.hpp"
+#include "runtime/ops/quantised.hpp"
 
 namespace deltatune {
 namespace {
@@ -14,6 +14,9 @@ using Ending = PassForm::Ending;
 
 /// Rows of logits that exist at a time while scoring.
 constexpr int scoring_rows = 256;
+
+/// Rows of a quantised head that exist in 16 bits at a time while scoring.
+constexpr int expanded_head_rows = 8192;
 
 class Pass {
  public:
@@ -25,7 +28,7 @@ class Pass {
     Tokens tokens{form_.rows, form_.context, &resources_.header->all, &header_.all,
                   take_residual(form_.rows)};
     std::byte* last_row = take_residual(1);
-    queue_.launch(kernels::Embed{shape_.hidden}, {tokens.rows},
+    queue_.launch(kernels::Embed{shape_.hidden, embedding_storage(shape_)}, {tokens.rows},
                   {tokens.step, ids(), weights.embedding, tokens.residual});
 
     for (const LayerWeights& layer : weights.layers) {
@@ -58,11 +61,11 @@ class Pass {
     const Operation in = attends ? Operation::attention_in : Operation::deltanet_in;
     const Operation out = attends ? Operation::attention_out : Operation::deltanet_out;
     Scratch scratch = scratch_;
-    auto* projected = scratch.take<Half>(std::size_t{1} * tokens.rows * projection_of(shape_, in).outputs);
-    auto* mixed = scratch.take<Half>(std::size_t{1} * tokens.rows * projection_of(shape_, out).inputs);
+    auto* projected = scratch.take<Half>(std::size_t{1} * tokens.rows * projection_of(shape_, {in}).outputs);
+    auto* mixed = scratch.take<Half>(std::size_t{1} * tokens.rows * projection_of(shape_, {out}).inputs);
 
-    project(in, tokens.rows, scratch,
-            {.in = tokens.residual, .norm = layer.mixer_norm, .weight = layer.in, .out = projected});
+    project(in, layer.in, tokens.rows, scratch,
+            {.in = tokens.residual, .norm = layer.mixer_norm, .out = projected});
     if (attends) {
       run({Operation::attention, tokens.rows, tokens.context}, scratch,
           AttentionOperands{{.step = tokens.step,
@@ -79,23 +82,24 @@ class Pass {
                               .projected = projected,
                               .out = mixed});
     }
-    project(out, tokens.rows, scratch, {.in = mixed, .weight = layer.out, .out = tokens.residual});
+    project(out, layer.out, tokens.rows, scratch, {.in = mixed, .out = tokens.residual});
   }
 
   void fill_cache(const LayerWeights& layer, const Tokens& tokens) {
     Scratch scratch = scratch_;
     const kernels::AttentionHeads heads = attention_heads(shape_);
-    const int first = heads.k(0);
     auto* projected = scratch.take<Half>(std::size_t{1} * tokens.rows * heads.projected_width());
-    // What was tuned for the whole projection says nothing about this part of it.
-    const Key size{Operation::attention_in, tokens.rows};
-    launch(queue_, scratch, {shape_, target_, size}, resources_.plan.choose_untuned(size),
-           ProjectionOperands{
-               {shape_.hidden, heads.projected_width() - first, Epilogue::store, heads.projected_width()},
-               tokens.residual,
-               layer.mixer_norm,
-               layer.in + std::ptrdiff_t{first} * shape_.hidden,
-               projected + first});
+    ProjectionWeights keys_and_values;
+    for (const PartWeights& weights : layer.in) {
+      const Projection all = projection_of(shape_, {Operation::attention_in, weights.part});
+      const int queries = std::max(0, heads.k(0) - weights.first_output);
+      if (queries == all.outputs) continue;
+      keys_and_values.push_back({{weights.part.type, all.outputs - queries},
+                                 weights.first_output + queries,
+                                 weights.data + all.storage.bytes(kernels::i64{queries} * all.inputs)});
+    }
+    project(Operation::attention_in, keys_and_values, tokens.rows, scratch,
+            {.in = tokens.residual, .norm = layer.mixer_norm, .out = projected});
     rotate(queue_, shape_, tokens.rows, {tokens.step, layer.index, layer.attention, projected});
   }
 
@@ -107,10 +111,19 @@ class Pass {
     for (int first = 0; first < tokens.rows; first += chunk) {
       const int rows = std::min(chunk, tokens.rows - first);
       std::byte* residual = tokens.residual + first * row_bytes_;
-      project(Operation::mlp_up, rows, scratch,
-              {.in = residual, .norm = layer.mlp_norm, .weight = layer.gate_and_up, .out = activated});
-      project(Operation::mlp_down, rows, scratch, {.in = activated, .weight = layer.down, .out = residual});
+      activate(layer, rows, scratch, residual, activated);
+      project(Operation::mlp_down, layer.down, rows, scratch, {.in = activated, .out = residual});
     }
+  }
+
+  /// Where gate and up differ in type, no one product sees both, and SwiGLU follows by itself.
+  void activate(const LayerWeights& layer, int rows, Scratch scratch, const std::byte* residual,
+                Half* activated) {
+    const bool apart = layer.gate_and_up.size() > 1;
+    Half* out = apart ? scratch.take<Half>(std::size_t{2} * rows * shape_.mlp) : activated;
+    project(Operation::mlp_up, layer.gate_and_up, rows, scratch,
+            {.in = residual, .norm = layer.mlp_norm, .out = out});
+    if (apart) apply_swiglu(queue_, shape_.mlp, {out, activated, rows});
   }
 
   Tokens only_last(const Tokens& tokens, std::byte* last_row) {
@@ -121,14 +134,8 @@ class Pass {
 
   void conclude(const Tokens& last) {
     const ModelWeights& weights = resources_.weights;
-    multiply_vector(queue_,
-                    {{shape_.hidden, shape_.vocabulary, Epilogue::logits},
-                     last.residual,
-                     weights.final_norm,
-                     weights.head,
-                     nullptr,
-                     last.step},
-                    4, 4);
+    project(Operation::head, {weights.head}, 1, scratch_,
+            {.in = last.residual, .norm = weights.final_norm, .step = last.step});
     const int logits_per_block = kernels::Conclude::threads() * kernels::Conclude::logits_per_thread;
     queue_.launch(kernels::Conclude{shape_.hidden}, {ceil_div(shape_.vocabulary, logits_per_block)},
                   {last.step, last.residual, weights.final_norm, shape_.vocabulary, resources_.token_count,
@@ -143,20 +150,47 @@ class Pass {
     apply_norm(queue_, shape_.hidden, {tokens.residual, resources_.weights.final_norm, normed, tokens.rows});
     for (int first = 0; first < tokens.host_step->tokens; first += scoring_rows) {
       const int rows = std::min(scoring_rows, tokens.host_step->tokens - first);
-      queue_.multiply({.m = rows,
-                       .n = shape_.vocabulary,
-                       .k = shape_.hidden,
-                       .a = {normed + std::ptrdiff_t{first} * shape_.hidden, shape_.hidden},
-                       .b = {resources_.weights.head, shape_.hidden},
-                       .out = {logits, stride}});
+      multiply_by_head({.m = rows,
+                        .k = shape_.hidden,
+                        .a = {normed + std::ptrdiff_t{first} * shape_.hidden, shape_.hidden},
+                        .out = {logits, stride}},
+                       scratch);
       queue_.launch(kernels::Score{shape_.vocabulary}, {rows},
                     {logits, ids() + first + 1, resources_.scores + first, stride});
     }
   }
 
-  void project(Operation operation, int rows, Scratch scratch, ProjectionOperands operands) {
-    operands.projection = projection_of(shape_, operation);
-    run({operation, rows}, scratch, operands);
+  /// `product` lacks only its second operand.
+  void multiply_by_head(Product product, Scratch scratch) {
+    const PartWeights& head = resources_.weights.head;
+    Projection piece = projection_of(shape_, {Operation::head, head.part});
+    const bool quantised = piece.storage.layout != Storage::halves;
+    const int piece_rows = quantised ? std::min(expanded_head_rows, shape_.vocabulary) : shape_.vocabulary;
+    Half* expanded = quantised ? scratch.take<Half>(std::size_t{1} * piece_rows * shape_.hidden) : nullptr;
+    auto* const logits = static_cast<float*>(product.out.data);
+    for (int first = 0; first < shape_.vocabulary; first += piece_rows) {
+      const void* weight = head.data + piece.storage.bytes(kernels::i64{first} * shape_.hidden);
+      product.n = piece.outputs = std::min(piece_rows, shape_.vocabulary - first);
+      if (quantised) expand(queue_, piece, weight, expanded);
+      product.b = {quantised ? expanded : weight, shape_.hidden};
+      product.out.data = logits + first;
+      queue_.multiply(product);
+    }
+  }
+
+  /// One product for each part, side by side in `operands.out`.
+  void project(Operation operation, const ProjectionWeights& parts, int rows, Scratch scratch,
+               const ProjectionOperands& operands) {
+    for (const PartWeights& weights : parts) {
+      ProjectionOperands own = operands;
+      own.projection = projection_of(shape_, {operation, weights.part});
+      own.weight = weights.data;
+      if (weights.part.outputs > 0) {
+        own.projection.out_stride = projection_of(shape_, {operation}).weight_rows();
+        own.out = static_cast<Half*>(operands.out) + weights.first_output;
+      }
+      run({operation, rows, 0, weights.part}, scratch, own);
+    }
   }
 
   void run(const Key& size, Scratch scratch, const Operands& operands) {
@@ -182,17 +216,6 @@ class Pass {
   std::map<Key, Choice> choices_;
 };
 
-/// Layers of one kind launch alike, but for the last, so a survey needs no more than three.
-ModelWeights typical_layers(const ModelShape& shape) {
-  ModelShape shortened = shape;
-  shortened.layers.clear();
-  for (const LayerKind kind : {LayerKind::deltanet, LayerKind::attention}) {
-    if (shape.count(kind) > 0) shortened.layers.push_back(kind);
-  }
-  shortened.layers.push_back(shape.layers.back());
-  return stand_in_weights(shortened);
-}
-
 }  // namespace
 
 PassForm PassForm::of(int tokens, int position, Ending ending) {
@@ -208,19 +231,22 @@ void enqueue_pass(Queue& queue, const PassResources& resources, const PassForm& 
 bool is_capturable(const Plan& plan, const PassForm& form) {
   if (form.ending == Ending::scores) return false;
   const auto capturable = [&](const Key& size) {
-    return runs_per_pass(plan.shape(), size.operation) == 0 ||
-           find_variant(size.operation, plan.choose(size).variant)->capturable();
+    return find_variant(size.task(), plan.choose(size).variant)->capturable();
   };
-  return capturable({Operation::attention, form.rows, form.context}) &&
-         capturable({Operation::attention, 1, form.last_context}) &&
-         std::all_of(all_operations.begin(), all_operations.end(), [&](Operation operation) {
-           return operation == Operation::attention || capturable({operation, form.rows});
-         });
+  return std::ranges::all_of(tasks_of(plan.shape()), [&](const auto& entry) {
+    const Task& task = entry.first;
+    if (task.operation == Operation::head) return capturable(Key::of(task, 1));
+    if (task.operation != Operation::attention) return capturable(Key::of(task, form.rows));
+    return capturable(Key::of(task, form.rows, form.context)) &&
+           capturable(Key::of(task, 1, form.last_context));
+  });
 }
 
-Survey survey_passes(const Plan& plan) {
-  Survey survey;
-  const ModelWeights weights = typical_layers(plan.shape());
+PassSurvey survey_passes(const Plan& plan, int longest) {
+  PassSurvey survey;
+  // Layers with the same tasks launch alike, but for the last.
+  const ModelWeights weights =
+      stand_in_weights(with_layers(plan.shape(), typical_layers(plan.shape()))).weights;
   std::size_t ignored = 0;
   Scratch nowhere = Scratch::unbacked(ignored);
   const PassResources resources{
@@ -228,13 +254,14 @@ Survey survey_passes(const Plan& plan) {
   const kernels::Step step{.tokens = 1, .cache = nowhere.take<Half>(1)};
   const PassHeader header{step, step};
 
-  const int slice = plan.slice_tokens();
+  const int slice = std::min(longest, plan.slice_tokens());
   for (int rows = 1; rows <= slice; rows = padded_rows(rows + 1)) {
     const PassForm early{rows, Ending::logits, typical_context(rows, 0), typical_context(1, 0)};
     enqueue_pass(survey, resources, early, header);
     enqueue_pass(survey, resources, PassForm::of(rows, longest_slice, Ending::logits), header);
     enqueue_pass(survey, resources, PassForm::of(rows, longest_slice, Ending::scores), header);
     survey.products.clear();
+    survey.scratch_by_slice[rows] = survey.scratch_bytes;
   }
   return survey;
 }

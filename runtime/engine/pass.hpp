@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <map>
 
 #include "kernels/model/launch.hpp"
 #include "runtime/engine/weights.hpp"
@@ -46,7 +47,11 @@ void enqueue_pass(Queue& queue, const PassResources& resources, const PassForm& 
 
 bool is_capturable(const Plan& plan, const PassForm& form);
 
-/// The kernels and scratch of every form of pass that the plan can meet.
-Survey survey_passes(const Plan& plan);
+struct PassSurvey : Survey {
+  std::map<int, std::size_t> scratch_by_slice;  ///< Of passes up to that many rows.
+};
+
+/// The kernels and scratch of every form of pass that the plan can meet, up to `longest` rows.
+PassSurvey survey_passes(const Plan& plan, int longest = longest_slice);
 
 }  // namespace deltatune

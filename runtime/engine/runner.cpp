@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "runtime/engine/device_sequence.hpp"
+#include "runtime/engine/room.hpp"
 
 namespace deltatune {
 
@@ -21,32 +21,55 @@ Runner::Runner(Device& device, std::shared_ptr<const DeviceWeights> weights, Pla
       token_count_(options.token_count > 0 ? std::min(options.token_count, shape().vocabulary)
                                            : shape().vocabulary),
       use_graphs_(options.graphs),
+      may_shorten_slices_(options.may_shorten_slices),
       slice_tokens_(plan_.slice_tokens()) {
-  const Survey survey = survey_passes(plan_);
-  const auto place = [&](Scratch space) {
-    auto* header = space.take<PassHeader>(1, sizeof(PassHeader) + (slice_tokens_ + 1) * sizeof(std::int32_t));
-    auto* scores = space.take<float>(slice_tokens_);
-    resources_.emplace(PassResources{plan_, weights_->weights, token_count_, header, scores, space});
-    space.take<std::byte>(survey.scratch_bytes);
-  };
-  place(Scratch::unbacked(scratch_bytes_));
-  scratch_ = device.allocate(scratch_bytes_);
-  place({scratch_.get(), scratch_bytes_});
+  const PassSurvey survey = survey_passes(plan_);
+  scratch_by_slice_ = survey.scratch_by_slice;
   device.load(survey.kernel_list());
+  make_room(1);
+  reserve_scratch();
 }
 
-std::unique_ptr<SequenceState> Runner::start(int capacity, void* stream) {
-  return start_sequence(*this, capacity, stream);
+void Runner::make_room(int capacity) {
+  const int shortest = may_shorten_slices_ ? shortest_slice : slice_tokens_;
+  MemoryNeeds least = memory();
+  least.scratch = scratch_bytes(shortest);
+  const std::size_t held = weights_->bytes + (scratch_ ? scratch_bytes(slice_tokens_) : 0);
+  const std::size_t room = room_for_scratch(device_, {least, capacity, held});
+  while (scratch_bytes(slice_tokens_) > room) {
+    graphs_.clear();
+    scratch_.reset();
+    slice_tokens_ /= 2;
+  }
+}
+
+std::size_t Runner::scratch_bytes(int slice) const {
+  std::size_t bytes = 0;
+  static_cast<void>(place_resources(slice, Scratch::unbacked(bytes)));
+  return bytes + scratch_by_slice_.at(slice);
+}
+
+PassResources Runner::place_resources(int slice, Scratch space) const {
+  auto* header = space.take<PassHeader>(1, sizeof(PassHeader) + (slice + 1) * sizeof(std::int32_t));
+  auto* scores = space.take<float>(slice);
+  return {plan_, weights_->weights, token_count_, header, scores, space};
+}
+
+void Runner::reserve_scratch() {
+  if (scratch_) return;
+  scratch_ = device_.allocate(scratch_bytes(slice_tokens_));
+  resources_.emplace(place_resources(slice_tokens_, {scratch_.get(), scratch_used_}));
 }
 
 MemoryNeeds Runner::memory() const {
   const StateSizes sizes(shape());
-  return {weights_->bytes, scratch_bytes_, sizes.fixed_bytes(), sizes.bytes_per_token()};
+  return {weights_->bytes, scratch_bytes(slice_tokens_), sizes.fixed_bytes(), sizes.bytes_per_token()};
 }
 
 std::optional<std::int32_t> Runner::run(const StateMemory& state, int position,
                                         std::span<const std::int32_t> ids, std::vector<float>* scores) {
   using Ending = PassForm::Ending;
+  reserve_scratch();
   std::vector<std::byte> message;
   while (!ids.empty()) {
     const int tokens = static_cast<int>(std::min<std::size_t>(ids.size(), slice_tokens_));
@@ -84,12 +107,5 @@ void Runner::enqueue(const PassForm& form, const PassHeader& header) {
   }
   graph->second ? graph->second() : launches();
 }
-
-std::unique_ptr<Backend> make_engine(Device& device, std::shared_ptr<const DeviceWeights> weights, Plan plan,
-                                     const EngineOptions& options) {
-  return std::make_unique<Runner>(device, std::move(weights), std::move(plan), options);
-}
-
-std::vector<KernelSpec> kernels_needed(const Plan& plan) { return survey_passes(plan).kernel_list(); }
 
 }  // namespace deltatune

@@ -12,7 +12,7 @@
 namespace deltatune {
 
 /// What all sequences of a model share: its plan, scratch and graphs. One of them has its turn at a time.
-class Runner final : public Backend {
+class Runner {
  public:
   /// Holds the device, on the sequence's stream.
   class Turn {
@@ -32,8 +32,10 @@ class Runner final : public Backend {
   Runner(Device& device, std::shared_ptr<const DeviceWeights> weights, Plan plan,
          const EngineOptions& options);
 
-  std::unique_ptr<SequenceState> start(int capacity, void* stream) override;
-  [[nodiscard]] MemoryNeeds memory() const override;
+  [[nodiscard]] MemoryNeeds memory() const;
+
+  /// Sees that one more sequence fits the card, by shortening the slices for good if need be.
+  void make_room(int capacity);
 
   /// Runs the ids, a slice at a time, and gives the best next token unless a logit is not finite.
   /// `scores`, if given, gets the log-probability of each id but the first.
@@ -45,6 +47,9 @@ class Runner final : public Backend {
   [[nodiscard]] int token_count() const { return token_count_; }
 
  private:
+  [[nodiscard]] std::size_t scratch_bytes(int slice) const;
+  [[nodiscard]] PassResources place_resources(int slice, Scratch space) const;
+  void reserve_scratch();
   void enqueue(const PassForm& form, const PassHeader& header);
 
   Device& device_;
@@ -52,9 +57,11 @@ class Runner final : public Backend {
   Plan plan_;
   int token_count_;
   bool use_graphs_;
+  bool may_shorten_slices_;
   int slice_tokens_;
-  std::size_t scratch_bytes_ = 0;
-  Buffer scratch_;
+  std::map<int, std::size_t> scratch_by_slice_;
+  std::size_t scratch_used_ = 0;
+  Buffer scratch_;  ///< Null from when the slices are shortened until the next pass.
   std::optional<PassResources> resources_;
   std::map<PassForm, Replay> graphs_;  ///< Empty for a form that cannot be captured.
   std::mutex mutex_;

@@ -2,66 +2,74 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
-#include <initializer_list>
 #include <numbers>
+#include <span>
 
+#include "kernels/quantised/launch.hpp"
 #include "runtime/engine/engine.hpp"
+#include "runtime/engine/matrix.hpp"
 #include "runtime/model/layout.hpp"
 #include "runtime/ops/scratch.hpp"
-#include "runtime/support/errors.hpp"
-#include "runtime/support/parallel.hpp"
 
 namespace deltatune {
 namespace {
+
+void number_by_kind(std::vector<LayerWeights>& layers) {
+  std::map<LayerKind, int> counts;
+  for (LayerWeights& layer : layers) layer.index = counts[layer.kind]++;
+}
 
 /// Walks through a checkpoint and gives each weight its place. Without a device it does no more than that.
 class WeightPlacer {
  public:
   WeightPlacer(const Checkpoint& checkpoint, Scratch space, Device* device)
-      : checkpoint_(checkpoint), shape_(checkpoint.shape), space_(space), device_(device) {}
+      : checkpoint_(checkpoint), shape_(checkpoint.shape), space_(space), device_(device) {
+    if (device != nullptr) uploader_.emplace(*device);
+  }
 
   ModelWeights place_model() {
-    ModelWeights weights{.embedding = stack({&checkpoint_.embedding}),
-                         .final_norm = norm(checkpoint_.final_norm)};
-    weights.head = shape_.tied_head ? weights.embedding : stack({&checkpoint_.head});
+    const MatrixStack table{{&checkpoint_.embedding}, embedding_storage(shape_), checkpoint_.embedding.rows};
+    ModelWeights weights{.embedding = place(table), .final_norm = norm(checkpoint_.final_norm)};
+    weights.head = shape_.tied_head
+                       ? PartWeights{parts_of(shape_, Operation::head, 0).at(0).part, 0, weights.embedding}
+                       : project(Operation::head, {&checkpoint_.head}).at(0);
     turns_ = place<double>(shape_.rotary_dim / 2, [&] { return turns_per_position(shape_); });
     for (const LayerTensors& tensors : checkpoint_.layers) {
       LayerWeights layer = std::visit([&](const auto& mixer) { return place_mixer(mixer); }, tensors.mixer);
-      layer.index = static_cast<int>(
-          std::count_if(weights.layers.begin(), weights.layers.end(),
-                        [&](const LayerWeights& earlier) { return earlier.kind == layer.kind; }));
       layer.mixer_norm = norm(tensors.mixer_norm);
       layer.mlp_norm = norm(tensors.mlp_norm);
-      layer.gate_and_up = stack({&tensors.gate, &tensors.up});
-      layer.down = stack({&tensors.down});
+      layer.gate_and_up = project(Operation::mlp_up, {&tensors.gate, &tensors.up});
+      layer.down = project(Operation::mlp_down, {&tensors.down});
       weights.layers.push_back(layer);
+      ++layer_;
     }
+    number_by_kind(weights.layers);
+    if (device_ != nullptr) device_->synchronize();
     return weights;
   }
 
  private:
   LayerWeights place_mixer(const DeltaNetTensors& mixer) {
     const auto as_is = [](float value) { return value; };
-    return {
-        .kind = LayerKind::deltanet,
-        .in = stack({&mixer.qkv, &mixer.z, &mixer.beta, &mixer.alpha}, delta_heads(shape_).projected_width()),
-        .deltanet = {.conv = taps_first(mixer.conv),
-                     .decay_rate =
-                         floats(mixer.a_log,
-                                [](float a_log) { return -std::exp(a_log) * std::numbers::log2e_v<float>; }),
-                     .dt_bias = floats(mixer.dt_bias, as_is),
-                     .norm = floats(mixer.norm, as_is),
-                     .epsilon = shape_.norm_epsilon},
-        .out = stack({&mixer.out})};
+    return {.kind = LayerKind::deltanet,
+            .in = project(Operation::deltanet_in, {&mixer.qkv, &mixer.z, &mixer.beta, &mixer.alpha}),
+            .deltanet = {.conv = taps_first(mixer.conv),
+                         .decay_rate = floats(
+                             mixer.a_log,
+                             [](float a_log) { return -std::exp(a_log) * std::numbers::log2e_v<float>; }),
+                         .dt_bias = floats(mixer.dt_bias, as_is),
+                         .norm = floats(mixer.norm, as_is),
+                         .epsilon = shape_.norm_epsilon,
+                         .interleaved_out = shape_.interleaved_heads},
+            .out = project(Operation::deltanet_out, {&mixer.out})};
   }
 
   LayerWeights place_mixer(const AttentionTensors& mixer) {
     return {
         .kind = LayerKind::attention,
-        .in = stack({&mixer.query, &mixer.key, &mixer.value}),
+        .in = project(Operation::attention_in, {&mixer.query, &mixer.key, &mixer.value}),
         .attention = {norm(mixer.query_norm).scale, norm(mixer.key_norm).scale, turns_, shape_.norm_epsilon},
-        .out = stack({&mixer.out})};
+        .out = project(Operation::attention_out, {&mixer.out})};
   }
 
   template <class T, class Values>
@@ -73,8 +81,7 @@ class WeightPlacer {
 
   const float* floats(const Tensor& tensor, float (*convert)(float)) {
     return place<float>(tensor.size(), [&] {
-      std::vector<float> values(tensor.size());
-      tensor.read(0, values);
+      std::vector<float> values = tensor.values();
       std::transform(values.begin(), values.end(), values.begin(), convert);
       return values;
     });
@@ -86,7 +93,9 @@ class WeightPlacer {
 
   const Half* taps_first(const Tensor& conv) {
     return place<Half>(conv.size(), [&] {
-      const std::vector<Half> by_channel = converted(conv, 0, conv.size());
+      std::vector<Half> by_channel(conv.size());
+      for (std::size_t row = 0; row < conv.rows; ++row)
+        uploader_->convert(conv, row, &by_channel[row * conv.columns]);
       std::vector<Half> by_tap(conv.size());
       for (std::size_t i = 0; i < conv.size(); ++i)
         by_tap[i % conv.columns * conv.rows + i / conv.columns] = by_channel[i];
@@ -94,59 +103,32 @@ class WeightPlacer {
     });
   }
 
-  /// The matrices one below the other, and then zeros up to `least_rows`.
-  const Half* stack(std::initializer_list<const Tensor*> matrices, std::size_t least_rows = 0) {
-    std::size_t filled = 0;
-    for (const Tensor* matrix : matrices) filled += matrix->size();
-    const std::size_t size = std::max(filled, least_rows * (*matrices.begin())->columns);
-    Half* const address = space_.take<Half>(size);
-    if (device_ == nullptr) return address;
-
-    Half* next = address;
-    for (const Tensor* matrix : matrices) {
-      send(*matrix, next);
-      next += matrix->size();
+  ProjectionWeights project(Operation operation, const std::vector<const Tensor*>& matrices) {
+    ProjectionWeights weights;
+    for (const PartOfStack& each : parts_of(shape_, operation, layer_)) {
+      const Projection projection = projection_of(shape_, {operation, each.part});
+      const auto own = std::span(matrices).subspan(each.first_matrix, each.matrices);
+      const MatrixStack stack{{own.begin(), own.end()},
+                              projection.storage,
+                              static_cast<std::size_t>(projection.weight_rows()),
+                              projection.epilogue == Epilogue::swiglu};
+      weights.push_back({each.part, each.first_output, place(stack)});
     }
-    if (size > filled) device_->fill(next, 0, (size - filled) * sizeof(Half));
+    return weights;
+  }
+
+  const std::byte* place(const MatrixStack& stack) {
+    auto* address = space_.take<std::byte>(stack.bytes());
+    if (uploader_) uploader_->upload(stack, address);
     return address;
-  }
-
-  void send(const Tensor& matrix, Half* to) {
-    if (matrix.type == weight_type_of(device_->info().target.half_type()) && matrix.row_order.empty())
-      return device_->upload(to, matrix.data, matrix.size() * sizeof(Half));
-    constexpr std::size_t piece = 1 << 24;
-    for (std::size_t first = 0; first < matrix.size(); first += piece) {
-      const std::vector<Half> values = converted(matrix, first, std::min(piece, matrix.size() - first));
-      device_->upload(to + first, values.data(), values.size() * sizeof(Half));
-    }
-  }
-
-  [[nodiscard]] std::vector<Half> converted(const Tensor& tensor, std::size_t first,
-                                            std::size_t count) const {
-    constexpr std::size_t piece = 1 << 16;
-    constexpr float f16_limit = 65520;
-    const Target& target = device_->info().target;
-    std::vector<Half> result(count);
-    parallel_for((count + piece - 1) / piece, [&](std::size_t index) {
-      std::vector<float> values(std::min(piece, count - index * piece));
-      tensor.read(first + index * piece, values);
-      const auto too_large = std::find_if(values.begin(), values.end(),
-                                          [](float value) { return std::abs(value) >= f16_limit; });
-      if (target.half_type() == DataType::f16 && too_large != values.end()) {
-        throw unavailable(
-            "{} holds {}, which overflows the F16 that sm_{} computes in; use a card from sm_80 on, or "
-            "--device cpu",
-            tensor.name, *too_large, target.sm);
-      }
-      narrow(values, target.half_type(), &result[index * piece]);
-    });
-    return result;
   }
 
   const Checkpoint& checkpoint_;
   const ModelShape& shape_;
   Scratch space_;
   Device* device_;
+  std::optional<MatrixUploader> uploader_;
+  int layer_ = 0;
   const double* turns_ = nullptr;
 };
 
@@ -154,17 +136,36 @@ class WeightPlacer {
 
 std::shared_ptr<const DeviceWeights> upload_weights(Device& device, const Checkpoint& checkpoint) {
   require_kernels_for(checkpoint.shape);
-  auto result = std::make_shared<DeviceWeights>();
-  WeightPlacer(checkpoint, Scratch::unbacked(result->bytes), nullptr).place_model();
+  auto result = std::make_shared<DeviceWeights>(stand_in_weights(checkpoint.shape));
   result->memory = device.allocate(result->bytes);
   result->weights = WeightPlacer(checkpoint, {result->memory.get(), result->bytes}, &device).place_model();
-  device.synchronize();
   return result;
 }
 
-ModelWeights stand_in_weights(const ModelShape& shape) {
-  std::size_t ignored = 0;
-  return WeightPlacer(lay_out(shape, ""), Scratch::unbacked(ignored), nullptr).place_model();
+DeviceWeights stand_in_weights(const ModelShape& shape) {
+  DeviceWeights result;
+  result.weights = WeightPlacer(lay_out(shape, ""), Scratch::unbacked(result.bytes), nullptr).place_model();
+  return result;
+}
+
+DeviceWeights with_layers(const DeviceWeights& all, const std::vector<int>& layers) {
+  DeviceWeights some = all;
+  some.weights.layers.clear();
+  for (const int layer : layers) some.weights.layers.push_back(all.weights.layers.at(layer));
+  number_by_kind(some.weights.layers);
+  return some;
+}
+
+std::vector<KernelSpec> kernels_of_upload(const ModelShape& shape) {
+  std::vector<KernelSpec> kernels;
+  const auto add = [&](Storage storage) {
+    if (storage.layout == Storage::slabs) kernels.push_back(spec_of(kernels::Repack{storage}));
+  };
+  add(embedding_storage(shape));
+  for (const auto& [task, runs] : tasks_of(shape)) {
+    if (is_projection(task.operation)) add(projection_of(shape, task).storage);
+  }
+  return kernels;
 }
 
 std::vector<double> turns_per_position(const ModelShape& shape) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "runtime/device/device.hpp"
@@ -8,36 +9,50 @@
 
 namespace deltatune {
 
-/// One layout serves every variant and length. Matrices are [output][input]; those that share an input are
-/// stacked.
+/// The matrix of one product, [output][input].
+struct PartWeights {
+  Part part;
+  int first_output = 0;
+  const std::byte* data = nullptr;
+};
+
+/// Matrices that share an input are stacked, as far as they also share a type.
+using ProjectionWeights = std::vector<PartWeights>;
+
+/// One layout serves every variant and length.
 struct LayerWeights {
   LayerKind kind{};
   int index = 0;  ///< Among the layers of its kind.
   kernels::Norm mixer_norm{};
-  const Half* in = nullptr;
+  ProjectionWeights in;
   kernels::DeltaWeights deltanet{};
   kernels::AttentionWeights attention{};
-  const Half* out = nullptr;
+  ProjectionWeights out;
   kernels::Norm mlp_norm{};
-  const Half* gate_and_up = nullptr;
-  const Half* down = nullptr;
+  ProjectionWeights gate_and_up, down;
 };
 
 struct ModelWeights {
-  const Half* embedding = nullptr;
+  const std::byte* embedding = nullptr;
   std::vector<LayerWeights> layers;
   kernels::Norm final_norm{};
-  const Half* head = nullptr;
+  PartWeights head;
 };
 
 struct DeviceWeights {
-  Buffer memory;
+  std::shared_ptr<std::byte> memory;
   std::size_t bytes = 0;
   ModelWeights weights;
 };
 
-/// Addresses that only a survey can take.
-ModelWeights stand_in_weights(const ModelShape& shape);
+/// The size that an upload would have, with addresses that only a survey can take.
+DeviceWeights stand_in_weights(const ModelShape& shape);
+
+/// The weights of `with_layers(shape, layers)`, in the same memory.
+DeviceWeights with_layers(const DeviceWeights& all, const std::vector<int>& layers);
+
+/// Those that upload_weights launches.
+std::vector<KernelSpec> kernels_of_upload(const ModelShape& shape);
 
 /// How fast each rotary pair turns.
 std::vector<double> turns_per_position(const ModelShape& shape);

@@ -10,12 +10,18 @@ deltatune_module(
           deltanet_registers.cpp
           deltanet_tokens.cpp
           operands.cpp
+          operation.cpp
           plan.cpp
           problem.cpp
           projection_cublas.cpp
           projection_mat_vec.cpp
           projection_wgmma.cpp
+          quantised_expand.cpp
+          quantised_one_row.cpp
+          quantised_tiles.cpp
+          quantised_wgmma.cpp
           registry.cpp
           schedules.cpp
           settings.cpp
-  USES dt_device dt_jit)
+          tasks.cpp
+  USES dt_device dt_jit dt_model)

@@ -46,7 +46,7 @@ std::vector<Choice> every_combination(const Problem& problem, const Variant& var
 }  // namespace
 
 Choice default_choice(const Problem& problem) {
-  for (const VariantPointer& variant : variants_of(problem.key.operation)) {
+  for (const VariantPointer& variant : variants_of(problem.key.task())) {
     if (variant->fit(problem) == Variant::Fit::preferred) return preferred_choice(problem, *variant);
   }
   throw std::logic_error(
@@ -54,19 +54,19 @@ Choice default_choice(const Problem& problem) {
 }
 
 Choice completed(const Problem& problem, Choice choice) {
-  const Variant* variant = find_variant(problem.key.operation, choice.variant);
+  const Variant* variant = find_variant(problem.key.task(), choice.variant);
   if (variant != nullptr && variant->fit(problem) != Variant::Fit::none)
     choice.knobs.merge(preferred_choice(problem, *variant).knobs);
   return choice;
 }
 
 std::optional<std::string> objection_to(const Problem& problem, const Choice& choice) {
-  const Variant* variant = find_variant(problem.key.operation, choice.variant);
+  const Variant* variant = find_variant(problem.key.task(), choice.variant);
   if (variant == nullptr) {
     std::vector<std::string_view> names;
-    for (const VariantPointer& known : variants_of(problem.key.operation)) names.push_back(known->name());
-    return fmt::format("{} has no variant {}, only {}", name_of(problem.key.operation),
-                       excerpt(choice.variant), fmt::join(names, ", "));
+    for (const VariantPointer& known : variants_of(problem.key.task())) names.push_back(known->name());
+    return fmt::format("{} has no variant {}, only {}", name_of(problem.key.task()), excerpt(choice.variant),
+                       fmt::join(names, ", "));
   }
   if (variant->fit(problem) == Variant::Fit::none) {
     return fmt::format("{} cannot run {} tokens on sm_{}", choice.variant, problem.key.tokens,
@@ -85,7 +85,7 @@ std::optional<std::string> objection_to(const Problem& problem, const Choice& ch
 
 std::vector<Choice> candidates(const Problem& problem, Device* device) {
   std::vector<Choice> choices{default_choice(problem)};
-  for (const VariantPointer& variant : variants_of(problem.key.operation)) {
+  for (const VariantPointer& variant : variants_of(problem.key.task())) {
     if (variant->fit(problem) == Variant::Fit::none) continue;
     for (Choice& choice : every_combination(problem, *variant)) {
       if (!variant->promising(problem, choice.knobs) || objection_to(problem, choice)) continue;

@@ -1,30 +1,9 @@
 #include "runtime/ops/operands.hpp"
 
-#include <stdexcept>
-
 #include "runtime/ops/scratch.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
-
-Projection projection_of(const ModelShape& shape, Operation operation) {
-  switch (operation) {
-    case Operation::deltanet_in:
-      return {shape.hidden, delta_heads(shape).projected_width()};
-    case Operation::deltanet_out:
-      return {delta_heads(shape).out_width(), shape.hidden, Epilogue::add_to_residual};
-    case Operation::attention_in:
-      return {shape.hidden, attention_heads(shape).projected_width()};
-    case Operation::attention_out:
-      return {attention_heads(shape).out_width(), shape.hidden, Epilogue::add_to_residual};
-    case Operation::mlp_up:
-      return {shape.hidden, shape.mlp, Epilogue::swiglu};
-    case Operation::mlp_down:
-      return {shape.mlp, shape.hidden, Epilogue::add_to_residual};
-    default:
-      throw std::logic_error(fmt::format("{} is not a projection", name_of(operation)));
-  }
-}
 
 Operands stand_in_operands(const Problem& problem) {
   std::size_t ignored = 0;
@@ -35,7 +14,7 @@ Operands stand_in_operands(const Problem& problem) {
     return AttentionOperands{.step = {.tokens = key.tokens, .position = key.context, .cache = somewhere}};
   }
   if (is_schedule(key.operation)) return {};
-  return ProjectionOperands{.projection = projection_of(problem.shape, key.operation)};
+  return ProjectionOperands{.projection = projection_of(problem)};
 }
 
 void require_kernels_for(const ModelShape& shape) {

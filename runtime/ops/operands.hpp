@@ -10,26 +10,14 @@
 namespace deltatune {
 
 using kernels::ceil_div;
-using kernels::Epilogue;
 using kernels::Half;
 using kernels::round_up;
-
-struct Projection {
-  int inputs = 0;
-  int outputs = 0;
-  int epilogue = Epilogue::store;
-  int out_stride = outputs;
-
-  /// All that do not add to the residual read it, through a norm.
-  [[nodiscard]] bool normed() const { return epilogue != Epilogue::add_to_residual; }
-  [[nodiscard]] int weight_rows() const { return epilogue == Epilogue::swiglu ? 2 * outputs : outputs; }
-};
 
 struct ProjectionOperands {
   Projection projection;
   const void* in = nullptr;
   kernels::Norm norm{};
-  const Half* weight = nullptr;
+  const void* weight = nullptr;
   void* out = nullptr;
   const kernels::Step* step = nullptr;  ///< Only for logits.
 };
@@ -54,9 +42,6 @@ inline kernels::AttentionHeads attention_heads(const ModelShape& shape) {
 inline DataType residual_type(const Target& target) {
   return target.half_type() == DataType::bf16 ? DataType::bf16 : DataType::f32;
 }
-
-/// For the operations that are projections.
-Projection projection_of(const ModelShape& shape, Operation operation);
 
 /// Operands that only a survey can take.
 Operands stand_in_operands(const Problem& problem);

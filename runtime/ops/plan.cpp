@@ -12,18 +12,26 @@
 
 namespace deltatune {
 
-Plan::Plan(ModelShape shape, Target target, TunedChoices tuned, const std::vector<std::string>& settings)
-    : shape_(std::move(shape)), target_(target), tuned_(std::move(tuned)) {
+Plan::Plan(ModelShape shape, Target target, const TunedChoices& tuned,
+           const std::vector<std::string>& settings)
+    : shape_(std::move(shape)),
+      target_(target),
+      settings_as_given_(settings),
+      activation_bits_(activation_bits(target, settings)) {
   require_kernels_for(shape_);
-  std::erase_if(tuned_, [&](const auto& entry) {
-    return runs_per_pass(shape_, entry.first.operation) == 0 ||
-           objection_to({shape_, target_, entry.first}, entry.second);
-  });
-  for (const Key& key : tuning_keys(shape_)) keys_.insert(key);
+  const std::map<Task, int> tasks = tasks_of(shape_);
+  // A choice made with 8 bits allowed comes first in the map, and one made without fills in for it.
+  for (const auto& [key, choice] : tuned) {
+    if (key.part.activation_bits < activation_bits_ || !tasks.contains(allowing(16, shape_, key).task()))
+      continue;
+    if (!objection_to({shape_, target_, key}, choice)) tuned_.try_emplace(problem(key).key, choice);
+  }
+  for (const Key& key : tuning_keys(shape_)) keys_.insert(allowing(activation_bits_, shape_, key));
   for (const auto& entry : tuned_) keys_.insert(entry.first);
 
   for (const std::string& text : settings) {
     Setting setting = parse_setting(text);
+    if (setting.knob == activation_bits_knob) continue;
     std::erase_if(settings_, [&](const Setting& earlier) {
       return earlier.operation == setting.operation && earlier.knob == setting.knob;
     });
@@ -32,17 +40,20 @@ Plan::Plan(ModelShape shape, Target target, TunedChoices tuned, const std::vecto
   for (const Setting& setting : settings_) check(setting);
 }
 
-Key Plan::bucket(const Key& size) const { return nearest_key(keys_, size); }
+Problem Plan::problem(const Key& size) const {
+  return {shape_, target_, allowing(activation_bits_, shape_, size)};
+}
+
+Key Plan::bucket(const Key& size) const {
+  return nearest_key(keys_, allowing(activation_bits_, shape_, size));
+}
 
 Choice Plan::choose(const Key& size) const {
-  const Problem problem{shape_, target_, size};
-  return overridden(problem, tuned_or_default(problem));
+  const Problem posed = problem(size);
+  return overridden(posed, tuned_or_default(posed));
 }
 
-Choice Plan::choose_untuned(const Key& size) const {
-  const Problem problem{shape_, target_, size};
-  return overridden(problem, default_choice(problem));
-}
+Plan Plan::with(const TunedChoices& tuned) const { return {shape_, target_, tuned, settings_as_given_}; }
 
 int Plan::slice_tokens() const { return value_of(choose(prefill_key).knobs, "slice_tokens"); }
 
@@ -54,7 +65,7 @@ Choice Plan::tuned_or_default(const Problem& problem) const {
   if (entry == tuned_.end()) return default_choice(problem);
   const auto& [measured, choice] = *entry;
   if (measured.tokens == problem.key.tokens) return choice;
-  const Variant& variant = *find_variant(problem.key.operation, choice.variant);
+  const Variant& variant = *find_variant(problem.key.task(), choice.variant);
   return !objection_to(problem, choice) && variant.carries_over(problem, choice, measured.tokens)
              ? choice
              : default_choice(problem);
@@ -79,6 +90,8 @@ void Plan::check(const Setting& setting) const {
     if (!setting.variant.empty()) wished.variant = setting.variant;
     if (setting.holds_in(wished)) reason = objection_to(problem, wished);
   }
+  if (setting.variant == "integer" && activation_bits_ != 8)
+    reason = "integer products need activation_bits=8, and sm_61 or later";
   knobs_in_use.insert("variant");
   throw bad_input(
       "the setting {} cannot be used: {}", excerpt(setting.text),

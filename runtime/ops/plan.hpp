@@ -17,18 +17,23 @@ class Plan {
  public:
   /// `settings` are [OPERATION.]KNOB=VALUE or OPERATION.variant=NAME, and win wherever they can run.
   /// One that can run nowhere is bad input, as is a shape that the kernels do not cover.
-  Plan(ModelShape shape, Target target, TunedChoices tuned = {},
+  Plan(ModelShape shape, Target target, const TunedChoices& tuned = {},
        const std::vector<std::string>& settings = {});
 
   [[nodiscard]] const ModelShape& shape() const { return shape_; }
   [[nodiscard]] const Target& target() const { return target_; }
 
+  /// With the activation bits that this plan allows.
+  [[nodiscard]] Problem problem(const Key& size) const;
+
   /// The key whose tuned choice serves this size, whether or not there is one.
   [[nodiscard]] Key bucket(const Key& size) const;
   [[nodiscard]] Choice choose(const Key& size) const;
-  /// For work that the tuned choices were not measured on. The settings still hold.
-  [[nodiscard]] Choice choose_untuned(const Key& size) const;
   [[nodiscard]] int slice_tokens() const;
+
+  /// With other choices, under the same settings.
+  [[nodiscard]] Plan with(const TunedChoices& tuned) const;
+  [[nodiscard]] const std::vector<std::string>& settings() const { return settings_as_given_; }
 
   [[nodiscard]] int entries_used() const;
   [[nodiscard]] int entries_needed() const;
@@ -40,6 +45,8 @@ class Plan {
 
   ModelShape shape_;
   Target target_;
+  std::vector<std::string> settings_as_given_;
+  int activation_bits_;
   TunedChoices tuned_;
   std::set<Key> keys_;  ///< Those of a full tune, and any others that were tuned.
   std::vector<Setting> settings_;

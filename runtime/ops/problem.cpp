@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <stdexcept>
 
 #include "kernels/common/types.hpp"
 #include "runtime/support/hash.hpp"
@@ -13,34 +14,19 @@
 namespace deltatune {
 namespace {
 
-constexpr std::array<std::string_view, all_operations.size()> operation_names{
-    "deltanet_in",   "deltanet", "deltanet_out", "attention_in", "attention",
-    "attention_out", "mlp_up",   "mlp_down",     "mlp",          "prefill"};
-
 constexpr std::array token_buckets{1, 32, 128, 512, 1024, 2048, 4096, 8192};
 constexpr int long_context_from = 4096;
 constexpr int long_context = 16384;
 
 void add_keys(std::set<Key>& keys, const ModelShape& shape, int tokens, int context) {
-  for (const Operation operation : all_operations) {
-    if (is_schedule(operation) || runs_per_pass(shape, operation) == 0) continue;
+  for (const auto& [task, runs] : tasks_of(shape)) {
+    if (is_schedule(task.operation) || (task.operation == Operation::head && tokens > 1)) continue;
     keys.insert(
-        {operation, tokens, operation == Operation::attention ? typical_context(tokens, context) : 0});
+        Key::of(task, tokens, task.operation == Operation::attention ? typical_context(tokens, context) : 0));
   }
 }
 
 }  // namespace
-
-std::string_view name_of(Operation operation) {
-  return operation_names.at(static_cast<std::size_t>(operation));
-}
-
-std::optional<Operation> parse_operation(std::string_view name) {
-  for (const Operation operation : all_operations) {
-    if (name_of(operation) == name) return operation;
-  }
-  return std::nullopt;
-}
 
 int typical_context(int tokens, int context) {
   if (context >= long_context_from) return long_context;
@@ -80,7 +66,7 @@ Key nearest_key(const std::set<Key>& keys, const Key& size) {
   Key nearest = size;
   double least = std::numeric_limits<double>::infinity();
   for (const Key& key : keys) {
-    if (key.operation != size.operation || (key.tokens == 1) != (size.tokens == 1)) continue;
+    if (key.task() != size.task() || (key.tokens == 1) != (size.tokens == 1)) continue;
     if ((key.context >= long_context_from) != (size.context >= long_context_from)) continue;
     const double distance = std::abs(std::log(static_cast<double>(key.tokens) / size.tokens));
     if (distance < least) {
@@ -91,10 +77,16 @@ Key nearest_key(const std::set<Key>& keys, const Key& size) {
   return nearest;
 }
 
-int runs_per_pass(const ModelShape& shape, Operation operation) {
-  if (operation <= Operation::deltanet_out) return shape.count(LayerKind::deltanet);
-  if (operation <= Operation::attention_out) return shape.count(LayerKind::attention);
-  return operation == Operation::prefill ? 1 : static_cast<int>(shape.layers.size());
+Key allowing(int activation_bits, const ModelShape& shape, Key key) {
+  if (key.part.type && projection_of(shape, key.task()).storage.layout == Storage::slabs)
+    key.part.activation_bits = activation_bits;
+  return key;
+}
+
+int value_of(const Knobs& knobs, std::string_view name) {
+  const auto knob = knobs.find(name);
+  if (knob == knobs.end()) throw std::logic_error(fmt::format("there is no knob {}", name));
+  return knob->second;
 }
 
 std::string describe(const Choice& choice) {

@@ -1,52 +1,34 @@
 #pragma once
 
-#include <array>
 #include <compare>
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "runtime/device/target.hpp"
-#include "runtime/model/shape.hpp"
+#include "runtime/ops/tasks.hpp"
 
 namespace deltatune {
-
-enum class Operation {
-  deltanet_in,    ///< Norm and projection.
-  deltanet,       ///< Projected rows to the gated norm's output.
-  deltanet_out,   ///< Projection, added to the residual.
-  attention_in,   ///< Norm and projection.
-  attention,      ///< Projected rows to the gated output.
-  attention_out,  ///< Projection, added to the residual.
-  mlp_up,         ///< Norm, gate and up projections, SwiGLU.
-  mlp_down,       ///< Projection, added to the residual.
-  mlp,            ///< How many tokens go through the two above at a time.
-  prefill,        ///< How many tokens go through the whole model at a time.
-};
-
-inline constexpr std::array all_operations{
-    Operation::deltanet_in, Operation::deltanet,      Operation::deltanet_out, Operation::attention_in,
-    Operation::attention,   Operation::attention_out, Operation::mlp_up,       Operation::mlp_down,
-    Operation::mlp,         Operation::prefill};
-
-std::string_view name_of(Operation operation);
-std::optional<Operation> parse_operation(std::string_view name);
-
-/// These two only arrange other operations, so they can be measured only on the whole model.
-constexpr bool is_schedule(Operation operation) {
-  return operation == Operation::mlp || operation == Operation::prefill;
-}
 
 /// What a choice is stored under, and the size it is measured at.
 struct Key {
   Operation operation{};
   int tokens = 0;
   int context = 0;  ///< Tokens already in the cache. 0 for all but attention.
+  Part part;
 
-  auto operator<=>(const Key&) const = default;
+  [[nodiscard]] Task task() const { return {operation, part}; }
+  static Key of(const Task& task, int tokens, int context = 0) {
+    return {task.operation, tokens, context, task.part};
+  }
+
+  bool operator==(const Key&) const = default;
+  auto operator<=>(const Key& other) const {
+    return std::tuple(task(), tokens, context) <=> std::tuple(other.task(), other.tokens, other.context);
+  }
 };
 
 /// No pass takes more tokens.
@@ -63,18 +45,18 @@ int typical_context(int tokens, int context);
 /// The rows that a pass over `tokens` is launched with. Few values occur, so few graphs do.
 int padded_rows(int tokens);
 
-/// The keys that a full tune measures for this shape, schedules last.
+/// The keys that a full tune measures for this shape.
 std::vector<Key> tuning_keys(const ModelShape& shape);
 
 /// The keys that prompts of these lengths use.
 std::vector<Key> tuning_keys(const ModelShape& shape, const std::vector<int>& prompt_lengths);
 
-/// Of the keys with the same operation and kind of context, the one nearest in tokens by ratio. A single
+/// Of the keys with the same task and kind of context, the one nearest in tokens by ratio. A single
 /// token is a kind of its own. Without any, `size` itself.
 Key nearest_key(const std::set<Key>& keys, const Key& size);
 
-/// How often a pass through the model runs the operation.
-int runs_per_pass(const ModelShape& shape, Operation operation);
+/// The key under which a product competes where activations may be rounded to this many bits.
+Key allowing(int activation_bits, const ModelShape& shape, Key key);
 
 struct Problem {
   ModelShape shape;
@@ -82,10 +64,14 @@ struct Problem {
   Key key;
 };
 
+inline Projection projection_of(const Problem& problem) {
+  return projection_of(problem.shape, problem.key.task());
+}
+
 using Knobs = std::map<std::string, int, std::less<>>;
 
 /// The knob must be there.
-inline int value_of(const Knobs& knobs, std::string_view name) { return knobs.find(name)->second; }
+int value_of(const Knobs& knobs, std::string_view name);
 
 /// A variant and its settings.
 struct Choice {

@@ -21,7 +21,9 @@ inline const Half* product_input(Call& call, const ProjectionOperands& operands)
   return normed;
 }
 
-/// One token through a projection, with any epilogue.
-void multiply_vector(Queue& queue, const ProjectionOperands& operands, int warps, int outputs_per_warp);
+inline void apply_swiglu(Queue& queue, int width, const kernels::SwiGlu::Params& params) {
+  const int vectors = params.rows * (width / kernels::vector_size);
+  queue.launch(kernels::SwiGlu{width}, {ceil_div(vectors, kernels::SwiGlu::threads())}, params);
+}
 
 }  // namespace deltatune

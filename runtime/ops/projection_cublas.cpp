@@ -10,14 +10,16 @@ class CublasProjection : public Variant {
   [[nodiscard]] std::string_view name() const override {
     return library_ == Product::Library::cublaslt ? "cublaslt" : "gemm_ex";
   }
-  [[nodiscard]] Fit fit(const Problem& /*problem*/) const override { return Fit::preferred; }
+  [[nodiscard]] Fit fit(const Problem& problem) const override {
+    return fit_if(problem.key.operation != Operation::head, true);
+  }
 
   /// An algorithm's tiles fill the card at the length it won at, and may leave half of it idle at the next.
   /// That stops mattering once there are many tiles for each multiprocessor.
   [[nodiscard]] bool carries_over(const Problem& problem, const Choice& choice, int measured) const override {
     constexpr std::int64_t eight_large_tiles = std::int64_t{8} * 128 * 256;
     const std::int64_t tokens = problem.key.tokens;
-    const int columns = projection_of(problem.shape, problem.key.operation).weight_rows();
+    const int columns = projection_of(problem).weight_rows();
     return choice.algorithm.empty() || tokens % measured == 0 ||
            tokens * columns >= eight_large_tiles * problem.target.multiprocessors;
   }
@@ -41,9 +43,7 @@ class CublasProjection : public Variant {
     auto* gate_and_up = call.take<Half>(product.m, product.n);
     product.out = {gate_and_up, product.n};
     call.queue.multiply(product);
-    const int vectors = product.m * (projection.outputs / kernels::vector_size);
-    call.queue.launch(kernels::SwiGlu{projection.outputs}, {ceil_div(vectors, kernels::SwiGlu::threads())},
-                      {gate_and_up, static_cast<Half*>(operands.out), product.m});
+    apply_swiglu(call.queue, projection.outputs, {gate_and_up, static_cast<Half*>(operands.out), product.m});
   }
 
  private:

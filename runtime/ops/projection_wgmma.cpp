@@ -14,10 +14,11 @@ constexpr std::array tile_widths{64, 128, 192, 224, 256};
 /// 192 registers a thread.
 constexpr int most_columns_of_sums = 384;
 
+constexpr int most_stages = 8;
+
 /// With as many stages as fit.
 kernels::TileProduct tile_product(const Problem& problem, int rows, int columns, int take_turns) {
-  kernels::TileProduct kernel{projection_of(problem.shape, problem.key.operation).epilogue, rows, columns, 8,
-                              take_turns};
+  kernels::TileProduct kernel{projection_of(problem).epilogue, rows, columns, most_stages, take_turns};
   while (kernel.shared_bytes() > problem.target.shared_bytes) --kernel.stages;
   return kernel;
 }
@@ -41,14 +42,15 @@ int tile_count(const kernels::TileProduct& kernel, int rows, int outputs) {
 /// tensor cores or by what a multiprocessor can draw from L2. In turns, only the last epilogue takes time of
 /// its own.
 double estimated_cycles(const Problem& problem, const kernels::TileProduct& kernel, int tokens) {
-  const Projection projection = projection_of(problem.shape, problem.key.operation);
+  constexpr double sums_per_cycle = 32, cycles_per_row_loaded = 2.05, cycles_to_start_an_epilogue = 500;
+  const Projection projection = projection_of(problem);
   const int waves =
       ceil_div(tile_count(kernel, tokens, projection.outputs), target_for(problem.target.sm).multiprocessors);
-  const double multiplying = kernel.tile_rows * kernel.tile_columns / 32.0;
-  const double loading = 2.05 * (kernel.tile_rows + kernel.tile_columns);
+  const double multiplying = kernel.tile_rows * kernel.tile_columns / sums_per_cycle;
+  const double loading = cycles_per_row_loaded * (kernel.tile_rows + kernel.tile_columns);
   const double epilogues = kernel.take_turns != 0 ? 2 : waves;
   return waves * ceil_div(projection.inputs, kernels::TileProduct::depth) * std::max(multiplying, loading) +
-         epilogues * (multiplying + 500);
+         epilogues * (multiplying + cycles_to_start_an_epilogue);
 }
 
 bool can_run(const kernels::TileProduct& kernel) {
@@ -80,7 +82,7 @@ class WgmmaProjection : public Variant {
   [[nodiscard]] Fit fit(const Problem& problem) const override {
     // It wins by the SwiGLU that it fuses, and beats cuBLASLt's first pick at a plain product on the shortest
     // and on long prompts. Adding to the residual, it wins only at some lengths, which the tuner finds.
-    const int epilogue = projection_of(problem.shape, problem.key.operation).epilogue;
+    const int epilogue = projection_of(problem).epilogue;
     const int tokens = problem.key.tokens;
     return fit_if(
         problem.target.has_wgmma() && tokens > 1,
@@ -104,8 +106,7 @@ class WgmmaProjection : public Variant {
 
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
     const kernels::TileProduct kernel = tile_product(problem, knobs);
-    const int tiles =
-        tile_count(kernel, problem.key.tokens, projection_of(problem.shape, problem.key.operation).outputs);
+    const int tiles = tile_count(kernel, problem.key.tokens, projection_of(problem).outputs);
     return against_likeliest(problem, knobs) < 1.5 &&
            (kernel.take_turns == 0 || tiles > problem.target.multiprocessors);
   }

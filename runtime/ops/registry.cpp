@@ -2,7 +2,7 @@
 
 #include "runtime/ops/attention.hpp"
 #include "runtime/ops/deltanet.hpp"
-#include "runtime/ops/projection.hpp"
+#include "runtime/ops/quantised.hpp"
 #include "runtime/ops/schedules.hpp"
 
 namespace deltatune {
@@ -17,16 +17,21 @@ std::vector<VariantPointer> list_of(Variants... variants) {
 
 }  // namespace
 
-const std::vector<VariantPointer>& variants_of(Operation operation) {
+const std::vector<VariantPointer>& variants_of(const Task& task) {
   static const auto deltanet = list_of(step_deltanet(), wgmma_deltanet(), mma_deltanet(), wmma_deltanet(),
                                        scalar_deltanet(), recurrent_deltanet());
   static const auto attention =
       list_of(row_attention(), wgmma_attention(), mma_attention(), wmma_attention(), cublas_attention());
   static const auto projection =
       list_of(mat_vec_projection(), wgmma_projection(), cublaslt_projection(), gemm_ex_projection());
+  static const auto quantised = list_of(integer_projection(), one_row_projection(), slab_wgmma_projection(),
+                                        few_rows_projection(), slab_mma_projection(), mat_vec_projection(),
+                                        expanded_projection("expand", cublaslt_projection()),
+                                        expanded_projection("expand_wgmma", wgmma_projection()),
+                                        expanded_projection("expand_gemm_ex", gemm_ex_projection()));
   static const auto mlp = list_of(mlp_schedule());
   static const auto prefill = list_of(prefill_schedule());
-  switch (operation) {
+  switch (task.operation) {
     case Operation::deltanet:
       return deltanet;
     case Operation::attention:
@@ -36,12 +41,12 @@ const std::vector<VariantPointer>& variants_of(Operation operation) {
     case Operation::prefill:
       return prefill;
     default:
-      return projection;
+      return task.part.type ? quantised : projection;
   }
 }
 
-const Variant* find_variant(Operation operation, std::string_view name) {
-  for (const VariantPointer& variant : variants_of(operation)) {
+const Variant* find_variant(const Task& task, std::string_view name) {
+  for (const VariantPointer& variant : variants_of(task)) {
     if (variant->name() == name) return variant.get();
   }
   return nullptr;
@@ -55,7 +60,7 @@ Choice preferred_choice(const Problem& problem, const Variant& variant) {
 
 void launch(Queue& queue, Scratch scratch, const Problem& problem, const Choice& choice,
             const Operands& operands) {
-  find_variant(problem.key.operation, choice.variant)->launch({queue, scratch, problem, choice, operands});
+  find_variant(problem.key.task(), choice.variant)->launch({queue, scratch, problem, choice, operands});
 }
 
 }  // namespace deltatune

@@ -27,7 +27,7 @@ Setting parse_setting(const std::string& text) {
     if (!setting.operation) {
       std::vector<std::string_view> names;
       names.reserve(all_operations.size());
-      for (const Operation operation : all_operations) names.push_back(name_of(operation));
+      for (const OperationRecord& record : all_operations) names.push_back(record.name);
       throw bad_input("the setting {} names no operation; there are {}", excerpt(text),
                       fmt::join(names, ", "));
     }
@@ -41,13 +41,34 @@ Setting parse_setting(const std::string& text) {
              read.ptr != end || read.ec != std::errc{}) {
     throw bad_input("the setting {} needs a whole number", excerpt(text));
   }
+  if (setting.knob == activation_bits_knob &&
+      (setting.operation || (setting.value != 8 && setting.value != 16))) {
+    throw bad_input("the setting {} should be activation_bits=8 or activation_bits=16", excerpt(text));
+  }
   return setting;
+}
+
+int activation_bits(const Target& target, const std::vector<std::string>& settings) {
+  int bits = target.sm == 61 ? 8 : 16;
+  for (const std::string& text : settings) {
+    if (const Setting setting = parse_setting(text); setting.knob == activation_bits_knob)
+      bits = setting.value;
+  }
+  return target.has_byte_products() ? bits : 16;
+}
+
+void require_only_activation_bits(const std::vector<std::string>& settings) {
+  for (const std::string& text : settings) {
+    if (parse_setting(text).knob == activation_bits_knob) continue;
+    throw bad_input("--set {}: this command takes only activation_bits; `run` and `bench` take the others",
+                    excerpt(text));
+  }
 }
 
 Choice with_settings(const Problem& problem, Choice choice, const std::vector<Setting>& settings) {
   for (const Setting& setting : settings) {
     if (!setting.concerns(problem.key.operation) || setting.variant == choice.variant) continue;
-    const Variant* variant = find_variant(problem.key.operation, setting.variant);
+    const Variant* variant = find_variant(problem.key.task(), setting.variant);
     if (variant != nullptr && variant->fit(problem) != Variant::Fit::none)
       choice = preferred_choice(problem, *variant);
   }

@@ -22,6 +22,15 @@ struct Setting {
 
 Setting parse_setting(const std::string& text);
 
+/// This setting does not choose: it says how far any choice may round its activations.
+constexpr std::string_view activation_bits_knob = "activation_bits";
+
+/// 8 or 16, by the last such setting. Without one it is 8 only on sm_61, where nothing else is fast.
+int activation_bits(const Target& target, const std::vector<std::string>& settings);
+
+/// For the commands that take no other setting.
+void require_only_activation_bits(const std::vector<std::string>& settings);
+
 /// The choice with the settings' variant, if that can run here, and those of their knobs that it has.
 /// The result may still meet an objection.
 Choice with_settings(const Problem& problem, Choice choice, const std::vector<Setting>& settings);

@@ -80,10 +80,10 @@ class Variant {
 
 using VariantPointer = std::unique_ptr<const Variant>;
 
-const std::vector<VariantPointer>& variants_of(Operation operation);
+const std::vector<VariantPointer>& variants_of(const Task& task);
 
-/// Null if the operation has no such variant.
-const Variant* find_variant(Operation operation, std::string_view name);
+/// Null if the task has no such variant.
+const Variant* find_variant(const Task& task, std::string_view name);
 
 /// The variant with its preferred values.
 Choice preferred_choice(const Problem& problem, const Variant& variant);

@@ -47,7 +47,7 @@ class Gatherer {
     const bool same_card = stored.profile.card.is(card_);
     std::vector<std::string> faults;
     for (const auto& [key, entry] : model->entries) {
-      if (found_.choices.contains(key) || runs_per_pass(shape_, key.operation) == 0) continue;
+      if (found_.choices.contains(key) || !tasks_.contains(allowing(16, shape_, key).task())) continue;
       const Problem problem{shape_, device_.target, key};
       const Validity validity = validity_of(entry, problem);
       if (!validity.can_run()) {
@@ -76,6 +76,7 @@ class Gatherer {
   const DeviceInfo& device_;
   Card card_;
   const ModelShape& shape_;
+  std::map<Task, int> tasks_ = tasks_of(shape_);
   Warn warn_;
   FoundProfile found_;
 };

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <charconv>
-#include <limits>
 #include <tuple>
 
 #include "runtime/profile/profile.hpp"
@@ -20,7 +19,7 @@ Json rounded(std::optional<double> amount) {
 Json unless_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json fields_of(const Key& key, const Entry& entry) {
-  return {{"operation", name_of(key.operation)},
+  return {{"operation", name_of(key.task())},
           {"tokens", key.tokens},
           {"context", key.context},
           {"variant", entry.choice.variant},
@@ -49,16 +48,15 @@ void overlay(Json& object, const Json& fields) {
 }
 
 /// Where an entry or a pass belongs in its list. Operations of later releases come last.
-std::tuple<int, double, double> place_of(const Json& item) {
+std::tuple<bool, Task, std::string, double, double> place_of(const Json& item) {
   const auto number = [&](const char* name) {
     return item.contains(name) && item[name].is_number() ? item[name].get<double>() : 0;
   };
-  int rank = 0;
-  if (item.contains("operation") && item["operation"].is_string()) {
-    const auto operation = parse_operation(item["operation"].get<std::string>());
-    rank = operation ? static_cast<int>(*operation) : std::numeric_limits<int>::max();
-  }
-  return {rank, number("context"), number("tokens")};
+  const auto text = [&](const char* name) {
+    return item.contains(name) && item[name].is_string() ? item[name].get<std::string>() : "";
+  };
+  const auto task = parse_task(text("operation"));
+  return {!task, task.value_or(Task()), task ? "" : text("weights"), number("context"), number("tokens")};
 }
 
 void put_in_order(Json& list, const Json& fields) {
@@ -105,6 +103,7 @@ std::string merge_profile(std::string_view earlier, const Profile& news) {
     for (const auto& [size, time] : model.passes) {
       put_in_order(section["passes"], {{"tokens", size.tokens},
                                        {"context", size.context},
+                                       {"weights", unless_empty(size.weights)},
                                        {"ms", rounded(time.ms)},
                                        {"default_ms", rounded(time.default_ms)}});
     }

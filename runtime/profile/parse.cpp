@@ -149,13 +149,13 @@ ModelProfile read_model(const Field& field, std::vector<std::string>& unknown_op
   for (const Field& item : field["entries"].items()) {
     std::string name;
     item["operation"].read(name);
-    const auto operation = parse_operation(name);
-    if (!operation) {
+    const auto task = parse_task(name);
+    if (!task) {
       unknown_operations.push_back(name);
       continue;
     }
     const PassSize size = read_size(item);
-    const Key key{*operation, size.tokens, size.context};
+    const Key key = Key::of(*task, size.tokens, size.context);
     if (!model.entries.emplace(key, read_entry(item)).second) {
       throw item.complaint(fmt::format("is the second entry for {}; remove one", label_of(key)));
     }
@@ -165,7 +165,9 @@ ModelProfile read_model(const Field& field, std::vector<std::string>& unknown_op
       std::optional<double> ms, default_ms;
       item["ms"].read(ms);
       item["default_ms"].read(default_ms);
-      model.passes[read_size(item)] = {*ms, *default_ms};
+      PassSize size = read_size(item);
+      item.read_if_present("weights", size.weights);
+      model.passes[size] = {*ms, *default_ms};
     }
   }
   return model;

@@ -1,6 +1,9 @@
 #include "runtime/profile/profile.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <set>
 
 namespace deltatune {
 
@@ -17,7 +20,15 @@ std::string label_of(const Card& card) {
 
 std::string label_of(const Key& key) {
   const std::string context = key.context > 0 ? fmt::format("+{}", key.context) : "";
-  return fmt::format("{}/{}{}", name_of(key.operation), key.tokens, context);
+  return fmt::format("{}/{}{}", name_of(key.task()), key.tokens, context);
+}
+
+std::string label_of_weights(const ModelShape& shape, int activation_bits) {
+  std::set<std::string_view> types;
+  for (const auto& [task, runs] : tasks_of(shape)) {
+    if (task.part.type) types.insert(name_of(*task.part.type));
+  }
+  return fmt::format("{}{}", fmt::join(types, "+"), !types.empty() && activation_bits == 8 ? ":a8" : "");
 }
 
 bool tunes_alike(const ModelShape& first, const ModelShape& second) {

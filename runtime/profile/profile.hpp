@@ -40,6 +40,9 @@ std::string label_of(const Card& card);
 /// Such as "attention/128", or "attention/128+8192" after a context.
 std::string label_of(const Key& key);
 
+/// What tells passes of the same dimensions apart, such as "q4_k+q6_k". Empty for a model in 16 bits.
+std::string label_of_weights(const ModelShape& shape, int activation_bits);
+
 struct Toolchain {
   std::string driver, compiler, cublas;
 };
@@ -62,6 +65,7 @@ struct Entry {
 struct PassSize {
   int tokens = 0;
   int context = 0;
+  std::string weights;  ///< As label_of_weights gives it.
 
   auto operator<=>(const PassSize&) const = default;
 };

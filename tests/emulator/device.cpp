@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstring>
 #include <new>
@@ -55,11 +56,11 @@ void multiply_on_host(const Product& product, DataType type) {
 
 class Emulator final : public Device {
  public:
-  explicit Emulator(int sm)
+  Emulator(int sm, std::size_t memory)
       : info_{.name = "CPU emulator",
               .sm = sm,
               .target = target_for(sm),
-              .total_memory = std::size_t{4} << 30,
+              .total_memory = memory,
               .driver = "none",
               .compiler = "host",
               .cublas = "none"},
@@ -68,14 +69,18 @@ class Emulator final : public Device {
   }
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
-  [[nodiscard]] std::size_t free_memory() const override { return info_.total_memory; }
+  [[nodiscard]] std::size_t free_memory() const override { return info_.total_memory - *allocated_; }
 
   Buffer allocate(std::size_t bytes) override {
     if (bytes > free_memory())
       throw unavailable("{} bytes are needed, and {} are free", bytes, free_memory());
     constexpr std::align_val_t alignment{256};
     Buffer buffer(static_cast<std::byte*>(::operator new(bytes, alignment)),
-                  [](std::byte* memory) { ::operator delete(memory, alignment); });
+                  [allocated = allocated_, bytes](std::byte* memory) {
+                    ::operator delete(memory, alignment);
+                    *allocated -= bytes;
+                  });
+    *allocated_ += bytes;
     std::memset(buffer.get(), 0xff, bytes);
     return buffer;
   }
@@ -154,6 +159,7 @@ class Emulator final : public Device {
   }
 
   DeviceInfo info_;
+  std::shared_ptr<std::atomic<std::size_t>> allocated_ = std::make_shared<std::atomic<std::size_t>>();
   emulator::Processor processor_;
   std::map<KernelSpec, emulator::Entry> entries_;
   std::vector<Replay>* recording_ = nullptr;
@@ -161,6 +167,8 @@ class Emulator final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_emulator(int sm) { return std::make_unique<Emulator>(sm); }
+std::unique_ptr<Device> open_emulator(int sm, std::size_t memory) {
+  return std::make_unique<Emulator>(sm, memory);
+}
 
 }  // namespace deltatune

@@ -26,6 +26,13 @@
 #include "kernels/projection/rms_norm.cuh"
 #include "kernels/projection/swiglu.cuh"
 #include "kernels/projection/tile_product.cuh"
+#include "kernels/quantised/expand.cuh"
+#include "kernels/quantised/repack.cuh"
+#include "kernels/quantised/round_to_bytes.cuh"
+#include "kernels/quantised/slab_product.cuh"
+#include "kernels/quantised/slab_row.cuh"
+#include "kernels/quantised/slab_wgmma.cuh"
+#include "kernels/quantised/sum_splits.cuh"
 
 namespace deltatune::kernels {
 
@@ -47,5 +54,18 @@ template void instantiate<Rotate{attention, 64}, RowAttention{attention}, Merge{
 template void instantiate<RmsNorm{1024}, SwiGlu{3584}, MatVec{1024, Epilogue::swiglu, 4, 2},
                           TileProduct{Epilogue::swiglu, 128, 256, 4, 0}, Embed{1024}, TakeLast{1024},
                           Conclude{1024}, Score{1000}, Digest{2}>();
+
+constexpr Storage q4_k{Storage::slabs, static_cast<int>(WeightType::q4_k)};
+constexpr Storage q6_k{Storage::slabs, static_cast<int>(WeightType::q6_k)};
+constexpr Storage iq4_xs{Storage::slabs, static_cast<int>(WeightType::iq4_xs)};
+constexpr Storage q3_k{Storage::blocks, static_cast<int>(WeightType::q3_k)};
+
+template void
+instantiate<Repack{q6_k}, Expand{q4_k}, Expand{q3_k}, SumSplits{Epilogue::swiglu}, RoundToBytes{32},
+            SlabRow{q4_k, Epilogue::logits, 4, 2, 2}, SlabWgmma{q4_k, Epilogue::swiglu, 64, 4},
+            SlabProduct{iq4_xs, Epilogue::store, 1, 0, 8, 4, 1, 2},
+            SlabProduct{q4_k, Epilogue::store, 1, 1, 8, 4, 1, 2},
+            SlabProduct{q6_k, Epilogue::add_to_residual, 0, 0, 2, 4, 1, 1},
+            SlabProduct{q6_k, Epilogue::partial_sums, 0, 1, 2, 4, 1, 1}>();
 
 }  // namespace deltatune::kernels

@@ -4,12 +4,16 @@
 #include <span>
 
 #include "runtime/engine/engine.hpp"
+#include "runtime/support/errors.hpp"
 #include "tests/emulator/on_device.hpp"
 #include "tests/reference/expected.hpp"
 
 namespace deltatune {
 
 using Ids = std::vector<std::int32_t>;
+
+/// More than any expected case has.
+constexpr std::size_t all_tokens = 2000;
 
 inline void append_in_slices(SequenceState& sequence, std::span<const std::int32_t> ids, std::size_t slice) {
   for (std::size_t first = 0; first < ids.size(); first += slice)
@@ -19,6 +23,16 @@ inline void append_in_slices(SequenceState& sequence, std::span<const std::int32
 class EngineTest : public OnDevice {
  protected:
   [[nodiscard]] double tolerance() const { return target().half_type() == DataType::bf16 ? 0.025 : 0.005; }
+
+  /// Only a card before Hopper may lack a variant: each emulated one was picked to have it.
+  void skip_if_beyond_the_card(const ModelShape& shape) const {
+    try {
+      Plan(shape, target(), {}, GetParam().settings);
+    } catch (const Error& error) {
+      if (on_gpu() && !target().has_wgmma()) GTEST_SKIP() << error.what();
+      throw;
+    }
+  }
 
   [[nodiscard]] std::unique_ptr<Backend> engine(const Checkpoint& checkpoint,
                                                 const EngineOptions& options = {}) const {

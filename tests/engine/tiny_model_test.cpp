@@ -1,4 +1,3 @@
-#include "runtime/support/errors.hpp"
 #include "tests/engine/engine_test.hpp"
 
 namespace deltatune {
@@ -8,13 +7,7 @@ class TinyModel : public EngineTest {
  protected:
   void SetUp() override {
     EngineTest::SetUp();
-    if (IsSkipped()) return;
-    try {
-      Plan(checkpoint_.shape, target(), {}, GetParam().settings);
-    } catch (const Error& error) {
-      if (on_gpu()) GTEST_SKIP() << error.what();
-      throw;
-    }
+    if (!IsSkipped()) skip_if_beyond_the_card(checkpoint_.shape);
   }
 
   void expect_the_logits_of_transformers(std::size_t shortest, std::size_t longest, std::size_t slice) {
@@ -40,18 +33,16 @@ class TinyModel : public EngineTest {
   Checkpoint checkpoint_ = open_checkpoint(DELTATUNE_TEST_DATA "/tiny-model");
 };
 
-constexpr std::size_t whole = 2000;
-
 TEST_P(TinyModel, GivesTheLogitsOfTransformers) {
-  expect_the_logits_of_transformers(65, 65, whole);
+  expect_the_logits_of_transformers(65, 65, all_tokens);
   expect_the_logits_of_transformers(8, 8, 5);
 }
 
 TEST_P(TinyModel, SlowGivesThemInEveryCaseAndSlice) {
-  expect_the_logits_of_transformers(1, on_gpu() ? whole : 300, whole);
-  expect_the_logits_of_transformers(1, on_gpu() ? whole : 3, 1);
-  expect_the_logits_of_transformers(1, on_gpu() ? whole : 13, 5);
-  expect_the_logits_of_transformers(65, on_gpu() ? whole : 127, 64);
+  expect_the_logits_of_transformers(1, on_gpu() ? all_tokens : 300, all_tokens);
+  expect_the_logits_of_transformers(1, on_gpu() ? all_tokens : 3, 1);
+  expect_the_logits_of_transformers(1, on_gpu() ? all_tokens : 13, 5);
+  expect_the_logits_of_transformers(65, on_gpu() ? all_tokens : 127, 64);
 }
 
 /// Between them, the generations' defaults and these settings use every variant.

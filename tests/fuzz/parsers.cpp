@@ -106,9 +106,8 @@ Seeds profile_seeds() {
   const Target target = target_for(90);
   ModelProfile model{released_shape("0.8B").value()};
   const std::vector<Key> keys = tuning_keys(model.shape);
-  for (const Operation operation : all_operations) {
-    const Key key =
-        *std::find_if(keys.rbegin(), keys.rend(), [&](const Key& any) { return any.operation == operation; });
+  for (const OperationRecord& record : all_operations) {
+    const Key key = *std::ranges::find(keys.rbegin(), keys.rend(), record.operation, &Key::operation);
     model.entries[key].choice = default_choice({model.shape, target, key});
   }
   return {data_file("profiles/version-1.json"),

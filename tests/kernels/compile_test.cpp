@@ -53,7 +53,7 @@ class Generation : public testing::TestWithParam<int> {
     for (const Operation operation : {Operation::deltanet, Operation::attention, Operation::mlp_up}) {
       for (const int tokens : {1, 8192}) {
         const Problem size = problem({operation, tokens, typical_context(tokens, 0)});
-        for (const VariantPointer& variant : variants_of(operation)) {
+        for (const VariantPointer& variant : variants_of({operation})) {
           if (variant->fit(size) == Variant::Fit::none) continue;
           const Choice choice = preferred_choice(size, *variant);
           EXPECT_EQ(objection_to(size, choice), std::nullopt);
@@ -77,7 +77,7 @@ TEST_P(Generation, CompilesEveryVariant) {
 
 TEST_P(Generation, SlowSpillsInNoDefaultKernel) {
   std::set<KernelSpec> kernels;
-  for (const char* size : {"0.8B", "27B"}) {
+  for (const char* size : {"0.8B", "27B", "27B:Q4_K_M"}) {
     const std::vector<KernelSpec> needed = kernels_needed({released_shape(size).value(), target_});
     kernels.insert(needed.begin(), needed.end());
   }

@@ -44,7 +44,7 @@ TEST(Generations, AreReadAsPeopleSpellThem) {
 }
 
 TEST(Catalog, GivesEveryGenerationValidDefaultsAndSomethingToTune) {
-  for (const char* size : {"0.8B", "27B"}) {
+  for (const char* size : {"0.8B", "27B", "27B:Q4_K_M"}) {
     const ModelShape shape = released_shape(size).value();
     for (const int sm : known_generations) {
       for (const Key& key : tuning_keys(shape)) {
@@ -106,7 +106,7 @@ TEST(Plans, FollowSettingsWhereverTheyCanRun) {
 
 TEST(Plans, FollowSettingsInEveryProductOfAPass) {
   const Plan plan(smallest(), target_for(80), {}, {"variant=gemm_ex"});
-  const ModelWeights weights = stand_in_weights(plan.shape());
+  const ModelWeights weights = stand_in_weights(plan.shape()).weights;
   Survey survey;
   Scratch nowhere = survey.scratch();
   const kernels::Step prompt{.tokens = 128, .cache = nowhere.take<Half>(1)};
@@ -124,6 +124,50 @@ TEST(Plans, RefuseSettingsThatCanRunNowhere) {
   EXPECT_THAT(refusal_of({"deltanet.j_splits=3"}), HasSubstr("is one of 1, 2, not 3"));
   EXPECT_THAT(refusal_of({"deltanet.variant=fast"}), HasSubstr("only step, wgmma"));
   EXPECT_THAT(refusal_of({"deltanet.variant=wmma"}, 61), HasSubstr("on sm_61"));
+}
+
+TEST(Plans, RoundActivationsToBytesOnlyOnPascalOrWhenAllowed) {
+  const ModelShape shape = released_shape("0.8B:Q8_0").value();
+  const Key key{Operation::mlp_up, 32, 0, {WeightType::q8_0}};
+  const auto variant = [&](int sm, const std::vector<std::string>& settings, const TunedChoices& tuned = {}) {
+    return Plan(shape, target_for(sm), tuned, settings).choose(key).variant;
+  };
+  EXPECT_EQ(variant(61, {}), "integer");
+  EXPECT_NE(variant(61, {"activation_bits=16"}), "integer");
+  EXPECT_NE(variant(86, {}), "integer");
+  EXPECT_EQ(variant(86, {"activation_bits=8"}), "integer");
+
+  const Key in_bytes = allowing(8, shape, key);
+  const TunedChoices tuned{{in_bytes, completed({shape, target_for(90), in_bytes}, {"integer"})}};
+  EXPECT_EQ(variant(90, {"activation_bits=8"}, tuned), "integer");
+  EXPECT_NE(variant(90, {}, tuned), "integer");
+
+  EXPECT_THAT(failure_of(ErrorKind::bad_input, [&] { variant(86, {"variant=integer"}); }),
+              HasSubstr("need activation_bits=8"));
+  EXPECT_THAT(refusal_of({"activation_bits=4"}), HasSubstr("8 or activation_bits=16"));
+}
+
+TEST(Tasks, AreNamedByTheirWeights) {
+  for (const char* name :
+       {"deltanet", "head:q6_k", "attention_in:q6_k:1024", "mlp_up:q4_k:a8", "mlp_up:half:512"})
+    EXPECT_EQ(name_of(parse_task(name).value()), name);
+  for (const char* name :
+       {"", "deltanet:q4_k", "head:q9", "head:q4_k:", "head:q4_k:-8", "head:q4_k:a8:16", "head:half"})
+    EXPECT_EQ(parse_task(name), std::nullopt) << name;
+}
+
+TEST(Tasks, CoverEveryMatrixOnce) {
+  const auto weights_in = [](const char* size) {
+    const ModelShape shape = released_shape(size).value();
+    std::int64_t weights = 0;
+    for (const auto& [task, runs] : tasks_of(shape)) {
+      if (!is_projection(task.operation)) continue;
+      const Projection projection = projection_of(shape, task);
+      weights += std::int64_t{runs} * projection.inputs * projection.weight_rows();
+    }
+    return weights;
+  };
+  EXPECT_EQ(weights_in("9B:Q4_K_M"), weights_in("9B"));
 }
 
 TEST(Plans, RefuseShapesThatNoKernelCovers) {

@@ -25,9 +25,9 @@ TEST_P(Winners, GiveTheSameBitsTwoHundredTimes) {
 
 std::vector<Bench> each_operation() {
   std::vector<Bench> benches;
-  for (const Operation operation : all_operations) {
-    if (!is_schedule(operation))
-      benches.push_back({.on_gpu = true, .title = std::string(name_of(operation))});
+  for (const OperationRecord& record : all_operations) {
+    if (!is_schedule(record.operation))
+      benches.push_back({.on_gpu = true, .title = std::string(record.name)});
   }
   return benches;
 }

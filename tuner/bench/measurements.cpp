@@ -43,10 +43,13 @@ std::vector<Measurement> Measurements::rows(const std::vector<int>& lengths) {
 }
 
 Backend& Measurements::engine(bool tuned) {
-  if (!weights_) weights_ = upload_weights(device_, open_checkpoint(model_));
+  if (!weights_) {
+    require_room(device_, plan_);
+    weights_ = upload_weights(device_, open_checkpoint(model_));
+  }
   if (!engine_ || engine_is_tuned_ != tuned) {
     engine_.reset();
-    engine_ = make_engine(device_, weights_, tuned ? plan_ : Plan(plan_.shape(), plan_.target()), {});
+    engine_ = make_engine(device_, weights_, tuned ? plan_ : plan_.with({}), {});
     engine_is_tuned_ = tuned;
   }
   return *engine_;
@@ -73,8 +76,7 @@ Stopwatch Measurements::start_decode(int context) {
 }
 
 Measurement Measurements::operation(std::string name, const Key& size, MakeWorkload make) const {
-  const Problem problem{
-      plan_.shape(), plan_.target(), {size.operation, padded_rows(size.tokens), size.context}};
+  const Problem problem = plan_.problem(Key::of(size.task(), padded_rows(size.tokens), size.context));
   const Choice choice = plan_.choose(problem.key);
   return {std::move(name),
           size.tokens,
@@ -119,13 +121,9 @@ void Measurements::add_operations(std::vector<Measurement>& rows, int tokens) {
   const ModelShape& shape = plan_.shape();
   const int slices = ceil_div(tokens, plan_.slice_tokens());
   const int slice = ceil_div(tokens, slices);
-  const bool last_is_shortened = shape.layers.back() == LayerKind::attention && tokens > 1;
-  for (const Operation kind : all_operations) {
-    const int runs =
-        runs_per_pass(shape, kind) - (last_is_shortened && kind >= Operation::attention_in ? 1 : 0);
-    if (is_schedule(kind) || runs == 0) continue;
-    const Key size{kind, slice, kind == Operation::attention ? (tokens - slice) / 2 : 0};
-    rows.push_back(operation(fmt::format("operation/{}/{}", name_of(kind), tokens), size,
+  for (const auto& [task, runs] : tasks_over_all_tokens(shape, tokens)) {
+    const Key size = Key::of(task, slice, task.operation == Operation::attention ? (tokens - slice) / 2 : 0);
+    rows.push_back(operation(fmt::format("operation/{}/{}", name_of(task), tokens), size,
                              [this](const Problem& problem) { return make_rig(device_, problem); }));
     rows.back().runs = runs * slices;
   }

@@ -7,7 +7,8 @@ namespace {
 
 Work work_of_product(double rows, const Projection& projection) {
   const double weights = static_cast<double>(projection.weight_rows()) * projection.inputs;
-  return {2 * rows * weights, sizeof(Half) * (weights + rows * (projection.inputs + projection.outputs))};
+  return {2 * rows * weights, static_cast<double>(projection.weight_bytes()) +
+                                  sizeof(Half) * rows * (projection.inputs + projection.outputs)};
 }
 
 }  // namespace
@@ -26,23 +27,34 @@ Work work_of(const ModelShape& shape, const Key& size) {
     const double rows = 3 * tokens * shape.query_heads + 2 * (size.context + tokens) * shape.kv_heads;
     return {4 * pairs * shape.query_heads * shape.attention_dim, sizeof(Half) * rows * shape.attention_dim};
   }
-  return work_of_product(tokens, projection_of(shape, size.operation));
+  return work_of_product(tokens, projection_of(shape, size.task()));
+}
+
+std::map<Task, int> tasks_over_all_tokens(const ModelShape& shape, int tokens) {
+  std::map<Task, int> runs = tasks_of(shape);
+  if (shape.layers.back() == LayerKind::attention && tokens > 1) {
+    for (const Task& task : tasks_of_layer(shape, static_cast<int>(shape.layers.size()) - 1)) --runs.at(task);
+  }
+  std::erase_if(runs, [&](const auto& entry) {
+    const Operation operation = entry.first.operation;
+    return entry.second == 0 || is_schedule(operation) || (operation == Operation::head && tokens > 1);
+  });
+  return runs;
 }
 
 Work work_of_pass(const ModelShape& shape, int tokens, int context) {
-  Work total = work_of_product(1, {shape.hidden, shape.vocabulary});
+  Work total;
   const auto add = [&](const Work& work, int runs) {
     total.operations += runs * work.operations;
     total.bytes += runs * work.bytes;
   };
-  const bool last_is_shortened = shape.layers.back() == LayerKind::attention && tokens > 1;
-  if (last_is_shortened)
+  if (shape.layers.back() == LayerKind::attention && tokens > 1)
     add(work_of_product(tokens, {shape.hidden, 2 * shape.kv_heads * shape.attention_dim}), 1);
-  for (const Operation operation : all_operations) {
-    if (is_schedule(operation)) continue;
-    const int shortened = last_is_shortened && operation >= Operation::attention_in ? 1 : 0;
-    add(work_of(shape, {operation, tokens, context}), runs_per_pass(shape, operation) - shortened);
-    add(work_of(shape, {operation, 1, context + tokens - 1}), shortened);
+  std::map<Task, int> over_all = tasks_over_all_tokens(shape, tokens);
+  for (const auto& [task, runs] : tasks_of(shape)) {
+    if (is_schedule(task.operation)) continue;
+    add(work_of(shape, Key::of(task, tokens, context)), over_all[task]);
+    add(work_of(shape, Key::of(task, 1, context + tokens - 1)), runs - over_all[task]);
   }
   return total;
 }

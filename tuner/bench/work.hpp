@@ -13,6 +13,9 @@ struct Work {
 /// One run of an operation. Mixers count from their normalised inputs on.
 Work work_of(const ModelShape& shape, const Key& size);
 
+/// How often a pass runs each task on all its tokens, rather than on the last alone.
+std::map<Task, int> tasks_over_all_tokens(const ModelShape& shape, int tokens);
+
 /// New tokens through the model, to the last one's logits. Of a final attention layer only what that needs
 /// counts.
 Work work_of_pass(const ModelShape& shape, int tokens, int context);

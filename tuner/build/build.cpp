@@ -60,8 +60,8 @@ KernelsByGeneration kernels_to_build(const BuildRequest& request, const std::set
                                      const Warn& warn) {
   const ModelShape shape = read_shape(request.model);
   KernelsByGeneration kernels;
-  const auto add = [&](const Target& target, TunedChoices choices) {
-    for (KernelSpec& kernel : kernels_needed(Plan(shape, target, std::move(choices))))
+  const auto add = [&](const Target& target, const TunedChoices& choices) {
+    for (KernelSpec& kernel : kernels_needed(Plan(shape, target, choices, request.settings)))
       kernels[target.sm].insert(std::move(kernel));
   };
   // Whatever lookup would choose on the card that a profile was measured on.
@@ -75,8 +75,8 @@ KernelsByGeneration kernels_to_build(const BuildRequest& request, const std::set
   for (const int generation : generations) {
     add(target_for(generation), {});
     if (!request.profile.empty()) continue;
-    for (TunedChoices& choices : shipped_choices(target_for(generation), shape))
-      add(target_for(generation), std::move(choices));
+    for (const TunedChoices& choices : shipped_choices(target_for(generation), shape))
+      add(target_for(generation), choices);
   }
   if (request.profile.empty()) {
     for (const StoredProfile& stored : user_profiles(warn)) add_card(stored.profile.card);
@@ -148,6 +148,7 @@ std::string resources_as_table(const std::vector<BuiltKernel>& built) {
 
 void build_bundle(const BuildRequest& request, std::ostream& out, std::ostream& progress, const Warn& warn) {
   if (request.out.empty()) throw bad_input("--out is empty; name a folder for the bundle");
+  require_only_activation_bits(request.settings);
   // Each generation's compiler, and each profile's lookup, would say the same again.
   std::set<std::string> said;
   const Warn warn_once = [&](const std::string& message) {

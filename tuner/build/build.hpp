@@ -2,6 +2,7 @@
 
 #include <iosfwd>
 #include <string>
+#include <vector>
 
 #include "runtime/support/errors.hpp"
 
@@ -11,7 +12,8 @@ struct BuildRequest {
   std::string architectures;  ///< A list of generations, or "all".
   std::string out;
   std::string model = "0.8B";
-  std::string profile;  ///< A file, "none", or empty for all that lookup can find.
+  std::string profile;                ///< A file, "none", or empty for all that lookup can find.
+  std::vector<std::string> settings;  ///< Only activation_bits.
   bool json = false;
 };
 

@@ -18,6 +18,8 @@ void add_build_command(CLI::App& app, int& /*exit_code*/) {
   command.add_option("--out", request->out, "The bundle's folder")->type_name("DIR")->required();
   add_model_option(command, request->model);
   add_profile_option(command, request->profile);
+  add_set_option(command, request->settings)
+      ->description("activation_bits=8 or 16, as the model will run with");
   command.add_flag("--json", request->json, "Print the kernels' resources as JSON");
   command.callback([request] { build_bundle(*request, std::cout, std::cerr, print_warning); });
 }

@@ -19,6 +19,8 @@ void add_tune_command(CLI::App& app, int& /*exit_code*/) {
   command.add_option("--out", arguments->out, "Keep the profile here instead of in the user's folder")
       ->type_name("FILE");
   add_arch_option(command, arguments->arch);
+  add_set_option(command, arguments->settings)
+      ->description("activation_bits=8 lets integer products compete, and 16 does not");
   command.callback([arguments] { tune_cards(*arguments, std::cout, std::cerr, print_warning); });
 }
 

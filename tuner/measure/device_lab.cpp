@@ -18,21 +18,13 @@ class OneOperation : public Experiment {
   Key key_;
 };
 
-/// Making random weights for a large model takes long, so first see whether its MLPs alone would fit.
-void require_room_for_weights(const Device& device, const ModelShape& shape) {
-  const std::size_t bytes =
-      size_of(device.info().target.half_type()) * 3 * shape.layers.size() * shape.hidden * shape.mlp;
-  if (const std::size_t free = device.free_memory(); bytes > free) {
-    throw unavailable("its weights need over {} bytes, and the card has {} free", bytes, free);
-  }
-}
-
 }  // namespace
 
-DeviceLab::DeviceLab(std::unique_ptr<Device> device, std::string model)
+DeviceLab::DeviceLab(std::unique_ptr<Device> device, std::string model,
+                     const std::vector<std::string>& settings)
     : device_(std::move(device)),
       model_(std::move(model)),
-      shape_(Plan(read_shape(model_), device_->info().target).shape()) {}  // Plan refuses what cannot run.
+      defaults_(read_shape(model_), device_->info().target, {}, settings) {}
 
 bool DeviceLab::is_usable() {
   try {
@@ -53,7 +45,7 @@ std::vector<Candidate> DeviceLab::candidates(const Key& key) {
 }
 
 std::vector<KernelSpec> DeviceLab::kernels(const Subject& subject, const TunedChoices& entrant) const {
-  if (subject.whole_model) return kernels_needed(Plan(shape_, device_->info().target, entrant));
+  if (subject.whole_model) return kernels_needed(defaults_.with(entrant));
   return kernels_of(problem_of(subject.key), entrant.at(subject.key));
 }
 
@@ -62,10 +54,10 @@ std::unique_ptr<Experiment> DeviceLab::set_up(const Subject& subject) {
     return std::make_unique<OneOperation>(make_workload(*device_, problem_of(subject.key)), subject.key);
   }
   if (!weights_) {
-    require_room_for_weights(*device_, shape_);
+    require_room(*device_, defaults_);  // Before making random weights, which can take long.
     weights_ = upload_weights(*device_, open_checkpoint(model_));
   }
-  return set_up_whole_model(*device_, weights_, problem_of(subject.key));
+  return set_up_whole_model(*device_, *weights_, defaults_, subject.key);
 }
 
 }  // namespace deltatune

@@ -12,7 +12,7 @@ namespace deltatune {
 class DeviceLab : public Lab {
  public:
   /// `model` is as open_checkpoint takes it. Its weights are read only for passes through the whole model.
-  DeviceLab(std::unique_ptr<Device> device, std::string model);
+  DeviceLab(std::unique_ptr<Device> device, std::string model, const std::vector<std::string>& settings = {});
 
   [[nodiscard]] DeviceInfo info() const override { return device_->info(); }
   [[nodiscard]] std::string disturbance() const override { return device_->disturbance(); }
@@ -24,11 +24,13 @@ class DeviceLab : public Lab {
   [[nodiscard]] std::unique_ptr<Experiment> set_up(const Subject& subject) override;
 
  private:
-  [[nodiscard]] Problem problem_of(const Key& key) const { return {shape_, device_->info().target, key}; }
+  [[nodiscard]] Problem problem_of(const Key& key) const {
+    return {defaults_.shape(), defaults_.target(), key};
+  }
 
   std::unique_ptr<Device> device_;
   std::string model_;
-  ModelShape shape_;
+  Plan defaults_;
   std::shared_ptr<const DeviceWeights> weights_;
 };
 

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "runtime/engine/room.hpp"
+#include "runtime/engine/weights.hpp"
 #include "tuner/measure/timing.hpp"
 #include "tuner/workloads/device_data.hpp"
 
@@ -55,18 +58,17 @@ class Pass {
 
 class WholeModel : public Experiment {
  public:
-  WholeModel(Device& device, std::shared_ptr<const DeviceWeights> weights, Problem problem)
+  WholeModel(Device& device, DeviceWeights weights, Plan defaults, const Key& size)
       : device_(device),
-        weights_(std::move(weights)),
-        problem_(std::move(problem)),
-        ids_(random_ids(problem_.key.context + problem_.key.tokens, problem_.shape.vocabulary)) {
+        weights_(std::make_shared<DeviceWeights>(std::move(weights))),
+        defaults_(std::move(defaults)),
+        context_(size.context),
+        ids_(random_ids(size.context + size.tokens, defaults_.shape().vocabulary)) {
     const auto by_default = pass_for({});
     expected_ = by_default->logits();
-    const MemoryNeeds needs = by_default->memory();
-    const std::size_t bytes = needs.scratch + 2 * (needs.per_sequence + needs.per_token * ids_.size());
-    if (const std::size_t free = device_.free_memory(); bytes > free) {
-      throw unavailable("comparing two plans needs {} more bytes, and the card has {} free", bytes, free);
-    }
+    MemoryNeeds second = by_default->memory();
+    second.per_sequence *= 2;
+    room_for_scratch(device_, {second, 2 * static_cast<int>(ids_.size()), second.weights});
   }
 
   Outcome check(const TunedChoices& entrant) override {
@@ -90,8 +92,8 @@ class WholeModel : public Experiment {
     if (latest_ && latest_->choices() == choices) return latest_;
     if (!earlier_ || earlier_->choices() != choices) {
       earlier_ = nullptr;
-      auto engine = make_engine(device_, weights_, Plan(problem_.shape, problem_.target, choices), {});
-      earlier_ = std::make_shared<Pass>(choices, std::move(engine), ids_, problem_.key.context);
+      auto engine = make_engine(device_, weights_, defaults_.with(choices), {.may_shorten_slices = false});
+      earlier_ = std::make_shared<Pass>(choices, std::move(engine), ids_, context_);
     }
     std::swap(earlier_, latest_);
     return latest_;
@@ -99,7 +101,8 @@ class WholeModel : public Experiment {
 
   Device& device_;
   std::shared_ptr<const DeviceWeights> weights_;
-  Problem problem_;
+  Plan defaults_;
+  int context_;
   std::vector<std::int32_t> ids_;
   std::vector<float> expected_;
   std::shared_ptr<Pass> earlier_, latest_;
@@ -107,9 +110,22 @@ class WholeModel : public Experiment {
 
 }  // namespace
 
-std::unique_ptr<Experiment> set_up_whole_model(Device& device, std::shared_ptr<const DeviceWeights> weights,
-                                               const Problem& problem) {
-  return std::make_unique<WholeModel>(device, std::move(weights), problem);
+std::vector<int> layers_to_time(const ModelShape& shape, int tokens) {
+  // The MLPs' share of about 60 ms on an H200. The 0.8B shape stays below it at any length that is tuned.
+  constexpr double most_multiplications = 1e13;
+  if (3.0 * shape.hidden * shape.mlp * static_cast<double>(shape.layers.size()) * tokens >
+      most_multiplications)
+    return typical_layers(shape);
+  std::vector<int> all(shape.layers.size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+std::unique_ptr<Experiment> set_up_whole_model(Device& device, const DeviceWeights& weights,
+                                               const Plan& defaults, const Key& size) {
+  const std::vector<int> layers = layers_to_time(defaults.shape(), size.tokens + size.context);
+  Plan plan(with_layers(defaults.shape(), layers), defaults.target(), {}, defaults.settings());
+  return std::make_unique<WholeModel>(device, with_layers(weights, layers), std::move(plan), size);
 }
 
 }  // namespace deltatune

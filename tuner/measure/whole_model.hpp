@@ -7,9 +7,12 @@
 
 namespace deltatune {
 
-/// A pass of the key's tokens after the key's context, timed as an app would see it and checked against the
+/// The layers that a pass over this many tokens is timed on: all, or a typical few where all would take long.
+std::vector<int> layers_to_time(const ModelShape& shape, int tokens);
+
+/// A pass of the size's tokens after its context, timed as an app would see it and checked against the
 /// default plan's logits. It is an error if the card has no room for two engines.
-std::unique_ptr<Experiment> set_up_whole_model(Device& device, std::shared_ptr<const DeviceWeights> weights,
-                                               const Problem& problem);
+std::unique_ptr<Experiment> set_up_whole_model(Device& device, const DeviceWeights& weights,
+                                               const Plan& defaults, const Key& size);
 
 }  // namespace deltatune

@@ -16,6 +16,7 @@ struct TuneArguments {
   std::optional<double> budget_seconds;
   std::string out;
   std::optional<int> arch;
+  std::vector<std::string> settings;
 };
 
 void tune_cards(const TuneArguments& arguments, std::ostream& results, std::ostream& progress,

@@ -8,8 +8,8 @@ void Ledger::enter(const Key& key, const Ruling& ruling) {
   if (!ruling.entry) given_up.insert(key);
   if (ruling.entry) entries[key] = *ruling.entry;
   if (ruling.fallback) fallbacks[key] = *ruling.fallback;
-  racy[key.operation].insert(ruling.racy.begin(), ruling.racy.end());
-  timed_out[key.operation].insert(ruling.timed_out.begin(), ruling.timed_out.end());
+  racy[key.task()].insert(ruling.racy.begin(), ruling.racy.end());
+  timed_out[key.task()].insert(ruling.timed_out.begin(), ruling.timed_out.end());
 }
 
 void Ledger::overturn(const Key& key, const char* decision, Fault fault) {
@@ -20,7 +20,7 @@ void Ledger::overturn(const Key& key, const char* decision, Fault fault) {
 
 void Ledger::withdraw_racy_winners() {
   for (const auto& [key, entry] : entries) {
-    if (racy[key.operation].contains(entry.choice) && fallbacks.contains(key)) {
+    if (racy[key.task()].contains(entry.choice) && fallbacks.contains(key)) {
       overturn(key, "winner_was_racy", Fault::not_repeatable);
     }
   }
@@ -38,7 +38,7 @@ std::vector<Key> Ledger::open_searches() const {
 std::vector<Choice> Ledger::winners_around(const Key& key) const {
   std::optional<Choice> own, below, above;
   for (const auto& [other, entry] : entries) {
-    if (other.operation != key.operation) continue;
+    if (other.task() != key.task()) continue;
     if (other == key) own = entry.choice;
     if (other < key) below = entry.choice;
     if (other > key && !above) above = entry.choice;

@@ -17,8 +17,8 @@ struct Ledger {
   std::set<Key> given_up;               ///< Could not be measured at all.
   std::map<PassSize, PassTime> passes;  ///< New ones.
 
-  /// Candidates that are out at every length of their operation.
-  std::map<Operation, std::set<Choice>> racy, timed_out;
+  /// Candidates that are out at every length of their task.
+  std::map<Task, std::set<Choice>> racy, timed_out;
 
   /// Replaces what an earlier round said of the key.
   void enter(const Key& key, const Ruling& ruling);
@@ -40,6 +40,6 @@ struct Ledger {
 void tune_operations(Session& session, const ModelShape& shape, Ledger& ledger);
 
 /// Confirms the new winners in passes through the whole model, tunes the schedules, and times the result.
-void tune_whole_model(Session& session, Ledger& ledger);
+void tune_whole_model(Session& session, const ModelShape& shape, Ledger& ledger);
 
 }  // namespace deltatune

@@ -9,22 +9,23 @@ namespace {
 
 constexpr double share_of_budget = 0.7;
 
-using Weights = std::map<Operation, double>;
+using Weights = std::map<Task, double>;
 
-/// Each operation's part in the model's time, from its default in the middle one of its buckets.
+/// Each task's part in the model's time, from its default in the middle one of its buckets.
 Weights measure_weights(Session& session, const ModelShape& shape, const Ledger& ledger,
                         const std::vector<Key>& keys) {
-  std::map<Operation, std::vector<Key>> buckets;
-  for (const Key& key : keys) buckets[key.operation].push_back(key);
+  std::map<Task, std::vector<Key>> buckets;
+  for (const Key& key : keys) buckets[key.task()].push_back(key);
+  const std::map<Task, int> runs = tasks_of(shape);
   Weights weights;
   session.compile_ahead({});
-  for (const auto& [operation, own] : buckets) {
+  for (const auto& [task, own] : buckets) {
     const Key& middle = own[own.size() / 2];
     try {
       const double ms = time_default(session, ledger.contests.at(middle)).value_or(0);
-      weights[operation] = runs_per_pass(shape, operation) * ms / middle.tokens;
+      weights[task] = runs.at(allowing(16, shape, middle).task()) * ms / middle.tokens;
     } catch (const SetUpFailed&) {
-      weights[operation] = 0;  // Its search will meet the same failure, and report it.
+      weights[task] = 0;  // Its search will meet the same failure, and report it.
     }
   }
   return weights;
@@ -34,8 +35,8 @@ Weights measure_weights(Session& session, const ModelShape& shape, const Ledger&
 /// meanwhile.
 void put_in_order(std::vector<Key>& keys, const Weights& weights) {
   std::ranges::sort(keys, {}, [&](const Key& key) {
-    const bool is_mixer = key.operation == Operation::deltanet || key.operation == Operation::attention;
-    return std::tuple(-weights.at(key.operation), is_mixer, key.operation, key.context, key.tokens);
+    const bool is_mixer = !is_projection(key.operation);
+    return std::tuple(-weights.at(key.task()), is_mixer, key.task(), key.context, key.tokens);
   });
 }
 
@@ -43,10 +44,10 @@ void put_in_order(std::vector<Key>& keys, const Weights& weights) {
 Clock::time_point time_to_hurry(std::span<const Key> remaining, const Weights& weights,
                                 Clock::time_point end) {
   double total = 0;
-  for (const Key& key : remaining) total += weights.at(key.operation);
+  for (const Key& key : remaining) total += weights.at(key.task());
   if (total == 0) return end;
   const auto now = Clock::now();
-  const double share = weights.at(remaining.front().operation) / total;
+  const double share = weights.at(remaining.front().task()) / total;
   return now + std::chrono::duration_cast<Clock::duration>(share * (end - now));
 }
 
@@ -57,18 +58,18 @@ void tune_operations(Session& session, const ModelShape& shape, Ledger& ledger) 
   const Clock::time_point end = session.budget_mark(share_of_budget);
   Weights weights =
       end == Clock::time_point::max() ? Weights() : measure_weights(session, shape, ledger, keys);
-  for (const Key& key : keys) weights.try_emplace(key.operation, 0);
+  for (const Key& key : keys) weights.try_emplace(key.task(), 0);
   put_in_order(keys, weights);
   session.compile_ahead(keys);
 
   Hints hints;
   for (std::size_t i = 0; i < keys.size() && Clock::now() < end; ++i) {
     const Key& key = keys[i];
-    if (i > 0 && keys[i - 1].operation != key.operation) hints = {};
+    if (i > 0 && keys[i - 1].task() != key.task()) hints = {};
     if (i > 0 && keys[i - 1].context != key.context) hints.hopeless_variants.clear();
     hints.winners = ledger.winners_around(key);
-    hints.barred = ledger.racy[key.operation];
-    hints.barred.insert(ledger.timed_out[key.operation].begin(), ledger.timed_out[key.operation].end());
+    hints.barred = ledger.racy[key.task()];
+    hints.barred.insert(ledger.timed_out[key.task()].begin(), ledger.timed_out[key.task()].end());
     try {
       const auto hurry = time_to_hurry(std::span(keys).subspan(i), weights, end);
       const Ruling ruling = decide(session, ledger.contests.at(key), hints, {}, hurry);

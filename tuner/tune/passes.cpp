@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "tuner/measure/whole_model.hpp"
 #include "tuner/tune/ledger.hpp"
 #include "tuner/tune/tables.hpp"
 
@@ -11,7 +12,8 @@ constexpr double losing_margin = 0.005;
 
 class PassTuner {
  public:
-  PassTuner(Session& session, Ledger& ledger) : session_(session), ledger_(ledger) {
+  PassTuner(Session& session, const ModelShape& shape, Ledger& ledger)
+      : session_(session), shape_(shape), ledger_(ledger) {
     for (const Key& key : ledger.pending) {
       if (is_schedule(key.operation)) schedules_.push_back(key);
       if (is_schedule(key.operation) || ledger.entries.contains(key)) {
@@ -126,12 +128,17 @@ class PassTuner {
     }
     if (!report.passed()) return warn_of(size, report);
     const double default_ms = median(report.samples[0]);
-    const PassTime time = ledger_.passes[size] = {default_ms * result().ratio, default_ms};
-    session_.tell(
-        fmt::format("whole model, {} tokens: {:.4g} -> {:.4g} ms", label_of(size), default_ms, time.ms));
+    const PassTime time{default_ms * result().ratio, default_ms};
+    const std::size_t layers = layers_to_time(shape_, size.tokens + size.context).size();
+    const bool is_whole = layers == shape_.layers.size();
+    if (is_whole) ledger_.passes[size] = time;
+    session_.tell(fmt::format("{}, {} tokens: {:.4g} -> {:.4g} ms",
+                              is_whole ? "whole model" : fmt::format("{} layers", layers), label_of(size),
+                              default_ms, time.ms));
   }
 
   Session& session_;
+  const ModelShape& shape_;
   Ledger& ledger_;
   std::map<PassSize, std::vector<Key>> keys_by_size_;
   std::vector<Key> schedules_;
@@ -140,6 +147,8 @@ class PassTuner {
 
 }  // namespace
 
-void tune_whole_model(Session& session, Ledger& ledger) { PassTuner(session, ledger).run(); }
+void tune_whole_model(Session& session, const ModelShape& shape, Ledger& ledger) {
+  PassTuner(session, shape, ledger).run();
+}
 
 }  // namespace deltatune

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/ops/settings.hpp"
 #include "tuner/terminal/table.hpp"
 
 namespace deltatune {
@@ -63,8 +64,14 @@ std::string render_entries(const std::map<Key, Entry>& entries) {
     measured += entry.measured;
     for (const auto& [reason, count] : entry.rejected) rejected[reason] += count;
   }
-  return render_table(table) + fmt::format("\nCandidates measured: {}. Rejected: {}.\n", measured,
-                                           rejected.empty() ? "none" : printable(list_of(rejected)));
+  const bool rounds = std::ranges::any_of(
+      entries, [](const auto& entry) { return entry.second.choice.knobs.contains(activation_bits_knob); });
+  const char* caveat =
+      "\nChoices with activation_bits=8 round their inputs to 8 bits, which costs accuracy. Entries that end "
+      "in :a8\nare used only where that is allowed.\n";
+  return render_table(table) + (rounds ? caveat : "") +
+         fmt::format("\nCandidates measured: {}. Rejected: {}.\n", measured,
+                     rejected.empty() ? "none" : printable(list_of(rejected)));
 }
 
 std::string render_passes(const std::map<PassSize, PassTime>& passes) {
@@ -72,11 +79,13 @@ std::string render_passes(const std::map<PassSize, PassTime>& passes) {
                {"context", Align::right},
                {"default ms", Align::right},
                {"tuned ms", Align::right},
-               {"speedup", Align::right}}};
+               {"speedup", Align::right},
+               {"weights"}}};
   for (const auto& [size, time] : passes) {
     table.rows.push_back({std::to_string(size.tokens), std::to_string(size.context),
                           milliseconds(time.default_ms), milliseconds(time.ms),
-                          speedup(time.default_ms, time.ms)});
+                          speedup(time.default_ms, time.ms),
+                          size.weights.empty() ? "16 bits" : size.weights});
   }
   return render_table(table);
 }

@@ -30,7 +30,7 @@ Ledger open_ledger(Session& session, const std::vector<Key>& keys, const ModelPr
 bool hold_round(Session& session, const ModelShape& shape, Ledger& ledger) {
   try {
     tune_operations(session, shape, ledger);
-    tune_whole_model(session, ledger);
+    tune_whole_model(session, shape, ledger);
     return true;
   } catch (const OutOfTime&) {
     return false;
@@ -66,7 +66,10 @@ TuneResult tune(const OpenLab& open_lab, const TuneOptions& options) {
   TuneResult result{session.profile_path(), card_of(device), {options.shape}};
   const Profile stored = profile_to_extend(result.file, result.card).value_or(Profile());
   const ModelProfile* earlier = stored.find(options.shape);
-  Ledger ledger = open_ledger(session, options.keys, earlier != nullptr ? *earlier : result.model);
+  const int bits = activation_bits(device.target, options.settings);
+  std::vector<Key> keys = options.keys;
+  for (Key& key : keys) key = allowing(bits, options.shape, key);
+  Ledger ledger = open_ledger(session, keys, earlier != nullptr ? *earlier : result.model);
   result.up_to_date = static_cast<int>(ledger.entries.size());
   if (!ledger.pending.empty()) {
     session.tell(fmt::format("Tuning {} entries for {}. If this is stopped, the next run resumes.",
@@ -74,7 +77,9 @@ TuneResult tune(const OpenLab& open_lab, const TuneOptions& options) {
     measure(session, options.shape, ledger);
   }
 
-  ModelProfile news{options.shape, {}, ledger.passes};
+  const std::string weights = label_of_weights(options.shape, bits);
+  ModelProfile news{options.shape};
+  for (const auto& [size, time] : ledger.passes) news.passes[{size.tokens, size.context, weights}] = time;
   std::vector<Key> unfinished;
   for (const Key& key : ledger.pending) {
     const auto entry = ledger.entries.find(key);
@@ -88,14 +93,14 @@ TuneResult tune(const OpenLab& open_lab, const TuneOptions& options) {
   if (!news.entries.empty()) {
     save_profile(result.file, {result.card, {device.driver, device.compiler, device.cublas}, {news}});
   }
-  session.close_journal(options.keys, unfinished);
+  session.close_journal(keys, unfinished);
 
   result.measured = static_cast<int>(news.entries.size());
   result.unfinished = static_cast<int>(unfinished.size());
   result.model.entries = ledger.entries;
-  result.model.passes = ledger.passes;
+  result.model.passes = news.passes;
   for (const Key& key : options.keys) {
-    const PassSize size{key.tokens, key.context};
+    const PassSize size{key.tokens, key.context, weights};
     if (earlier != nullptr && earlier->passes.contains(size)) {
       result.model.passes.emplace(size, earlier->passes.at(size));
     }

@@ -17,7 +17,8 @@ struct TuneOptions {
   ModelShape shape;
   std::vector<Key> keys;
   std::optional<double> budget_seconds;
-  std::filesystem::path out;  ///< Empty: the user's profile for the card.
+  std::filesystem::path out;          ///< Empty: the user's profile for the card.
+  std::vector<std::string> settings;  ///< Only activation_bits.
   Deadlines deadlines;
   Warn warn;
   Progress progress;

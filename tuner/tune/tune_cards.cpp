@@ -75,7 +75,7 @@ void report(const TuneResult& result, std::ostream& results) {
 void tune_card(int index, const TuneArguments& arguments, const TuneOptions& options, std::ostream& results) {
   const auto open_lab = [&](const Warn& warn) {
     auto device = open_cuda_device({.index = index, .arch = arguments.arch, .warn = warn});
-    return std::make_unique<DeviceLab>(std::move(device), arguments.model);
+    return std::make_unique<DeviceLab>(std::move(device), arguments.model, arguments.settings);
   };
   const TuneResult result = tune(open_lab, options);
   report(result, results);
@@ -92,7 +92,11 @@ void tune_cards(const TuneArguments& arguments, std::ostream& results, std::ostr
   if (const double budget = arguments.budget_seconds.value_or(1); !std::isfinite(budget) || budget <= 0) {
     throw bad_input("--budget {}: give a positive number of seconds", budget);
   }
-  TuneOptions options{.shape = read_shape(arguments.model), .out = arguments.out, .warn = warn};
+  require_only_activation_bits(arguments.settings);
+  TuneOptions options{.shape = read_shape(arguments.model),
+                      .out = arguments.out,
+                      .settings = arguments.settings,
+                      .warn = warn};
   options.keys = keys_for(options.shape, arguments.tokens);
   options.progress = [&](const std::string& line) { progress << printable(line) + '\n' << std::flush; };
 

@@ -26,10 +26,20 @@ inline void from_json(const Message& json, Fault& fault) {
   while (fault != Fault::none && json != name_of(fault)) fault = Fault(static_cast<int>(fault) - 1);
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, sm, shared_bytes, multiprocessors)
+// A journal's ids are hashes of this text, so a key without a part keeps the text that it always had.
+inline void to_json(Message& json, const Key& key) {
+  json = {{"operation", key.operation}, {"tokens", key.tokens}, {"context", key.context}};
+  if (key.part != Part()) json["task"] = name_of(key.task());
+}
+
+inline void from_json(const Message& json, Key& key) {
+  key = {json.at("operation"), json.at("tokens"), json.at("context")};
+  if (json.contains("task")) key.part = parse_task(json.at("task").get<std::string>()).value().part;
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, sm, shared_bytes, multiprocessors, has_tensor_cores)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, name, sm, target, emulated, total_memory, l2_bytes, driver,
                                    compiler, cublas)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Key, operation, tokens, context)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Choice, variant, knobs, algorithm)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Candidate, choice, source_hash)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Subject, key, whole_model)

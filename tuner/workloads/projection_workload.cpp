@@ -1,19 +1,56 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/engine/matrix.hpp"
+#include "runtime/model/random_blocks.hpp"
 #include "runtime/support/parallel.hpp"
 #include "tuner/workloads/operations.hpp"
 
 namespace deltatune {
 namespace {
 
+/// Weights of the problem's type. Their rows repeat with a period that is prime, and so fits no tile.
+class SeededMatrix {
+ public:
+  SeededMatrix(WeightType type, const Projection& projection)
+      : bytes_(random_blocks(type, period * projection.inputs / block_size(type).weights,
+                             1 / std::sqrt(static_cast<float>(projection.inputs)), 3)),
+        tensor_{.type = type,
+                .rows = static_cast<std::size_t>(projection.weight_rows()),
+                .columns = static_cast<std::size_t>(projection.inputs),
+                .data = bytes_.data()} {
+    for (std::size_t row = 0; row < tensor_.rows; ++row) tensor_.row_order.push_back(row % period);
+    std::vector<float> values(period * tensor_.columns);
+    decode(type, bytes_.data(), values);
+    values_.assign(values.begin(), values.end());
+  }
+
+  [[nodiscard]] const Tensor& tensor() const { return tensor_; }
+  [[nodiscard]] std::span<const double> row(std::size_t index) const {
+    return std::span(values_).subspan(index % period * tensor_.columns, tensor_.columns);
+  }
+
+ private:
+  static constexpr std::size_t period = 127;
+
+  std::vector<std::byte> bytes_;
+  Tensor tensor_;
+  oracle::Values values_;
+};
+
 class ProjectionWorkload : public Rig {
  public:
   ProjectionWorkload(Device& device, const Problem& problem) : Rig(device, problem) {
+    upload_weights();
+    if (projection_.epilogue == Epilogue::logits) {
+      step_.logits = out_.as<float>();
+      upload_step();
+    }
     results_ = {out_};
     // A diagonal of runs across the output meets every band of rows and of columns.
     const int samples = rows_ == 1 ? 8 : 64;
-    const int length = std::min(projection_.outputs, std::max(64, ceil_div(projection_.outputs, samples)));
+    const int length =
+        std::min(projection_.outputs, std::clamp(ceil_div(projection_.outputs, samples), 64, 4096));
     output_samples_.resize(samples);
     parallel_for(samples, [&](std::size_t i) {
       const std::size_t row = (rows_ - 1) * i / (samples - 1);
@@ -23,12 +60,25 @@ class ProjectionWorkload : public Rig {
   }
 
  private:
+  void upload_weights() {
+    MatrixUploader uploader(device_);
+    uploader.upload({{&matrix_.tensor()},
+                     projection_.storage,
+                     matrix_.tensor().rows,
+                     projection_.epilogue == Epilogue::swiglu},
+                    weights_.get());
+    for (int copy = 1; copy < copies_; ++copy)
+      device_.copy(weights_.get() + copy * weight_stride_, weights_.get(), weight_stride_);
+    device_.synchronize();
+  }
+
   [[nodiscard]] Operands operands(int run) const override {
     return ProjectionOperands{projection_,
                               in_.data,
                               {scale_.as<float>(), problem_.shape.norm_epsilon},
-                              weights_.part(run % copies_ * weight_size_, 0).as<Half>(),
-                              out_.data};
+                              weights_.get() + run % copies_ * weight_stride_,
+                              out_.data,
+                              device_step_};
   }
 
   [[nodiscard]] int runs_timed_together() const override { return copies_; }
@@ -41,9 +91,7 @@ class ProjectionWorkload : public Rig {
       x = oracle::times(oracle::normalised(x, projection_.inputs, problem_.shape.norm_epsilon),
                         scale_values_.run(0, inputs));
     }
-    const auto product = [&](std::size_t output) {
-      return oracle::dot(x, weight_values_.run(output * inputs, inputs));
-    };
+    const auto product = [&](std::size_t output) { return oracle::dot(x, matrix_.row(output)); };
     oracle::Values result;
     for (std::size_t output = first; output < first + length; ++output) {
       double value = product(output);
@@ -56,24 +104,27 @@ class ProjectionWorkload : public Rig {
     return result;
   }
 
-  Projection projection_ = projection_of(problem_.shape, problem_.key.operation);
+  Projection projection_ = projection_of(problem_);
   std::size_t rows_ = problem_.key.tokens;
-  std::size_t weight_size_ = std::size_t{1} * projection_.weight_rows() * projection_.inputs;
+  std::size_t weight_stride_ = (projection_.weight_bytes() + 255) / 256 * 256;
 
   /// Enough to push each other out of L2, as a real pass's layers do.
-  int copies_ = static_cast<int>(std::clamp<std::size_t>(device_.info().l2_bytes / weight_size_ + 1, 2, 32));
+  int copies_ =
+      static_cast<int>(std::clamp<std::size_t>(2 * device_.info().l2_bytes / weight_stride_ + 1, 2, 32));
 
   DataType residual_ = residual_type(problem_.target);
   Pattern in_values_{projection_.normed() ? residual_ : half_, noise(1, noise_period)};
   Pattern scale_values_{DataType::f32, noise(2, projection_.inputs, 0.1F, 1)};
-  Pattern weight_values_{half_,
-                         noise(3, noise_period, 1 / std::sqrt(static_cast<float>(projection_.inputs)))};
+  SeededMatrix matrix_{problem_.key.part.type.value_or(weight_type_of(half_)), projection_};
   Pattern before_{residual_, noise(4, noise_period)};
 
   DeviceSpan in_ = upload(in_values_, rows_* projection_.inputs);
   DeviceSpan scale_ = upload(scale_values_);
-  DeviceSpan weights_ = upload(weight_values_, copies_* weight_size_);
-  DeviceSpan out_ = allocate(projection_.normed() ? half_ : residual_, rows_* projection_.outputs);
+  Buffer weights_ = device_.allocate(copies_ * weight_stride_);
+  DataType out_type_ = projection_.epilogue == Epilogue::logits ? DataType::f32
+                       : projection_.normed()                   ? half_
+                                                                : residual_;
+  DeviceSpan out_ = allocate(out_type_, rows_* projection_.outputs);
 };
 
 }  // namespace

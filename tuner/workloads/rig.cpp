@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/ops/catalog.hpp"
+#include "runtime/ops/settings.hpp"
 #include "runtime/ops/variant.hpp"
 #include "tuner/workloads/operations.hpp"
 
@@ -14,7 +15,10 @@ namespace {
 using kernels::Digest;
 
 /// Of any one sample. Rounding alone gives about a quarter of it.
-double tolerance_for(DataType half) { return half == DataType::bf16 ? 0.02 : 0.004; }
+double tolerance_for(DataType half, const Choice& choice) {
+  if (choice.knobs.contains(activation_bits_knob)) return 0.04;
+  return half == DataType::bf16 ? 0.02 : 0.004;
+}
 
 /// A run this long gains nothing from being timed together with others.
 constexpr double long_run_ms = 2;
@@ -49,8 +53,8 @@ Outcome Rig::check(const Choice& choice) {
   output_deviation_ = compare(output_samples_);
   state_deviation_ = compare(state_samples_);
   const double error = oracle::worse(output_deviation_.worst(), state_deviation_.worst());
-  return {totals.not_finite > 0 ? std::numeric_limits<double>::quiet_NaN() : error, tolerance_for(half_),
-          totals.hash};
+  return {totals.not_finite > 0 ? std::numeric_limits<double>::quiet_NaN() : error,
+          tolerance_for(half_, choice), totals.hash};
 }
 
 BatchStopwatch Rig::batch_stopwatch(const Choice& choice) {
@@ -61,7 +65,7 @@ BatchStopwatch Rig::batch_stopwatch(const Choice& choice) {
   Replay work = [this, choice, runs, scratch = scratch_] {
     for (int run = 0; run < runs; ++run) enqueue(choice, scratch->get(), run);
   };
-  if (find_variant(problem_.key.operation, choice.variant)->capturable()) work = device_.record(work);
+  if (find_variant(problem_.key.task(), choice.variant)->capturable()) work = device_.record(work);
   return {[this, work, runs, scratch = scratch_] { return device_.time(work) / runs; }, runs};
 }
 
@@ -112,6 +116,10 @@ void Rig::start_sequence(LayerKind kind, int tokens, int position) {
   one_layer.layers = {kind};
   sequence_ = std::make_unique<StateMemory>(device_, one_layer, position + tokens);
   step_ = sequence_->step(tokens, position);
+  upload_step();
+}
+
+void Rig::upload_step() {
   auto* on_device = allocate(DataType::f32, sizeof step_ / sizeof(float)).as<kernels::Step>();
   device_.upload(on_device, &step_, sizeof step_);
   device_step_ = on_device;

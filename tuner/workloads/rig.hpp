@@ -47,6 +47,7 @@ class Rig : public Workload {
 
   /// A state for one layer of the kind, and its Step on the device.
   void start_sequence(LayerKind kind, int tokens, int position);
+  void upload_step();
 
   Device& device_;
   Problem problem_;

@@ -25,6 +25,7 @@ inline int block_y() { return machine->place.block[1]; }
 inline int block_z() { return machine->place.block[2]; }
 inline int blocks_in_x() { return machine->place.blocks[0]; }
 inline int blocks_in_y() { return machine->place.blocks[1]; }
+inline int blocks_in_z() { return machine->place.blocks[2]; }
 
 inline void sync_block() { machine->sync_block(); }
 inline void sync_warp() { machine->sync_warp(); }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "kernels/arch/block.cuh"
+#include "kernels/weights/fields.hpp"
 
 namespace deltatune::kernels {
 
-inline float float_from_bits(u32 bits) { return __builtin_bit_cast(float, bits); }
 inline u32 bits_of(float value) { return __builtin_bit_cast(u32, value); }
 
 inline u32 pack_f16(float x, float y) { return machine->pack(x, y, true); }
@@ -15,6 +15,11 @@ inline Float2 unpack(u32 pair) {
 
 inline Float2 unpack_f16(u32 pair) {
   return {machine->f16_values[pair & 0xffffU], machine->f16_values[pair >> 16]};
+}
+
+template <int which>
+u32 twice(u32 pair) {
+  return (pair >> 16 * which & 0xffffU) * 0x10001U;
 }
 
 inline u32 multiply_add_pairs(u32 a, u32 b, u32 c) {

@@ -1,0 +1,159 @@
+// A projection of one token by slabs, with the norm before it and the epilogue after it. A block takes a few
+// bands. Its warps divide their columns, so each keeps its part of the input in registers throughout.
+//
+// Tensor cores multiply bare codes, and scales are applied to the sums, in f32. Of the eight columns of the
+// second operand, column g holds the input of the slab's gth 32 columns. The sums of that group then land in
+// the very lanes that have its scales.
+#pragma once
+
+#include "kernels/quantised/operands.cuh"
+#include "kernels/quantised/results.cuh"
+#include "kernels/tiles/reduce.cuh"
+
+namespace deltatune::kernels {
+
+/// What one slab is multiplied by.
+template <Storage storage>
+class RowOperand {
+  static constexpr SlabFormat format = storage.format();
+  static constexpr int groups = format.groups_per_quarter();
+  using Codes = BiasedCodes<storage>;
+
+ public:
+  /// The lane's `pair`th two inputs start here.
+  static DT_DEVICE int column(int pair) { return 32 * quad_index() + 8 * pair + 2 * member_index(); }
+
+  DT_DEVICE void set(const Float2 (&inputs)[4]) {
+    DT_UNROLL
+    for (int pair = 0; pair < 4; ++pair) pairs_[pair] = pack(inputs[pair].x, inputs[pair].y);
+    const Operand<step_columns> ones{{pair_of_ones, pair_of_ones, pair_of_ones, pair_of_ones}};
+    DT_UNROLL
+    for (int group = 0; group < groups; ++group)
+      totals_[group] = group_sums(group, [&](int) { return ones; }).x;
+  }
+
+  /// This lane's part of the sums of its two rows. Those of a quad add up to the whole.
+  [[nodiscard]] DT_DEVICE Float2 times(const Slab<storage, Share::fragments>& slab) const {
+    Float2 result{};
+    DT_UNROLL
+    for (int group = 0; group < groups; ++group) {
+      Float2 own{};
+      DT_UNROLL
+      for (int quarter = 0; quarter < quarters; ++quarter) {
+        const Float2 sums = group_sums(group, [&](int step) { return Codes::of(slab, quarter, step); });
+        if (quarter == 0 || quarter == member_index()) own = sums;
+      }
+      const auto scaled = [&](int row, float sum) {
+        const Affine affine = slab.affine(row, group);
+        const float centred = affine.scale * (sum - Codes::bias * totals_[group]);
+        return format.has_offset ? centred + affine.offset * totals_[group] : centred;
+      };
+      result = result + Float2{scaled(0, own.x), scaled(1, own.y)};
+    }
+    return result;
+  }
+
+ private:
+  /// Member m gets the sums with the input of this group of quarter m.
+  template <class FirstOperand>
+  [[nodiscard]] DT_DEVICE Float2 group_sums(int group, FirstOperand first_operand) const {
+    const int first_step = group * format.steps_per_group();
+    float sums[4] = {};
+    DT_UNROLL
+    for (int step = first_step; step < first_step + format.steps_per_group(); ++step)
+      mma(sums, first_operand(step).pairs, pairs_[step % 2 * 2], pairs_[step % 2 * 2 + 1]);
+    return {sums[first_step / 2], sums[first_step / 2 + 2]};
+  }
+
+  u32 pairs_[4];
+  float totals_[groups];  ///< Of the input.
+};
+
+template <SlabRow config>
+DT_DEVICE void load_input(const SlabRow::Params& params, int warp,
+                          RowOperand<config.storage> (&operands)[config.slabs_per_warp]) {
+  constexpr bool normed = config.epilogue != Epilogue::add_to_residual;
+  constexpr int width = config.across * slab_columns;
+  const auto column = [&](int i) {
+    return (warp * config.slabs_per_warp + i / 4) * slab_columns + RowOperand<config.storage>::column(i % 4);
+  };
+  Float2 x[config.slabs_per_warp][4];
+  DT_UNROLL
+  for (int i = 0; i < 4 * config.slabs_per_warp; ++i)
+    x[i / 4][i % 4] = normed ? load_two(params.norm.scale + column(i)) : Float2{1, 1};
+  wait_for_previous_kernel();
+
+  float squares = 0;
+  DT_UNROLL
+  for (int i = 0; i < 4 * config.slabs_per_warp; ++i) {
+    const auto* in = static_cast<const Select<normed, Residual, Half>*>(params.in);
+    const Float2 value = load_two(in + column(i));
+    squares += value.x * value.x + value.y * value.y;
+    x[i / 4][i % 4] = x[i / 4][i % 4] * value;
+  }
+  if constexpr (normed) {
+    auto* of_warps = shared_at<float>(config.shared().squares);
+    squares = sum_lanes(squares);
+    if (lane_index() == 0) of_warps[warp] = squares;
+    sync_block();
+    const float scale =
+        inverse_rms(lane_index() < config.warps() ? of_warps[lane_index()] : 0, width, params.norm.epsilon);
+    DT_UNROLL
+    for (int i = 0; i < 4 * config.slabs_per_warp; ++i) x[i / 4][i % 4] = x[i / 4][i % 4] * scale;
+  }
+  DT_UNROLL
+  for (int i = 0; i < config.slabs_per_warp; ++i) operands[i].set(x[i]);
+}
+
+template <SlabRow config>
+DT_DEVICE void run(const SlabRow::Params& params) {
+  using Weights = Slab<config.storage, Share::fragments>;
+  constexpr int own = config.slabs_per_warp;
+  constexpr int bytes = Weights::format.bytes();
+  constexpr int pairs = slab_rows / 2;
+  const int warp = warp_index();
+  const u32 all_bands = params.results.rows / slab_rows;
+  const int first_band = block_x() * all_bands / blocks_in_x();
+  const int bands = (block_x() + 1) * all_bands / blocks_in_x() - first_band;
+
+  // The warp's `i`th slab from the start of a band on.
+  const u8* const weights = params.weight + (i64{first_band} * config.across + warp * own) * bytes;
+  const auto slab = [&](u32 band, int i) {
+    return weights + band * (config.across * bytes) + (i / own * config.across + i % own) * bytes;
+  };
+  release_next_kernel();
+  Weights next = Weights::at(slab(0, 0));
+  DT_UNROLL
+  for (int i = 1; i <= config.prefetch; ++i) {
+    if (i / own < bands) prefetch<bytes>(slab(0, i));
+  }
+  RowOperand<config.storage> operands[own];
+  load_input<config>(params, warp, operands);
+
+  auto* partial = shared_at<Float2>(config.shared().sums);
+  for (int band = 0; band < bands; ++band) {
+    Float2 sums{};
+    DT_UNROLL
+    for (int i = 0; i < own; ++i) {
+      const Weights now = next;
+      if (config.twice && band + (i + 1) / own < bands) next = Weights::at(slab(band, i + 1));
+      const int ahead = i + 1 + config.prefetch;
+      if (config.prefetch > 0 && band + ahead / own < bands) prefetch<bytes>(slab(band, ahead));
+      sums = sums + operands[i].times(now);
+      if (!config.twice && band + (i + 1) / own < bands) next = Weights::at(slab(band, i + 1));
+    }
+    sums = {sum_lanes<4>(sums.x), sum_lanes<4>(sums.y)};
+    if (member_index() == 0) partial[(warp * SlabRow::most_bands + band) * pairs + quad_index()] = sums;
+  }
+  sync_block();
+
+  for (int pair = thread_index(); pair < bands * pairs; pair += config.threads()) {
+    Float2 sums{};
+    DT_UNROLL
+    for (int each = 0; each < config.warps(); ++each)
+      sums = sums + partial[each * SlabRow::most_bands * pairs + pair];
+    write_result<config.epilogue>(params.results, {.row = first_band * slab_rows + 2 * pair}, sums);
+  }
+}
+
+}  // namespace deltatune::kernels

@@ -1,0 +1,27 @@
+// Reads a matrix that lies row by row, whatever its type.
+#pragma once
+
+#include "kernels/common/storage.hpp"
+#include "kernels/tiles/vector.cuh"
+#include "kernels/weights/blocks.hpp"
+
+namespace deltatune::kernels {
+
+DT_DEVICE Vector widen(const Vector& x) { return x; }
+
+/// The eight weights from the `first`th of the matrix on, to be widened. Halves stay packed until then.
+template <Storage storage>
+DT_DEVICE auto fetch_weights(const void* matrix, u64 first) {
+  if constexpr (storage.layout == Storage::halves) {
+    return load_packed(static_cast<const Half*>(matrix) + first);
+  } else {
+    static_assert(storage.layout == Storage::blocks);
+    constexpr int size = block_size(storage.type()).weights;
+    const auto* block = static_cast<const Block<storage.type()>*>(matrix) + first / size;
+    // Saying that the place is a multiple of eight lets the compiler decode the scales once.
+    const u32 place = first % size / vector_size * vector_size;
+    return vector_of([&](int i) { return size == 1 ? block[i].weight(0) : block->weight(place + i); });
+  }
+}
+
+}  // namespace deltatune::kernels

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "runtime/model/shape.hpp"
+
+namespace deltatune {
+
+/// Journals know these by number, so new ones go last.
+enum class Operation {
+  deltanet_in,    ///< Norm and projection.
+  deltanet,       ///< Projected rows to the gated norm's output.
+  deltanet_out,   ///< Projection, added to the residual.
+  attention_in,   ///< Norm and projection.
+  attention,      ///< Projected rows to the gated output.
+  attention_out,  ///< Projection, added to the residual.
+  mlp_up,         ///< Norm, gate and up projections, SwiGLU.
+  mlp_down,       ///< Projection, added to the residual.
+  mlp,            ///< How many tokens go through the two above at a time.
+  prefill,        ///< How many tokens go through the whole model at a time.
+  head,           ///< Norm and projection of the last token, to its logits.
+};
+
+struct OperationRecord {
+  /// Schedules only arrange other operations, so they can be measured only on the whole model.
+  enum class Kind { projection, mixer, schedule };
+  enum class Place { deltanet_layers, attention_layers, every_layer, once };
+
+  Operation operation;
+  std::string_view name;
+  Kind kind;
+  Place place;
+};
+
+extern const std::array<OperationRecord, 11> all_operations;
+
+inline const OperationRecord& record_of(Operation operation) {
+  return all_operations.at(static_cast<std::size_t>(operation));
+}
+inline std::string_view name_of(Operation operation) { return record_of(operation).name; }
+inline bool is_schedule(Operation operation) {
+  return record_of(operation).kind == OperationRecord::Kind::schedule;
+}
+inline bool is_projection(Operation operation) {
+  return record_of(operation).kind == OperationRecord::Kind::projection;
+}
+
+std::optional<Operation> parse_operation(std::string_view name);
+bool runs_in(LayerKind layer, Operation operation);
+
+/// The weights of one product. A projection whose matrices differ in type is several products.
+struct Part {
+  std::optional<WeightType> type;  ///< None: the card's 16-bit type.
+  int outputs = 0;                 ///< 0: all, with the projection's epilogue. Fewer are simply stored.
+  int activation_bits = 16;        ///< The fewest that a variant may round its input to.
+
+  auto operator<=>(const Part&) const = default;
+};
+
+/// An operation as one model needs it, at any length.
+struct Task {
+  Operation operation{};
+  Part part;
+
+  auto operator<=>(const Task&) const = default;
+};
+
+/// As profiles spell it: OPERATION[:TYPE[:OUTPUTS][:a8]], such as "attention_in:q6_k:1024".
+std::string name_of(const Task& task);
+std::optional<Task> parse_task(std::string_view name);
+
+}  // namespace deltatune

@@ -1,0 +1,61 @@
+// What a model's shape and weight types make of the operations.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "kernels/projection/launch.hpp"
+#include "runtime/ops/operation.hpp"
+
+namespace deltatune {
+
+using kernels::Epilogue;
+using kernels::Storage;
+
+struct Projection {
+  int inputs = 0;
+  int outputs = 0;
+  int epilogue = Epilogue::store;
+  Storage storage;
+  int out_stride = outputs;
+
+  /// All that do not add to the residual read it, through a norm.
+  [[nodiscard]] bool normed() const { return epilogue != Epilogue::add_to_residual; }
+  [[nodiscard]] int weight_rows() const { return epilogue == Epilogue::swiglu ? 2 * outputs : outputs; }
+  [[nodiscard]] std::size_t weight_bytes() const {
+    return storage.bytes(kernels::i64{inputs} * weight_rows());
+  }
+
+  /// Whether its results can be written a vector at a time.
+  [[nodiscard]] bool is_aligned() const { return outputs % kernels::vector_size == 0; }
+};
+
+/// For the operations that are projections.
+Projection projection_of(const ModelShape& shape, const Task& task);
+
+/// Slabs wherever the type has them and the matrix is a whole number of them.
+Storage storage_for(std::optional<WeightType> type, int rows, int columns);
+Storage embedding_storage(const ModelShape& shape);
+
+/// A run of the matrices that a projection stacks, which one product multiplies.
+struct PartOfStack {
+  Part part;
+  int first_matrix = 0, matrices = 0;
+  int first_output = 0;
+};
+
+/// `layer` means nothing to the head.
+std::vector<PartOfStack> parts_of(const ModelShape& shape, Operation operation, int layer);
+
+std::vector<Task> tasks_of_layer(const ModelShape& shape, int layer);
+
+/// Every task of a pass through the model, and how often it runs.
+std::map<Task, int> tasks_of(const ModelShape& shape);
+
+/// A few layers that have every task between them, and after those the last layer.
+std::vector<int> typical_layers(const ModelShape& shape);
+
+/// The model with only these layers.
+ModelShape with_layers(const ModelShape& shape, const std::vector<int>& layers);
+
+}  // namespace deltatune
