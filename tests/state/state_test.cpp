@@ -97,7 +97,7 @@ TEST_F(StateFile, NeitherReadsNorReplacesANewerStateOrWeights) {
   Safetensors newer = parse_safetensors(fixture, "fixture");
   newer.metadata["format_version"] = "2";
   write_safetensors(box.path("newer"), newer);
-  std::filesystem::copy_file(model.folder / "half.safetensors", box.path("weights"));
+  std::filesystem::copy_file(std::filesystem::path(model.origin) / "half.safetensors", box.path("weights"));
   EXPECT_TRUE(refuses([&] { (void)parse(box.read("newer")); }, {"format_version is 2", "upgrade"}));
   EXPECT_TRUE(refuses([&] { (void)parse(box.read("weights")); }, {"not a saved state"}));
 
