@@ -15,17 +15,20 @@ namespace {
 
 constexpr int usual_capacity = 8192;
 
-/// The part of loading that needs no device, and so runs beside the rest.
-void read_text_side(const Checkpoint& checkpoint, LoadedModel& model) {
+/// The part of loading that needs no device, and so runs beside the rest. Gives its warnings.
+std::vector<std::string> read_text_side(const Checkpoint& checkpoint, LoadedModel& model) {
+  const TextSide side = checkpoint.read_text_side();
   model.token_count = checkpoint.shape.vocabulary;
   model.end_tokens = checkpoint.end_tokens;
-  model.tokenizer = checkpoint.read_text_side().tokenizer;
-  if (!model.tokenizer) return;
-
-  model.token_count = std::min(model.token_count, model.tokenizer->token_count());
-  for (const char* end : {"<|endoftext|>", "<|im_end|>"}) {
-    if (const auto token = model.tokenizer->find(end)) model.end_tokens.push_back(*token);
+  model.end_tokens.insert(model.end_tokens.end(), side.end_tokens.begin(), side.end_tokens.end());
+  model.tokenizer = side.tokenizer;
+  if (model.tokenizer) {
+    model.token_count = std::min(model.token_count, model.tokenizer->token_count());
+    for (const char* end : {"<|endoftext|>", "<|im_end|>"}) {
+      if (const auto token = model.tokenizer->find(end)) model.end_tokens.push_back(*token);
+    }
   }
+  return side.warnings;
 }
 
 void set_aside_gpu_options(const LoadOptions& options) {
@@ -65,10 +68,12 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
   if (!options.on_warning) options.on_warning = [](const std::string& /*message*/) {};
 
   const Checkpoint checkpoint = open_checkpoint(path.string());
+  for (const std::string& warning : checkpoint.warnings) options.on_warning(warning);
   auto model = std::make_shared<LoadedModel>();
   model->shape = checkpoint.shape;
   auto fingerprint = std::async(std::launch::async, [&] { return fingerprint_of(checkpoint); });
-  const auto text_side = std::async(std::launch::async, [&] { read_text_side(checkpoint, *model); }).share();
+  const auto text_side =
+      std::async(std::launch::async, [&] { return read_text_side(checkpoint, *model); }).share();
   const auto token_count = [&] {
     text_side.get();
     return model->token_count;
@@ -84,6 +89,7 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
     model->backend = std::move(gpu.backend);
     profile = std::move(gpu.profile);
   }
+  for (const std::string& warning : text_side.get()) options.on_warning(warning);
   model->fingerprint = fingerprint.get();
   model->info = describe(*model, std::move(profile));
   return model;

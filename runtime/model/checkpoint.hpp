@@ -34,6 +34,8 @@ struct LayerTensors {
 /// What a model's tokenizer files hold.
 struct TextSide {
   std::optional<Tokenizer> tokenizer;
+  std::vector<int> end_tokens;
+  std::vector<std::string> warnings;
 };
 
 /// A model's weights, checked against its shape.
@@ -42,6 +44,7 @@ struct Checkpoint {
   Tensor embedding, final_norm, head;  ///< A tied head is the embedding again.
   std::vector<LayerTensors> layers;
   std::vector<int> end_tokens;
+  std::vector<std::string> warnings;        ///< Of what its files hold and is not used.
   std::string origin = "the random model";  ///< Its folder or file, for messages.
   /// Takes a while for a real vocabulary, so it is left to those who need text.
   std::function<TextSide()> read_text_side = [] { return TextSide(); };

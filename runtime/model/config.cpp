@@ -8,16 +8,14 @@ namespace {
 
 constexpr std::size_t max_config_bytes = 1 << 20;
 
-/// The values of a config, wherever the release at hand keeps them.
-ConfigFields fields_of(const Json& root, const std::string& origin) {
-  if (!root.is_object()) throw bad_input("{}: a model's config must be a JSON object", origin);
-  const Json& text = root.contains("text_config") ? root["text_config"] : root;
-  std::vector<const Json*> scopes;
+bool has_filled(const Json& scope, const char* key) { return scope.contains(key) && !scope[key].empty(); }
+
+/// As in transformers, the older key for RoPE's values replaces the newer one whole.
+ConfigFields text_fields(const Json& text, const std::string& origin) {
   for (const char* rope : {"rope_scaling", "rope_parameters"}) {
-    if (text.contains(rope)) scopes.push_back(&text[rope]);
+    if (has_filled(text, rope)) return {{&text[rope], &text}, origin};
   }
-  scopes.insert(scopes.end(), {&text, &root});
-  return {scopes, origin};
+  return {{&text}, origin};
 }
 
 void refuse_other_models(const ConfigFields& fields, const Json& root) {
@@ -37,12 +35,33 @@ void refuse_other_models(const ConfigFields& fields, const Json& root) {
           "quantised safetensors are not supported; use a GGUF file, or the BF16, F16 or F32 release");
     }
   }
+  if (has_filled(root, "configuration_files"))
+    throw fields.refusal("configuration_files", "give the one that you mean as the model");
+}
+
+void refuse_other_maths(const ConfigFields& fields, const Json& text) {
   fields.expect("hidden_act", {"silu", "swish"});
   fields.expect("output_gate_type", {"swish", "silu"});
   fields.expect("attention_bias", {false});
   fields.expect("attn_output_gate", {true});
+  fields.expect("is_causal", {true});
+  fields.expect("per_layer_config", {Json::object()});
   fields.expect("rope_type", {"default"});
   fields.expect("type", {"default", "mrope"});  // The older spelling of rope_type.
+  if (fields.find("full_attention") != nullptr) {
+    throw fields.refusal("full_attention",
+                         "RoPE by kind of layer is not supported; move these values up into rope_parameters");
+  }
+  if (has_filled(text, "rope_scaling") && has_filled(text, "rope_parameters") &&
+      fields.find("rope_theta") == nullptr)
+    throw fields.refusal("rope_scaling", "it replaces rope_parameters and has no rope_theta; remove it");
+}
+
+std::string read_weights_file(const ConfigFields& fields) {
+  constexpr const char* key = "transformers_weights";
+  const Json* name = fields.find(key);
+  if (name != nullptr && !name->is_string()) throw fields.refusal(key, "it must be a file's name");
+  return name == nullptr ? "" : name->get<std::string>();
 }
 
 std::vector<LayerKind> read_layer_kinds(const ConfigFields& fields) {
@@ -103,11 +122,16 @@ ModelShape read_dimensions(const ConfigFields& fields) {
 
 ModelConfig read_config(const std::filesystem::path& path) {
   const Json root = read_json(path, max_config_bytes);
-  const ConfigFields fields = fields_of(root, path.string());
-  refuse_other_models(fields, root);
-  ModelConfig config{read_dimensions(fields)};
-  fields.collect_ids("eos_token_id", config.end_tokens);
-  config.shape.tied_head = read_tied_head(fields, root);
+  if (!root.is_object()) throw bad_input("{}: a model's config must be a JSON object", path.string());
+  const Json& text = has_filled(root, "text_config") ? root["text_config"] : root;
+  const ConfigFields inner = text_fields(text, path), outer({&root}, path), either({&text, &root}, path);
+  refuse_other_models(either, root);
+  refuse_other_maths(inner, text);
+
+  ModelConfig config{.shape = read_dimensions(inner), .weights_file = read_weights_file(outer)};
+  config.shape.tied_head = read_tied_head(either, root);
+  inner.collect_ids("eos_token_id", config.end_tokens);
+  if (&text != &root) outer.collect_ids("eos_token_id", config.end_tokens);
   return config;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <vector>
 
 #include "runtime/model/shape.hpp"
@@ -10,6 +11,7 @@ namespace deltatune {
 struct ModelConfig {
   ModelShape shape;
   std::vector<int> end_tokens;
+  std::string weights_file;  ///< Empty unless the config names one.
 };
 
 /// Reads a config.json. Whatever is not a dense, unquantised Qwen3.5 model is refused by name.

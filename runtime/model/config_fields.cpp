@@ -7,6 +7,13 @@
 
 namespace deltatune {
 
+Json read_settings(const std::filesystem::path& file) {
+  constexpr std::size_t max_bytes = 16 << 20;
+  Json settings = parse_json(with_null_for_non_finite(read_text(file, max_bytes)), file.string());
+  if (!settings.is_object()) throw bad_input("{}: it must hold a JSON object", file.string());
+  return settings;
+}
+
 const Json* ConfigFields::find(const char* key) const {
   for (const Json* scope : scopes_) {
     if (scope->contains(key) && !(*scope)[key].is_null()) return &(*scope)[key];

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -17,6 +18,9 @@ constexpr int max_head_dim = 4096;
 constexpr int max_taps = 64;
 constexpr int max_width = 1 << 20;
 constexpr int max_count = 1 << 24;
+
+/// A JSON object as Python writes it. NaN and Infinity become null.
+Json read_settings(const std::filesystem::path& file);
 
 /// The named values that describe a model, each checked as it is read. Errors are bad input and begin with
 /// `origin`.

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "runtime/model/adapter.hpp"
 #include "runtime/model/folder.hpp"
 #include "runtime/model/gguf/parts.hpp"
 #include "runtime/support/errors.hpp"
@@ -18,11 +19,15 @@ bool lies_beside_models(std::string_view name) {
          name.starts_with("imatrix") || name.ends_with(".imatrix.gguf");
 }
 
+bool is_of_safetensors(std::string_view name) {
+  return name.ends_with(".safetensors") || name.ends_with(".safetensors.index.json");
+}
+
 struct Contents {
   explicit Contents(const Folder& folder) : has_config(folder.find("config.json")) {
     for (const std::string& name : folder.names()) {
       const std::string lower = lower_case(name);
-      has_safetensors |= lower.ends_with(".safetensors") || lower.ends_with(".safetensors.index.json");
+      has_safetensors |= is_of_safetensors(lower);
       if (!lower.ends_with(".gguf") || name.starts_with('.')) continue;
       const auto part = PartName::parse(name);
       (lies_beside_models(lower) ? other_ggufs : gguf_models).insert(part ? part->of_number(1) : name);
@@ -43,9 +48,12 @@ std::variant<ModelShape, ConfigPath, GgufPath> locate_model(const std::string& m
     if (!fs::exists(model, ignored)) {
       throw bad_input(
           "there is no model '{}'; give a GGUF file, a checkpoint's folder, or one of 0.8B, 2B, 4B, 9B and "
-          "27B, "
-          "alone or followed by :Q4_K_M or :Q8_0",
+          "27B, alone or followed by :Q4_K_M or :Q8_0",
           model);
+    }
+    if (is_of_safetensors(lower_case(model))) {
+      throw bad_input("{} is only a part of a checkpoint; give the folder that holds it and its config.json",
+                      model);
     }
     if (lower_case(model).ends_with(".json")) return ConfigPath{model};
     return GgufPath{model};
@@ -62,6 +70,7 @@ std::variant<ModelShape, ConfigPath, GgufPath> locate_model(const std::string& m
                     fmt::join(held.gguf_models, ", "));
   }
   if (size) return *size;  // Only a model wins over the size that it is named like.
+  refuse_adapter(folder);
   if (!held.other_ggufs.empty()) {
     throw bad_input("{} holds only vision, MTP or imatrix files ({}); download the model's own GGUF file too",
                     model, fmt::join(held.other_ggufs, ", "));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/support/errors.hpp"
+#include "runtime/support/files.hpp"
 #include "runtime/support/json.hpp"
 #include "runtime/support/text.hpp"
 
@@ -27,20 +28,37 @@ std::vector<std::size_t> without_ones(std::vector<std::size_t> shape) {
   return shape;
 }
 
+std::string listing_name(const Folder& folder, const std::string& named) {
+  if (!named.empty()) {
+    if (stays_inside(named)) return named;
+    throw bad_input("{}: the config's transformers_weights, {}, is outside the folder; give a file's name",
+                    folder.path().string(), excerpt(named));
+  }
+  for (const char* name : {lone_shard, index_name}) {
+    if (folder.find(name)) return name;
+  }
+  throw bad_input("{} holds neither {} nor {}; download the whole checkpoint, in safetensors format",
+                  folder.path().string(), index_name, lone_shard);
+}
+
 }  // namespace
 
-Shards::Shards(fs::path folder) : folder_(std::move(folder)), listing_(folder_ / index_name) {
-  std::error_code ignored;
-  if (fs::exists(fs::symlink_status(listing_, ignored))) {
+Shards::Shards(Folder folder, const std::string& named) : folder_(std::move(folder)) {
+  const std::string first = listing_name(folder_, named);
+  listing_ = folder_.file(first);
+  if (has_extension(first, ".json")) {
     read_index();
-    return;
+  } else {
+    for (const auto& [name, tensor] : open(first).tensors) shard_of_.emplace(name, first);
   }
-  listing_ = folder_ / lone_shard;
-  if (!fs::exists(fs::symlink_status(listing_, ignored))) {
-    throw bad_input("{} holds neither {} nor {}; download the whole checkpoint, in safetensors format",
-                    folder_.string(), index_name, lone_shard);
-  }
-  for (const auto& [name, tensor] : open(lone_shard).tensors) shard_of_.emplace(name, lone_shard);
+}
+
+std::set<fs::path> Shards::files() const {
+  std::set<std::string> names;
+  for (const auto& [tensor, shard] : shard_of_) names.insert(shard);
+  std::set<fs::path> files{listing_};
+  for (const std::string& name : names) files.insert(folder_.file(name));
+  return files;
 }
 
 void Shards::read_index() {
@@ -59,24 +77,28 @@ void Shards::read_index() {
 
 const Safetensors& Shards::open(const std::string& shard) {
   if (!opened_.contains(shard)) {
-    const MappedFile file(folder_ / shard);
-    opened_.emplace(shard, Shard{file, parse_safetensors(file.bytes(), (folder_ / shard).string())});
+    const fs::path path = folder_.file(shard);
+    const MappedFile file(path);
+    opened_.emplace(shard, Shard{file, parse_safetensors(file.bytes(), path.string())});
   }
   return opened_.at(shard).contents;
 }
 
-void Shards::bind(Tensor& tensor) {
+const StoredTensor& Shards::stored(const std::string& name) {
   const auto missing_from = [&](const fs::path& path) {
     return bad_input("{}: tensor {} is missing; the files must come from one whole checkpoint", path.string(),
-                     tensor.name);
+                     name);
   };
-  if (!contains(tensor.name)) throw missing_from(listing_);
-  const std::string& shard = shard_of_.at(tensor.name);
-  const fs::path path = folder_ / shard;
+  if (!contains(name)) throw missing_from(listing_);
+  const std::string& shard = shard_of_.at(name);
   const auto& tensors = open(shard).tensors;
-  if (!tensors.contains(tensor.name)) throw missing_from(path);
+  if (!tensors.contains(name)) throw missing_from(folder_.file(shard));
+  return tensors.at(name);
+}
 
-  const StoredTensor& stored = tensors.at(tensor.name);
+void Shards::bind(Tensor& tensor) {
+  const StoredTensor& stored = this->stored(tensor.name);
+  const fs::path path = folder_.file(shard_of_.at(tensor.name));
   const auto type = parse_data_type(stored.type);
   if (!type) {
     throw bad_input("{}: tensor {} is {}; use a release in BF16, F16 or F32 that is not quantised",
@@ -88,6 +110,17 @@ void Shards::bind(Tensor& tensor) {
   }
   tensor.type = weight_type_of(*type);
   tensor.data = reinterpret_cast<const std::byte*>(stored.bytes.data());
+  bound_.insert(tensor.name);
+}
+
+std::set<std::string> Shards::unbound() const {
+  std::set<std::string> names;
+  for (const auto& [name, shard] : shard_of_) names.insert(name);
+  for (const auto& [file, shard] : opened_) {
+    for (const auto& [name, tensor] : shard.contents.tensors) names.insert(name);
+  }
+  for (const std::string& name : bound_) names.erase(name);
+  return names;
 }
 
 }  // namespace deltatune

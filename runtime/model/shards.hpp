@@ -2,9 +2,11 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 
 #include "runtime/model/checkpoint.hpp"
+#include "runtime/model/folder.hpp"
 #include "runtime/model/safetensors.hpp"
 #include "runtime/support/mapped_file.hpp"
 
@@ -13,12 +15,23 @@ namespace deltatune {
 /// The safetensors files of a checkpoint folder. A file is mapped when a tensor in it is first asked for.
 class Shards {
  public:
-  explicit Shards(std::filesystem::path folder);
+  /// Starts from the shard or the index that is `named`. If none is, a lone file wins over an index, as in
+  /// transformers: saving a model in one file leaves an earlier index behind.
+  Shards(Folder folder, const std::string& named);
+
+  /// The file that says which tensors there are.
+  [[nodiscard]] const std::filesystem::path& listing() const { return listing_; }
+  [[nodiscard]] std::set<std::filesystem::path> files() const;
 
   [[nodiscard]] bool contains(const std::string& name) const { return shard_of_.contains(name); }
 
+  const StoredTensor& stored(const std::string& name);
+
   /// Finds the tensor by its name, checks its rows and columns, and sets its type and data.
   void bind(Tensor& tensor);
+
+  /// The tensors, listed or in a shard that is open, that nobody has bound.
+  [[nodiscard]] std::set<std::string> unbound() const;
 
  private:
   struct Shard {
@@ -29,10 +42,11 @@ class Shards {
   void read_index();
   const Safetensors& open(const std::string& shard);
 
-  std::filesystem::path folder_;
-  std::filesystem::path listing_;  ///< The file that says which tensors there are.
+  Folder folder_;
+  std::filesystem::path listing_;
   std::map<std::string, std::string> shard_of_;
   std::map<std::string, Shard> opened_;
+  std::set<std::string> bound_;
 };
 
 }  // namespace deltatune

@@ -1,5 +1,7 @@
 #include "runtime/support/json.hpp"
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <vector>
 
@@ -74,6 +76,22 @@ Json parse_json(std::string_view text, std::string_view origin) {
   DocumentBuilder builder(origin);
   if (!Json::sax_parse(text, &builder)) throw bad_input("{}: not valid JSON", origin);
   return builder.take();
+}
+
+std::string with_null_for_non_finite(std::string_view text) {
+  constexpr std::array<std::string_view, 8> words{"NaN", "-NaN", "Infinity", "-Infinity",
+                                                  "nan", "-nan", "inf",      "-inf"};
+  std::string json;
+  bool in_string = false;
+  while (!text.empty()) {
+    const auto starts_here = [&](std::string_view word) { return text.starts_with(word); };
+    const auto* word = in_string ? words.end() : std::find_if(words.begin(), words.end(), starts_here);
+    const std::string_view piece = word != words.end() ? *word : text.substr(0, text[0] == '\\' ? 2 : 1);
+    json += word != words.end() ? "null" : piece;
+    in_string ^= piece == "\"";
+    text.remove_prefix(piece.size());
+  }
+  return json;
 }
 
 Json read_json(const std::filesystem::path& path, std::size_t max_bytes) {

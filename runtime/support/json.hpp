@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <string>
 #include <string_view>
 
 namespace deltatune {
@@ -17,5 +18,8 @@ constexpr int max_json_depth = 64;
 /// Errors are bad input and begin with `origin`, usually a file's name.
 Json parse_json(std::string_view text, std::string_view origin);
 Json read_json(const std::filesystem::path& path, std::size_t max_bytes = 16 << 20);
+
+/// Python and Google Benchmark write NaN and Infinity as bare words, which JSON does not have.
+std::string with_null_for_non_finite(std::string_view text);
 
 }  // namespace deltatune

@@ -10,6 +10,7 @@
 namespace deltatune::text {
 namespace {
 
+constexpr std::size_t max_tokenizer_bytes = 64 << 20;
 constexpr std::size_t max_steps = 16;
 
 // What a ByteLevel step with `use_regex` splits by.
@@ -142,9 +143,7 @@ class DefinitionReader {
   }
 
   [[nodiscard]] Error unsupported(std::string_view name, const Json& value) const {
-    return bad_input(
-        "{}: {} is {}, which is not supported; use the model's original tokenizer.json, or give token ids",
-        origin_, name, shown(value));
+    return bad_input("{}: {} is {}: {}", origin_, name, shown(value), unsupported_advice);
   }
 
   [[nodiscard]] Error malformed(std::string_view name, const Json& value, std::string_view wanted) const {
@@ -180,6 +179,10 @@ bool Definition::add_merge(std::string_view both) {
 
 Definition parse_definition(std::string_view json, std::string_view origin) {
   return DefinitionReader(origin).read(json);
+}
+
+Definition read_definition(const std::filesystem::path& file) {
+  return parse_definition(read_text(file, max_tokenizer_bytes), file.string());
 }
 
 }  // namespace deltatune::text

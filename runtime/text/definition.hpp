@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -9,6 +10,11 @@
 namespace deltatune::text {
 
 constexpr std::int32_t max_token_count = 1 << 20;
+
+/// Ids alone would not help: a tokenizer that is there is always read.
+constexpr const char* unsupported_advice =
+    "that is not supported; use the model's original tokenizer files, or move tokenizer.json away and give "
+    "token ids";
 
 struct Token {
   std::string bytes;
@@ -35,5 +41,6 @@ struct Definition {
 
 /// Whatever would change the ids and is not supported is refused by name.
 Definition parse_definition(std::string_view json, std::string_view origin);
+Definition read_definition(const std::filesystem::path& file);
 
 }  // namespace deltatune::text

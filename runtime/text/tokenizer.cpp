@@ -13,7 +13,6 @@
 namespace deltatune {
 namespace {
 
-constexpr std::size_t max_tokenizer_bytes = 64 << 20;
 constexpr std::size_t max_text_bytes = 256 << 20;
 
 std::vector<std::string_view> bytes_by_id(const text::Definition& definition, std::string_view origin) {
@@ -73,7 +72,7 @@ Tokenizer::Tokenizer(text::Definition definition, std::string_view origin)
     : parts_(std::make_shared<const Parts>(std::move(definition), origin)) {}
 
 Tokenizer Tokenizer::load(const std::filesystem::path& file) {
-  return parse(read_text(file, max_tokenizer_bytes), file.string());
+  return {text::read_definition(file), file.string()};
 }
 
 Tokenizer Tokenizer::parse(std::string_view json, std::string_view origin) {

@@ -163,7 +163,10 @@ TEST_F(RunCommand, SavesNoStateOverItsOwnInputs) {
 TEST_F(RunCommand, SavesNoStateOverAnyPartOfAGgufFile) {
   model = box.write("big-00001-of-00002.gguf", "first");
   for (const std::string& part : {model, box.write("big-00002-of-00002.gguf", "second")}) {
-    expect_failure({"--ids", "1", "--save-state", part}, {"would overwrite the input"});
+    for (const std::string& given : {box.path("big-00001-of-00002.gguf"), box.path("")}) {
+      model = given;
+      expect_failure({"--ids", "1", "--save-state", part}, {"would overwrite the input"});
+    }
   }
 }
 

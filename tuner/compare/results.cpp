@@ -3,7 +3,6 @@
 #include <strings.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 
 #include "runtime/support/errors.hpp"
@@ -22,23 +21,6 @@ struct RowGroup {
   std::map<std::string, const Json*> aggregates;
   std::optional<std::string> skipped_because, failed_because;
 };
-
-/// Google Benchmark writes NaN and Infinity as bare words, which JSON does not have.
-std::string with_null_for_non_finite(std::string_view text) {
-  constexpr std::array<std::string_view, 8> words{"NaN", "-NaN", "Infinity", "-Infinity",
-                                                  "nan", "-nan", "inf",      "-inf"};
-  std::string json;
-  bool in_string = false;
-  while (!text.empty()) {
-    const auto starts_here = [&](std::string_view word) { return text.starts_with(word); };
-    const auto* word = in_string ? words.end() : std::find_if(words.begin(), words.end(), starts_here);
-    const std::string_view piece = word != words.end() ? *word : text.substr(0, text[0] == '\\' ? 2 : 1);
-    json += word != words.end() ? "null" : piece;
-    in_string ^= piece == "\"";
-    text.remove_prefix(piece.size());
-  }
-  return json;
-}
 
 std::string text_at(const Json& row, const char* key) {
   const auto found = row.find(key);

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <filesystem>
+
+#include "runtime/model/checkpoint.hpp"
+
+namespace deltatune {
+
+/// The checkpoint in that config's folder, as transformers reads it.
+Checkpoint open_safetensors(const std::filesystem::path& config_path);
+
+}  // namespace deltatune
