@@ -142,11 +142,18 @@ TEST_F(CompareCommand, PrintsThePromisedKeys) {
 TEST_F(CompareCommand, SumsTheTimesOfAnOperationsParts) {
   const std::vector<std::string> names{"operation/attention_in:q4_k:4096/128",
                                        "operation/attention_in:q6_k:1024/128", "operation/mlp_up:q4_k/128",
-                                       "operation/head/128"};
-  const std::string page = reports({made_up("quantised.json", names, 1, "", "tiles")}).back();
+                                       "operation/head/1"};
+  const std::string file = made_up("quantised.json", names, 1, "", "tiles");
+  const std::vector<std::string> written = reports({file});
+  const std::string& page = written.back();
   for (const char* part : {"title=\"attention_in: 2.00 ms\"", "title=\"mlp_up: 1.00 ms\"",
                            "title=\"head: 1.00 ms\"", "<th>attention_in:q6_k:1024</th>"}) {
     EXPECT_TRUE(mentions(page, part));
+  }
+  const Json rows = Json::parse(compare({file, "--json"}).out).at("files").at(0).at("rows");
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    EXPECT_TRUE(mentions(written.front(), names[i]));
+    EXPECT_EQ(rows.at(i).at("name"), names[i]);
   }
 }
 
