@@ -38,13 +38,13 @@ DT_DEVICE void stream_words(u32* to, const void* from) {
 
 /// A warp asks for these bytes to be brought into L2.
 template <int bytes>
-DT_DEVICE void prefetch(const u8* from) {
+DT_DEVICE void prefetch(const void* from) {
 #if DT_SM >= 90
   if (lane_index() == 0) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "n"(bytes));
 #else
   constexpr int line = 64;
   for (int at = lane_index() * line; at < bytes; at += warp_size * line)
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(from + at));
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const u8*>(from) + at));
 #endif
 }
 

@@ -105,7 +105,9 @@ DT_DEVICE Float2 sine_and_cosine(float turns) {
   return result;
 }
 
-/// x sigmoid(x), to within the rounding of a Half. tanh.approx errs by 2^-11: enough for BF16 only.
+/// x sigmoid(x). With tanh.approx the error is absolute: PTX allows |x| 2^-12, and an H200 gives at
+/// most 1.1e-5 for |x| < 30. Below x = -6 that can exceed the rounding of the tiny result, so F16 takes the
+/// exact form.
 DT_DEVICE float silu(float x) {
 #if DT_SM >= 80
   const float half = 0.5F * x;

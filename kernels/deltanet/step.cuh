@@ -58,6 +58,9 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
       state[row] = load_four(stored + member * state_size + row * delta_dim);
   };
   fetch(0);
+  for (int member = 1; member < heads.group(); ++member)
+    prefetch<rows * delta_dim * sizeof(float)>(state_of(mixer, heads, first_head + member) +
+                                               first_row * delta_dim);
   wait_for_previous_kernel();
   Gates gates = gates_of(mixer.weights, heads, mixer.projected, first_head);
   convolve_token<config>(mixer, history, first_head, qkv);

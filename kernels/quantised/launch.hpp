@@ -99,7 +99,7 @@ struct RoundToBytes {
 struct SlabRow {
   static constexpr const char* source = "kernels/quantised/slab_row.cuh";
   static constexpr const char* name = "SlabRow";
-  static constexpr int most_bands = 16;  ///< Of a block.
+  static constexpr int most_bands = 32;  ///< Of a block.
 
   struct Params {
     const void* in;  ///< As for MatVec.
@@ -112,9 +112,7 @@ struct SlabRow {
   int epilogue;
   int across;  ///< Slabs in a band.
   int slabs_per_warp;
-  int prefetch;  ///< How many of its slabs a warp has on their way to L2.
-  int registers;
-  int twice;
+  int prefetch;  ///< How many more slabs a warp asks L2 for while the kernel before runs.
 
   struct Shared {
     int sums, squares, bytes;
@@ -127,8 +125,7 @@ struct SlabRow {
             .bytes = layout.bytes};
   }
 
-  [[nodiscard]] constexpr int warps() const { return across / slabs_per_warp; }
-  [[nodiscard]] constexpr int resident_blocks() const { return larger(1, 65536 / registers / threads()); }
+  [[nodiscard]] constexpr int warps() const { return ceil_div(across, slabs_per_warp); }
   [[nodiscard]] constexpr int threads() const { return warps() * warp_size; }
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
 };
@@ -169,9 +166,9 @@ struct SlabProduct {
 };
 
 struct SlabWgmma {
-  static constexpr int most_stages = 8;
   static constexpr const char* source = "kernels/quantised/slab_wgmma.cuh";
   static constexpr const char* name = "SlabWgmma";
+  static constexpr int most_stages = 8;
   static constexpr int warps = 8;  ///< That multiply, each with a band.
   static constexpr int tile_rows = warps * slab_rows;
   static constexpr int weight_stages = 2;

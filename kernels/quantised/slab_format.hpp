@@ -25,8 +25,7 @@ constexpr int steps_per_quarter = quarter_columns / step_columns;
 struct SlabFormat {
   int stored_bits = 0;  ///< 0: the type has no slabs.
   int group = 32;
-  bool has_row_scale =
-      true;  ///< A group's scale is a byte times the row's F16. Otherwise it is an F16 itself.
+  bool has_row_scale = true;  ///< A group's scale is a byte times the row's F16, and not an F16 itself.
   bool has_offset = false;
   bool has_table = false;  ///< What is stored is the code's place in iq4_values.
 

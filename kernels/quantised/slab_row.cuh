@@ -69,13 +69,21 @@ class RowOperand {
   float totals_[groups];  ///< Of the input.
 };
 
+/// The place in a band of a warp's `i`th slab. Where the warps do not divide the band, some repeat its last.
+template <SlabRow config>
+DT_DEVICE int own_slab(int warp, int i) {
+  const int slab = i * config.warps() + warp;
+  return (i + 1) * config.warps() <= config.across ? slab : smaller(slab, config.across - 1);
+}
+
+/// A repeated slab gets zeros.
 template <SlabRow config>
 DT_DEVICE void load_input(const SlabRow::Params& params, int warp,
                           RowOperand<config.storage> (&operands)[config.slabs_per_warp]) {
   constexpr bool normed = config.epilogue != Epilogue::add_to_residual;
   constexpr int width = config.across * slab_columns;
   const auto column = [&](int i) {
-    return (warp * config.slabs_per_warp + i / 4) * slab_columns + RowOperand<config.storage>::column(i % 4);
+    return own_slab<config>(warp, i / 4) * slab_columns + RowOperand<config.storage>::column(i % 4);
   };
   Float2 x[config.slabs_per_warp][4];
   DT_UNROLL
@@ -87,7 +95,8 @@ DT_DEVICE void load_input(const SlabRow::Params& params, int warp,
   DT_UNROLL
   for (int i = 0; i < 4 * config.slabs_per_warp; ++i) {
     const auto* in = static_cast<const Select<normed, Residual, Half>*>(params.in);
-    const Float2 value = load_two(in + column(i));
+    const bool repeats = i / 4 * config.warps() + warp >= config.across;
+    const Float2 value = load_two(in + column(i)) * (repeats ? 0.0F : 1.0F);
     squares += value.x * value.x + value.y * value.y;
     x[i / 4][i % 4] = x[i / 4][i % 4] * value;
   }
@@ -112,14 +121,14 @@ DT_DEVICE void run(const SlabRow::Params& params) {
   constexpr int bytes = Weights::format.bytes();
   constexpr int pairs = slab_rows / 2;
   const int warp = warp_index();
-  const u32 all_bands = params.results.rows / slab_rows;
-  const int first_band = block_x() * all_bands / blocks_in_x();
-  const int bands = (block_x() + 1) * all_bands / blocks_in_x() - first_band;
+  const int all_bands = params.results.rows / slab_rows;
+  const int bands = ceil_div(all_bands - block_x(), blocks_in_x());
+  const auto band_of = [](int turn) { return block_x() + turn * blocks_in_x(); };
 
-  // The warp's `i`th slab from the start of a band on.
-  const u8* const weights = params.weight + (i64{first_band} * config.across + warp * own) * bytes;
-  const auto slab = [&](u32 band, int i) {
-    return weights + band * (config.across * bytes) + (i / own * config.across + i % own) * bytes;
+  // The warp's `i`th slab from the start of a turn on.
+  const auto slab = [&](int turn, int i) {
+    return params.weight +
+           i64{band_of(turn + i / own) * config.across + own_slab<config>(warp, i % own)} * bytes;
   };
   release_next_kernel();
   Weights next = Weights::at(slab(0, 0));
@@ -131,19 +140,16 @@ DT_DEVICE void run(const SlabRow::Params& params) {
   load_input<config>(params, warp, operands);
 
   auto* partial = shared_at<Float2>(config.shared().sums);
-  for (int band = 0; band < bands; ++band) {
+  for (int turn = 0; turn < bands; ++turn) {
     Float2 sums{};
     DT_UNROLL
     for (int i = 0; i < own; ++i) {
       const Weights now = next;
-      if (config.twice && band + (i + 1) / own < bands) next = Weights::at(slab(band, i + 1));
-      const int ahead = i + 1 + config.prefetch;
-      if (config.prefetch > 0 && band + ahead / own < bands) prefetch<bytes>(slab(band, ahead));
+      if (turn + (i + 1) / own < bands) next = Weights::at(slab(turn, i + 1));
       sums = sums + operands[i].times(now);
-      if (!config.twice && band + (i + 1) / own < bands) next = Weights::at(slab(band, i + 1));
     }
     sums = {sum_lanes<4>(sums.x), sum_lanes<4>(sums.y)};
-    if (member_index() == 0) partial[(warp * SlabRow::most_bands + band) * pairs + quad_index()] = sums;
+    if (member_index() == 0) partial[(warp * SlabRow::most_bands + turn) * pairs + quad_index()] = sums;
   }
   sync_block();
 
@@ -152,7 +158,8 @@ DT_DEVICE void run(const SlabRow::Params& params) {
     DT_UNROLL
     for (int each = 0; each < config.warps(); ++each)
       sums = sums + partial[each * SlabRow::most_bands * pairs + pair];
-    write_result<config.epilogue>(params.results, {.row = first_band * slab_rows + 2 * pair}, sums);
+    write_result<config.epilogue>(params.results,
+                                  {.row = band_of(pair / pairs) * slab_rows + pair % pairs * 2}, sums);
   }
 }
 

@@ -21,15 +21,15 @@ struct Tiling {
 
 /// A rough count of cycles, enough to tell which tilings leave much of the card idle.
 double estimated_cycles(const Problem& problem, Tiling tiling) {
-  constexpr double per_token_and_slab = 16, least_per_slab = 1400;  // Bound by tensor cores, or by decoding.
+  constexpr double per_slab = 1000, per_token_and_slab = 15;  // Decoding, and multiplying.
   constexpr double per_task = 1500, per_token_and_task = 10;
   constexpr double per_launch = 3000, partial_sums_per_cycle = 300;
   const Projection projection = projection_of(problem);
   const int rows = problem.key.tokens;
   const int waves = ceil_div(tiling.tasks(projection, rows), target_for(problem.target.sm).multiprocessors);
-  const double task = ceil_div(slabs_across(projection), tiling.splits) *
-                          std::max(least_per_slab, per_token_and_slab * tiling.tokens) +
-                      per_task + per_token_and_task * tiling.tokens;
+  const double task =
+      ceil_div(slabs_across(projection), tiling.splits) * (per_slab + per_token_and_slab * tiling.tokens) +
+      per_task + per_token_and_task * tiling.tokens;
   const double summing =
       per_launch + 1.0 * rows * projection.weight_rows() * tiling.splits / partial_sums_per_cycle;
   return waves * task + (tiling.splits > 1 ? summing : 0);

@@ -32,7 +32,7 @@ void stream_words(u32* to, const void* from) {
 }
 
 template <int bytes>
-void prefetch(const u8* from) {
+void prefetch(const void* from) {
   require_alignment(from, 16);
 }
 
