@@ -5,7 +5,7 @@
 
 #include "deltatune/model.hpp"
 #include "runtime/device/device.hpp"
-#include "runtime/engine/backend.hpp"
+#include "runtime/backend/backend.hpp"
 #include "runtime/model/checkpoint.hpp"
 
 namespace deltatune {

@@ -7,7 +7,7 @@
 
 #include "deltatune/model.hpp"
 #include "runtime/device/device.hpp"
-#include "runtime/engine/backend.hpp"
+#include "runtime/backend/backend.hpp"
 #include "runtime/model/shape.hpp"
 #include "runtime/text/tokenizer.hpp"
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "runtime/device/device.hpp"
-#include "runtime/engine/backend.hpp"
+#include "runtime/backend/backend.hpp"
 #include "runtime/model/checkpoint.hpp"
 #include "runtime/ops/plan.hpp"
 

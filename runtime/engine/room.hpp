@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/device/device.hpp"
-#include "runtime/engine/backend.hpp"
+#include "runtime/backend/backend.hpp"
 
 namespace deltatune {
 

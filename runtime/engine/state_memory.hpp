@@ -2,7 +2,7 @@
 
 #include "kernels/common/step.hpp"
 #include "runtime/device/device.hpp"
-#include "runtime/engine/backend.hpp"
+#include "runtime/backend/backend.hpp"
 #include "runtime/model/shape.hpp"
 
 namespace deltatune {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "runtime/engine/backend.hpp"
+#include "runtime/backend/backend.hpp"
 #include "runtime/model/checkpoint.hpp"
 
 namespace deltatune {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/engine/backend.hpp"
+#include "runtime/backend/backend.hpp"
 #include "runtime/model/shape.hpp"
 
 namespace deltatune {

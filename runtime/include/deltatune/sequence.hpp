@@ -8,18 +8,9 @@
 #include <vector>
 
 #include "deltatune/error.hpp"
+#include "deltatune/sampling.hpp"
 
 namespace deltatune {
-
-using Token = std::int32_t;
-
-/// The default is greedy. Temperature applies first, then top-k, then top-p.
-struct Sampling {
-  float temperature = 0;   ///< 0: always the likeliest token, and the lowest id of a tie.
-  int top_k = 0;           ///< Keeps this many of the likeliest tokens. 0: all.
-  float top_p = 1;         ///< Keeps the fewest likeliest tokens whose probabilities reach this.
-  std::uint64_t seed = 0;  ///< A draw depends on the seed and the position alone.
-};
 
 /// Gets each generated token and the whole UTF-8 characters that it completes. False stops generation,
 /// and so does destroying the sequence.
