@@ -18,7 +18,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND CMAKE_CXX_COMPILER_ID STREQU
   add_compile_options(--param=asan-use-after-return=0)
 endif()
 
-deltatune_folders(runtime support text model reference state device jit cuda ops engine profile api)
+deltatune_folders(runtime support text model sampling reference state device jit cuda ops engine profile api)
 deltatune_folders(tuner terminal version workloads search measure worker tune bench build compare devices
                   run cli)
 

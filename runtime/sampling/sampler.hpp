@@ -1,11 +1,16 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "deltatune/sampling.hpp"
+#include "kernels/sampling/adjustment.hpp"
 
 namespace deltatune {
+
+constexpr int max_top_log_probabilities = 256;
 
 struct Drawn {
   Token token = 0;
@@ -28,6 +33,31 @@ class Sampler {
 
   /// The reference, from a whole row of logits. `position` is the sequence's length.
   [[nodiscard]] Drawn draw(std::span<const float> logits, int position) const;
+
+  [[nodiscard]] const Decoding& decoding() const { return decoding_; }
+  [[nodiscard]] int token_count() const { return token_count_; }
+
+  /// How many of the likeliest tokens are kept: 1 if greedy, and 0 for all.
+  [[nodiscard]] int top_k() const;
+
+  /// How many of them are reported.
+  [[nodiscard]] int reported() const;
+
+  /// One for each token whose logit changes, in order of id.
+  [[nodiscard]] std::span<const kernels::Adjustment> adjustments() const { return adjustments_; }
+
+  /// A bit for each token, lowest first. Empty: all are allowed.
+  [[nodiscard]] std::span<const std::uint8_t> allowed() const { return allowed_; }
+
+ private:
+  [[nodiscard]] bool has_penalties() const;
+  [[nodiscard]] std::vector<float> adjusted(std::span<const float> logits) const;
+
+  Decoding decoding_;
+  int token_count_;
+  std::vector<kernels::Adjustment> adjustments_;
+  std::vector<std::uint8_t> allowed_;
+  std::unordered_map<Token, int> times_generated_;
 };
 
 }  // namespace deltatune

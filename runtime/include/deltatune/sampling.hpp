@@ -27,10 +27,10 @@ struct Decoding {
   float presence_penalty = 0;   ///< Taken once from the logit of each token that this request has generated.
   float frequency_penalty = 0;  ///< Taken for each time that it has.
 
-  std::map<Token, float> logit_bias;  ///< Added.
+  std::map<Token, float> logit_bias;  ///< Added. Minus infinity bans the token.
   std::vector<Token> allowed_tokens;  ///< Empty: all.
 
-  int top_log_probabilities = 0;  ///< How many of the likeliest tokens to report at each step.
+  int top_log_probabilities = 0;  ///< How many of the likeliest tokens to report at each step, up to 256.
 };
 
 /// By the model's own logits, before anything in a Decoding.

@@ -1,0 +1,31 @@
+// What penalties and a bias do to one logit. The host and the kernels share it, so they agree to the bit.
+#pragma once
+
+#include "kernels/common/types.hpp"
+
+namespace deltatune::kernels {
+
+constexpr float largest_float = 0x1.fffffep127F;
+
+/// The logit of a token that cannot be drawn.
+constexpr float banned = __builtin_bit_cast(float, 0xff800000U);
+
+template <class Real>
+constexpr float saturated(Real x) {
+  return x > largest_float ? largest_float : x < -largest_float ? -largest_float : static_cast<float>(x);
+}
+
+struct Adjustment {
+  u32 token : 31;
+  u32 repeated : 1;
+  float offset;  ///< The bias less the presence and frequency penalties, or `banned`.
+
+  /// No penalty bans a token, however large: some token must be left to draw.
+  [[nodiscard]] constexpr float apply(float logit, float repetition_penalty) const {
+    if (offset == banned) return banned;
+    if (repeated != 0) logit = logit > 0 ? logit / repetition_penalty : logit * repetition_penalty;
+    return saturated(saturated(logit) + offset);
+  }
+};
+
+}  // namespace deltatune::kernels
