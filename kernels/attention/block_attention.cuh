@@ -1,6 +1,6 @@
 // Fused causal attention on WMMA, for Volta. WMMA hides which lane holds which sum, so scores and sums live
 // in shared memory, and between the two products each warp takes the softmax of a few rows. Grid: KV heads
-// and blocks of rows, key splits.
+// and blocks of rows, key splits, sequences.
 #pragma once
 
 #include "kernels/attention/rows.cuh"
@@ -28,6 +28,7 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   const int own_rows = warp_index() * rows_per_warp;
   const int channel = lane_index() * vector_size;
   const KeyBlocks blocks = rows.key_blocks(first_row + query_block - 1, key_block);
+  const CachedHead cache(rows);
   wait_for_previous_kernel();
   release_next_kernel();
   if (first_row >= rows.count) return;
@@ -40,23 +41,20 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
     store(sums.at(own_rows + i, channel), Vector{});
   }
 
-  for (int block = blocks.first; block < blocks.first + blocks.count; ++block) {
-    const i64 first_key = i64{block} * key_block;
-    load_matrix<key_block, attention_dim, threads>(keys_or_values, rows.keys() + first_key * attention_dim,
-                                                   attention_dim);
+  for (int index = blocks.first; index < blocks.first + blocks.count; ++index) {
+    const KeyBlock block = rows.key_block(index, key_block);
+    load_matrix<key_block, attention_dim, threads>(keys_or_values, cache.keys(block), attention_dim);
     sync_block();
     multiply_block<query_block, key_block, attention_dim, Order::n_by_k, threads>(scores, q, keys_or_values,
                                                                                   false);
     sync_block();
 
-    load_matrix<key_block, attention_dim, threads>(keys_or_values, rows.values() + first_key * attention_dim,
-                                                   attention_dim);
+    load_matrix<key_block, attention_dim, threads>(keys_or_values, cache.values(block), attention_dim);
     DT_UNROLL
     for (int i = 0; i < rows_per_warp; ++i) {
       const int row = own_rows + i;
-      const auto score = [&](int key) {
-        return first_key + key <= rows.last_key(first_row + row) ? *scores.at(row, key) : masked_score();
-      };
+      const int visible = smaller(rows.last_key(first_row + row), block.last_key) - block.first_key;
+      const auto score = [&](int key) { return key <= visible ? *scores.at(row, key) : masked_score(); };
       float largest = masked_score();
       for (int j = 0; j < keys_per_lane; ++j) largest = maximum(largest, score(j * warp_size + lane_index()));
       store(sums.at(row, channel), load(sums.at(row, channel)) * raise(totals[i], max_lanes(largest)));

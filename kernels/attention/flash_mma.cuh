@@ -1,6 +1,6 @@
 // Fused causal attention on mma.sync. A warp keeps sixteen rows' sums in registers. Blocks of keys and of
 // values take turns in one queue of copies, so that one is on its way while the other is multiplied. Grid: KV
-// heads and blocks of rows, key splits.
+// heads and blocks of rows, key splits, sequences.
 #pragma once
 
 #include "kernels/attention/online_softmax.cuh"
@@ -20,8 +20,7 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   const Rows<heads> rows{mixer, block_x() % heads.kv};
   const int first_row = first_row_of_block<heads>(shape.query_block);
   const KeyBlocks blocks = rows.key_blocks(first_row + shape.query_block - 1, key_block);
-  const Half* keys = rows.keys() + i64{blocks.first} * key_block * attention_dim;
-  const i64 keys_to_values = rows.values() - rows.keys();
+  const CachedHead cache(rows);
   wait_for_previous_kernel();
   release_next_kernel();
   if (first_row >= rows.count) return;
@@ -33,9 +32,10 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
         key_block);
   };
   const auto request = [&](u32 turn) {
-    const i64 offset = i64{turn / 2} * key_block * attention_dim + turn % 2 * keys_to_values;
-    if (static_cast<int>(turn / 2) < blocks.count) {
-      copy_tile<key_block, attention_dim, threads>(tile(turn), keys + offset, attention_dim);
+    if (const int index = turn / 2; index < blocks.count) {
+      const KeyBlock block = rows.key_block(blocks.first + index, key_block);
+      copy_tile<key_block, attention_dim, threads>(
+          tile(turn), turn % 2 == 0 ? cache.keys(block) : cache.values(block), attention_dim);
     }
     commit_copies();
   };
@@ -64,7 +64,7 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
                                          k.from(0, channel));
     }
     const SharedTile v = receive(2 * block + 1);
-    softmax.weigh(scores, (blocks.first + block) * key_block);
+    softmax.weigh(scores, rows.key_block(blocks.first + block, key_block));
     softmax.rescale();
     WarpCores::multiply<Order::k_by_n>(Into::add, softmax.sums, rounded(scores), v);
   }

@@ -1,6 +1,6 @@
 // Fused causal attention on wgmma. One thread feeds rings of keys and values by TMA. Each other warpgroup
 // keeps 64 rows' sums in registers, and takes one block's softmax while the block before is still being
-// multiplied. Grid: KV heads and blocks of rows, key splits.
+// multiplied. Grid: KV heads and blocks of rows, key splits, sequences.
 #pragma once
 
 #include "kernels/attention/online_softmax.cuh"
@@ -31,21 +31,33 @@ struct FlashBlock {
     return tile_at(shape.tiles().v + block % shape.stages * shape.block_bytes(), key_block);
   }
 
-  DT_DEVICE void feed(const TensorMap& queries, const TensorMap& cache) const {
-    const int key_row = static_cast<int>(rows.key_row()) + blocks.first * key_block;
-    const int value_row = static_cast<int>(rows.value_row()) + blocks.first * key_block;
+  /// The head's keys and values in one cache, for the copy engine.
+  struct Source {
+    const TensorMap* map;
+    int key_row, value_row;
+  };
+
+  [[nodiscard]] DT_DEVICE Source source(const CacheSpan& cache) const {
+    return {key_block == wide_key_block ? &cache.in_wide_blocks : &cache.in_narrow_blocks,
+            static_cast<int>(rows.key_row(cache)), static_cast<int>(rows.value_row(cache))};
+  }
+
+  DT_DEVICE void feed(const TensorMap& queries) const {
+    const Source shared_source = source(rows.step.shared_cache);
+    const Source own_source = source(rows.step.cache);
+    const auto request = [&](SharedTile to, int index, bool values, Barrier& landed) {
+      const KeyBlock block = rows.key_block(blocks.first + index, key_block);
+      const Source from = block.is_shared ? shared_source : own_source;
+      tma_load_tile<attention_dim>(to, *from.map, (values ? from.value_row : from.key_row) + block.row, 0,
+                                   landed);
+    };
     tma_load_tile<attention_dim>(q(), queries, static_cast<int>(rows.index(first_row)), 0,
                                  q_ring.claim(0, shape.query_block * attention_dim * 2));
     // Keys run one block ahead of values, as their products do.
     for (int block = 0; block <= blocks.count; ++block) {
-      if (block < blocks.count) {
-        tma_load_tile<attention_dim>(k(block), cache, key_row + block * key_block, 0,
-                                     k_ring.claim(block, shape.block_bytes()));
-      }
-      if (const int last = block - 1; last >= 0) {
-        tma_load_tile<attention_dim>(v(last), cache, value_row + last * key_block, 0,
-                                     v_ring.claim(last, shape.block_bytes()));
-      }
+      if (block < blocks.count) request(k(block), block, false, k_ring.claim(block, shape.block_bytes()));
+      if (const int last = block - 1; last >= 0)
+        request(v(last), last, true, v_ring.claim(last, shape.block_bytes()));
     }
   }
 
@@ -63,7 +75,7 @@ struct FlashBlock {
     };
     const auto weigh = [&](int block) {
       k_ring.release(block);
-      softmax.weigh(scores, (blocks.first + block) * key_block);
+      softmax.weigh(scores, rows.key_block(blocks.first + block, key_block));
     };
 
     if (blocks.count > 0) {
@@ -95,9 +107,6 @@ template <FlashWgmma config>
 DT_DEVICE void run(const FlashWgmma::Params& params) {
   constexpr FlashShape shape = config.shape;
   constexpr bool short_of_registers = config.threads() > 2 * warpgroup_size;
-  const Step& step = *params.mixer.step;
-  const TensorMap& cache =
-      shape.key_block == wide_key_block ? step.cache_in_wide_blocks : step.cache_in_narrow_blocks;
   const Rows<shape.heads> rows{params.mixer, block_x() % shape.heads.kv};
   const FlashBlock<config> block{rows};
   const int warp = warp_index();
@@ -107,7 +116,8 @@ DT_DEVICE void run(const FlashWgmma::Params& params) {
     block.k_ring.init(shape.warps());
     block.v_ring.init(shape.warps());
     prefetch_map(params.queries);
-    acquire_map(cache);
+    acquire_map(*block.source(rows.step.cache).map);
+    if (rows.shared_tokens > 0) acquire_map(*block.source(rows.step.shared_cache).map);
   }
   sync_block();
   wait_for_previous_kernel();
@@ -116,7 +126,7 @@ DT_DEVICE void run(const FlashWgmma::Params& params) {
 
   if (warp >= shape.warps()) {
     if constexpr (short_of_registers) give_up_registers();
-    if (feeds && block.blocks.count > 0) block.feed(params.queries, cache);
+    if (feeds && block.blocks.count > 0) block.feed(params.queries);
   } else {
     if constexpr (short_of_registers) take_registers();
     block.attend(warp);

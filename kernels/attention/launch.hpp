@@ -5,7 +5,7 @@
 
 namespace deltatune::kernels {
 
-/// No kernel's block of query rows is larger, and `query_rows` is a multiple of it.
+/// No kernel's block of query rows is larger. A block may read that far past a sequence's last row.
 constexpr int largest_query_block = 128;
 
 struct Rotate {
@@ -71,6 +71,7 @@ struct WindowSoftmax {
     Half* weights;
     int first_row, rows;
     int first_key, keys;
+    int end_of_span;  ///< Keys from here on only pad the window.
   };
 
   AttentionHeads heads;

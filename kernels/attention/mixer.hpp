@@ -19,9 +19,6 @@ struct AttentionHeads {
   [[nodiscard]] constexpr int v(int kv_head) const { return k(kv + kv_head); }
   [[nodiscard]] constexpr int projected_width() const { return v(kv); }
   [[nodiscard]] constexpr int out_width() const { return queries * attention_dim; }
-
-  /// Which of the cache's matrices holds a head's keys. Its values are `kv` further on.
-  [[nodiscard]] constexpr int key_matrix(int layer, int kv_head) const { return 2 * layer * kv + kv_head; }
 };
 
 struct AttentionWeights {
@@ -38,17 +35,17 @@ struct alignas(8) RowTotals {
 };
 
 struct AttentionMixer {
-  const Step* step;
-  int layer;  ///< Among the attention layers.
+  const Step* steps;  ///< One for each z of the grid.
+  int layer;          ///< Among the attention layers.
   AttentionWeights weights;
   const Half* projected;
 
-  /// [KV head][query_rows][channel]. The query heads of a KV head are packed token by token, so that they
-  /// share every load of its keys: row r is member r % group of token r / group.
+  /// [sequence][KV head][query_rows][channel]. The query heads of a KV head are packed token by token, so
+  /// that they share every load of its keys: row r is member r % group of token r / group.
   Half* queries;
   int query_rows;
 
-  /// Where the keys are split: [split][KV head][query_rows], to be merged. Otherwise null.
+  /// Where the keys are split: [split][sequence][KV head][query_rows], to be merged. Otherwise null.
   float* partial_sums;
   RowTotals* partial_totals;
 

@@ -19,10 +19,10 @@ class OnlineSoftmax {
 
   /// Turns a block's scores into weights. `rescale` must follow before they are added to the sums.
   template <int keys>
-  DT_DEVICE void weigh(Sums<keys>& scores, int first_key) {
-    if (first_key + keys - 1 > seen_by_all_) {
+  DT_DEVICE void weigh(Sums<keys>& scores, const KeyBlock& block) {
+    if (block.first_key + keys - 1 > smaller(seen_by_all_, block.last_key)) {
       scores.update([&](Float2 pair, int i) {
-        const int room = last_key_[i % 2] - first_key - column_of_pair(i);
+        const int room = smaller(last_key_[i % 2], block.last_key) - block.first_key - column_of_pair(i);
         return Float2{room >= 0 ? pair.x : masked_score(), room >= 1 ? pair.y : masked_score()};
       });
     }

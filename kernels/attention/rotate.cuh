@@ -45,14 +45,14 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   const int channel = lane_index() * vector_size;
   const Rows<heads> rows{mixer, task % heads.kv};
   const Rotation<config.rotary_dim> rotate(mixer.weights.turns_per_position, rows.position + token);
-  const i64 cached = i64{rows.position + token} * attention_dim + channel;
-  Half* key = rows.keys() + cached;
-  Half* value = rows.values() + cached;
+  const KeyBlock cached = rows.key_block(rows.position + token, 1);
+  Half* key = CachedHead(rows).keys(cached) + channel;
+  Half* value = CachedHead(rows).values(cached) + channel;
   wait_for_previous_kernel();
   release_next_kernel();
   if (token * heads.group() >= rows.count) return;
 
-  const Half* projected = mixer.projected + i64{token} * heads.projected_width() + channel;
+  const Half* projected = mixer.projected + i64{rows.first_token + token} * heads.projected_width() + channel;
   const Packed k = load_packed(projected + heads.k(rows.kv_head));
   const Packed v = load_packed(projected + heads.v(rows.kv_head));
   Packed q[heads.group()] = {};

@@ -30,37 +30,57 @@ struct KeyBlocks {
   int first, count;
 };
 
-/// The packed query rows of one KV head.
+/// The blocks of the shared cache are counted first, and the last of them may be cut short.
+struct KeyBlock {
+  bool is_shared;
+  int row;  ///< In its cache.
+  int first_key;
+  int last_key;  ///< Of its cache.
+};
+
+/// The packed query rows of one KV head of one sequence.
 template <AttentionHeads heads>
 struct Rows {
   const AttentionMixer& mixer;
   int kv_head;
-  int count = mixer.step->tokens * heads.group();
-  int position = mixer.step->position;
+  const Step& step = mixer.steps[block_z()];
+  int count = step.tokens * heads.group();
+  int position = step.position;
+  int shared_tokens = step.shared_tokens;
+  int first_token = step.first_row;
 
   [[nodiscard]] DT_DEVICE int last_key(int row) const {
     return position + smaller(row, count - 1) / heads.group();
   }
-  [[nodiscard]] DT_DEVICE i64 index(int row) const { return i64{kv_head} * mixer.query_rows + row; }
+  [[nodiscard]] DT_DEVICE i64 index(int row) const {
+    return i64{block_z() * heads.kv + kv_head} * mixer.query_rows + row;
+  }
   [[nodiscard]] DT_DEVICE Half* query(int row) const { return mixer.queries + index(row) * attention_dim; }
 
-  /// Rows of the cache, counted through all its matrices.
-  [[nodiscard]] DT_DEVICE i64 key_row() const {
-    return heads.key_matrix(mixer.layer, kv_head) * mixer.step->cache_rows;
+  /// Rows of a cache, counted through all its matrices.
+  [[nodiscard]] DT_DEVICE i64 key_row(const CacheSpan& cache) const {
+    return mixer.layer * cache.layer_rows + kv_head * cache.rows;
   }
-  [[nodiscard]] DT_DEVICE i64 value_row() const { return key_row() + heads.kv * mixer.step->cache_rows; }
-  [[nodiscard]] DT_DEVICE Half* keys() const { return mixer.step->cache + key_row() * attention_dim; }
-  [[nodiscard]] DT_DEVICE Half* values() const { return mixer.step->cache + value_row() * attention_dim; }
+  [[nodiscard]] DT_DEVICE i64 value_row(const CacheSpan& cache) const {
+    return key_row(cache) + heads.kv * cache.rows;
+  }
+
+  [[nodiscard]] DT_DEVICE KeyBlock key_block(int block, int size) const {
+    constexpr int no_end = 1 << 30;
+    const int own_block = block - ceil_div(shared_tokens, size);
+    if (own_block < 0) return {true, block * size, block * size, shared_tokens - 1};
+    return {false, own_block * size, shared_tokens + own_block * size, no_end};
+  }
 
   /// This block's share of the key blocks that rows up to `last_row` see. The grid's y splits the keys.
-  [[nodiscard]] DT_DEVICE KeyBlocks key_blocks(int last_row, int key_block) const {
-    const int all = last_key(last_row) / key_block + 1;
+  [[nodiscard]] DT_DEVICE KeyBlocks key_blocks(int last_row, int size) const {
+    const int all = ceil_div(shared_tokens, size) + (last_key(last_row) - shared_tokens) / size + 1;
     const int share = ceil_div(all, blocks_in_y());
     return {block_y() * share, larger(0, smaller(share, all - block_y() * share))};
   }
 
   [[nodiscard]] DT_DEVICE i64 partial(int split, int row) const {
-    return i64{split} * heads.kv * mixer.query_rows + index(row);
+    return i64{split * blocks_in_z()} * heads.kv * mixer.query_rows + index(row);
   }
 
   // In the rest a warp holds one row, a vector a lane.
@@ -82,8 +102,36 @@ struct Rows {
     if (lane_index() == 0) mixer.partial_totals[partial(block_y(), row)] = totals;
   }
 
-  [[nodiscard]] DT_DEVICE i64 token(int row) const { return row / heads.group(); }
+  [[nodiscard]] DT_DEVICE i64 token(int row) const { return first_token + row / heads.group(); }
   [[nodiscard]] DT_DEVICE int head(int row) const { return kv_head * heads.group() + row % heads.group(); }
+};
+
+/// Where the keys and values of a KV head are. The Step is read once, and not again for each block.
+class CachedHead {
+ public:
+  template <AttentionHeads heads>
+  explicit DT_DEVICE CachedHead(const Rows<heads>& rows)
+      : shared_(matrices(rows, rows.step.shared_cache)), own_(matrices(rows, rows.step.cache)) {}
+
+  [[nodiscard]] DT_DEVICE Half* keys(const KeyBlock& block) const {
+    return (block.is_shared ? shared_.keys : own_.keys) + i64{block.row} * attention_dim;
+  }
+  [[nodiscard]] DT_DEVICE Half* values(const KeyBlock& block) const {
+    return (block.is_shared ? shared_.values : own_.values) + i64{block.row} * attention_dim;
+  }
+
+ private:
+  struct Matrices {
+    Half *keys, *values;
+  };
+
+  template <AttentionHeads heads>
+  static DT_DEVICE Matrices matrices(const Rows<heads>& rows, const CacheSpan& cache) {
+    return {cache.data + rows.key_row(cache) * attention_dim,
+            cache.data + rows.value_row(cache) * attention_dim};
+  }
+
+  Matrices shared_, own_;
 };
 
 /// The grid's x counts KV heads and then blocks of rows, backwards, so that the longest rows start first.

@@ -19,10 +19,10 @@ DT_DEVICE void run(const WindowSoftmax::Params& params) {
   if (local_row >= params.rows) return;
 
   const i64 offset = (i64{rows.kv_head} * params.rows + local_row) * params.keys;
+  const int visible = smaller(rows.last_key(row), params.end_of_span - 1) - params.first_key;
   const auto visible_scores = [&](int key) {
     const Vector scores = load(params.scores + offset + key);
-    return vector_of(
-        [&](int i) { return params.first_key + key + i <= rows.last_key(row) ? scores[i] : masked_score(); });
+    return vector_of([&](int i) { return key + i <= visible ? scores[i] : masked_score(); });
   };
 
   RowTotals totals = params.first_key == 0 ? no_keys : mixer.partial_totals[rows.index(row)];

@@ -3,7 +3,7 @@
 //
 //     U = (D * T) B (V - e^c K S)      O = s e^c Q S + s (D * Q K^T) U      S = e^c_C S + K^T e^(c_C - c) U
 //
-// Grid: J-splits, value heads.
+// Grid: J-splits, value heads, sequences.
 #pragma once
 
 #include "kernels/deltanet/chunk.cuh"
@@ -34,14 +34,14 @@ DT_DEVICE void run(const ChunkParams& params) {
   const DeltaMixer& mixer = params.mixer;
   const int head = block_y();
   const int first_value = block_x() * width;
-  const int tokens = mixer.step->tokens;
-  float* stored = state_of(mixer, heads, head) + first_value * delta_dim;
+  const DeltaSequence<heads> sequence{mixer};
+  float* stored = sequence.state(head) + first_value * delta_dim;
   wait_for_previous_kernel();
   release_next_kernel();
   load_matrix<width, delta_dim, threads>(state, stored, delta_dim);
 
-  for (i64 first = 0; first < tokens; first += chunk) {
-    const HeadChunk<heads, chunk> own{params, head, first / chunk};
+  for (int first = 0; first < sequence.tokens; first += chunk) {
+    const HeadChunk<heads, chunk> own{params, sequence, head, first / chunk};
     load_matrix<chunk, delta_dim, threads>(k, own.k(), heads.channels());
     load_matrix<chunk, delta_dim, threads>(k.from(chunk, 0), own.q(), heads.channels());
     load_matrix<chunk, 2 * chunk, threads>(mixing, own.mixing(), 2 * chunk);
@@ -81,12 +81,12 @@ DT_DEVICE void run(const ChunkParams& params) {
     sync_block();
 
     for_each_vector<chunk, width, threads>([&](int t, int value) {
-      if (first + t >= tokens) return;
-      store(
-          mixer.out + (first + t) * heads.out_width() + out_column(mixer, heads, head) + first_value + value,
-          vector_of([&](int i) { return *out.at(value + i, t); }));
+      if (first + t >= sequence.tokens) return;
+      store(sequence.out(first + t) + out_column(mixer, heads, head) + first_value + value,
+            vector_of([&](int i) { return *out.at(value + i, t); }));
     });
   }
+  if (sequence.read_only) return;
   for_each_vector<width, delta_dim, threads>(
       [&](int value, int key) { store(stored + value * delta_dim + key, load(state.at(value, key))); });
 }

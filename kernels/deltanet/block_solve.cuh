@@ -1,5 +1,5 @@
 // Phase 1 of the chunked form without mma.sync: T = (I + strictlower(B K K^T))^-1 by substitution in f32, one
-// column a thread, and from it the chunk's record. Grid: value heads, chunks.
+// column a thread, and from it the chunk's record. Grid: value heads, chunks, sequences.
 #pragma once
 
 #include "kernels/deltanet/chunk.cuh"
@@ -20,8 +20,9 @@ DT_DEVICE void run(const ChunkParams& params) {
   const auto qk = kk.from(chunk, 0);
   const ChunkGates<chunk> gates{shared_at<float>(shared.gates)};
 
-  const HeadChunk<heads, chunk> own{params, block_x(), block_y()};
-  const bool in_range = own.first_token() < params.mixer.step->tokens;
+  const DeltaSequence<heads> sequence{params.mixer};
+  const HeadChunk<heads, chunk> own{params, sequence, block_x(), block_y()};
+  const bool in_range = own.first_token() < sequence.tokens;
   wait_for_previous_kernel();
   release_next_kernel();
   if (!in_range) return;

@@ -20,10 +20,11 @@ DT_DEVICE void run(const Chain::Params& params) {
   const int warp = warp_index();
   const int column = 4 * lane_index();
   const int own = (block_x() * rows + warp) * delta_dim + column;
-  const int used = segments.used(ceil_div(params.mixer.step->tokens, params.chunk));
+  const DeltaSequence<heads> sequence{params.mixer, 0};
+  const int used = segments.used(ceil_div(sequence.tokens, params.chunk));
   const auto slot = [&](int segment) { return i64{segment} * heads.values + head; };
   const auto start = [&](int segment) { return segments.starts + slot(segment) * state_size + own; };
-  const float* stored = state_of(params.mixer, heads, head);
+  const float* stored = sequence.state(head);
   wait_for_previous_kernel();
   release_next_kernel();
 

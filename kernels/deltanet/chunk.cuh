@@ -8,26 +8,25 @@ namespace deltatune::kernels {
 template <DeltaHeads heads, int chunk>
 struct HeadChunk {
   const ChunkParams& params;
+  const DeltaSequence<heads>& sequence;
   int head;
-  i64 index;
+  int index;
 
-  [[nodiscard]] DT_DEVICE i64 first_token() const { return index * chunk; }
+  [[nodiscard]] DT_DEVICE int first_token() const { return index * chunk; }
   [[nodiscard]] DT_DEVICE const Half* q() const { return rows() + heads.q(head); }
   [[nodiscard]] DT_DEVICE const Half* k() const { return rows() + heads.k(head); }
   [[nodiscard]] DT_DEVICE const Half* v() const { return rows() + heads.v(head); }
-  [[nodiscard]] DT_DEVICE Gates gates(int token) const {
-    return params.mixer.gates[(first_token() + token) * heads.values + head];
-  }
+  [[nodiscard]] DT_DEVICE Gates gates(int token) const { return sequence.gates(first_token() + token)[head]; }
   [[nodiscard]] DT_DEVICE Half* mixing() const {
     return params.records.mixing + record() * 2 * chunk * chunk;
   }
   [[nodiscard]] DT_DEVICE float* decays() const { return params.records.decays + record() * 2 * chunk; }
 
  private:
-  [[nodiscard]] DT_DEVICE const Half* rows() const {
-    return params.mixer.normalised + first_token() * heads.channels();
+  [[nodiscard]] DT_DEVICE const Half* rows() const { return sequence.normalised(first_token()); }
+  [[nodiscard]] DT_DEVICE i64 record() const {
+    return i64{sequence.normalised_row(first_token()) / chunk} * heads.values + head;
   }
-  [[nodiscard]] DT_DEVICE i64 record() const { return index * heads.values + head; }
 };
 
 /// A chunk's gates in shared memory, with the log decay summed from its start.

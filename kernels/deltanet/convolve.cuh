@@ -1,6 +1,6 @@
 // Projected rows to normalised q, k, v and gates in one pass: causal convolution, SiLU, L2 norm.
 // A thread slides along `run` tokens of eight channels, so sixteen lanes hold a head.
-// Grid: blocks of channels, runs of tokens.
+// Grid: blocks of channels, runs of tokens, sequences.
 #pragma once
 
 #include "kernels/deltanet/formulas.cuh"
@@ -8,14 +8,15 @@
 namespace deltatune::kernels {
 
 template <Convolve config>
-DT_DEVICE void write_gates(const DeltaMixer& mixer, int first_token, int tokens) {
+DT_DEVICE void write_gates(const DeltaSequence<config.heads>& sequence, int first_token) {
   constexpr DeltaHeads heads = config.heads;
   for (int i = block_x() * config.threads() + thread_index(); i < config.run * heads.values;
        i += blocks_in_x() * config.threads()) {
-    const i64 token = first_token + i / heads.values;
-    const Half* row = mixer.projected + token * heads.projected_width();
-    mixer.gates[token * heads.values + i % heads.values] =
-        token < tokens ? gates_of(mixer.weights, heads, row, i % heads.values) : Gates{};
+    const int token = first_token + i / heads.values;
+    const int head = i % heads.values;
+    sequence.gates(token)[head] =
+        token < sequence.tokens ? gates_of(sequence.mixer.weights, heads, sequence.projected(token), head)
+                                : Gates{};
   }
 }
 
@@ -25,7 +26,8 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
   constexpr int reach = conv_taps - 1;
   static_assert(config.run >= reach, "only the first run may reach into the history");
 
-  const int tokens = mixer.step->tokens;
+  const DeltaSequence<heads> sequence{mixer};
+  const int tokens = sequence.tokens;
   const int first_token = block_y() * config.run;
   // Threads past the last channel still take part in the shuffles.
   const int own_channel = (block_x() * config.threads() + thread_index()) * vector_size;
@@ -36,13 +38,12 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
   DT_UNROLL
   for (int tap = 0; tap < conv_taps; ++tap)
     taps[tap] = load_packed(mixer.weights.conv + tap * heads.channels() + channel);
-  float* history = history_of(mixer, heads) + channel;
+  float* history = sequence.history() + channel;
   wait_for_previous_kernel();
   release_next_kernel();
+  if (first_token >= round_up(tokens, largest_chunk)) return;
 
-  const auto projected = [&](i64 token) {
-    return load_packed(mixer.projected + token * heads.projected_width() + channel);
-  };
+  const auto projected = [&](int token) { return load_packed(sequence.projected(token) + channel); };
   const auto remembered = [&](int token) {
     return narrow(load(history + (reach + token) * heads.channels()));
   };
@@ -56,7 +57,7 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
       window[i] = projected(smaller(token, tokens - 1));
     }
   }
-  write_gates<config>(mixer, first_token, tokens);
+  write_gates<config>(sequence, first_token);
 
   DT_UNROLL
   for (int i = 0; i < config.run; ++i) {
@@ -66,11 +67,11 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
     x = silu(x);
     const float inverse_length = fast_rsqrt(sum_lanes<lanes_per_head>(dot(x, x)) + l2_epsilon);
     const float scale = first_token + i >= tokens ? 0 : channel < heads.v(0) ? inverse_length : 1;
-    if (in_range) store(mixer.normalised + i64{first_token + i} * heads.channels() + channel, x * scale);
+    if (in_range) store(sequence.normalised(first_token + i) + channel, x * scale);
   }
 
   // The one thread that reads a piece of the history also replaces it, oldest first.
-  if (first_token > 0 || !in_range) return;
+  if (first_token > 0 || !in_range || sequence.read_only) return;
   DT_UNROLL
   for (int i = 0; i < reach; ++i) {
     const int token = tokens - reach + i;

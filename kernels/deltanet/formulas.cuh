@@ -11,13 +11,38 @@ constexpr float query_scale = 0.0883883476F;  // 128^-1/2
 constexpr float l2_epsilon = 1e-6F;
 constexpr int lanes_per_head = delta_dim / vector_size;
 
-DT_DEVICE float* state_of(const DeltaMixer& mixer, DeltaHeads heads, int head) {
-  return mixer.step->recurrent + (i64{mixer.layer} * heads.values + head) * state_size;
-}
+/// One sequence's share of the mixer's buffers. Tokens are counted from its first in this pass.
+template <DeltaHeads heads>
+struct DeltaSequence {
+  const DeltaMixer& mixer;
+  int index = block_z();
+  const Step& step = mixer.steps[index];
+  int tokens = step.tokens;
+  int first_row = step.first_row;
+  bool read_only = step.read_only;
 
-DT_DEVICE float* history_of(const DeltaMixer& mixer, DeltaHeads heads) {
-  return mixer.step->history + i64{mixer.layer} * (conv_taps - 1) * heads.channels();
-}
+  [[nodiscard]] DT_DEVICE float* state(int head) const {
+    return step.recurrent + (i64{mixer.layer} * heads.values + head) * state_size;
+  }
+  [[nodiscard]] DT_DEVICE float* history() const {
+    return step.history + i64{mixer.layer} * (conv_taps - 1) * heads.channels();
+  }
+
+  [[nodiscard]] DT_DEVICE const Half* projected(int token) const {
+    return mixer.projected + i64{first_row + token} * heads.projected_width();
+  }
+  [[nodiscard]] DT_DEVICE Half* out(int token) const {
+    return mixer.out + i64{first_row + token} * heads.out_width();
+  }
+
+  [[nodiscard]] DT_DEVICE int normalised_row(int token) const { return index * mixer.sequence_rows + token; }
+  [[nodiscard]] DT_DEVICE Half* normalised(int token) const {
+    return mixer.normalised + i64{normalised_row(token)} * heads.channels();
+  }
+  [[nodiscard]] DT_DEVICE Gates* gates(int token) const {
+    return mixer.gates + i64{normalised_row(token)} * heads.values;
+  }
+};
 
 /// Where a value head's output starts in a row.
 DT_DEVICE int out_column(const DeltaMixer& mixer, DeltaHeads heads, int head) {

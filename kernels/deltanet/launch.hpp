@@ -62,19 +62,23 @@ struct DeltaStep {
   using Params = DeltaMixer;
 
   DeltaHeads heads;
+  int tokens;  ///< At most, of a sequence.
+  int warps;
 
   struct Shared {
-    int qkv, out, bytes;
+    int qkv, out, gates, bytes;
   };
 
   [[nodiscard]] constexpr Shared shared() const {
     SharedLayout layout;
-    return {.qkv = layout.floats((2 + heads.group()) * delta_dim),
-            .out = layout.floats(heads.group() * delta_dim),
+    return {.qkv = layout.floats(tokens * qkv_width()),
+            .out = layout.floats(tokens * heads.group() * delta_dim),
+            .gates = layout.floats(tokens * heads.group() * 2),
             .bytes = layout.bytes};
   }
 
-  static constexpr int threads() { return 512; }
+  [[nodiscard]] constexpr int qkv_width() const { return (2 + heads.group()) * delta_dim; }
+  [[nodiscard]] constexpr int threads() const { return warps * warp_size; }
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
 };
 

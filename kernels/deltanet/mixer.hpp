@@ -48,14 +48,15 @@ struct DeltaWeights {
 };
 
 struct DeltaMixer {
-  const Step* step;
+  const Step* steps;
   int layer;  ///< Among the DeltaNet layers.
   DeltaWeights weights;
   const Half* projected;  ///< Null: `normalised` and `gates` are given, and `out` gets no gated norm.
 
   /// Both are zero from the last token to the end of its largest chunk, which leaves the state as it is.
   Half* normalised;
-  Gates* gates;  ///< [token][value head]
+  Gates* gates;       ///< [token][value head]
+  int sequence_rows;  ///< How far apart the sequences start in both: whole chunks.
 
   Half* out;
 };

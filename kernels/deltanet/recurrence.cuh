@@ -1,6 +1,6 @@
 // The delta rule token by token, in f32:  u = beta (v - e^g S^T k),  S = e^g S + k u^T,  o = s S^T q.
 // Eight lanes share two value columns of the state, sixteen keys each, in registers.
-// Grid: J-splits, value heads.
+// Grid: J-splits, value heads, sequences.
 #pragma once
 
 #include "kernels/deltanet/formulas.cuh"
@@ -51,22 +51,21 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
   const int head = block_y();
   const int first_value = block_x() * width;
   const int value = thread_index() / KeyShare::lanes * 2;
-  const int tokens = mixer.step->tokens;
-  float* stored = state_of(mixer, heads, head) + (first_value + value) * delta_dim;
+  const DeltaSequence<heads> sequence{mixer};
+  float* stored = sequence.state(head) + (first_value + value) * delta_dim;
   wait_for_previous_kernel();
   release_next_kernel();
   KeyShare state[2] = {KeyShare::of(stored), KeyShare::of(stored + delta_dim)};
 
-  for (i64 first = 0; first < tokens; first += batch) {
-    const Half* rows = mixer.normalised + first * heads.channels();
+  for (int first = 0; first < sequence.tokens; first += batch) {
+    const Half* rows = sequence.normalised(first);
     load_matrix<batch, delta_dim, threads>(q, rows + heads.q(head), heads.channels());
     load_matrix<batch, delta_dim, threads>(k, rows + heads.k(head), heads.channels());
     load_matrix<batch, width, threads>(v, rows + heads.v(head) + first_value, heads.channels());
-    if (thread_index() < batch)
-      gates[thread_index()] = mixer.gates[(first + thread_index()) * heads.values + head];
+    if (thread_index() < batch) gates[thread_index()] = sequence.gates(first + thread_index())[head];
     sync_block();
 
-    const int count = smaller(batch, static_cast<int>(tokens - first));
+    const int count = smaller(batch, sequence.tokens - first);
     for (int t = 0; t < count; ++t) {
       KeyShare key = KeyShare::of(k.at(t, 0));
       const KeyShare query = KeyShare::of(q.at(t, 0));
@@ -84,11 +83,11 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
 
     for_each_vector<batch, width, threads>([&](int t, int column) {
       if (t >= count) return;
-      store(
-          mixer.out + (first + t) * heads.out_width() + out_column(mixer, heads, head) + first_value + column,
-          load(out.at(t, column)));
+      store(sequence.out(first + t) + out_column(mixer, heads, head) + first_value + column,
+            load(out.at(t, column)));
     });
   }
+  if (sequence.read_only) return;
   state[0].write(stored);
   state[1].write(stored + delta_dim);
 }

@@ -1,6 +1,6 @@
 // Phase 2 of the chunked form with the state in registers: the outputs of one segment of one head, from the
 // segment's start state. They are turned back into rows through shared memory, and take the gated norm on the
-// way out if the block has the whole head. Grid: J-splits, value heads, segments.
+// way out if the block has the whole head. Grid: J-splits, value heads, and either segments or sequences.
 #pragma once
 
 #include "kernels/deltanet/scanner.cuh"
@@ -17,10 +17,10 @@ class ChunkWriter {
   static constexpr int rounds = shape.chunk / rows_at_once;
 
  public:
-  DT_DEVICE ChunkWriter(const DeltaMixer& mixer, int head, int first_value)
-      : mixer_(mixer),
+  DT_DEVICE ChunkWriter(const DeltaSequence<heads>& sequence, int head, int first_value)
+      : sequence_(sequence),
         z_column_(heads.z(head) + first_value),
-        out_column_(out_column(mixer, heads, head) + first_value) {}
+        out_column_(out_column(sequence.mixer, heads, head) + first_value) {}
 
   /// Two tiles in turn, so that one barrier a chunk is enough.
   static DT_DEVICE SharedTile staged(u32 index) {
@@ -32,8 +32,8 @@ class ChunkWriter {
     if (!normed_) return;
     DT_UNROLL
     for (int round = 0; round < rounds; ++round) {
-      const i64 token = smaller(index * shape.chunk + row(round), tokens_ - 1);
-      z_[round] = load_packed(mixer_.projected + token * heads.projected_width() + z_column_ + column());
+      const int token = smaller(index * shape.chunk + row(round), sequence_.tokens - 1);
+      z_[round] = load_packed(sequence_.projected(token) + z_column_ + column());
     }
   }
 
@@ -45,13 +45,12 @@ class ChunkWriter {
     if (normed_) {
       DT_UNROLL
       for (int round = 0; round < rounds; ++round)
-        out[round] = narrow(gated_norm(mixer_.weights, widen(out[round]), widen(z_[round])));
+        out[round] = narrow(gated_norm(sequence_.mixer.weights, widen(out[round]), widen(z_[round])));
     }
     DT_UNROLL
     for (int round = 0; round < rounds; ++round) {
       const int token = index * shape.chunk + row(round);
-      if (token < tokens_)
-        store(mixer_.out + i64{token} * heads.out_width() + out_column_ + column(), out[round]);
+      if (token < sequence_.tokens) store(sequence_.out(token) + out_column_ + column(), out[round]);
     }
   }
 
@@ -59,10 +58,9 @@ class ChunkWriter {
   static DT_DEVICE int row(int round) { return thread_index() / lanes_per_row + round * rows_at_once; }
   static DT_DEVICE int column() { return thread_index() % lanes_per_row * vector_size; }
 
-  const DeltaMixer& mixer_;
+  const DeltaSequence<heads>& sequence_;
   int z_column_, out_column_;
-  int tokens_ = mixer_.step->tokens;
-  bool normed_ = config.applies_gated_norm() && mixer_.projected != nullptr;
+  bool normed_ = config.applies_gated_norm() && sequence_.mixer.projected != nullptr;
   Packed z_[rounds] = {};
 };
 
@@ -70,19 +68,22 @@ template <Scan config>
 DT_DEVICE void run(const ScanParams& params) {
   constexpr ScanShape shape = config.shape;
   const int head = block_y();
-  const int segment = block_z();
-  const ChunkRange range = chunks_of_segment(params, shape.chunk, segment);
-  const bool is_last = range.end * shape.chunk >= params.mixer.step->tokens;
-  Scanner<shape> scanner(params, head, block_x());
-  ChunkWriter<config> writer(params.mixer, head, block_x() * shape.width());
-  float* stored = state_of(params.mixer, shape.heads, head);
+  const bool in_segments = params.segments.count > 1;
+  const int segment = in_segments ? block_z() : 0;
+  const DeltaSequence<shape.heads> sequence{params.mixer, in_segments ? 0 : block_z()};
+  const int chunks = ceil_div(sequence.tokens, shape.chunk);
+  const ChunkRange range = chunks_of_segment(params.segments, chunks, segment);
+  const bool leaves_state = range.end == chunks && !sequence.read_only;
+  Scanner<shape> scanner(params, sequence, head, block_x());
+  ChunkWriter<config> writer(sequence, head, block_x() * shape.width());
+  float* stored = sequence.state(head);
   wait_for_previous_kernel();
   release_next_kernel();
   if (range.first >= range.end) return;
 
   scanner.begin(range, true);
   const i64 slot = i64{segment} * shape.heads.values + head;
-  const float* start = params.segments.count == 1 ? stored : params.segments.starts + slot * state_size;
+  const float* start = in_segments ? params.segments.starts + slot * state_size : stored;
   scanner.state = load_sums<delta_dim>(start + scanner.value() * delta_dim);
 
   for (int index = range.first; index < range.end; ++index) {
@@ -95,7 +96,7 @@ DT_DEVICE void run(const ScanParams& params) {
     });
   }
   writer.write(range.end - 1);
-  if (is_last) store_sums(stored + scanner.value() * delta_dim, scanner.state);
+  if (leaves_state) store_sums(stored + scanner.value() * delta_dim, scanner.state);
 }
 
 }  // namespace deltatune::kernels

@@ -11,9 +11,8 @@ struct ChunkRange {
   int first, end;
 };
 
-DT_DEVICE ChunkRange chunks_of_segment(const ScanParams& params, int chunk, int segment) {
-  const int chunks = ceil_div(params.mixer.step->tokens, chunk);
-  const int length = params.segments.length(chunks);
+DT_DEVICE ChunkRange chunks_of_segment(const Segments& segments, int chunks, int segment) {
+  const int length = segments.length(chunks);
   return {segment * length, smaller(chunks, (segment + 1) * length)};
 }
 
@@ -34,8 +33,13 @@ class Scanner {
  public:
   Sums<delta_dim> state{};
 
-  DT_DEVICE Scanner(const ScanParams& params, int head, int j_split)
-      : params_(params), head_(head), first_value_(j_split * shape.width()), prefetcher_(shared.landed) {
+  DT_DEVICE Scanner(const ScanParams& params, const DeltaSequence<shape.heads>& sequence, int head,
+                    int j_split)
+      : params_(params),
+        first_chunk_(sequence.normalised_row(0) / chunk),
+        head_(head),
+        first_value_(j_split * shape.width()),
+        prefetcher_(shared.landed) {
     if (shape.wgmma != 0 && thread_index() == 0) {
       prefetch_map(params.normalised);
       prefetch_map(params.mixing);
@@ -126,8 +130,8 @@ class Scanner {
     const int bytes = layout.bytes + 2 * chunk * 4 - (with_values_ ? 0 : chunk * shape.width() * 2);
     prefetcher_.fill(step, index < range_.end, bytes, [&](auto load) {
       const Stage to = stage(step);
-      const int token = index * chunk;
-      const int record = index * heads.values + head_;
+      const int token = (first_chunk_ + index) * chunk;
+      const int record = (first_chunk_ + index) * heads.values + head_;
       const TileSource rows{params_.normalised, params_.mixer.normalised, heads.channels()};
       const TileSource mixing{params_.mixing, params_.records.mixing, 2 * chunk};
       load.template floats<2 * chunk>(to.decays, params_.records.decays + i64{record} * 2 * chunk);
@@ -141,6 +145,7 @@ class Scanner {
   }
 
   const ScanParams& params_;
+  int first_chunk_;
   int head_;
   int first_value_;
   int warp_ = warp_index();

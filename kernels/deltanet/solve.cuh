@@ -1,7 +1,7 @@
 // Phase 1 of the chunked form on mma.sync: T = (I + L)^-1 with L = strictlower(B K K^T), and from it the
 // chunk's record. The 16 x 16 diagonal blocks are inverted by substitution in f32. The rest follows block by
 // block in F16, which has three bits more than BF16 and enough range, as T stays within [-1, 1]. A warp takes
-// a band of 16 tokens. Grid: value heads, chunks.
+// a band of 16 tokens. Grid: value heads, chunks, sequences.
 #pragma once
 
 #include "kernels/deltanet/chunk.cuh"
@@ -110,10 +110,11 @@ DT_DEVICE void run(const ChunkParams& params) {
   const SharedTile mixing = q;  // Each band of queries has one reader, who is done before it is overwritten.
   const ChunkGates<chunk> gates{shared_at<float>(shared.gates)};
 
-  const HeadChunk<heads, chunk> own{params, block_x(), block_y()};
+  const DeltaSequence<heads> sequence{params.mixer};
+  const HeadChunk<heads, chunk> own{params, sequence, block_x(), block_y()};
   const int warp = warp_index();
   const int band = warp % bands;
-  const bool in_range = own.first_token() < params.mixer.step->tokens;
+  const bool in_range = own.first_token() < sequence.tokens;
   wait_for_previous_kernel();
   release_next_kernel();
   if (!in_range) return;

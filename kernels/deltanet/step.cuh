@@ -1,6 +1,6 @@
-// The whole mixer for a single token in one launch: convolution, delta rule, gated norm.
+// The whole mixer for a token or a few in one launch: convolution, delta rule, gated norm.
 // A block takes one key head with all its value heads, so nobody else touches its piece of the history.
-// A warp takes eight value rows of a state, and a lane four keys of each.
+// A warp takes some value rows of a state, and a lane four keys of each. The grid's z is the sequence.
 #pragma once
 
 #include "kernels/deltanet/formulas.cuh"
@@ -14,88 +14,123 @@ DT_DEVICE float dot_over_warp(const Float4& a, const Float4& b) {
   return sum_lanes(sum);
 }
 
-/// Leaves q, k and the group's v side by side in `qkv`, before the L2 norm, and moves the history on.
+/// Leaves each token's q, k and the group's v side by side in `qkv`, before the L2 norm, and moves the
+/// history on.
 template <DeltaStep config>
-DT_DEVICE void convolve_token(const DeltaMixer& mixer, float* history, int head, float* qkv) {
+DT_DEVICE void convolve_tokens(const DeltaSequence<config.heads>& sequence, float* history, int head,
+                               float* qkv) {
   constexpr DeltaHeads heads = config.heads;
-  for (int i = thread_index(); i < (2 + heads.group()) * delta_dim; i += config.threads()) {
+  constexpr int reach = conv_taps - 1;
+  for (int i = thread_index(); i < config.qkv_width(); i += config.threads()) {
     const int part = i / delta_dim;
     const int channel = (part == 0   ? heads.q(head)
                          : part == 1 ? heads.k(head)
                                      : heads.v(head + part - 2)) +
                         i % delta_dim;
-    float window[conv_taps];
-    float sum = 0;
+    float taps[conv_taps];
     DT_UNROLL
-    for (int tap = 0; tap < conv_taps; ++tap) {
-      const int offset = tap * heads.channels() + channel;
-      window[tap] = tap + 1 < conv_taps ? history[offset] : widen(mixer.projected[channel]);
-      sum += window[tap] * widen(mixer.weights.conv[offset]);
+    for (int tap = 0; tap < conv_taps; ++tap)
+      taps[tap] = widen(sequence.mixer.weights.conv[tap * heads.channels() + channel]);
+    float window[reach + config.tokens];
+    DT_UNROLL
+    for (int row = 0; row < reach + config.tokens; ++row) {
+      window[row] = row < reach
+                        ? history[row * heads.channels() + channel]
+                        : widen(sequence.projected(smaller(row - reach, sequence.tokens - 1))[channel]);
     }
     DT_UNROLL
-    for (int tap = 1; tap < conv_taps; ++tap) history[(tap - 1) * heads.channels() + channel] = window[tap];
-    qkv[i] = silu(sum);
+    for (int token = 0; token < config.tokens; ++token) {
+      float sum = 0;
+      DT_UNROLL
+      for (int tap = 0; tap < conv_taps; ++tap) sum += window[token + tap] * taps[tap];
+      qkv[token * config.qkv_width() + i] = silu(sum);
+      if (token != sequence.tokens - 1 || sequence.read_only) continue;
+      DT_UNROLL
+      for (int row = 0; row < reach; ++row)
+        history[row * heads.channels() + channel] = window[token + 1 + row];
+    }
   }
+}
+
+/// One token's delta rule on a warp's rows of a state. `v` and `out` start at the first of them.
+template <int rows>
+DT_DEVICE void advance(Float4 (&state)[rows], const float* q_and_k, const float* v, Gates gates, float* out) {
+  const Float4 q = load_four(q_and_k + 4 * lane_index());
+  const Float4 k = load_four(q_and_k + delta_dim + 4 * lane_index());
+  const float q_scale = query_scale * fast_rsqrt(dot_over_warp(q, q) + l2_epsilon);
+  const float k_scale = fast_rsqrt(dot_over_warp(k, k) + l2_epsilon);
+  const float decay = fast_exp2(gates.log2_decay);
+  float own_result = 0;
+  DT_UNROLL
+  for (int row = 0; row < rows; ++row) {
+    const float update = k_scale * gates.beta * (v[row] - decay * k_scale * dot_over_warp(state[row], k));
+    DT_UNROLL
+    for (int i = 0; i < 4; ++i) state[row].values[i] = decay * state[row].values[i] + k.values[i] * update;
+    const float result = q_scale * dot_over_warp(state[row], q);
+    if (lane_index() == row) own_result = result;
+  }
+  if (lane_index() < rows) out[lane_index()] = own_result;
 }
 
 template <DeltaStep config>
 DT_DEVICE void run(const DeltaMixer& mixer) {
   constexpr DeltaHeads heads = config.heads;
-  constexpr int rows = delta_dim / (config.threads() / warp_size);
+  constexpr int group = heads.group();
+  constexpr int rows = delta_dim / config.warps;
   auto* qkv = shared_at<float>(config.shared().qkv);
-  auto* out = shared_at<float>(config.shared().out);
-  const int first_head = block_x() * heads.group();
+  auto* out = shared_at<float>(config.shared().out);  // [token][member][value], as are the gates.
+  auto* gates = shared_at<Gates>(config.shared().gates);
+  const DeltaSequence<heads> sequence{mixer};
+  const int tokens = config.tokens == 1 ? 1 : sequence.tokens;
+  const int first_head = block_x() * group;
   const int first_row = warp_index() * rows;
-  float* stored = state_of(mixer, heads, first_head) + first_row * delta_dim + 4 * lane_index();
-  float* history = history_of(mixer, heads);
+  float* const own_rows = sequence.state(first_head) + first_row * delta_dim;
+  float* const history = sequence.history();
+  const auto stored = [&](int member, int row) {
+    return own_rows + member * state_size + row * delta_dim + 4 * lane_index();
+  };
+  release_next_kernel();
+  if (sequence.tokens == 0) return wait_for_previous_kernel();
 
   // No other kernel of the pass writes this state, so it can be on its way while the projection runs.
-  release_next_kernel();
   Float4 state[rows];
   const auto fetch = [&](int member) {
     DT_UNROLL
-    for (int row = 0; row < rows; ++row)
-      state[row] = load_four(stored + member * state_size + row * delta_dim);
+    for (int row = 0; row < rows; ++row) state[row] = load_four(stored(member, row));
   };
   fetch(0);
-  for (int member = 1; member < heads.group(); ++member)
-    prefetch<rows * delta_dim * sizeof(float)>(state_of(mixer, heads, first_head + member) +
-                                               first_row * delta_dim);
+  for (int member = 1; member < group; ++member)
+    prefetch<rows * delta_dim * sizeof(float)>(own_rows + member * state_size);
   wait_for_previous_kernel();
-  Gates gates = gates_of(mixer.weights, heads, mixer.projected, first_head);
-  convolve_token<config>(mixer, history, first_head, qkv);
+
+  // From the last thread down, as the first ones have the most channels.
+  for (int i = config.threads() - 1 - thread_index(); i < tokens * group; i += config.threads())
+    gates[i] = gates_of(mixer.weights, heads, sequence.projected(i / group), first_head + i % group);
+  convolve_tokens<config>(sequence, history, first_head, qkv);
   sync_block();
 
-  const Float4 q = load_four(qkv + 4 * lane_index());
-  const Float4 k = load_four(qkv + delta_dim + 4 * lane_index());
-  const float q_scale = query_scale * fast_rsqrt(dot_over_warp(q, q) + l2_epsilon);
-  const float k_scale = fast_rsqrt(dot_over_warp(k, k) + l2_epsilon);
-  for (int member = 0; member < heads.group(); ++member) {
-    if (member > 0) {
-      fetch(member);
-      gates = gates_of(mixer.weights, heads, mixer.projected, first_head + member);
+  for (int member = 0; member < group; ++member) {
+    if (member > 0) fetch(member);
+    for (int token = 0; token < tokens; ++token) {
+      const float* in = qkv + token * config.qkv_width();
+      const int slot = token * group + member;
+      advance(state, in, in + (2 + member) * delta_dim + first_row, gates[slot],
+              out + slot * delta_dim + first_row);
     }
-    const float decay = fast_exp2(gates.log2_decay);
+    if (sequence.read_only) continue;
     DT_UNROLL
-    for (int row = 0; row < rows; ++row) {
-      const int value = member * delta_dim + first_row + row;
-      const float update = k_scale * gates.beta *
-                           (qkv[2 * delta_dim + value] - decay * k_scale * dot_over_warp(state[row], k));
-      DT_UNROLL
-      for (int i = 0; i < 4; ++i) state[row].values[i] = decay * state[row].values[i] + k.values[i] * update;
-      store(stored + member * state_size + row * delta_dim, state[row]);
-      const float result = q_scale * dot_over_warp(state[row], q);
-      if (lane_index() == 0) out[value] = result;
-    }
+    for (int row = 0; row < rows; ++row) store(stored(member, row), state[row]);
   }
   sync_block();
 
-  for (int member = warp_index(); member < heads.group(); member += config.threads() / warp_size) {
-    const int column = member * delta_dim + lane_index() % lanes_per_head * vector_size;
-    const Vector normed =
-        gated_norm(mixer.weights, load(out + column), load(mixer.projected + heads.z(first_head) + column));
+  for (int slot = warp_index(); slot < tokens * group; slot += config.warps) {
+    const int token = slot / group;
+    const int head = first_head + slot % group;
+    const int column = lane_index() % lanes_per_head * vector_size;
+    const Vector normed = gated_norm(mixer.weights, load(out + slot * delta_dim + column),
+                                     load(sequence.projected(token) + heads.z(head) + column));
     if (lane_index() < lanes_per_head)
-      store(mixer.out + out_column(mixer, heads, first_head + member) + column % delta_dim, normed);
+      store(sequence.out(token) + out_column(mixer, heads, head) + column, normed);
   }
 }
 

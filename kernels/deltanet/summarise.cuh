@@ -32,9 +32,11 @@ DT_DEVICE void run(const ScanParams& params) {
   const int head = block_y();
   const int segment = block_z() % (segments.count - 1);
   const bool builds_transition = block_z() >= segments.count - 1;
-  const ChunkRange range = chunks_of_segment(params, shape.chunk, segment);
-  const bool has_successor = range.end * shape.chunk < params.mixer.step->tokens;
-  Scanner<shape> scanner(params, head, block_x());
+  const DeltaSequence<shape.heads> sequence{params.mixer, 0};
+  const int chunks = ceil_div(sequence.tokens, shape.chunk);
+  const ChunkRange range = chunks_of_segment(segments, chunks, segment);
+  const bool has_successor = range.end < chunks;
+  Scanner<shape> scanner(params, sequence, head, block_x());
   wait_for_previous_kernel();
   release_next_kernel();
   if (!has_successor) return;
@@ -53,7 +55,7 @@ DT_DEVICE void run(const ScanParams& params) {
       return Float2{past_diagonal == 0 ? 1.0F : 0.0F, past_diagonal == -1 ? 1.0F : 0.0F};
     });
   } else if (segment == 0 && horizon < 0) {
-    scanner.state = load_sums<delta_dim>(state_of(params.mixer, shape.heads, head) + rows);
+    scanner.state = load_sums<delta_dim>(sequence.state(head) + rows);
   }
   for (int step = 0; step < needed.end - needed.first; ++step)
     scanner.advance(

@@ -1,5 +1,6 @@
-// Ends a pass: finds the best token or reports a logit that is not finite, and keeps the final hidden state.
-// The maximum of integers does not depend on their order, so neither does the answer on the launch.
+// Ends a pass: gives each sequence its logits and final hidden state, and finds its best token or reports a
+// logit that is not finite. The maximum of integers does not depend on their order, so neither does the
+// answer on the launch. Grid: blocks of logits, sequences.
 #pragma once
 
 #include "kernels/model/launch.hpp"
@@ -13,33 +14,54 @@ DT_DEVICE u64 rank_of(float logit, int id) {
   return u64{ordered} << 32 | ~static_cast<u32>(id);
 }
 
+/// Each warp finds the norm's scale for itself, which is quicker than meeting.
+template <Conclude config>
+DT_DEVICE void keep_hidden(const Conclude::Params& params, float* hidden) {
+  const Residual* row = static_cast<const Residual*>(params.last_rows) + i64{block_y()} * config.width;
+  const float scale = inverse_rms_of_row<config.width>(row, params.norm.epsilon);
+  for_each_vector<1, config.width, config.threads()>([&](int, int column) {
+    store(hidden + column, load(row + column) * scale * load(params.norm.scale + column));
+  });
+}
+
 template <Conclude config>
 DT_DEVICE void run(const Conclude::Params& params) {
   auto* best_in_block = shared_at<u64>(0);
   if (thread_index() == 0) *best_in_block = 0;
   sync_block();
-  const Step& step = *params.step;
+  const Step& step = params.steps[block_y()];
+  float* const kept = step.logits;
+  const bool pads = step.tokens == 0;
   wait_for_previous_kernel();
   release_next_kernel();
+  if (pads) return;
+
+  const auto id_of = [](int i) {
+    return (block_x() * Conclude::logits_per_thread + i) * config.threads() + thread_index();
+  };
+  float logits[Conclude::logits_per_thread];
+  DT_UNROLL
+  for (int i = 0; i < Conclude::logits_per_thread; ++i)
+    logits[i] =
+        id_of(i) < params.vocabulary ? params.logits[i64{block_y()} * params.row_stride + id_of(i)] : 0;
 
   u64 best = 0;
   DT_UNROLL
   for (int i = 0; i < Conclude::logits_per_thread; ++i) {
-    const int id = (block_x() * Conclude::logits_per_thread + i) * config.threads() + thread_index();
-    const float logit = id < params.logits ? step.logits[id] : 0;
-    const u64 rank = !is_finite(logit) ? Verdict::not_finite : id < params.tokens ? rank_of(logit, id) : 0;
+    const int id = id_of(i);
+    if (id < params.vocabulary) kept[id] = logits[i];
+    const u64 rank = !is_finite(logits[i]) ? Verdict::not_finite
+                     : id < params.tokens  ? rank_of(logits[i], id)
+                                           : 0;
     best = rank > best ? rank : best;
   }
   // Only lanes that hold their warp's best logit queue up at the atomic.
   const auto coarse = static_cast<float>(static_cast<u32>(best >> 32));
   if (coarse == max_lanes(coarse)) atomic_max(best_in_block, best);
   sync_block();
-  if (thread_index() == 0) atomic_max(&params.verdict->bits, *best_in_block);
+  if (thread_index() == 0) atomic_max(&params.verdicts[block_y()].bits, *best_in_block);
 
-  if (block_x() == 0 && warp_index() == 1) {
-    norm_row<config.width>(static_cast<const Residual*>(params.last_row), params.norm,
-                           [&](int column, const Vector& x) { store(step.hidden + column, x); });
-  }
+  if (block_x() == 0) keep_hidden<config>(params, step.hidden);
 }
 
 }  // namespace deltatune::kernels

@@ -1,5 +1,4 @@
-// Starts the residual from each token's row of the table, and from zero in the rows that only pad the launch.
-// A block takes a row.
+// Starts the residual from each token's row of the table. A block takes a row.
 #pragma once
 
 #include "kernels/model/launch.hpp"
@@ -27,22 +26,16 @@ DT_DEVICE void embed_from_slabs(const u8* table, int id, Residual* out) {
 template <Embed config>
 DT_DEVICE void run(const Embed::Params& params) {
   const i64 row = block_x();
-  const bool padding = row >= params.step->tokens;
-  const int id = padding ? 0 : params.ids[row];
+  const int id = params.ids[row];
   Residual* out = static_cast<Residual*>(params.residual) + row * config.width;
-  const auto fill = [&](auto vector) {
-    for_each_vector<1, config.width, config.threads()>(
-        [&](int, int column) { store(out + column, vector(column)); });
-  };
   wait_for_previous_kernel();
   release_next_kernel();
-  if (padding) {
-    fill([](int) { return Vector{}; });
-  } else if constexpr (config.storage.layout == Storage::slabs) {
+  if constexpr (config.storage.layout == Storage::slabs) {
     embed_from_slabs<config>(static_cast<const u8*>(params.table), id, out);
   } else {
-    fill([&](int column) {
-      return widen(fetch_weights<config.storage>(params.table, i64{id} * config.width + column));
+    for_each_vector<1, config.width, config.threads()>([&](int, int column) {
+      store(out + column,
+            widen(fetch_weights<config.storage>(params.table, i64{id} * config.width + column)));
     });
   }
 }

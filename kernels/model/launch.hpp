@@ -10,7 +10,6 @@ struct Embed {
   static constexpr const char* name = "Embed";
 
   struct Params {
-    const Step* step;
     const int* ids;
     const void* table;
     void* residual;
@@ -28,9 +27,9 @@ struct TakeLast {
   static constexpr const char* name = "TakeLast";
 
   struct Params {
-    const Step* step;
+    const Step* steps;
     const void* residual;
-    void* last_row;
+    void* last_rows;
   };
 
   int width;
@@ -54,12 +53,14 @@ struct Conclude {
   static constexpr int logits_per_thread = 8;
 
   struct Params {
-    const Step* step;
-    const void* last_row;
+    const Step* steps;
+    const void* last_rows;
     Norm norm;
-    int logits;
-    int tokens;        ///< Logits from here on are padding.
-    Verdict* verdict;  ///< Zero at the start.
+    const float* logits;
+    int row_stride;
+    int vocabulary;
+    int tokens;         ///< Logits from here on are padding.
+    Verdict* verdicts;  ///< Zero at the start.
   };
 
   int width;
@@ -77,12 +78,31 @@ struct Score {
     const int* targets;
     float* log_probabilities;
     int row_stride;
+    const Step* steps;  ///< If given, each one's first id is scored, by the logits that it starts with.
   };
 
   int vocabulary;
 
   static constexpr int threads() { return 1024; }
   static constexpr int shared_bytes() { return warp_size * sizeof(float); }
+};
+
+struct SumHidden {
+  static constexpr const char* source = "kernels/model/sum_hidden.cuh";
+  static constexpr const char* name = "SumHidden";
+  static constexpr int batch = 256;  ///< Tokens.
+
+  struct Params {
+    const Step* steps;
+    const void* residual;
+    Norm norm;
+    float* sums;
+  };
+
+  int width;
+
+  static constexpr int threads() { return 256; }
+  static constexpr int shared_bytes() { return batch * sizeof(float); }
 };
 
 struct Digest {

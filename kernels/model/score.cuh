@@ -22,20 +22,36 @@ DT_DEVICE float reduce_block(float value, Reduce reduce) {
 
 template <Score config>
 DT_DEVICE void run(const Score::Params& params) {
-  const float* logits = params.logits + i64{block_x()} * params.row_stride;
+  constexpr float lowest = -1e30F;
+  const Step* step = params.steps == nullptr ? nullptr : params.steps + block_x();
+  const float* logits = step != nullptr ? step->logits : params.logits + i64{block_x()} * params.row_stride;
+  const int target = params.targets[step != nullptr ? step->first_row : block_x()];
   wait_for_previous_kernel();
   release_next_kernel();
 
-  float largest = logits[0];
-  for (int id = thread_index(); id < config.vocabulary; id += config.threads())
-    largest = maximum(largest, logits[id]);
-  largest = reduce_block(largest, [](float x) { return max_lanes(x); });
+  // In one pass: the sum is kept relative to the largest logit so far.
+  constexpr int batch = 2;
+  constexpr int stride = config.threads() * vector_size;
+  float largest = lowest;
   float sum = 0;
-  for (int id = thread_index(); id < config.vocabulary; id += config.threads())
-    sum += fast_exp2((logits[id] - largest) * log2_e);
-  sum = reduce_block(sum, [](float x) { return sum_lanes(x); });
-  if (thread_index() == 0)
-    params.log_probabilities[block_x()] = logits[params.targets[block_x()]] - largest - log_one_plus(sum - 1);
+  for (int first = thread_index() * vector_size; first < config.vocabulary; first += batch * stride) {
+    Vector x[batch];
+    const float before = largest;
+    DT_UNROLL
+    for (int part = 0; part < batch; ++part) {
+      const int id = first + part * stride;
+      const Vector loaded = load(logits + (id < config.vocabulary ? id : 0));
+      x[part] = vector_of([&](int i) { return id + i < config.vocabulary ? loaded[i] : lowest; });
+      for (const float logit : x[part].values) largest = maximum(largest, logit);
+    }
+    sum *= fast_exp2((before - largest) * log2_e);
+    DT_UNROLL
+    for (int i = 0; i < batch * vector_size; ++i)
+      sum += fast_exp2((x[i / vector_size][i % vector_size] - largest) * log2_e);
+  }
+  const float top = reduce_block(largest, [](float x) { return max_lanes(x); });
+  sum = reduce_block(sum * fast_exp2((largest - top) * log2_e), [](float x) { return sum_lanes(x); });
+  if (thread_index() == 0) params.log_probabilities[block_x()] = logits[target] - top - log_one_plus(sum - 1);
 }
 
 }  // namespace deltatune::kernels

@@ -1,5 +1,5 @@
-// Copies the last token's row of the residual to a fixed place, since a graph does not know which row that
-// is.
+// Copies each sequence's last row of the residual to a fixed place, since a graph does not know which row
+// that is. A block takes a sequence.
 #pragma once
 
 #include "kernels/model/launch.hpp"
@@ -9,12 +9,14 @@ namespace deltatune::kernels {
 
 template <TakeLast config>
 DT_DEVICE void run(const TakeLast::Params& params) {
+  const Step& step = params.steps[block_x()];
   const Residual* from =
-      static_cast<const Residual*>(params.residual) + i64{params.step->tokens - 1} * config.width;
+      static_cast<const Residual*>(params.residual) + i64{step.first_row + step.tokens - 1} * config.width;
+  Residual* to = static_cast<Residual*>(params.last_rows) + i64{block_x()} * config.width;
   wait_for_previous_kernel();
   release_next_kernel();
   for_each_vector<1, config.width, config.threads()>(
-      [&](int, int column) { store(static_cast<Residual*>(params.last_row) + column, load(from + column)); });
+      [&](int, int column) { store(to + column, load(from + column)); });
 }
 
 }  // namespace deltatune::kernels

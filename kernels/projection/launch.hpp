@@ -13,7 +13,7 @@ struct Epilogue {
     store,
     add_to_residual,
     swiglu,        ///< The weight has twice the rows, gate above up, and the result is silu(gate) up.
-    logits,        ///< In f32, where the Step says.
+    logits,        ///< In f32.
     partial_sums,  ///< In f32, of a share of the inputs.
   };
 };
@@ -26,7 +26,6 @@ struct Norm {
 struct RmsNorm {
   static constexpr const char* source = "kernels/projection/rms_norm.cuh";
   static constexpr const char* name = "RmsNorm";
-  static constexpr int warps = 4;
 
   struct Params {
     const void* residual;
@@ -36,9 +35,13 @@ struct RmsNorm {
   };
 
   int width;
+  int warps_per_row;
 
-  static constexpr int threads() { return warps * warp_size; }
-  static constexpr int shared_bytes() { return 0; }
+  [[nodiscard]] constexpr int rows() const { return warps_per_row == 1 ? 4 : 1; }  ///< Of a block.
+  [[nodiscard]] constexpr int threads() const { return rows() * warps_per_row * warp_size; }
+  [[nodiscard]] constexpr int shared_bytes() const {
+    return warps_per_row == 1 ? 0 : warp_size * sizeof(float);
+  }
 };
 
 struct SwiGlu {
@@ -62,7 +65,6 @@ struct MatVec {
   static constexpr const char* name = "MatVec";
 
   struct Params {
-    const Step* step;
     const void* in;  ///< A row of the residual, to be normed, unless the result is added to the residual.
     Norm norm;
     const void* weight;
@@ -79,6 +81,37 @@ struct MatVec {
 
   [[nodiscard]] constexpr int threads() const { return warps * warp_size; }
   static constexpr int shared_bytes() { return 0; }
+};
+
+struct ThinProduct {
+  static constexpr const char* source = "kernels/projection/thin_product.cuh";
+  static constexpr const char* name = "ThinProduct";
+  static constexpr int depth = 32;  ///< Inputs that a warp loads at a time.
+
+  struct Params {
+    MatVec::Params product;
+    int tokens;
+  };
+
+  int inputs;
+  int epilogue;
+  int eights;  ///< Of tokens.
+  int warps;
+
+  struct Shared {
+    int sums, squares, bytes;
+  };
+
+  [[nodiscard]] constexpr Shared shared() const {
+    SharedLayout layout;
+    return {.sums = layout.floats(warps * eights * warp_size * 4),
+            .squares = layout.floats(warps * eights * 8),
+            .bytes = layout.bytes};
+  }
+
+  [[nodiscard]] constexpr int block_outputs() const { return epilogue == Epilogue::swiglu ? 8 : 16; }
+  [[nodiscard]] constexpr int threads() const { return warps * warp_size; }
+  [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
 };
 
 struct TileProduct {

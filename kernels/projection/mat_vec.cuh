@@ -4,7 +4,7 @@
 // Grid: blocks of outputs, tokens. There is more than one only for matrices too small for anything else.
 #pragma once
 
-#include "kernels/projection/launch.hpp"
+#include "kernels/projection/output.cuh"
 #include "kernels/quantised/stored_rows.cuh"
 #include "kernels/tiles/reduce.cuh"
 #include "kernels/tiles/select.cuh"
@@ -24,7 +24,7 @@ DT_DEVICE void run(const MatVec::Params& params) {
   constexpr int batch = ceil_div(rounds, ceil_div(rounds * rows, in_flight));
   const auto* in =
       static_cast<const Select<normed, Residual, Half>*>(params.in) + i64{block_y()} * config.inputs;
-  auto* out = static_cast<Select<normed, Half, Residual>*>(params.out) + i64{block_y()} * params.out_stride;
+  auto* out = static_cast<Output<config.epilogue>*>(params.out) + i64{block_y()} * params.out_stride;
   const int first_output = (block_x() * config.warps + warp_index()) * outputs;
   const auto column = [](int round) { return round * stride + lane_index() * vector_size; };
 
@@ -73,12 +73,7 @@ DT_DEVICE void run(const MatVec::Params& params) {
     if constexpr (config.epilogue == Epilogue::swiglu) sum = silu(sum) * scale * sum_lanes(sums[outputs + i]);
     if (lane_index() == i) result = before + sum;
   }
-  if (!writes) return;
-  if constexpr (config.epilogue == Epilogue::logits) {
-    params.step->logits[output] = result;
-  } else {
-    store(out + output, result);
-  }
+  if (writes) store(out + output, result);
 }
 
 }  // namespace deltatune::kernels

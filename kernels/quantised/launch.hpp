@@ -48,8 +48,7 @@ struct Expand {
 
 /// Where a product of slabs leaves its results.
 struct Results {
-  const Step* step;  ///< Only for logits.
-  void* out;         ///< Partial sums are [split][token][row].
+  void* out;  ///< Partial sums are [split][token][row].
   int out_stride;
   int tokens;
   int rows;  ///< Of the weight.

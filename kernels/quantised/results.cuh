@@ -1,6 +1,7 @@
 // The epilogues of the products of slabs. A lane ends with sums of two neighbouring rows of the weight.
 #pragma once
 
+#include "kernels/projection/output.cuh"
 #include "kernels/quantised/launch.hpp"
 #include "kernels/quantised/slab.cuh"
 #include "kernels/tiles/select.cuh"
@@ -16,10 +17,8 @@ struct ResultPlace {
 template <int epilogue, int count, class Later, class SumsOf>
 DT_DEVICE void write_results(const Results& to, ResultPlace at, Later later, SumsOf sums) {
   constexpr bool adds = epilogue == Epilogue::add_to_residual;
-  using Out = Select<adds, Residual,
-                     Select<epilogue == Epilogue::logits || epilogue == Epilogue::partial_sums, float, Half>>;
-  Out* const first_out = static_cast<Out*>(epilogue == Epilogue::logits ? to.step->logits : to.out) +
-                         (i64{at.split} * to.tokens + at.token) * to.out_stride +
+  using Out = Output<epilogue>;
+  Out* const first_out = static_cast<Out*>(to.out) + (i64{at.split} * to.tokens + at.token) * to.out_stride +
                          (epilogue == Epilogue::swiglu ? at.row / 2 : at.row);
   const auto out = [&](int i) { return first_out + i64{later(i)} * to.out_stride; };
   const int tokens = at.row < to.rows ? to.tokens - at.token : 0;

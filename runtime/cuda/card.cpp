@@ -60,6 +60,7 @@ DeviceInfo describe_card(const Driver& driver, CUdevice card, int generation) {
   const int shared_bytes = std::max(attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
                                     attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
   info.target.shared_bytes = std::min(info.target.shared_bytes, shared_bytes);
+  info.target.has_tensor_cores = has_tensor_cores(info.name, info.target.sm);
   info.target.multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   return info;
 }

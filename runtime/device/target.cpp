@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cctype>
+#include <regex>
 #include <string>
 
 #include "runtime/support/errors.hpp"
@@ -38,6 +39,11 @@ Target target_for(int sm) {
     if (target.sm == sm) return target;
   }
   throw unknown_generation(fmt::format("sm_{}", sm));
+}
+
+bool has_tensor_cores(std::string_view card_name, int sm) {
+  static const std::regex without(R"(\b(GTX 16\d\d|MX[45]50|T([4-6][05]0|1000|1200|2000)|CMP 30HX)\b)");
+  return sm >= 70 && !(sm == 75 && std::regex_search(card_name.begin(), card_name.end(), without));
 }
 
 int parse_generation(std::string_view text) {

@@ -14,13 +14,15 @@ struct Target {
   int sm = 0;            ///< One of `known_generations`.
   int shared_bytes = 0;  ///< The most that a block may have.
   int multiprocessors = 0;
-  bool has_tensor_cores =
-      sm >= 70;  ///< Some cards of sm_75 have only their instructions, which are slow there.
+
+  /// Some cards of sm_75 have only their instructions, which are slow there.
+  bool has_tensor_cores = sm >= 70;
 
   [[nodiscard]] DataType half_type() const { return sm >= 80 ? DataType::bf16 : DataType::f16; }
   [[nodiscard]] bool has_byte_products() const { return sm >= 61; }
   [[nodiscard]] bool has_wmma() const { return sm >= 70; }
   [[nodiscard]] bool has_mma() const { return sm >= 75; }
+  [[nodiscard]] bool prefers_mma() const { return has_mma() && has_tensor_cores; }
   [[nodiscard]] bool has_async_copy() const { return sm >= 80; }
   [[nodiscard]] bool has_dependent_launch() const { return sm >= 90; }
   [[nodiscard]] bool has_wgmma() const { return sm == 90; }
@@ -28,6 +30,10 @@ struct Target {
 
 /// A known generation, with the multiprocessor count of a typical card.
 Target target_for(int sm);
+
+/// False for the chips of sm_75 that were made without: GTX 16xx, their Quadros and laptop parts, and one
+/// card for mining. The driver has no attribute for it.
+bool has_tensor_cores(std::string_view card_name, int sm);
 
 /// Reads sm_86, SM_86, 86, 8.6 or sm_90a. Anything but a known generation is bad input.
 int parse_generation(std::string_view text);

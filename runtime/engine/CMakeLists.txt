@@ -1,4 +1,16 @@
 deltatune_module(
   engine
-  SOURCES device_sequence.cpp engine.cpp matrix.cpp pass.cpp room.cpp runner.cpp state_memory.cpp weights.cpp
-  USES dt_model dt_ops)
+  SOURCES device_sequence.cpp
+          engine.cpp
+          matrix.cpp
+          pass.cpp
+          pass_form.cpp
+          pass_survey.cpp
+          room.cpp
+          runner.cpp
+          state_memory.cpp
+          state_pool.cpp
+          state_transfer.cpp
+          weights.cpp
+          workspace.cpp
+  USES dt_model dt_ops dt_sampling)

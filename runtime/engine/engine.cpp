@@ -15,22 +15,41 @@ class Engine final : public Backend {
       : runner_(device, std::move(weights), std::move(plan), options) {}
 
   std::unique_ptr<SequenceState> start(int capacity, void* stream) override {
-    return start_sequence(runner_, capacity, stream);
+    return DeviceSequence::start(runner_, capacity, stream);
   }
-  [[nodiscard]] MemoryNeeds memory() const override { return runner_.memory(); }
+
+  [[nodiscard]] MemoryNeeds memory() const override {
+    const Turns::Turn device = runner_.turns().take(nullptr);
+    return runner_.workspace().needs();
+  }
+
+  std::vector<std::exception_ptr> append(std::span<const Addition> additions) override {
+    return DeviceSequence::append_all(additions);
+  }
+
+  std::vector<std::vector<float>> read(const SequenceState& prefix, std::span<const Ids> continuations,
+                                       Reading reading) override {
+    return static_cast<const DeviceSequence&>(prefix).read(continuations, reading);
+  }
+
+  std::vector<Drawn> draw(std::span<const Draw> draws) override {
+    std::vector<Drawn> drawn;
+    for (const auto& [sequence, sampler] : draws)
+      drawn.push_back(sampler->draw(sequence->logits(), sequence->length()));
+    return drawn;
+  }
 
  private:
-  Runner runner_;
+  mutable Runner runner_;
 };
 
 }  // namespace
 
 void require_room(const Device& device, const Plan& plan) {
-  const StateSizes sizes(plan.shape());
-  const MemoryNeeds least{stand_in_weights(plan.shape()).bytes,
-                          survey_passes(plan, shortest_slice).scratch_bytes, sizes.fixed_bytes(),
-                          sizes.bytes_per_token()};
-  room_for_scratch(device, {least, shortest_slice});
+  const std::size_t scratch = survey_passes(plan, shortest_slice).scratch_bytes;
+  room_for_scratch(
+      device, {Workspace::needs(plan.shape(), stand_in_weights(plan.shape()).bytes, shortest_slice, scratch),
+               shortest_slice});
 }
 
 std::unique_ptr<Backend> make_engine(Device& device, std::shared_ptr<const DeviceWeights> weights, Plan plan,

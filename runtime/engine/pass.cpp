@@ -1,59 +1,78 @@
 #include "runtime/engine/pass.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <map>
+#include <utility>
 
 #include "runtime/ops/attention.hpp"
 #include "runtime/ops/catalog.hpp"
-#include "runtime/ops/quantised.hpp"
+#include "runtime/ops/projection.hpp"
 
 namespace deltatune {
 namespace {
 
-using Ending = PassForm::Ending;
-
 /// Rows of logits that exist at a time while scoring.
-constexpr int scoring_rows = 256;
+constexpr int scoring_rows = most_sequences;
 
-/// Rows of a quantised head that exist in 16 bits at a time while scoring.
-constexpr int expanded_head_rows = 8192;
+/// Any number of prompts has the choice of the next power of two, so that few choices occur.
+Key key_of_choice(Key size) {
+  if (size.tokens > 1)
+    size.sequences = static_cast<int>(std::bit_ceil(static_cast<unsigned>(size.sequences)));
+  return size;
+}
 
 class Pass {
  public:
-  Pass(Queue& queue, const PassResources& resources, const PassForm& form, const PassHeader& header)
-      : queue_(queue), resources_(resources), form_(form), header_(header), scratch_(resources.scratch) {}
+  Pass(Queue& queue, const PassResources& resources, const PassForm& form, const PassHeader& on_device,
+       const PassHeader& on_host)
+      : queue_(queue),
+        resources_(resources),
+        form_(form),
+        header_(on_device),
+        on_host_(on_host),
+        scratch_(resources.scratch) {}
 
   void enqueue() {
-    const ModelWeights& weights = resources_.weights;
-    Tokens tokens{form_.rows, form_.context, &resources_.header->all, &header_.all,
-                  take_residual(form_.rows)};
-    std::byte* last_row = take_residual(1);
+    Tokens tokens{form_.rows, form_.groups, header_.steps, on_host_.steps, take_residual(form_.rows)};
+    last_rows_ = take_residual(form_.last.sequences);
     queue_.launch(kernels::Embed{shape_.hidden, embedding_storage(shape_)}, {tokens.rows},
-                  {tokens.step, ids(), weights.embedding, tokens.residual});
+                  {header_.ids, weights_.embedding, tokens.residual});
 
-    for (const LayerWeights& layer : weights.layers) {
-      // No layer reads the last one's output. If it is attention, all but the last token need only leave
+    const Yield& yield = form_.yield;
+    for (const LayerWeights& layer : weights_.layers) {
+      // No layer reads the last one's output. If it is attention, all but the last tokens need only leave
       // their keys and values.
-      if (&layer == &weights.layers.back() && layer.kind == LayerKind::attention &&
-          form_.ending != Ending::scores && tokens.rows > 1) {
+      if (&layer == &weights_.layers.back() && layer.kind == LayerKind::attention &&
+          !yield.needs_every_row() && !form_.is_one_step_each()) {
         fill_cache(layer, tokens);
-        if (form_.ending == Ending::state) return;
-        tokens = only_last(tokens, last_row);
+        if (yield == Yield()) return;
+        tokens = only_last(tokens);
       }
       mix(layer, tokens);
       mlp(layer, tokens);
     }
-    if (form_.ending == Ending::scores) score(tokens);
-    if (form_.ending != Ending::state) conclude(only_last(tokens, last_row));
+    if (yield.reading == Reading::scores) score(tokens);
+    if (yield.reading == Reading::mean_hidden) sum_hidden(tokens);
+    if (yield.logits || yield.reading == Reading::last_hidden) tokens = only_last(tokens);
+    if (yield.reading == Reading::last_hidden) sum_hidden(tokens);
+    if (yield.logits) conclude(tokens);
   }
 
  private:
   struct Tokens {
     int rows;
-    int context;
-    const kernels::Step* step;
-    const kernels::Step* host_step;
+    std::span<const Group> groups;
+    const kernels::Step* steps;
+    const kernels::Step* host_steps;
     std::byte* residual;
+
+    /// Calls `visit(group, its first Step)`.
+    template <class Visit>
+    void for_each_group(Visit visit) const {
+      int first = 0;
+      for (const Group& group : groups) visit(group, std::exchange(first, first + group.sequences));
+    }
   };
 
   void mix(const LayerWeights& layer, const Tokens& tokens) {
@@ -66,22 +85,25 @@ class Pass {
 
     project(in, layer.in, tokens.rows, scratch,
             {.in = tokens.residual, .norm = layer.mixer_norm, .out = projected});
-    if (attends) {
-      run({Operation::attention, tokens.rows, tokens.context}, scratch,
-          AttentionOperands{{.step = tokens.step,
-                             .layer = layer.index,
-                             .weights = layer.attention,
-                             .projected = projected,
-                             .out = mixed},
-                            *tokens.host_step});
-    } else {
-      run({Operation::deltanet, tokens.rows}, scratch,
-          kernels::DeltaMixer{.step = tokens.step,
-                              .layer = layer.index,
-                              .weights = layer.deltanet,
-                              .projected = projected,
-                              .out = mixed});
-    }
+    tokens.for_each_group([&](const Group& group, int first) {
+      const kernels::Step* steps = tokens.steps + first;
+      if (attends) {
+        run(group.key(Operation::attention), scratch,
+            AttentionOperands{{.steps = steps,
+                               .layer = layer.index,
+                               .weights = layer.attention,
+                               .projected = projected,
+                               .out = mixed},
+                              std::span(tokens.host_steps + first, group.sequences)});
+      } else {
+        run(group.key(Operation::deltanet), scratch,
+            kernels::DeltaMixer{.steps = steps,
+                                .layer = layer.index,
+                                .weights = layer.deltanet,
+                                .projected = projected,
+                                .out = mixed});
+      }
+    });
     project(out, layer.out, tokens.rows, scratch, {.in = mixed, .out = tokens.residual});
   }
 
@@ -100,7 +122,10 @@ class Pass {
     }
     project(Operation::attention_in, keys_and_values, tokens.rows, scratch,
             {.in = tokens.residual, .norm = layer.mixer_norm, .out = projected});
-    rotate(queue_, shape_, tokens.rows, {tokens.step, layer.index, layer.attention, projected});
+    tokens.for_each_group([&](const Group& group, int first) {
+      rotate(queue_, shape_, group.key(Operation::attention),
+             {tokens.steps + first, layer.index, layer.attention, projected});
+    });
   }
 
   void mlp(const LayerWeights& layer, const Tokens& tokens) {
@@ -126,56 +151,51 @@ class Pass {
     if (apart) apply_swiglu(queue_, shape_.mlp, {out, activated, rows});
   }
 
-  Tokens only_last(const Tokens& tokens, std::byte* last_row) {
-    if (tokens.rows == 1) return tokens;
-    queue_.launch(kernels::TakeLast{shape_.hidden}, {}, {tokens.step, tokens.residual, last_row});
-    return {1, form_.last_context, &resources_.header->last, &header_.last, last_row};
+  Tokens only_last(const Tokens& tokens) {
+    if (tokens.groups.front().tokens == 1) return tokens;
+    const int sequences = form_.last.sequences;
+    queue_.launch(kernels::TakeLast{shape_.hidden}, {sequences}, {tokens.steps, tokens.residual, last_rows_});
+    return {sequences, {&form_.last, 1}, header_.last_steps, on_host_.last_steps, last_rows_};
   }
 
   void conclude(const Tokens& last) {
-    const ModelWeights& weights = resources_.weights;
-    project(Operation::head, {weights.head}, 1, scratch_,
-            {.in = last.residual, .norm = weights.final_norm, .step = last.step});
+    const float* logits = compute_logits(last.residual, last.rows);
     const int logits_per_block = kernels::Conclude::threads() * kernels::Conclude::logits_per_thread;
-    queue_.launch(kernels::Conclude{shape_.hidden}, {ceil_div(shape_.vocabulary, logits_per_block)},
-                  {last.step, last.residual, weights.final_norm, shape_.vocabulary, resources_.token_count,
-                   &resources_.header->verdict});
+    queue_.launch(kernels::Conclude{shape_.hidden},
+                  {ceil_div(shape_.vocabulary, logits_per_block), last.rows},
+                  {last.steps, last.residual, weights_.final_norm, logits, logits_stride_, shape_.vocabulary,
+                   resources_.token_count, header_.verdicts});
   }
 
   void score(const Tokens& tokens) {
-    Scratch scratch = scratch_;
-    const int stride = round_up(shape_.vocabulary, kernels::vector_size);
-    auto* normed = scratch.take<Half>(std::size_t{1} * tokens.rows * shape_.hidden);
-    auto* logits = scratch.take<float>(std::size_t{1} * std::min(scoring_rows, tokens.rows) * stride);
-    apply_norm(queue_, shape_.hidden, {tokens.residual, resources_.weights.final_norm, normed, tokens.rows});
-    for (int first = 0; first < tokens.host_step->tokens; first += scoring_rows) {
-      const int rows = std::min(scoring_rows, tokens.host_step->tokens - first);
-      multiply_by_head({.m = rows,
-                        .k = shape_.hidden,
-                        .a = {normed + std::ptrdiff_t{first} * shape_.hidden, shape_.hidden},
-                        .out = {logits, stride}},
-                       scratch);
-      queue_.launch(kernels::Score{shape_.vocabulary}, {rows},
-                    {logits, ids() + first + 1, resources_.scores + first, stride});
+    const kernels::Score kernel{shape_.vocabulary};
+    const int sequences = form_.last.sequences;
+    queue_.launch(kernel, {sequences},
+                  {.targets = header_.ids, .log_probabilities = resources_.readings, .steps = tokens.steps});
+    for (int first = 0; first < tokens.rows; first += scoring_rows) {
+      const int rows = std::min(scoring_rows, tokens.rows - first);
+      const float* logits = compute_logits(tokens.residual + first * row_bytes_, rows);
+      queue_.launch(
+          kernel, {rows},
+          {logits, header_.ids + first + 1, resources_.readings + sequences + first, logits_stride_});
     }
   }
 
-  /// `product` lacks only its second operand.
-  void multiply_by_head(Product product, Scratch scratch) {
-    const PartWeights& head = resources_.weights.head;
-    Projection piece = projection_of(shape_, {Operation::head, head.part});
-    const bool quantised = piece.storage.layout != Storage::halves;
-    const int piece_rows = quantised ? std::min(expanded_head_rows, shape_.vocabulary) : shape_.vocabulary;
-    Half* expanded = quantised ? scratch.take<Half>(std::size_t{1} * piece_rows * shape_.hidden) : nullptr;
-    auto* const logits = static_cast<float*>(product.out.data);
-    for (int first = 0; first < shape_.vocabulary; first += piece_rows) {
-      const void* weight = head.data + piece.storage.bytes(kernels::i64{first} * shape_.hidden);
-      product.n = piece.outputs = std::min(piece_rows, shape_.vocabulary - first);
-      if (quantised) expand(queue_, piece, weight, expanded);
-      product.b = {quantised ? expanded : weight, shape_.hidden};
-      product.out.data = logits + first;
-      queue_.multiply(product);
-    }
+  void sum_hidden(const Tokens& tokens) {
+    queue_.launch(kernels::SumHidden{shape_.hidden}, {form_.last.sequences},
+                  {tokens.steps, tokens.residual, weights_.final_norm, resources_.readings});
+  }
+
+  /// In scratch that the next operation takes again.
+  const float* compute_logits(const std::byte* residual, int rows) {
+    Scratch scratch = scratch_;
+    auto* logits = scratch.take<float>(std::size_t{1} * rows * logits_stride_);
+    const Key size{Operation::head, rows, 0, weights_.head.part};
+    ProjectionOperands operands{projection_of(shape_, size.task()), residual, weights_.final_norm,
+                                weights_.head.data, logits};
+    operands.projection.out_stride = logits_stride_;
+    run(size, scratch, operands);
+    return logits;
   }
 
   /// One product for each part, side by side in `operands.out`.
@@ -199,71 +219,42 @@ class Pass {
 
   const Choice& choice(const Key& size) {
     const auto known = choices_.find(size);
-    return known != choices_.end() ? known->second : choices_[size] = resources_.plan.choose(size);
+    return known != choices_.end() ? known->second
+                                   : choices_[size] = resources_.plan.choose(key_of_choice(size));
   }
 
   std::byte* take_residual(int rows) { return scratch_.take<std::byte>(rows * row_bytes_); }
-  [[nodiscard]] const int* ids() const { return reinterpret_cast<const int*>(resources_.header + 1); }
 
   Queue& queue_;
   const PassResources& resources_;
   const PassForm& form_;
   const PassHeader& header_;
+  const PassHeader& on_host_;
   Scratch scratch_;
+  std::byte* last_rows_ = nullptr;
+  const ModelWeights& weights_ = resources_.weights;
   const ModelShape& shape_ = resources_.plan.shape();
   const Target& target_ = resources_.plan.target();
+  int logits_stride_ = round_up(shape_.vocabulary, kernels::vector_size);
   std::size_t row_bytes_ = shape_.hidden * size_of(residual_type(target_));
   std::map<Key, Choice> choices_;
 };
 
 }  // namespace
 
-PassForm PassForm::of(int tokens, int position, Ending ending) {
-  return {padded_rows(tokens), ending, typical_context(tokens, position),
-          typical_context(1, position + tokens - 1)};
-}
-
 void enqueue_pass(Queue& queue, const PassResources& resources, const PassForm& form,
-                  const PassHeader& header) {
-  Pass(queue, resources, form, header).enqueue();
+                  const PassHeader& on_device, const PassHeader& on_host) {
+  Pass(queue, resources, form, on_device, on_host).enqueue();
 }
 
+/// Only attention is ever told what the Steps hold.
 bool is_capturable(const Plan& plan, const PassForm& form) {
-  if (form.ending == Ending::scores) return false;
-  const auto capturable = [&](const Key& size) {
+  const auto capturable = [&](const Group& group) {
+    const Key size = key_of_choice(group.key(Operation::attention));
     return find_variant(size.task(), plan.choose(size).variant)->capturable();
   };
-  return std::ranges::all_of(tasks_of(plan.shape()), [&](const auto& entry) {
-    const Task& task = entry.first;
-    if (task.operation == Operation::head) return capturable(Key::of(task, 1));
-    if (task.operation != Operation::attention) return capturable(Key::of(task, form.rows));
-    return capturable(Key::of(task, form.rows, form.context)) &&
-           capturable(Key::of(task, 1, form.last_context));
-  });
-}
-
-PassSurvey survey_passes(const Plan& plan, int longest) {
-  PassSurvey survey;
-  // Layers with the same tasks launch alike, but for the last.
-  const ModelWeights weights =
-      stand_in_weights(with_layers(plan.shape(), typical_layers(plan.shape()))).weights;
-  std::size_t ignored = 0;
-  Scratch nowhere = Scratch::unbacked(ignored);
-  const PassResources resources{
-      plan, weights, 0, nowhere.take<PassHeader>(1), nowhere.take<float>(1), survey.scratch()};
-  const kernels::Step step{.tokens = 1, .cache = nowhere.take<Half>(1)};
-  const PassHeader header{step, step};
-
-  const int slice = std::min(longest, plan.slice_tokens());
-  for (int rows = 1; rows <= slice; rows = padded_rows(rows + 1)) {
-    const PassForm early{rows, Ending::logits, typical_context(rows, 0), typical_context(1, 0)};
-    enqueue_pass(survey, resources, early, header);
-    enqueue_pass(survey, resources, PassForm::of(rows, longest_slice, Ending::logits), header);
-    enqueue_pass(survey, resources, PassForm::of(rows, longest_slice, Ending::scores), header);
-    survey.products.clear();
-    survey.scratch_by_slice[rows] = survey.scratch_bytes;
-  }
-  return survey;
+  return plan.shape().count(LayerKind::attention) == 0 ||
+         (std::ranges::all_of(form.groups, capturable) && capturable(form.last));
 }
 
 }  // namespace deltatune

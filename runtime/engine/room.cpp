@@ -28,12 +28,12 @@ std::size_t room_for_scratch(const Device& device, const Demand& demand) {
   const std::size_t available = device.free_memory() + demand.reusable;
   const std::size_t others = needs.weights + sequence + headroom;
   if (available >= others + needs.scratch) return available - others;
-  throw unavailable(
+  throw OutOfMemory(fmt::format(
       "not enough GPU memory: the weights take {:.2f} GiB, the scratch at least {:.2f} GiB and a sequence of "
       "{} tokens {:.2f} GiB, and {} has {:.2f} of its {:.2f} GiB for them; {}",
       in_gib(needs.weights), in_gib(needs.scratch + headroom), demand.capacity, in_gib(sequence),
       device.info().name, in_gib(available), in_gib(device.info().total_memory),
-      what_would_fit(needs, sequence, available));
+      what_would_fit(needs, sequence, available)));
 }
 
 }  // namespace deltatune

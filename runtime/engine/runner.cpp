@@ -1,111 +1,185 @@
 #include "runtime/engine/runner.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
-#include "runtime/engine/room.hpp"
-
 namespace deltatune {
+namespace {
 
-Runner::Turn::~Turn() {
-  // The caller's stream may be gone by the next turn.
-  device_.use_stream(nullptr);
+std::map<int, std::size_t> load_kernels(Device& device, const Plan& plan) {
+  const PassSurvey survey = survey_passes(plan);
+  device.load(survey.kernel_list());
+  return survey.scratch_by_slice;
 }
+
+/// The host's copy of a header.
+class Message {
+ public:
+  explicit Message(const PassForm& form)
+      : bytes_(size_for(form)),
+        storage_(bytes_ / sizeof(kernels::Step) + 1),
+        header(form, {data(), bytes_}) {}
+
+  /// Steps that pad the launch have no tokens, and the first one's valid addresses.
+  void fill(const PassForm& form, std::span<const kernels::Step> steps) const {
+    kernels::Step padding = steps.front();
+    padding.tokens = 0;
+    padding.first_row = 1;
+    padding.read_only = true;
+    std::fill(std::ranges::copy(steps, header.steps).out, header.steps + form.step_count(), padding);
+    for (int i = 0; header.last_steps != header.steps && i < form.last.sequences; ++i) {
+      kernels::Step& last = header.last_steps[i] = header.steps[i];
+      if (last.tokens == 0) continue;
+      last.position += last.tokens - 1;
+      last.tokens = 1;
+      last.first_row = i;
+    }
+  }
+
+  void send(Device& device, std::byte* to) { device.upload(to, data(), bytes_); }
+
+ private:
+  static std::size_t size_for(const PassForm& form) {
+    std::size_t bytes = 0;
+    static_cast<void>(PassHeader(form, Scratch::unbacked(bytes)));
+    return bytes;
+  }
+  std::byte* data() { return reinterpret_cast<std::byte*>(storage_.data()); }
+
+  std::size_t bytes_;
+  std::vector<kernels::Step> storage_;  ///< For its alignment.
+
+ public:
+  PassHeader header;
+};
+
+}  // namespace
 
 Runner::Runner(Device& device, std::shared_ptr<const DeviceWeights> weights, Plan plan,
                const EngineOptions& options)
-    : device_(device),
-      weights_(std::move(weights)),
+    : weights_(std::move(weights)),
       plan_(std::move(plan)),
       token_count_(options.token_count > 0 ? std::min(options.token_count, shape().vocabulary)
                                            : shape().vocabulary),
       use_graphs_(options.graphs),
-      may_shorten_slices_(options.may_shorten_slices),
-      slice_tokens_(plan_.slice_tokens()) {
-  const PassSurvey survey = survey_passes(plan_);
-  scratch_by_slice_ = survey.scratch_by_slice;
-  device.load(survey.kernel_list());
-  make_room(1);
-  reserve_scratch();
+      turns_(device),
+      pool_(device),
+      workspace_(pool_, shape(), weights_->bytes, load_kernels(device, plan_), options.may_shorten_slices) {}
+
+const WorkspaceLayout& Runner::layout() {
+  if (workspace_.will_move()) graphs_.clear();
+  return workspace_.layout();
 }
 
-void Runner::make_room(int capacity) {
-  const int shortest = may_shorten_slices_ ? shortest_slice : slice_tokens_;
-  MemoryNeeds least = memory();
-  least.scratch = scratch_bytes(shortest);
-  const std::size_t held = weights_->bytes + (scratch_ ? scratch_bytes(slice_tokens_) : 0);
-  const std::size_t room = room_for_scratch(device_, {least, capacity, held});
-  while (scratch_bytes(slice_tokens_) > room) {
-    graphs_.clear();
-    scratch_.reset();
-    slice_tokens_ /= 2;
-  }
-}
-
-std::size_t Runner::scratch_bytes(int slice) const {
-  std::size_t bytes = 0;
-  static_cast<void>(place_resources(slice, Scratch::unbacked(bytes)));
-  return bytes + scratch_by_slice_.at(slice);
-}
-
-PassResources Runner::place_resources(int slice, Scratch space) const {
-  auto* header = space.take<PassHeader>(1, sizeof(PassHeader) + (slice + 1) * sizeof(std::int32_t));
-  auto* scores = space.take<float>(slice);
-  return {plan_, weights_->weights, token_count_, header, scores, space};
-}
-
-void Runner::reserve_scratch() {
-  if (scratch_) return;
-  scratch_ = device_.allocate(scratch_bytes(slice_tokens_));
-  resources_.emplace(place_resources(slice_tokens_, {scratch_.get(), scratch_used_}));
-}
-
-MemoryNeeds Runner::memory() const {
-  const StateSizes sizes(shape());
-  return {weights_->bytes, scratch_bytes(slice_tokens_), sizes.fixed_bytes(), sizes.bytes_per_token()};
-}
-
-std::optional<std::int32_t> Runner::run(const StateMemory& state, int position,
-                                        std::span<const std::int32_t> ids, std::vector<float>* scores) {
-  using Ending = PassForm::Ending;
-  reserve_scratch();
-  std::vector<std::byte> message;
-  while (!ids.empty()) {
-    const int tokens = static_cast<int>(std::min<std::size_t>(ids.size(), slice_tokens_));
-    const auto with_next = ids.first(std::min<std::size_t>(ids.size(), tokens + 1));
-    const PassHeader header{state.step(tokens, position), state.step(1, position + tokens - 1)};
-    message.assign(sizeof header + (tokens + 1) * sizeof(std::int32_t), {});
-    std::memcpy(message.data(), &header, sizeof header);
-    std::memcpy(&message[sizeof header], with_next.data(), with_next.size_bytes());
-    device_.upload(resources_->header, message.data(), message.size());
-
-    ids = ids.subspan(tokens);
-    enqueue(PassForm::of(tokens, position,
-                         scores != nullptr ? Ending::scores
-                         : ids.empty()     ? Ending::logits
-                                           : Ending::state),
-            header);
-    position += tokens;
-    if (const std::size_t count = with_next.size() - 1; scores != nullptr && count > 0) {
-      scores->resize(scores->size() + count);
-      device_.download(&(*scores)[scores->size() - count], resources_->scores, count * sizeof(float));
+void Runner::run(std::span<Job> jobs, std::optional<Reading> reading) {
+  for (auto pieces = pack(jobs); !pieces.empty(); pieces = pack(jobs)) {
+    run_pass(pieces, reading);
+    for (const auto& [job, ids] : pieces) {
+      job->position += static_cast<int>(ids.size());
+      job->ids = job->ids.subspan(ids.size());
     }
   }
-  kernels::Verdict verdict{};
-  device_.download(&verdict, &resources_->header->verdict, sizeof verdict);
-  return verdict.bits == kernels::Verdict::not_finite ? std::nullopt : std::optional(verdict.token());
 }
 
-void Runner::enqueue(const PassForm& form, const PassHeader& header) {
-  const auto launches = [&] { enqueue_pass(device_, *resources_, form, header); };
-  auto graph = graphs_.find(form);
-  if (graph == graphs_.end()) {
-    graph =
-        graphs_.emplace(form, use_graphs_ && is_capturable(plan_, form) ? device_.record(launches) : Replay{})
-            .first;
+/// A job is cut only at whole slices, as it would be alone.
+std::vector<Runner::Piece> Runner::pack(std::span<Job> jobs) const {
+  const int slice = workspace_.slice();
+  std::vector<Piece> pieces;
+  int room = slice;
+  for (Job& job : jobs) {
+    const int tokens = static_cast<int>(std::min<std::size_t>(job.ids.size(), slice));
+    const int footprint = footprint_of(job.read_only ? std::max(tokens, 2) : tokens);
+    if (tokens == 0 || footprint > room) continue;
+    pieces.push_back({&job, job.ids.first(tokens)});
+    room -= footprint;
+    if (pieces.size() == most_sequences) break;
   }
+  std::ranges::stable_sort(pieces, std::greater(), [](const Piece& piece) { return piece.ids.size(); });
+  return pieces;
+}
+
+std::vector<kernels::Step> Runner::steps_of(std::span<const Piece> pieces) {
+  std::byte* const passing_caches = layout().passing_caches;
+  std::size_t passing_bytes = 0;
+  std::vector<kernels::Step> steps;
+  steps.reserve(pieces.size());
+  int row = 0;
+  for (const auto& [job, ids] : pieces) {
+    kernels::Step& step = steps.emplace_back(job->state->step(static_cast<int>(ids.size()), job->position));
+    step.first_row = std::exchange(row, row + step.tokens);
+    if (!job->read_only) continue;
+
+    const StateSizes& sizes = job->state->sizes();
+    step.read_only = true;
+    step.shared_cache = step.cache;
+    step.shared_tokens = step.position;
+    step.cache =
+        map_cache(device(), sizes, sizes.matrices_per_layer, passing_caches + passing_bytes, step.tokens);
+    step.cache.layer_rows = 0;
+    passing_bytes += WorkspaceLayout::passing_cache_bytes(sizes, step.tokens);
+  }
+  if (passing_bytes > 0) device().fill(passing_caches, 0, passing_bytes);
+  return steps;
+}
+
+void Runner::run_pass(std::span<const Piece> pieces, std::optional<Reading> reading) {
+  const auto is_final = [](const Piece& piece) { return piece.ids.size() == piece.job->ids.size(); };
+  // The next slice's first id is scored by this one's logits.
+  const bool wants_logits = reading == Reading::scores || std::ranges::any_of(pieces, is_final);
+  const std::vector<kernels::Step> steps = steps_of(pieces);
+  const PassForm form = PassForm::of(steps, {wants_logits && !pieces.front().job->read_only, reading});
+
+  Message message(form);
+  message.fill(form, steps);
+  for (std::size_t i = 0; i < pieces.size(); ++i)
+    std::ranges::copy(pieces[i].ids, message.header.ids + steps[i].first_row);
+  message.send(device(), layout().header);
+  const PassHeader on_device(form, {layout().header, ignored_});
+  enqueue(form, on_device, message.header);
+
+  if (reading) collect_readings(pieces, form);
+  if (!form.yield.logits) return;
+  std::vector<kernels::Verdict> verdicts(pieces.size());
+  device().download(verdicts.data(), on_device.verdicts, std::span(verdicts).size_bytes());
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    const bool is_finite = verdicts[i].bits != kernels::Verdict::not_finite;
+    pieces[i].job->best_token = is_finite ? std::optional(verdicts[i].token()) : std::nullopt;
+  }
+}
+
+void Runner::enqueue(const PassForm& form, const PassHeader& on_device, const PassHeader& on_host) {
+  const PassResources resources{plan_, weights_->weights, token_count_, layout().readings, layout().scratch};
+  const auto launches = [&] { enqueue_pass(device(), resources, form, on_device, on_host); };
+  // Other forms are too many to come again.
+  const bool recurs = form.last.sequences == 1 || form.is_one_step_each();
+  if (!use_graphs_ || !recurs) return launches();
+  auto graph = graphs_.find(form);
+  if (graph == graphs_.end())
+    graph = graphs_.emplace(form, is_capturable(plan_, form) ? device().record(launches) : Replay{}).first;
   graph->second ? graph->second() : launches();
+}
+
+void Runner::collect_readings(std::span<const Piece> pieces, const PassForm& form) {
+  const bool scores = form.yield.reading == Reading::scores;
+  const std::size_t width = shape().hidden;
+  std::vector<float> values(scores ? form.last.sequences + form.rows : pieces.size() * width);
+  device().download(values.data(), layout().readings, std::span(values).size_bytes());
+
+  std::span<const float> of_rows = std::span(values).subspan(scores ? form.last.sequences : 0);
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    std::vector<float>& reading = pieces[i].job->reading;
+    const std::size_t count = scores ? pieces[i].ids.size() : width;
+    const std::span<const float> own = of_rows.first(count);
+    of_rows = of_rows.subspan(count);
+    if (scores) {
+      reading.push_back(values[i]);
+      reading.insert(reading.end(), own.begin(), own.end() - 1);
+    } else if (reading.empty() || form.yield.reading == Reading::last_hidden) {
+      reading.assign(own.begin(), own.end());
+    } else {
+      std::ranges::transform(reading, own, reading.begin(), std::plus());
+    }
+  }
 }
 
 }  // namespace deltatune

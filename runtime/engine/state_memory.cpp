@@ -1,28 +1,21 @@
 #include "runtime/engine/state_memory.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <numeric>
 
 #include "runtime/ops/scratch.hpp"
-#include "runtime/support/errors.hpp"
 
 namespace deltatune {
 namespace {
 
-using kernels::Half;
+/// Forks share whole key blocks, so that none reads a row that its parent may yet write.
+constexpr int shared_unit = std::lcm(kernels::narrow_key_block, kernels::wide_key_block);
 
-kernels::Step place_state(const StateSizes& sizes, int capacity, Scratch space) {
-  return {.recurrent = space.take<float>(sizes.recurrent),
-          .history = space.take<float>(sizes.history),
-          .hidden = space.take<float>(sizes.hidden),
-          .logits = space.take<float>(sizes.logits),
-          .cache = space.take<Half>((sizes.cache_matrices * capacity + kernels::cache_overhang) *
-                                    sizes.cache_columns),
-          .cache_rows = capacity};
-}
-
-std::ptrdiff_t bytes_between(const void* from, const void* to) {
-  return static_cast<const std::byte*>(to) - static_cast<const std::byte*>(from);
+void place_state(kernels::Step& step, const StateSizes& sizes, Scratch space) {
+  step.recurrent = space.take<float>(sizes.recurrent);
+  step.history = space.take<float>(sizes.history);
+  step.hidden = space.take<float>(sizes.hidden);
+  step.logits = space.take<float>(sizes.logits);
 }
 
 }  // namespace
@@ -35,27 +28,92 @@ StateSizes::StateSizes(const ModelShape& shape)
       hidden(shape.hidden),
       logits(shape.vocabulary),
       cache_matrices(std::size_t{2} * shape.count(LayerKind::attention) * shape.kv_heads),
+      matrices_per_layer(std::size_t{2} * shape.kv_heads),
       cache_columns(shape.attention_dim) {}
 
-std::size_t StateSizes::fixed_bytes() const {
+std::size_t StateSizes::state_bytes() const {
   std::size_t bytes = 0;
-  place_state(*this, 0, Scratch::unbacked(bytes));
+  kernels::Step step{};
+  place_state(step, *this, Scratch::unbacked(bytes));
   return bytes;
 }
 
-StateMemory::StateMemory(Device& device, const ModelShape& shape, int capacity)
-    : device_(device), sizes_(shape) {
-  place_state(sizes_, capacity, Scratch::unbacked(bytes_));
-  memory_ = device.allocate(bytes_);
-  step_ = place_state(sizes_, capacity, {memory_.get(), bytes_});
-  if (device.info().target.has_wgmma() && sizes_.cache_matrices > 0) {
-    const auto rows = static_cast<std::int64_t>(sizes_.cache_matrices) * capacity + kernels::cache_overhang;
-    TiledMatrix cache{step_.cache, rows, shape.attention_dim, shape.attention_dim, kernels::narrow_key_block};
-    step_.cache_in_narrow_blocks = device.map_tiles(cache);
-    cache.box_rows = kernels::wide_key_block;
-    step_.cache_in_wide_blocks = device.map_tiles(cache);
+std::size_t StateSizes::cache_bytes(int rows) const {
+  return (cache_matrices * rows + kernels::cache_overhang) * row_bytes();
+}
+
+kernels::CacheSpan map_cache(Device& device, const StateSizes& sizes, std::size_t matrices, void* data,
+                             int rows) {
+  const auto per_layer = static_cast<kernels::i64>(sizes.matrices_per_layer);
+  kernels::CacheSpan cache{
+      .data = static_cast<kernels::Half*>(data), .rows = rows, .layer_rows = per_layer * rows};
+  if (device.info().target.has_wgmma() && sizes.cache_matrices > 0) {
+    const auto columns = static_cast<std::int64_t>(sizes.cache_columns);
+    TiledMatrix tiles{data, static_cast<std::int64_t>(matrices) * rows + kernels::cache_overhang, columns,
+                      columns, kernels::narrow_key_block};
+    cache.in_narrow_blocks = device.map_tiles(tiles);
+    tiles.box_rows = kernels::wide_key_block;
+    cache.in_wide_blocks = device.map_tiles(tiles);
   }
-  clear();
+  return cache;
+}
+
+StateMemory::StateMemory(StatePool& pool, const ModelShape& shape, int capacity)
+    : pool_(&pool), sizes_(shape) {
+  take_state();
+  take_cache(capacity);
+  forget();
+}
+
+StateMemory::StateMemory(const StateMemory& parent, int length, int capacity)
+    : pool_(parent.pool_), sizes_(parent.sizes_) {
+  step_.shared_tokens = parent.tokens_to_share(length);
+  if (step_.shared_tokens > 0) {
+    shared_cache_ = parent.shared_cache_ ? parent.shared_cache_ : parent.cache_;
+    step_.shared_cache = parent.shared_cache_ ? parent.step_.shared_cache : parent.step_.cache;
+  }
+  take_state();
+  take_cache(capacity - step_.shared_tokens);
+  pool_->device().copy(state_.get(), parent.state_.get(), sizes_.state_bytes());
+  copy_rows(parent, length);
+}
+
+int StateMemory::tokens_to_share(int length) const {
+  return shared_cache_ ? step_.shared_tokens : length / shared_unit * shared_unit;
+}
+
+void StateMemory::move_cache(int first, int length, int capacity) {
+  const StateMemory before = *this;
+  take_cache(capacity - first);
+  step_.shared_tokens = first;
+  if (first == 0) shared_cache_.reset();
+  if (length > 0) copy_rows(before, length);
+  pool_->device().synchronize();  // Another stream may be the next to take the old cache.
+}
+
+void StateMemory::take_state() {
+  state_ = pool_->take(StatePool::Use::fixed_state, sizes_.state_bytes());
+  std::size_t used = 0;
+  place_state(step_, sizes_, {state_.get(), used});
+}
+
+void StateMemory::take_cache(int rows) {
+  cache_ = pool_->take(StatePool::Use::cache, sizes_.cache_bytes(rows));
+  step_.cache = map_cache(pool_->device(), sizes_, sizes_.cache_matrices, cache_.get(), rows);
+}
+
+void StateMemory::copy_rows(const StateMemory& from, int length) {
+  for (std::size_t matrix = 0; matrix < sizes_.cache_matrices; ++matrix) {
+    std::byte* to = cached_rows(matrix, length)[1].data();
+    const auto parts = from.cached_rows(matrix, length);
+    const bool shares_the_same = step_.shared_tokens == from.step_.shared_tokens;
+    const std::span<std::byte> head = shares_the_same ? std::span<std::byte>() : parts[0];
+    const int rows_to_skip = std::max(0, step_.shared_tokens - from.step_.shared_tokens);
+    for (const std::span<std::byte> part : {head, parts[1].subspan(rows_to_skip * sizes_.row_bytes())}) {
+      if (!part.empty()) pool_->device().copy(to, part.data(), part.size());
+      to += part.size();
+    }
+  }
 }
 
 kernels::Step StateMemory::step(int tokens, int position) const {
@@ -65,72 +123,25 @@ kernels::Step StateMemory::step(int tokens, int position) const {
   return step;
 }
 
-StateAddresses StateMemory::addresses() const {
-  return {step_.recurrent, step_.history, step_.cache, device_.info().target.half_type(), step_.cache_rows};
+void StateMemory::forget() {
+  pool_->device().fill(state_.get(), 0, reinterpret_cast<std::byte*>(step_.hidden) - state_.get());
 }
 
-void StateMemory::forget() { device_.fill(memory_.get(), 0, bytes_between(memory_.get(), step_.hidden)); }
-void StateMemory::clear() { device_.fill(memory_.get(), 0, bytes_); }
-
-void StateMemory::copy_from(const StateMemory& other, int length) {
-  device_.copy(memory_.get(), other.memory_.get(), bytes_between(memory_.get(), step_.cache));
-  for (std::size_t i = 0; length > 0 && i < sizes_.cache_matrices; ++i) {
-    device_.copy(cache_matrix(i), other.cache_matrix(i), length * sizes_.cache_columns * sizeof(Half));
+void StateMemory::clear_cache_from(int position) {
+  const int capacity = step_.shared_tokens + static_cast<int>(step_.cache.rows);
+  for (std::size_t matrix = 0; matrix < sizes_.cache_matrices; ++matrix) {
+    const auto rows = cached_rows(matrix, capacity)[1].last((capacity - position) * sizes_.row_bytes());
+    pool_->device().fill(rows.data(), 0, rows.size());
   }
 }
 
-Snapshot StateMemory::download(int length) const {
-  Snapshot snapshot{.length = length,
-                    .recurrent = floats(step_.recurrent, sizes_.recurrent),
-                    .history = floats(step_.history, sizes_.history),
-                    .kv_type = device_.info().target.half_type()};
-  if (length == 0) return snapshot;
-  const std::size_t matrix_bytes = length * sizes_.cache_columns * sizeof(Half);
-  snapshot.kv.resize(sizes_.cache_matrices * matrix_bytes);
-  for (std::size_t i = 0; i < sizes_.cache_matrices; ++i)
-    device_.download(&snapshot.kv[i * matrix_bytes], cache_matrix(i), matrix_bytes);
-  snapshot.hidden = hidden();
-  snapshot.logits = logits();
-  return snapshot;
-}
-
-void StateMemory::upload(const Snapshot& snapshot) {
-  // The cache is converted and checked first, so that a refusal changes nothing.
-  const DataType type = device_.info().target.half_type();
-  const std::size_t matrix_size = snapshot.length * sizes_.cache_columns;
-  std::vector<Half> cache(sizes_.cache_matrices * matrix_size);
-  std::vector<float> values(matrix_size);
-  for (std::size_t first = 0; first < cache.size(); first += matrix_size) {
-    widen(snapshot.kv_type, &snapshot.kv[first * size_of(snapshot.kv_type)], values);
-    narrow(values, type, &cache[first]);
-    widen(type, &cache[first], values);
-    if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
-      throw unavailable(
-          "the saved keys and values overflow the {} that this card computes in; use --device cpu",
-          name_of(type));
-    }
-  }
-
-  for (std::size_t first = 0; first < cache.size(); first += matrix_size) {
-    device_.upload(cache_matrix(first / matrix_size), &cache[first], matrix_size * sizeof(Half));
-  }
-  const auto send = [&](float* to, const std::vector<float>& from) {
-    if (!from.empty()) device_.upload(to, from.data(), from.size() * sizeof(float));
+std::array<std::span<std::byte>, 2> StateMemory::cached_rows(std::size_t matrix, int length) const {
+  const auto first_rows = [&](const kernels::CacheSpan& cache, int rows) {
+    return std::as_writable_bytes(
+        std::span(cache.data + matrix * cache.rows * sizes_.cache_columns, rows * sizes_.cache_columns));
   };
-  send(step_.recurrent, snapshot.recurrent);
-  send(step_.history, snapshot.history);
-  send(step_.hidden, snapshot.hidden);
-  send(step_.logits, snapshot.logits);
-}
-
-std::vector<float> StateMemory::floats(const float* from, std::size_t count) const {
-  std::vector<float> values(count);
-  if (count > 0) device_.download(values.data(), from, count * sizeof(float));
-  return values;
-}
-
-Half* StateMemory::cache_matrix(std::size_t index) const {
-  return step_.cache + index * step_.cache_rows * sizes_.cache_columns;
+  return {first_rows(step_.shared_cache, step_.shared_tokens),
+          first_rows(step_.cache, length - step_.shared_tokens)};
 }
 
 }  // namespace deltatune

@@ -11,11 +11,11 @@ VariantPointer wmma_attention();
 VariantPointer mma_attention();
 VariantPointer wgmma_attention();
 
-/// The packed query rows of each KV head, padded for any kernel.
-int query_rows(const ModelShape& shape, int tokens);
+/// The packed query rows of each KV head of each sequence.
+int query_rows(const Problem& problem);
 
 /// Writes the new keys and values to the cache, and the queries if the mixer has a buffer for them.
-void rotate(Queue& queue, const ModelShape& shape, int rows, const kernels::AttentionMixer& mixer);
+void rotate(Queue& queue, const ModelShape& shape, const Key& size, const kernels::AttentionMixer& mixer);
 
 /// The call's mixer with its queries, which are computed first unless they were given.
 kernels::AttentionMixer prepare_queries(Call& call);
@@ -29,6 +29,7 @@ class SplitAttention : public Variant {
   [[nodiscard]] std::optional<std::string> conflict(const Problem& problem,
                                                     const Knobs& knobs) const override;
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override;
+  [[nodiscard]] bool carries_over(const Problem& problem, const Choice& choice, int measured) const override;
   void launch(Call call) const final;
 
  protected:

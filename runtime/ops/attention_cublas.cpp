@@ -25,7 +25,18 @@ class CublasAttention : public Variant {
   }
 
   void launch(Call call) const override {
-    const kernels::Step& step = std::get<AttentionOperands>(call.operands).step;
+    const auto& operands = std::get<AttentionOperands>(call.operands);
+    Problem alone = call.problem;
+    alone.key.sequences = 1;
+    for (std::size_t i = 0; i < operands.steps.size(); ++i) {
+      AttentionOperands own = operands;
+      own.mixer.steps += i;
+      attend({call.queue, call.scratch, alone, call.choice, own}, operands.steps[i]);
+    }
+  }
+
+ private:
+  static void attend(Call call, const kernels::Step& step) {
     const kernels::AttentionHeads heads = attention_heads(call.problem.shape);
     const int block = std::min(call.knob("query_block_tokens"), call.rows());
     kernels::WindowSoftmax::Params window{prepare_queries(call)};
@@ -34,29 +45,32 @@ class CublasAttention : public Variant {
     window.scores = scores;
     window.weights = call.take<Half>(std::size_t{1} * block * heads.queries, key_window);
 
+    const auto attend_span = [&](const kernels::CacheSpan& cache, int first_key, int end) {
+      window.end_of_span = end;
+      for (window.first_key = first_key; window.first_key < end; window.first_key += key_window) {
+        window.keys = std::min(key_window, round_up(end - window.first_key, kernels::vector_size));
+        attend_window(call, cache, window.first_key - first_key, window, scores);
+      }
+    };
     for (int first = 0; first < step.tokens; first += block) {
       const int tokens = std::min(block, step.tokens - first);
-      const int keys = round_up(step.position + first + tokens, kernels::vector_size);
       window.first_row = first * heads.group();
       window.rows = tokens * heads.group();
-      for (window.first_key = 0; window.first_key < keys; window.first_key += key_window) {
-        window.keys = std::min(key_window, keys - window.first_key);
-        attend_window(call, step, window, scores);
-      }
+      attend_span(step.shared_cache, 0, step.shared_tokens);
+      attend_span(step.cache, step.shared_tokens, step.position + first + tokens);
     }
     merge_partials(call, window.mixer, 1);
   }
 
- private:
-  static void attend_window(Call& call, const kernels::Step& step,
+  static void attend_window(Call& call, const kernels::CacheSpan& cache, int first_row,
                             const kernels::WindowSoftmax::Params& window, float* scores) {
     constexpr std::int64_t dim = kernels::attention_dim;
     const kernels::AttentionHeads heads = attention_heads(call.problem.shape);
     const kernels::AttentionMixer& mixer = window.mixer;
-    const std::int64_t head_of_cache = step.cache_rows * dim;
+    const std::int64_t head_of_cache = cache.rows * dim;
     const std::int64_t head_of_rows = mixer.query_rows * dim;
     const std::int64_t head_of_scores = std::int64_t{window.rows} * window.keys;
-    const Half* keys = step.cache + heads.key_matrix(mixer.layer, 0) * head_of_cache + window.first_key * dim;
+    const Half* keys = cache.data + (mixer.layer * cache.layer_rows + first_row) * dim;
 
     call.queue.multiply({.m = window.rows,
                          .n = window.keys,

@@ -14,8 +14,9 @@ kernels::FlashShape flash_shape(const Call& call) {
 
 /// Half blocks while whole ones would not outnumber the multiprocessors, as the longest then sets the time.
 int preferred_query_block(const Problem& problem) {
-  return problem.key.tokens * problem.shape.query_heads <= 128 * 128 &&
-                 (problem.key.context == 0 || problem.key.tokens == 1)
+  const Key& key = problem.key;
+  if (key.sequences > 1) return key.tokens * attention_heads(problem.shape).group() <= 64 ? 64 : 128;
+  return key.tokens * problem.shape.query_heads <= 128 * 128 && (key.context == 0 || key.tokens <= few_tokens)
              ? 64
              : 128;
 }
@@ -24,7 +25,7 @@ class WmmaAttention : public SplitAttention {
  public:
   [[nodiscard]] std::string_view name() const override { return "wmma"; }
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    return fit_if(problem.target.has_wmma(), true);
+    return fit_if(problem.target.has_wmma(), problem.target.has_tensor_cores);
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
@@ -52,7 +53,7 @@ class MmaAttention : public SplitAttention {
  public:
   [[nodiscard]] std::string_view name() const override { return "mma"; }
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    return fit_if(problem.target.has_mma(), true);
+    return fit_if(problem.target.has_mma(), problem.target.has_tensor_cores);
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
@@ -90,7 +91,8 @@ class WgmmaAttention : public SplitAttention {
  private:
   void attend(Call& call, Grid grid, const kernels::AttentionMixer& mixer) const override {
     const kernels::FlashWgmma kernel{flash_shape(call)};
-    const TiledMatrix queries{mixer.queries, std::int64_t{kernel.shape.heads.kv} * mixer.query_rows,
+    const TiledMatrix queries{mixer.queries,
+                              std::int64_t{call.sequences()} * kernel.shape.heads.kv * mixer.query_rows,
                               kernels::attention_dim, kernels::attention_dim, kernel.shape.query_block};
     call.queue.launch(kernel, grid, {call.queue.map_tiles(queries), mixer});
   }

@@ -8,8 +8,9 @@ class RowAttentionVariant : public SplitAttention {
   [[nodiscard]] std::string_view name() const override { return "warp_per_row"; }
 
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    return fit_if(true,
-                  problem.key.tokens == 1 && (problem.key.context <= 1024 || !problem.target.has_mma()));
+    const Key& key = problem.key;
+    const bool is_small = key.tokens == 1 && key.sequences == 1 && key.context <= 1024;
+    return fit_if(true, is_small || (key.tokens <= few_tokens && !problem.target.prefers_mma()));
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {

@@ -10,7 +10,7 @@ class BlockDeltaNet : public Variant {
 
   [[nodiscard]] std::string_view name() const override { return wmma_ ? "wmma" : "scalar"; }
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    return fit_if(!wmma_ || problem.target.has_wmma(), true);
+    return fit_if(!wmma_ || problem.target.has_wmma(), !wmma_ || problem.target.has_tensor_cores);
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
@@ -29,9 +29,9 @@ class BlockDeltaNet : public Variant {
     const int operand_bytes = wmma_ ? 2 : 4;
     const kernels::ChunkParams params{convolve(call), take_chunk_records(call, chunk)};
     call.queue.launch(kernels::BlockSolve{heads, chunk, operand_bytes},
-                      {heads.values, ceil_div(call.rows(), chunk)}, params);
-    call.queue.launch(kernels::BlockScan{heads, chunk, j_splits, operand_bytes}, {j_splits, heads.values},
-                      params);
+                      {heads.values, ceil_div(call.rows(), chunk), call.sequences()}, params);
+    call.queue.launch(kernels::BlockScan{heads, chunk, j_splits, operand_bytes},
+                      {j_splits, heads.values, call.sequences()}, params);
     apply_gated_norm(call, params.mixer);
   }
 

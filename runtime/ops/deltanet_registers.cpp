@@ -19,11 +19,12 @@ struct Spread {
 /// Fills the card once. J-splits cost nothing but stop at two; segments need a prompt long enough to repay
 /// summarising them. The kernels follow the generation and not the card, so that a bundle has them.
 Spread preferred_spread(const Problem& problem) {
-  const int heads = problem.shape.value_heads;
+  const int heads = problem.key.sequences * problem.shape.value_heads;
   const int typical_room = target_for(problem.target.sm).multiprocessors / heads;
   if (typical_room < 2) return {1, 1};
   const int tokens = problem.key.tokens;
   const int j_splits = tokens < 3072 ? 2 : 1;
+  if (problem.key.sequences > 1) return {2, 1};
   if (tokens < 1536 || typical_room < 2 * j_splits) return {j_splits, 1};
   const int room = std::clamp(problem.target.multiprocessors / (heads * j_splits), 2, 8);
   return {j_splits, *(std::upper_bound(segment_counts.begin(), segment_counts.end(), room) - 1)};
@@ -36,7 +37,8 @@ class RegisterDeltaNet : public Variant {
   [[nodiscard]] std::string_view name() const override { return wgmma_ ? "wgmma" : "mma"; }
 
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    return fit_if(wgmma_ ? problem.target.has_wgmma() : problem.target.has_mma(), true);
+    return fit_if(wgmma_ ? problem.target.has_wgmma() : problem.target.has_mma(),
+                  problem.target.has_tensor_cores);
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
@@ -49,11 +51,12 @@ class RegisterDeltaNet : public Variant {
             {"stages", !target.has_async_copy() ? std::vector{1} : std::vector{2, 3},
              target.has_async_copy() ? 2 : 1},
             {"warps", wgmma_ ? std::vector{4, 8} : std::vector{2, 4, 8},
-             chunk == 64 && problem.key.tokens < 1024 ? 8 : 4}};
+             chunk == 64 && problem.key.tokens * problem.key.sequences < 1024 ? 8 : 4}};
   }
 
-  [[nodiscard]] std::optional<std::string> conflict(const Problem& /*problem*/,
+  [[nodiscard]] std::optional<std::string> conflict(const Problem& problem,
                                                     const Knobs& knobs) const override {
+    if (problem.key.sequences > 1 && value_of(knobs, "segments") > 1) return "only one sequence has segments";
     const int bands = value_of(knobs, "chunk") / 16;
     const int warps = value_of(knobs, "warps");
     if (warps == bands || warps == 2 * bands) return std::nullopt;
@@ -76,18 +79,19 @@ class RegisterDeltaNet : public Variant {
                                .records = take_chunk_records(call, chunk),
                                .segments = {call.knob("segments")}};
     if (wgmma_) {
-      const std::int64_t rows = std::int64_t{chunks} * chunk;
+      const std::int64_t rows = std::int64_t{call.sequences()} * params.mixer.sequence_rows;
       const int width = 2 * chunk;
       params.normalised =
           call.queue.map_tiles({params.mixer.normalised, rows, heads.channels(), heads.channels(), chunk});
       params.mixing = call.queue.map_tiles({params.records.mixing, rows * heads.values, width, width, chunk});
     }
-    call.queue.launch(kernels::Solve{heads, chunk, call.knob("warps")}, {heads.values, chunks},
-                      {params.mixer, params.records});
+    call.queue.launch(kernels::Solve{heads, chunk, call.knob("warps")},
+                      {heads.values, chunks, call.sequences()}, {params.mixer, params.records});
 
     const kernels::Scan scan{{heads, chunk, call.knob("j_splits"), call.knob("stages"), wgmma_ ? 1 : 0, 1}};
     if (params.segments.count > 1) find_start_states(call, scan.shape, params);
-    call.queue.launch(scan, {scan.shape.j_splits, heads.values, params.segments.count}, params);
+    call.queue.launch(scan, {scan.shape.j_splits, heads.values, params.segments.count * call.sequences()},
+                      params);
     if (!scan.applies_gated_norm()) apply_gated_norm(call, params.mixer);
   }
 

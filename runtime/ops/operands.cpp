@@ -11,7 +11,8 @@ Operands stand_in_operands(const Problem& problem) {
   const Key& key = problem.key;
   if (key.operation == Operation::deltanet) return kernels::DeltaMixer{.projected = somewhere};
   if (key.operation == Operation::attention) {
-    return AttentionOperands{.step = {.tokens = key.tokens, .position = key.context, .cache = somewhere}};
+    static const kernels::Step step{.cache = {.data = somewhere}, .tokens = 1};
+    return AttentionOperands{.steps = {&step, 1}};
   }
   if (is_schedule(key.operation)) return {};
   return ProjectionOperands{.projection = projection_of(problem)};

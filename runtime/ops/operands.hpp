@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <variant>
 
 #include "kernels/attention/mixer.hpp"
@@ -19,14 +20,13 @@ struct ProjectionOperands {
   kernels::Norm norm{};
   const void* weight = nullptr;
   void* out = nullptr;
-  const kernels::Step* step = nullptr;  ///< Only for logits.
 };
 
 struct AttentionOperands {
   /// The variant supplies the buffers for partial sums, and the queries unless they are given. If they are,
   /// the cache must hold the new keys and values too.
   kernels::AttentionMixer mixer{};
-  kernels::Step step{};  ///< The host's copy, for variants that cannot be captured.
+  std::span<const kernels::Step> steps;  ///< The host's copy, for variants that cannot be captured.
 };
 
 using Operands = std::variant<ProjectionOperands, kernels::DeltaMixer, AttentionOperands>;
@@ -41,6 +41,12 @@ inline kernels::AttentionHeads attention_heads(const ModelShape& shape) {
 /// As kernels::Residual.
 inline DataType residual_type(const Target& target) {
   return target.half_type() == DataType::bf16 ? DataType::bf16 : DataType::f32;
+}
+
+/// As kernels::Output.
+inline DataType output_type(const Projection& projection, const Target& target) {
+  if (projection.epilogue == Epilogue::logits) return DataType::f32;
+  return projection.normed() ? target.half_type() : residual_type(target);
 }
 
 /// Operands that only a survey can take.

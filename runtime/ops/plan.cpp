@@ -64,7 +64,7 @@ Choice Plan::tuned_or_default(const Problem& problem) const {
   const auto entry = tuned_.find(bucket(problem.key));
   if (entry == tuned_.end()) return default_choice(problem);
   const auto& [measured, choice] = *entry;
-  if (measured.tokens == problem.key.tokens) return choice;
+  if (measured.tokens == problem.key.tokens && measured.sequences == problem.key.sequences) return choice;
   const Variant& variant = *find_variant(problem.key.task(), choice.variant);
   return !objection_to(problem, choice) && variant.carries_over(problem, choice, measured.tokens)
              ? choice

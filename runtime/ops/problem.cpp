@@ -14,7 +14,8 @@
 namespace deltatune {
 namespace {
 
-constexpr std::array token_buckets{1, 32, 128, 512, 1024, 2048, 4096, 8192};
+constexpr std::array token_buckets{1, 8, 32, 128, 512, 1024, 2048, 4096, 8192};
+constexpr std::array batch_buckets{8, 64};
 constexpr int long_context_from = 4096;
 constexpr int long_context = 16384;
 
@@ -26,15 +27,35 @@ void add_keys(std::set<Key>& keys, const ModelShape& shape, int tokens, int cont
   }
 }
 
+/// One step of several sequences.
+void add_batch_keys(std::set<Key>& keys, const ModelShape& shape, int sequences) {
+  for (const auto& [task, runs] : tasks_of(shape)) {
+    if (is_projection(task.operation)) {
+      keys.insert(Key::of(task, sequences));
+    } else if (!is_schedule(task.operation)) {
+      keys.insert({task.operation,
+                   1,
+                   task.operation == Operation::attention ? typical_context(1, 0) : 0,
+                   {},
+                   sequences});
+    }
+  }
+}
+
+auto kind_of(const Key& key) {
+  return std::tuple(key.task(), key.tokens == 1, key.tokens <= few_tokens, key.sequences == 1,
+                    key.context >= long_context_from);
+}
+
 }  // namespace
 
 int typical_context(int tokens, int context) {
   if (context >= long_context_from) return long_context;
-  return tokens == 1 ? 1024 : 0;
+  return tokens <= few_tokens ? 1024 : 0;
 }
 
 int padded_rows(int tokens) {
-  if (tokens == 1) return 1;
+  if (tokens <= 8) return tokens == 1 ? 1 : 8;
   const auto sixteenth = static_cast<int>(std::bit_floor(static_cast<unsigned>(tokens)) / 16);
   return kernels::round_up(tokens, tokens <= 128 ? 16 : std::max(32, sixteenth));
 }
@@ -45,6 +66,7 @@ std::vector<Key> tuning_keys(const ModelShape& shape) {
     add_keys(keys, shape, tokens, 0);
     add_keys(keys, shape, tokens, long_context);
   }
+  for (const int sequences : batch_buckets) add_batch_keys(keys, shape, sequences);
   if (shape.max_positions >= prefill_key.tokens) keys.insert(prefill_key);
   return {keys.begin(), keys.end()};
 }
@@ -66,9 +88,9 @@ Key nearest_key(const std::set<Key>& keys, const Key& size) {
   Key nearest = size;
   double least = std::numeric_limits<double>::infinity();
   for (const Key& key : keys) {
-    if (key.task() != size.task() || (key.tokens == 1) != (size.tokens == 1)) continue;
-    if ((key.context >= long_context_from) != (size.context >= long_context_from)) continue;
-    const double distance = std::abs(std::log(static_cast<double>(key.tokens) / size.tokens));
+    if (kind_of(key) != kind_of(size)) continue;
+    const double distance =
+        std::abs(std::log(1.0 * key.tokens * key.sequences / size.tokens / size.sequences));
     if (distance < least) {
       least = distance;
       nearest = key;

@@ -19,6 +19,7 @@ struct Key {
   int tokens = 0;
   int context = 0;  ///< Tokens already in the cache. 0 for all but attention.
   Part part;
+  int sequences = 1;  ///< Each with up to `tokens`. Only mixers tell sequences apart.
 
   [[nodiscard]] Task task() const { return {operation, part}; }
   static Key of(const Task& task, int tokens, int context = 0) {
@@ -27,12 +28,17 @@ struct Key {
 
   bool operator==(const Key&) const = default;
   auto operator<=>(const Key& other) const {
-    return std::tuple(task(), tokens, context) <=> std::tuple(other.task(), other.tokens, other.context);
+    return std::tuple(task(), sequences, tokens, context) <=>
+           std::tuple(other.task(), other.sequences, other.tokens, other.context);
   }
 };
 
-/// No pass takes more tokens.
+/// No pass takes more tokens, or more sequences.
 constexpr int longest_slice = 16384;
+constexpr int most_sequences = 256;
+
+/// Up to this many tokens are like a step: reading the weights and the cache takes all the time.
+constexpr int few_tokens = 16;
 
 /// The one size at which each schedule is measured: long enough for all its values to differ.
 inline constexpr Key mlp_key{Operation::mlp, 8192};
@@ -51,8 +57,8 @@ std::vector<Key> tuning_keys(const ModelShape& shape);
 /// The keys that prompts of these lengths use.
 std::vector<Key> tuning_keys(const ModelShape& shape, const std::vector<int>& prompt_lengths);
 
-/// Of the keys with the same task and kind of context, the one nearest in tokens by ratio. A single
-/// token is a kind of its own. Without any, `size` itself.
+/// Of the keys with the same task and of the same kind, the one nearest in size by ratio. Without any, `size`
+/// itself. Kinds are one, a few or more tokens; one or many sequences; and a short or a long context.
 Key nearest_key(const std::set<Key>& keys, const Key& size);
 
 /// The key under which a product competes where activations may be rounded to this many bits.

@@ -1,16 +1,21 @@
 #pragma once
 
+#include <algorithm>
+
 #include "runtime/ops/variant.hpp"
 
 namespace deltatune {
 
 VariantPointer mat_vec_projection();
+VariantPointer thin_projection();
 VariantPointer wgmma_projection();
 VariantPointer cublaslt_projection();
 VariantPointer gemm_ex_projection();
 
 inline void apply_norm(Queue& queue, int width, const kernels::RmsNorm::Params& params) {
-  queue.launch(kernels::RmsNorm{width}, {ceil_div(params.rows, kernels::RmsNorm::warps)}, params);
+  constexpr int columns_per_warp = 1024;
+  const kernels::RmsNorm kernel{width, std::min(ceil_div(width, columns_per_warp), kernels::warp_size)};
+  queue.launch(kernel, {ceil_div(params.rows, kernel.rows())}, params);
 }
 
 /// The rows to multiply: the operand itself, or the residual after a pass through the norm.

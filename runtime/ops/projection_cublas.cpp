@@ -11,7 +11,7 @@ class CublasProjection : public Variant {
     return library_ == Product::Library::cublaslt ? "cublaslt" : "gemm_ex";
   }
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    return fit_if(problem.key.operation != Operation::head, true);
+    return fit_if(problem.key.operation != Operation::head || problem.key.tokens > 1, true);
   }
 
   /// An algorithm's tiles fill the card at the length it won at, and may leave half of it idle at the next.
@@ -27,14 +27,13 @@ class CublasProjection : public Variant {
   void launch(Call call) const override {
     const auto& operands = std::get<ProjectionOperands>(call.operands);
     const Projection& projection = operands.projection;
-    const Target& target = call.problem.target;
     Product product{.m = call.rows(),
                     .n = projection.weight_rows(),
                     .k = projection.inputs,
                     .a = {product_input(call, operands), projection.inputs},
                     .b = {operands.weight, projection.inputs},
                     .out = {operands.out, projection.out_stride},
-                    .out_type = projection.normed() ? target.half_type() : residual_type(target),
+                    .out_type = output_type(projection, call.problem.target),
                     .accumulate = !projection.normed(),
                     .library = library_,
                     .algorithm = call.choice.algorithm};

@@ -1,7 +1,14 @@
+// The products for so few tokens that the weights go straight from memory into registers.
 #include "runtime/ops/projection.hpp"
 
 namespace deltatune {
 namespace {
+
+kernels::MatVec::Params params_of(const ProjectionOperands& operands) {
+  const Projection& projection = operands.projection;
+  return {operands.in,  operands.norm,      operands.weight,
+          operands.out, projection.outputs, projection.out_stride};
+}
 
 class MatVecProjection : public Variant {
  public:
@@ -30,13 +37,36 @@ class MatVecProjection : public Variant {
                                  call.knob("outputs_per_warp"), projection.storage};
     call.queue.launch(kernel,
                       {ceil_div(projection.outputs, kernel.warps * kernel.outputs_per_warp), call.rows()},
-                      {operands.step, operands.in, operands.norm, operands.weight, operands.out,
-                       projection.outputs, projection.out_stride});
+                      params_of(operands));
+  }
+};
+
+class ThinProjection : public Variant {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "few_rows"; }
+  [[nodiscard]] Fit fit(const Problem& problem) const override {
+    return fit_if(problem.target.half_type() == DataType::bf16 && problem.key.tokens <= few_tokens, true);
+  }
+
+  /// Prefers so many warps that each has all its weights on their way at once.
+  [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
+    const int inputs = projection_of(problem).inputs * ceil_div(problem.key.tokens, 8);
+    return {{"warps", {2, 4, 8, 16}, inputs <= 1024 ? 4 : inputs <= 2048 ? 8 : 16}};
+  }
+
+  void launch(Call call) const override {
+    const auto& operands = std::get<ProjectionOperands>(call.operands);
+    const Projection& projection = operands.projection;
+    const kernels::ThinProduct kernel{projection.inputs, projection.epilogue, ceil_div(call.rows(), 8),
+                                      call.knob("warps")};
+    call.queue.launch(kernel, {ceil_div(projection.outputs, kernel.block_outputs())},
+                      {params_of(operands), call.rows()});
   }
 };
 
 }  // namespace
 
+VariantPointer thin_projection() { return std::make_unique<ThinProjection>(); }
 VariantPointer mat_vec_projection() { return std::make_unique<MatVecProjection>(); }
 
 }  // namespace deltatune

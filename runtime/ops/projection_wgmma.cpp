@@ -85,7 +85,7 @@ class WgmmaProjection : public Variant {
     const int epilogue = projection_of(problem).epilogue;
     const int tokens = problem.key.tokens;
     return fit_if(
-        problem.target.has_wgmma() && tokens > 1,
+        problem.target.has_wgmma() && tokens > 1 && epilogue != Epilogue::logits,
         epilogue == Epilogue::swiglu || (epilogue == Epilogue::store && (tokens <= 128 || tokens > 2048)));
   }
 

@@ -17,9 +17,6 @@ VariantPointer integer_projection();
 /// Writes the weights out in 16 bits, and hands them to `product`.
 VariantPointer expanded_projection(std::string_view name, VariantPointer product);
 
-/// `projection.weight_rows()` rows of Halves, gate above up.
-void expand(Queue& queue, const Projection& projection, const void* weight, Half* out);
-
 inline bool has_slabs(const Problem& problem) {
   return projection_of(problem).storage.layout == Storage::slabs;
 }
@@ -27,8 +24,7 @@ inline int slabs_across(const Projection& projection) { return projection.inputs
 inline int bands_of(const Projection& projection) { return projection.weight_rows() / kernels::slab_rows; }
 
 inline kernels::Results results_of(const ProjectionOperands& operands, int tokens) {
-  return {operands.step, operands.out, operands.projection.out_stride, tokens,
-          operands.projection.weight_rows()};
+  return {operands.out, operands.projection.out_stride, tokens, operands.projection.weight_rows()};
 }
 
 /// The values of the knob `splits`: into how many shares the inputs may be cut, to make more blocks.
@@ -49,7 +45,7 @@ inline void multiply_in_splits(Call& call, int splits,
   const kernels::Results results = results_of(operands, call.rows());
   if (splits == 1) return multiply(results);
   auto* partial_sums = call.take<float>(std::size_t{1} * splits * results.tokens, results.rows);
-  multiply({nullptr, partial_sums, results.rows, results.tokens, results.rows});
+  multiply({partial_sums, results.rows, results.tokens, results.rows});
   call.queue.launch(kernels::SumSplits{operands.projection.epilogue},
                     {ceil_div(results.rows / 2, kernels::SumSplits::threads()), results.tokens},
                     {partial_sums, splits, results});

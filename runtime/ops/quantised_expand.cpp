@@ -5,6 +5,18 @@
 namespace deltatune {
 namespace {
 
+/// A whole head in 16 bits would take gigabytes.
+constexpr int expanded_head_rows = 16384;
+
+/// Writes `projection.weight_rows()` rows of Halves, gate above up.
+void expand(Queue& queue, const Projection& projection, const void* weight, Half* out) {
+  const std::int64_t weights = std::int64_t{projection.weight_rows()} * projection.inputs;
+  queue.launch(kernels::Expand{projection.storage},
+               {static_cast<int>((weights - 1) / kernels::Expand::weights_per_block + 1)},
+               {static_cast<const kernels::u8*>(weight), out, projection.weight_rows(), projection.inputs,
+                projection.epilogue == Epilogue::swiglu});
+}
+
 class ExpandedProjection : public Variant {
  public:
   ExpandedProjection(std::string_view name, VariantPointer product)
@@ -28,17 +40,30 @@ class ExpandedProjection : public Variant {
 
   /// Writing and reading 16 bits a weight pays only where many tokens share it, or nothing better can run.
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
-    const int fewest_tokens = !has_slabs(problem) ? 2 : problem.target.has_mma() ? 512 : 32;
+    const int fewest_tokens = !has_slabs(problem) ? 2 : problem.target.prefers_mma() ? 512 : 32;
     return problem.key.tokens >= fewest_tokens && product_->promising(in_halves(problem), knobs);
   }
 
   void launch(Call call) const override {
-    auto operands = std::get<ProjectionOperands>(call.operands);
-    auto* halves = call.take<Half>(operands.projection.weight_rows(), operands.projection.inputs);
-    expand(call.queue, operands.projection, operands.weight, halves);
-    operands.weight = halves;
-    operands.projection.storage = {};
-    product_->launch({call.queue, call.scratch, in_halves(call.problem), call.choice, operands});
+    const auto& whole = std::get<ProjectionOperands>(call.operands);
+    const Projection& projection = whole.projection;
+    const bool in_pieces = projection.epilogue == Epilogue::logits;
+    const int longest = in_pieces ? std::min(expanded_head_rows, projection.outputs) : projection.outputs;
+    ProjectionOperands piece = whole;
+    piece.projection.outputs = longest;
+    auto* halves = call.take<Half>(piece.projection.weight_rows(), projection.inputs);
+    piece.weight = halves;
+    for (int first = 0; first < projection.outputs; first += longest) {
+      piece.projection.outputs = std::min(longest, projection.outputs - first);
+      piece.projection.storage = projection.storage;
+      expand(call.queue, piece.projection,
+             static_cast<const std::byte*>(whole.weight) +
+                 projection.storage.bytes(kernels::i64{first} * projection.inputs),
+             halves);
+      piece.projection.storage = {};
+      if (in_pieces) piece.out = static_cast<float*>(whole.out) + first;
+      product_->launch({call.queue, call.scratch, in_halves(call.problem), call.choice, piece});
+    }
   }
 
  private:
@@ -52,14 +77,6 @@ class ExpandedProjection : public Variant {
 };
 
 }  // namespace
-
-void expand(Queue& queue, const Projection& projection, const void* weight, Half* out) {
-  const std::int64_t weights = std::int64_t{projection.weight_rows()} * projection.inputs;
-  queue.launch(kernels::Expand{projection.storage},
-               {static_cast<int>((weights - 1) / kernels::Expand::weights_per_block + 1)},
-               {static_cast<const kernels::u8*>(weight), out, projection.weight_rows(), projection.inputs,
-                projection.epilogue == Epilogue::swiglu});
-}
 
 VariantPointer expanded_projection(std::string_view name, VariantPointer product) {
   return std::make_unique<ExpandedProjection>(name, std::move(product));

@@ -8,7 +8,7 @@
 namespace deltatune {
 namespace {
 
-constexpr int few_tokens = 64;
+constexpr int longest_tile = 64;
 
 /// What a multiprocessor needs to keep its memory and its cores busy.
 constexpr int wanted_warps = 8;
@@ -19,7 +19,7 @@ class TiledProjection : public Variant {
     // A second band halves the reads of shared memory, and doubles the registers.
     const bool has_room = !in_bytes() && projection_of(problem).storage.format().stored_bits < 8;
     const int bands = has_room && on_tensor_cores(problem) && problem.key.tokens > 16 ? 2 : 1;
-    const int warps = problem.key.tokens > few_tokens ? 8 : 4;
+    const int warps = on_tensor_cores(problem) && (bands == 1 || problem.key.tokens > longest_tile) ? 8 : 4;
     const std::vector<int> splits = possible_splits(projection_of(problem));
     const auto enough = std::find_if(splits.begin(), splits.end() - 1, [&](int count) {
       return warps_per_multiprocessor(problem, bands, count) >= wanted_warps;
@@ -65,13 +65,13 @@ class TiledProjection : public Variant {
   [[nodiscard]] virtual bool in_bytes() const { return false; }
   [[nodiscard]] virtual const void* prepared(Call& /*call*/, const Half* in) const { return in; }
   [[nodiscard]] virtual bool on_tensor_cores(const Problem& problem) const {
-    return problem.target.has_mma() && problem.target.has_tensor_cores;
+    return problem.target.prefers_mma();
   }
 
  private:
   [[nodiscard]] int tile_tokens(const Problem& problem) const {
     const auto tokens = static_cast<int>(std::bit_ceil(static_cast<unsigned>(problem.key.tokens)));
-    return on_tensor_cores(problem) ? std::clamp(tokens, 8, few_tokens)
+    return on_tensor_cores(problem) ? std::clamp(tokens, 8, longest_tile)
                                     : std::min(tokens, in_bytes() ? 16 : 8);
   }
 
@@ -87,7 +87,7 @@ class FewRowsProjection : public TiledProjection {
  public:
   [[nodiscard]] std::string_view name() const override { return "few_rows"; }
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    return fit_if(has_slabs(problem) && problem.key.tokens <= few_tokens,
+    return fit_if(has_slabs(problem) && problem.key.tokens <= longest_tile,
                   on_tensor_cores(problem) || problem.key.tokens <= 16);
   }
 };
@@ -98,7 +98,7 @@ class MmaProjection : public TiledProjection {
 
   /// It decodes each weight again for every tile of tokens, so expanding once wins in the end.
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    return fit_if(has_slabs(problem) && on_tensor_cores(problem) && problem.key.tokens > few_tokens,
+    return fit_if(has_slabs(problem) && on_tensor_cores(problem) && problem.key.tokens > longest_tile,
                   problem.key.tokens < 1024);
   }
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
@@ -113,9 +113,8 @@ class IntegerProjection : public TiledProjection {
 
   [[nodiscard]] Fit fit(const Problem& problem) const override {
     const Target& target = problem.target;
-    return fit_if(
-        has_slabs(problem) && target.has_byte_products() && problem.key.part.activation_bits == 8,
-        !target.has_wgmma() && (!target.has_mma() || !target.has_tensor_cores || problem.key.tokens > 1));
+    return fit_if(has_slabs(problem) && target.has_byte_products() && problem.key.part.activation_bits == 8,
+                  !target.has_wgmma() && (!target.prefers_mma() || problem.key.tokens > 1));
   }
 
   /// A knob with one value, so that every profile and report that shows the choice shows its cost.

@@ -22,8 +22,8 @@ const std::vector<VariantPointer>& variants_of(const Task& task) {
                                        scalar_deltanet(), recurrent_deltanet());
   static const auto attention =
       list_of(row_attention(), wgmma_attention(), mma_attention(), wmma_attention(), cublas_attention());
-  static const auto projection =
-      list_of(mat_vec_projection(), wgmma_projection(), cublaslt_projection(), gemm_ex_projection());
+  static const auto projection = list_of(mat_vec_projection(), thin_projection(), wgmma_projection(),
+                                         cublaslt_projection(), gemm_ex_projection());
   static const auto quantised = list_of(integer_projection(), one_row_projection(), slab_wgmma_projection(),
                                         few_rows_projection(), slab_mma_projection(), mat_vec_projection(),
                                         expanded_projection("expand", cublaslt_projection()),

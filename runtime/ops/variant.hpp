@@ -19,7 +19,8 @@ struct Knob {
   int preferred;
 };
 
-/// One launch of an operation, over `problem.key.tokens` rows. The Step says how many of them are real.
+/// One launch of an operation, over `problem.key.tokens` rows of each sequence. The Steps say how many are
+/// real.
 struct Call {
   Queue& queue;
   Scratch scratch;
@@ -29,6 +30,7 @@ struct Call {
 
   [[nodiscard]] int knob(std::string_view name) const { return value_of(choice.knobs, name); }
   [[nodiscard]] int rows() const { return problem.key.tokens; }
+  [[nodiscard]] int sequences() const { return problem.key.sequences; }
 
   template <class T>
   T* take(std::size_t rows, std::size_t columns) {
@@ -67,7 +69,7 @@ class Variant {
     return true;
   }
 
-  /// False if the launches depend on the host's copy of the Step.
+  /// False if the launches depend on the host's copy of the Steps.
   [[nodiscard]] virtual bool capturable() const { return true; }
 
   virtual void launch(Call call) const = 0;

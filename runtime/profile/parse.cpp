@@ -155,7 +155,8 @@ ModelProfile read_model(const Field& field, std::vector<std::string>& unknown_op
       continue;
     }
     const PassSize size = read_size(item);
-    const Key key = Key::of(*task, size.tokens, size.context);
+    Key key = Key::of(*task, size.tokens, size.context);
+    if (const auto sequences = item.find("sequences")) key.sequences = sequences->integer(1, most_sequences);
     if (!model.entries.emplace(key, read_entry(item)).second) {
       throw item.complaint(fmt::format("is the second entry for {}; remove one", label_of(key)));
     }

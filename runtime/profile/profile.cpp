@@ -20,7 +20,8 @@ std::string label_of(const Card& card) {
 
 std::string label_of(const Key& key) {
   const std::string context = key.context > 0 ? fmt::format("+{}", key.context) : "";
-  return fmt::format("{}/{}{}", name_of(key.task()), key.tokens, context);
+  const std::string sequences = key.sequences > 1 ? fmt::format("{}x", key.sequences) : "";
+  return fmt::format("{}/{}{}{}", name_of(key.task()), sequences, key.tokens, context);
 }
 
 std::string label_of_weights(const ModelShape& shape, int activation_bits) {

@@ -27,7 +27,8 @@ struct Card {
 
   /// Whether the same kernels run on the same generation of hardware.
   [[nodiscard]] bool is_kin_of(const Card& other) const {
-    return sm == other.sm && target_sm == other.target_sm && emulated == other.emulated;
+    return sm == other.sm && target_sm == other.target_sm && emulated == other.emulated &&
+           has_tensor_cores(name, sm) == has_tensor_cores(other.name, other.sm);
   }
   [[nodiscard]] bool is(const Card& other) const { return is_kin_of(other) && name == other.name; }
 };
@@ -37,7 +38,7 @@ Card card_of(const DeviceInfo& device);
 /// Such as "NVIDIA H200 (sm_90)", or "NVIDIA H200 (sm_90, emulating sm_75)".
 std::string label_of(const Card& card);
 
-/// Such as "attention/128", or "attention/128+8192" after a context.
+/// Such as "attention/128", "attention/128+8192" after a context, or "deltanet/64x1" for 64 sequences.
 std::string label_of(const Key& key);
 
 /// What tells passes of the same dimensions apart, such as "q4_k+q6_k". Empty for a model in 16 bits.

@@ -44,6 +44,7 @@ std::optional<Target> target_of(const Card& card) {
   if (std::ranges::count(known_generations, card.target_sm) == 0) return std::nullopt;
   Target target = target_for(card.target_sm);
   if (card.multiprocessors > 0) target.multiprocessors = card.multiprocessors;
+  target.has_tensor_cores = has_tensor_cores(card.name, card.target_sm);
   return target;
 }
 

@@ -21,10 +21,12 @@
 #include "kernels/model/digest.cuh"
 #include "kernels/model/embed.cuh"
 #include "kernels/model/score.cuh"
+#include "kernels/model/sum_hidden.cuh"
 #include "kernels/model/take_last.cuh"
 #include "kernels/projection/mat_vec.cuh"
 #include "kernels/projection/rms_norm.cuh"
 #include "kernels/projection/swiglu.cuh"
+#include "kernels/projection/thin_product.cuh"
 #include "kernels/projection/tile_product.cuh"
 #include "kernels/quantised/expand.cuh"
 #include "kernels/quantised/repack.cuh"
@@ -44,16 +46,17 @@ void instantiate() {
 constexpr DeltaHeads delta{16, 32};
 constexpr AttentionHeads attention{8, 2};
 
-template void instantiate<Convolve{delta, 8}, GatedNorm{delta}, Recurrence{delta, 4}, DeltaStep{delta},
+template void instantiate<Convolve{delta, 8}, GatedNorm{delta}, Recurrence{delta, 4}, DeltaStep{delta, 8, 16},
                           BlockSolve{delta, 16, 4}, BlockScan{delta, 16, 4, 4}, BlockScan{delta, 32, 4, 2},
                           Solve{delta, 64, 4}, Scan{{delta, 64, 1, 2, 1, 1}},
                           Summarise{{delta, 32, 2, 3, 0, 0}}, Chain{delta}>();
 template void instantiate<Rotate{attention, 64}, RowAttention{attention}, Merge{attention, 16},
                           WindowSoftmax{attention}, BlockAttention{attention, 32, 64},
                           FlashMma{{attention, 64, 32, 1}}, FlashWgmma{{attention, 128, 80, 2}}>();
-template void instantiate<RmsNorm{1024}, SwiGlu{3584}, MatVec{1024, Epilogue::swiglu, 4, 2},
-                          TileProduct{Epilogue::swiglu, 128, 256, 4, 0}, Embed{1024}, TakeLast{1024},
-                          Conclude{1024}, Score{1000}, Digest{2}>();
+template void
+instantiate<RmsNorm{2560, 3}, ThinProduct{1024, Epilogue::swiglu, 2, 4}, SumHidden{1024}, SwiGlu{3584},
+            MatVec{1024, Epilogue::swiglu, 4, 2}, TileProduct{Epilogue::swiglu, 128, 256, 4, 0}, Embed{1024},
+            TakeLast{1024}, Conclude{1024}, Score{1000}, Digest{2}>();
 
 constexpr Storage q4_k{Storage::slabs, static_cast<int>(WeightType::q4_k)};
 constexpr Storage q6_k{Storage::slabs, static_cast<int>(WeightType::q6_k)};

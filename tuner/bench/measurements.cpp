@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "runtime/engine/weights.hpp"
 #include "runtime/support/errors.hpp"
 #include "tuner/workloads/device_data.hpp"
 #include "tuner/workloads/operations.hpp"
@@ -15,6 +16,8 @@ constexpr int usual_decode_context = 1024;
 
 /// Decoding goes back to its context after this many steps.
 constexpr int decode_steps = 32;
+
+constexpr std::array batch_sizes{8, 64};
 
 }  // namespace
 
@@ -34,12 +37,25 @@ std::vector<Measurement> Measurements::rows(const std::vector<int>& lengths) {
   for (const int context : std::set{usual_decode_context, std::max(usual_decode_context, lengths.back())}) {
     if (context + decode_steps > shape.max_positions) continue;
     rows.push_back({fmt::format("decode/{}", context), 1, work_of_pass(shape, 1, context), "", 0,
-                    [=, this] { return BatchStopwatch{start_decode(context)}; }});
+                    [=, this] { return BatchStopwatch{start_decode(context, 1)}; }});
+  }
+  for (const int count : batch_sizes) {
+    if (usual_decode_context + decode_steps > shape.max_positions || !fits_the_card(count)) continue;
+    rows.push_back({fmt::format("batch/{}", count), count, work_of_batch(shape, count, usual_decode_context),
+                    "", 0, [=, this] { return BatchStopwatch{start_decode(usual_decode_context, count)}; }});
   }
   add_prefills("default", false);
   for (const int tokens : lengths) add_mixers(rows, tokens);
   for (const int tokens : lengths) add_operations(rows, tokens);
   return rows;
+}
+
+/// A batch that is too large is left out, so that a small card's run still succeeds.
+bool Measurements::fits_the_card(int sequences) const {
+  const StateSizes sizes(plan_.shape());
+  const std::size_t each =
+      sizes.fixed_bytes() + sizes.bytes_per_token() * (usual_decode_context + decode_steps);
+  return stand_in_weights(plan_.shape()).bytes + sequences * each < device_.info().total_memory / 5 * 4;
 }
 
 Backend& Measurements::engine(bool tuned) {
@@ -65,13 +81,31 @@ Stopwatch Measurements::start_prefill(bool tuned, int tokens) {
   };
 }
 
-Stopwatch Measurements::start_decode(int context) {
-  const std::shared_ptr<SequenceState> prompt = engine(true).start(context + decode_steps, nullptr);
-  prompt->append(random_ids(context, plan_.shape().vocabulary));
-  return [this, prompt, sequence = std::shared_ptr<SequenceState>()]() mutable {
-    if (!sequence || sequence->length() == prompt->length() + decode_steps) sequence = prompt->fork();
-    const std::array next{sequence->best_token()};
-    return device_.time([&] { sequence->append(next); });
+Stopwatch Measurements::start_decode(int context, int count) {
+  struct Batch {
+    std::vector<std::unique_ptr<SequenceState>> sequences;
+    std::vector<Token> next;
+    std::vector<Addition> additions;
+  };
+  Backend& backend = engine(true);
+  const auto batch = std::make_shared<Batch>(Batch{.next = std::vector<Token>(count)});
+  for (int i = 0; i < count; ++i) {
+    batch->sequences.push_back(backend.start(context + decode_steps, nullptr));
+    batch->additions.push_back({batch->sequences.back().get(), std::span(batch->next).subspan(i, 1)});
+  }
+  // Each computes its own prompt: forks would share one cache, and find it in L2.
+  return [this, &backend, batch, context, ids = random_ids(context + count, plan_.shape().vocabulary)] {
+    for (std::size_t i = 0; i < batch->sequences.size(); ++i) {
+      SequenceState& sequence = *batch->sequences[i];
+      if (sequence.length() == context + decode_steps) sequence.reset();
+      if (sequence.length() == 0) sequence.append(std::span(ids).subspan(i, context));
+      batch->next[i] = sequence.best_token();
+    }
+    return device_.time([&] {
+      for (const std::exception_ptr& failure : backend.append(batch->additions)) {
+        if (failure) std::rethrow_exception(failure);
+      }
+    });
   };
 }
 
@@ -102,7 +136,8 @@ void Measurements::add_mixers(std::vector<Measurement>& rows, int tokens) {
                              }};
     rows.push_back(operation(
         fmt::format("{}/{}", name, tokens), {Operation::deltanet, tokens}, [=, this](const Problem& problem) {
-          return tokens == 1 ? deltanet_mixer(device_, problem, 1) : deltanet_core(device_, problem, inputs);
+          return plan_.choose(problem.key).variant == "step" ? deltanet_mixer(device_, problem, tokens)
+                                                             : deltanet_core(device_, problem, inputs);
         }));
   };
   if (plan_.shape().count(LayerKind::deltanet) > 0) {

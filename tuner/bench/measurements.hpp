@@ -33,7 +33,8 @@ class Measurements {
  private:
   Backend& engine(bool tuned);
   Stopwatch start_prefill(bool tuned, int tokens);
-  Stopwatch start_decode(int context);
+  Stopwatch start_decode(int context, int count);
+  [[nodiscard]] bool fits_the_card(int sequences) const;
   void add_mixers(std::vector<Measurement>& rows, int tokens);
   void add_operations(std::vector<Measurement>& rows, int tokens);
 

@@ -59,4 +59,16 @@ Work work_of_pass(const ModelShape& shape, int tokens, int context) {
   return total;
 }
 
+Work work_of_batch(const ModelShape& shape, int sequences, int context) {
+  Work total;
+  for (const auto& [task, runs] : tasks_of(shape)) {
+    if (is_schedule(task.operation)) continue;
+    const bool shares_weights = is_projection(task.operation);
+    const Work work = work_of(shape, Key::of(task, shares_weights ? sequences : 1, context));
+    const int times = shares_weights ? runs : runs * sequences;
+    total = {total.operations + times * work.operations, total.bytes + times * work.bytes};
+  }
+  return total;
+}
+
 }  // namespace deltatune

@@ -20,4 +20,7 @@ std::map<Task, int> tasks_over_all_tokens(const ModelShape& shape, int tokens);
 /// counts.
 Work work_of_pass(const ModelShape& shape, int tokens, int context);
 
+/// One step of several sequences.
+Work work_of_batch(const ModelShape& shape, int sequences, int context);
+
 }  // namespace deltatune

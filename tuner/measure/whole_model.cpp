@@ -16,9 +16,10 @@ namespace {
 constexpr double logit_tolerance = 0.06;
 
 /// One engine, and a sequence that holds the context.
-class Pass {
+class TimedPass {
  public:
-  Pass(TunedChoices choices, std::unique_ptr<Backend> engine, std::span<const std::int32_t> ids, int context)
+  TimedPass(TunedChoices choices, std::unique_ptr<Backend> engine, std::span<const std::int32_t> ids,
+            int context)
       : choices_(std::move(choices)),
         engine_(std::move(engine)),
         new_ids_(ids.subspan(context)),
@@ -32,7 +33,7 @@ class Pass {
   double run() {
     if (context_) {
       sequence_ = nullptr;
-      sequence_ = context_->fork();
+      sequence_ = context_->fork(context_->length() + static_cast<int>(new_ids_.size()));
     } else {
       sequence_->reset();
     }
@@ -88,12 +89,12 @@ class WholeModel : public Experiment {
 
  private:
   /// Keeps the last two: one of them is the holder in the next comparison.
-  std::shared_ptr<Pass> pass_for(const TunedChoices& choices) {
+  std::shared_ptr<TimedPass> pass_for(const TunedChoices& choices) {
     if (latest_ && latest_->choices() == choices) return latest_;
     if (!earlier_ || earlier_->choices() != choices) {
       earlier_ = nullptr;
       auto engine = make_engine(device_, weights_, defaults_.with(choices), {.may_shorten_slices = false});
-      earlier_ = std::make_shared<Pass>(choices, std::move(engine), ids_, context_);
+      earlier_ = std::make_shared<TimedPass>(choices, std::move(engine), ids_, context_);
     }
     std::swap(earlier_, latest_);
     return latest_;
@@ -105,7 +106,7 @@ class WholeModel : public Experiment {
   int context_;
   std::vector<std::int32_t> ids_;
   std::vector<float> expected_;
-  std::shared_ptr<Pass> earlier_, latest_;
+  std::shared_ptr<TimedPass> earlier_, latest_;
 };
 
 }  // namespace

@@ -36,7 +36,7 @@ Weights measure_weights(Session& session, const ModelShape& shape, const Ledger&
 void put_in_order(std::vector<Key>& keys, const Weights& weights) {
   std::ranges::sort(keys, {}, [&](const Key& key) {
     const bool is_mixer = !is_projection(key.operation);
-    return std::tuple(-weights.at(key.task()), is_mixer, key.task(), key.context, key.tokens);
+    return std::tuple(-weights.at(key.task()), is_mixer, key.task(), key.sequences, key.context, key.tokens);
   });
 }
 
@@ -66,7 +66,8 @@ void tune_operations(Session& session, const ModelShape& shape, Ledger& ledger) 
   for (std::size_t i = 0; i < keys.size() && Clock::now() < end; ++i) {
     const Key& key = keys[i];
     if (i > 0 && keys[i - 1].task() != key.task()) hints = {};
-    if (i > 0 && keys[i - 1].context != key.context) hints.hopeless_variants.clear();
+    if (i > 0 && (keys[i - 1].context != key.context || keys[i - 1].sequences != key.sequences))
+      hints.hopeless_variants.clear();
     hints.winners = ledger.winners_around(key);
     hints.barred = ledger.racy[key.task()];
     hints.barred.insert(ledger.timed_out[key.task()].begin(), ledger.timed_out[key.task()].end());

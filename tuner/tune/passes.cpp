@@ -16,6 +16,8 @@ class PassTuner {
       : session_(session), shape_(shape), ledger_(ledger) {
     for (const Key& key : ledger.pending) {
       if (is_schedule(key.operation)) schedules_.push_back(key);
+      // A pass of one sequence would never meet these.
+      if (key.sequences > 1 || (key.operation == Operation::head && key.tokens > 1)) continue;
       if (is_schedule(key.operation) || ledger.entries.contains(key)) {
         keys_by_size_[{key.tokens, key.context}].push_back(key);
       }

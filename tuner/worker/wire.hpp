@@ -26,15 +26,17 @@ inline void from_json(const Message& json, Fault& fault) {
   while (fault != Fault::none && json != name_of(fault)) fault = Fault(static_cast<int>(fault) - 1);
 }
 
-// A journal's ids are hashes of this text, so a key without a part keeps the text that it always had.
+// A journal's ids are hashes of this text, so a plain key keeps the text that it always had.
 inline void to_json(Message& json, const Key& key) {
   json = {{"operation", key.operation}, {"tokens", key.tokens}, {"context", key.context}};
   if (key.part != Part()) json["task"] = name_of(key.task());
+  if (key.sequences > 1) json["sequences"] = key.sequences;
 }
 
 inline void from_json(const Message& json, Key& key) {
   key = {json.at("operation"), json.at("tokens"), json.at("context")};
   if (json.contains("task")) key.part = parse_task(json.at("task").get<std::string>()).value().part;
+  key.sequences = json.value("sequences", 1);
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, sm, shared_bytes, multiprocessors, has_tensor_cores)

@@ -14,27 +14,28 @@ class AttentionWorkload : public Rig {
  public:
   AttentionWorkload(Device& device, const Problem& problem, int tokens, bool core)
       : Rig(device, problem), tokens_(tokens), core_(core) {
-    start_sequence(LayerKind::attention, tokens, position_);
-    cache_ =
-        span_of(half_, step_.cache,
-                (std::size_t{2} * heads_.kv * step_.cache_rows + kernels::cache_overhang) * attention_width);
-    cache_.tile(cached_.values());
+    start_sequences(LayerKind::attention, tokens, position_);
+    for (const kernels::Step& step : steps_) {
+      cache_ = span_of(half_, step.cache.data,
+                       (step.cache.layer_rows + kernels::cache_overhang) * attention_width);
+      cache_.tile(cached_.values());
+    }
     results_ = {out_.part(0, tokens_ * heads_.out_width()), cache_};
 
     const DeviceSpan turns = allocate(DataType::f32, 2 * turns_.size());
     device.upload(turns.data, turns_.data(), turns_.size() * sizeof(double));
     mixer_ = {
-        .step = device_step_,
+        .steps = device_steps_,
         .weights = {upload(query_norm_).as<float>(), upload(key_norm_).as<float>(), turns.as<double>(),
                     problem.shape.norm_epsilon},
-        .projected = upload(projected_, rows_ * heads_.projected_width()).as<Half>(),
+        .projected = first_of_all(upload_rows(projected_, heads_.projected_width())),
         .queries = core ? upload(queries_, heads_.kv * query_rows_ * attention_width).as<Half>() : nullptr,
-        .out = out_.as<Half>()};
+        .out = first_of_all(out_)};
     for (const int kv_head : std::set{0, heads_.kv - 1}) sample(kv_head);
   }
 
  private:
-  [[nodiscard]] Operands operands(int /*run*/) const override { return AttentionOperands{mixer_, step_}; }
+  [[nodiscard]] Operands operands(int /*run*/) const override { return AttentionOperands{mixer_, steps_}; }
 
   void prepare() override {
     out_.poison();
@@ -78,7 +79,7 @@ class AttentionWorkload : public Rig {
   }
 
   [[nodiscard]] std::size_t in_cache(int matrix, std::size_t row) const {
-    return (matrix * step_.cache_rows + row) * attention_width;
+    return (matrix * steps_.back().cache.rows + row) * attention_width;
   }
   [[nodiscard]] oracle::Values projected(std::size_t token, int column) const {
     return projected_.run(token * heads_.projected_width() + column, attention_width);
@@ -93,10 +94,9 @@ class AttentionWorkload : public Rig {
 
   std::size_t tokens_;
   bool core_;
-  std::size_t rows_ = problem_.key.tokens;
   int position_ = problem_.key.context;
   kernels::AttentionHeads heads_ = attention_heads(problem_.shape);
-  std::size_t query_rows_ = query_rows(problem_.shape, problem_.key.tokens);
+  std::size_t query_rows_ = query_rows(problem_);
 
   Pattern projected_{half_, noise(1, noise_period)};
   Pattern cached_{half_, noise(2, noise_period)};
@@ -105,7 +105,7 @@ class AttentionWorkload : public Rig {
   Pattern key_norm_{DataType::f32, noise(5, attention_width, 0.1F, 1)};
   std::vector<double> turns_ = turns_per_position(problem_.shape);
 
-  DeviceSpan out_ = allocate(half_, rows_* heads_.out_width());
+  DeviceSpan out_ = allocate_rows(heads_.out_width());
   DeviceSpan cache_{};
   kernels::AttentionMixer mixer_{};
 };

@@ -19,10 +19,10 @@ class DeltaNetRig : public Rig {
       : Rig(device, problem),
         tokens_(tokens),
         start_{DataType::f32, zero_state ? std::vector{0.0F} : noise(9, noise_period, 0.3F)} {
-    start_sequence(LayerKind::deltanet, tokens, 0);
-    state_ = span_of(DataType::f32, step_.recurrent, std::size_t{1} * heads_.values * state_size);
+    start_sequences(LayerKind::deltanet, tokens, 0);
+    state_ = span_of(DataType::f32, steps_.back().recurrent, std::size_t{1} * heads_.values * state_size);
     results_ = {out_.part(0, tokens_ * heads_.out_width()), state_};
-    mixer_ = {.step = device_step_, .out = out_.as<Half>()};
+    mixer_ = {.steps = device_steps_, .out = first_of_all(out_)};
   }
 
   [[nodiscard]] Operands operands(int /*run*/) const override { return mixer_; }
@@ -53,14 +53,13 @@ class DeltaNetRig : public Rig {
   }
 
   std::size_t tokens_;
-  std::size_t rows_ = problem_.key.tokens;
   kernels::DeltaHeads heads_ = delta_heads(problem_.shape);
   std::size_t channels_ = heads_.channels();
   kernels::DeltaMixer mixer_{};
 
  private:
   Pattern start_;
-  DeviceSpan out_ = allocate(half_, rows_* heads_.out_width());
+  DeviceSpan out_ = allocate_rows(heads_.out_width());
   DeviceSpan state_{};
 };
 
@@ -68,11 +67,11 @@ class MixerWorkload : public DeltaNetRig {
  public:
   MixerWorkload(Device& device, const Problem& problem, int tokens)
       : DeltaNetRig(device, problem, tokens, false) {
-    history_ = span_of(DataType::f32, step_.history, (conv_taps - 1) * channels_);
+    history_ = span_of(DataType::f32, steps_.back().history, (conv_taps - 1) * channels_);
     results_.push_back(history_);
     mixer_.weights = {upload(taps_).as<Half>(), upload(decay_rate_, heads_.values).as<float>(),
                       upload(dt_bias_).as<float>(), upload(norm_).as<float>(), problem.shape.norm_epsilon};
-    mixer_.projected = upload(projected_, rows_ * heads_.projected_width()).as<Half>();
+    mixer_.projected = first_of_all(upload_rows(projected_, heads_.projected_width()));
     sample([&](oracle::DeltaRule& rule, int head, std::size_t token) { return advance(rule, head, token); });
     for (std::size_t i = 0; i < conv_taps - 1; ++i)
       state_samples_.emplace_back().add(history_, i * channels_, before_conv(tokens_ + i, 0, channels_));

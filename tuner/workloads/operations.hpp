@@ -28,8 +28,8 @@ struct DeltaInputs {
   std::function<double(int, double)> beta = [](int /*head*/, double draw) { return oracle::sigmoid(draw); };
 };
 
-/// From normalised q, k, v and gates to the output before its norm, and the final state. Needs more than one
-/// row.
+/// From normalised q, k, v and gates to the output before its norm, and the final state. Needs one
+/// sequence, and a variant other than `step`.
 std::unique_ptr<Rig> deltanet_core(Device& device, const Problem& problem, const DeltaInputs& inputs);
 
 /// The gate of the published benchmarks: logsigmoid(draw) / 16.

@@ -42,10 +42,6 @@ class ProjectionWorkload : public Rig {
  public:
   ProjectionWorkload(Device& device, const Problem& problem) : Rig(device, problem) {
     upload_weights();
-    if (projection_.epilogue == Epilogue::logits) {
-      step_.logits = out_.as<float>();
-      upload_step();
-    }
     results_ = {out_};
     // A diagonal of runs across the output meets every band of rows and of columns.
     const int samples = rows_ == 1 ? 8 : 64;
@@ -77,8 +73,7 @@ class ProjectionWorkload : public Rig {
                               in_.data,
                               {scale_.as<float>(), problem_.shape.norm_epsilon},
                               weights_.get() + run % copies_ * weight_stride_,
-                              out_.data,
-                              device_step_};
+                              out_.data};
   }
 
   [[nodiscard]] int runs_timed_together() const override { return copies_; }
@@ -121,10 +116,7 @@ class ProjectionWorkload : public Rig {
   DeviceSpan in_ = upload(in_values_, rows_* projection_.inputs);
   DeviceSpan scale_ = upload(scale_values_);
   Buffer weights_ = device_.allocate(copies_ * weight_stride_);
-  DataType out_type_ = projection_.epilogue == Epilogue::logits ? DataType::f32
-                       : projection_.normed()                   ? half_
-                                                                : residual_;
-  DeviceSpan out_ = allocate(out_type_, rows_* projection_.outputs);
+  DeviceSpan out_ = allocate(output_type(projection_, problem_.target), rows_* projection_.outputs);
 };
 
 }  // namespace

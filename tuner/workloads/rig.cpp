@@ -111,18 +111,29 @@ DeviceSpan Rig::span_of(DataType type, void* data, std::size_t count) const {
   return {&device_, type, static_cast<std::byte*>(data), count};
 }
 
-void Rig::start_sequence(LayerKind kind, int tokens, int position) {
-  ModelShape one_layer = problem_.shape;
-  one_layer.layers = {kind};
-  sequence_ = std::make_unique<StateMemory>(device_, one_layer, position + tokens);
-  step_ = sequence_->step(tokens, position);
-  upload_step();
+DeviceSpan Rig::allocate_rows(std::size_t width) {
+  const std::size_t count = problem_.key.tokens * width;
+  return allocate(half_, problem_.key.sequences * count).part((problem_.key.sequences - 1) * count, count);
 }
 
-void Rig::upload_step() {
-  auto* on_device = allocate(DataType::f32, sizeof step_ / sizeof(float)).as<kernels::Step>();
-  device_.upload(on_device, &step_, sizeof step_);
-  device_step_ = on_device;
+DeviceSpan Rig::upload_rows(const Pattern& pattern, std::size_t width) {
+  const DeviceSpan last = allocate_rows(width);
+  span_of(half_, first_of_all(last), problem_.key.sequences * last.count).tile(pattern.values());
+  last.tile(pattern.values());
+  return last;
+}
+
+void Rig::start_sequences(LayerKind kind, int tokens, int position) {
+  ModelShape one_layer = problem_.shape;
+  one_layer.layers = {kind};
+  for (int i = 0; i < problem_.key.sequences; ++i) {
+    steps_.push_back(sequences_.emplace_back(pool_, one_layer, position + tokens).step(tokens, position));
+    steps_.back().first_row = i * problem_.key.tokens;
+  }
+  const std::size_t bytes = std::span(steps_).size_bytes();
+  auto* on_device = allocate(DataType::f32, bytes / sizeof(float)).as<kernels::Step>();
+  device_.upload(on_device, steps_.data(), bytes);
+  device_steps_ = on_device;
 }
 
 std::unique_ptr<Workload> make_workload(Device& device, const Problem& problem) {

@@ -45,15 +45,21 @@ class Rig : public Workload {
   DeviceSpan upload(const Pattern& pattern, std::size_t count = 0);
   [[nodiscard]] DeviceSpan span_of(DataType type, void* data, std::size_t count) const;
 
-  /// A state for one layer of the kind, and its Step on the device.
-  void start_sequence(LayerKind kind, int tokens, int position);
-  void upload_step();
+  /// The problem's sequences, each with a state for one layer of the kind. Only the last one's is checked.
+  void start_sequences(LayerKind kind, int tokens, int position);
+
+  /// Rows of this width for all sequences, of which it gives the last one's.
+  DeviceSpan allocate_rows(std::size_t width);
+  DeviceSpan upload_rows(const Pattern& pattern, std::size_t width);
+  [[nodiscard]] Half* first_of_all(const DeviceSpan& last_rows) const {
+    return last_rows.as<Half>() - (problem_.key.sequences - 1) * last_rows.count;
+  }
 
   Device& device_;
   Problem problem_;
   DataType half_ = problem_.target.half_type();
-  kernels::Step step_{};
-  const kernels::Step* device_step_ = nullptr;
+  std::vector<kernels::Step> steps_;
+  const kernels::Step* device_steps_ = nullptr;
 
   std::vector<DeviceSpan> results_;  ///< All that a run writes.
   std::vector<Sample> output_samples_, state_samples_;
@@ -64,7 +70,8 @@ class Rig : public Workload {
   static oracle::Deviation compare(const std::vector<Sample>& samples);
 
   std::vector<Buffer> buffers_;
-  std::unique_ptr<StateMemory> sequence_;
+  StatePool pool_{device_};
+  std::vector<StateMemory> sequences_;
   std::shared_ptr<Buffer> scratch_;  ///< Shared with the stopwatches that were recorded with it.
   std::size_t scratch_bytes_ = 0;
   DeviceSpan totals_;

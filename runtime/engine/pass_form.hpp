@@ -1,0 +1,71 @@
+// How sequences share a pass. Their rows lie end to end, so a projection sees one matrix. Mixers are launched
+// once for each group of sequences of about the same length.
+#pragma once
+
+#include <compare>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "kernels/model/launch.hpp"
+#include "runtime/backend/backend.hpp"
+#include "runtime/ops/problem.hpp"
+#include "runtime/ops/scratch.hpp"
+
+namespace deltatune {
+
+/// Longer prompts fill the card by themselves, and are each a group.
+constexpr int longest_in_a_group = 2048;
+
+struct Group {
+  int tokens = 0;  ///< At most, of each sequence.
+  int sequences = 1;
+  int context = 0;  ///< Typical of the longest.
+
+  [[nodiscard]] Key key(Operation mixer) const {
+    return {mixer, tokens, mixer == Operation::attention ? context : 0, {}, sequences};
+  }
+
+  auto operator<=>(const Group&) const = default;
+};
+
+/// What a pass leaves, beside the sequences' states.
+struct Yield {
+  bool logits = false;  ///< With the hidden state and a Verdict, for each sequence.
+  std::optional<Reading> reading;
+
+  [[nodiscard]] bool needs_every_row() const { return reading && reading != Reading::last_hidden; }
+
+  auto operator<=>(const Yield&) const = default;
+};
+
+/// All that a pass's launches depend on. Passes of the same form share a graph.
+struct PassForm {
+  int rows = 0;
+  std::vector<Group> groups;  ///< Longest first.
+  Group last;                 ///< Each sequence's last token, as a step of its own.
+  Yield yield;
+
+  /// The Steps come longest first.
+  static PassForm of(std::span<const kernels::Step> steps, const Yield& yield);
+
+  [[nodiscard]] bool is_one_step_each() const { return groups.front().tokens == 1; }
+  [[nodiscard]] int step_count() const;
+
+  auto operator<=>(const PassForm&) const = default;
+};
+
+/// The rows of a slice that so many tokens of one sequence use up. Groups need scratch for their longest.
+int footprint_of(int tokens);
+
+/// What the host sends before a pass, in one copy.
+struct PassHeader {
+  PassHeader(const PassForm& form, Scratch space);
+
+  kernels::Verdict* verdicts;
+  kernels::Step* steps;
+  kernels::Step* last_steps;  ///< The same as `steps` if those are one token each.
+  Token* ids;                 ///< One more than the rows, as each row is scored by the next one's.
+};
+
+}  // namespace deltatune
