@@ -41,7 +41,7 @@ bool is_empty(const Product& product) { return std::min({product.m, product.n, p
 
 Blas::Blas(const Context& context, const DeviceInfo& card)
     : context_(context),
-      half_type_(card.target.half_type()),
+      target_(card.target),
       lt_{open_cublas_lt(context.driver(), card.sm)},
       classic_{open_cublas_beside(lt_)},
       workspace_(context.allocate(blas_workspace_bytes)) {
@@ -65,7 +65,7 @@ std::string Blas::version() const {
 void Blas::multiply(const Product& product, CUstream stream) {
   if (is_empty(product)) return;
   const Context::Scope scope(context_);
-  const Gemm gemm(product, half_type_);
+  const Gemm gemm(product, target_);
   cublasStatus_t status = CUBLAS_STATUS_NOT_SUPPORTED;
   if (product.library == Product::Library::cublaslt) {
     status = prepared(gemm, product.algorithm).run(product, workspace_.get(), stream);
@@ -84,7 +84,7 @@ void Blas::multiply(const Product& product, CUstream stream) {
 std::vector<std::string> Blas::algorithms(const Product& product) {
   if (is_empty(product)) return {};
   const Context::Scope scope(context_);
-  return prepared(Gemm(product, half_type_), "").algorithms();
+  return prepared(Gemm(product, target_), "").algorithms();
 }
 
 LtProduct& Blas::prepared(const Gemm& gemm, const std::string& algorithm) {
@@ -106,15 +106,14 @@ cublasStatus_t Blas::run_gemm_ex(const Gemm& gemm, const Product& product, CUstr
     return classic_.gemm(handle, gemm.transform_a, CUBLAS_OP_N, product.n, product.m, product.k, &alpha,  //
                          product.b.data, gemm.a.type, leading(gemm.a),                                    //
                          product.a.data, gemm.b.type, leading(gemm.b), &beta,                             //
-                         product.out.data, gemm.c.type, leading(gemm.c), CUBLAS_COMPUTE_32F,
-                         CUBLAS_GEMM_DEFAULT);
+                         product.out.data, gemm.c.type, leading(gemm.c), gemm.compute, CUBLAS_GEMM_DEFAULT);
   }
   return classic_.batched_gemm(handle, gemm.transform_a, CUBLAS_OP_N, product.n, product.m, product.k,
                                &alpha,                                                                    //
                                product.b.data, gemm.a.type, leading(gemm.a), gemm.a.batch_stride,         //
                                product.a.data, gemm.b.type, leading(gemm.b), gemm.b.batch_stride, &beta,  //
                                product.out.data, gemm.c.type, leading(gemm.c), gemm.c.batch_stride,       //
-                               gemm.batches, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+                               gemm.batches, gemm.compute, CUBLAS_GEMM_DEFAULT);
 }
 
 }  // namespace deltatune::cuda

@@ -26,7 +26,7 @@ class Blas {
   cublasStatus_t run_gemm_ex(const Gemm& gemm, const Product& product, CUstream stream);
 
   const Context& context_;
-  DataType half_type_;
+  Target target_;
   LtApi lt_;
   ClassicApi classic_;
   Buffer workspace_;

@@ -35,13 +35,16 @@ cublasStatus_t set_attribute(Setter set, const Descriptor& descriptor, Attribute
 
 }  // namespace
 
-Gemm::Gemm(const Product& product, DataType half_type)
-    : a(product.b_is_k_by_n ? transposed(product.b, half_type, product.k, product.n, product.batches)
-                            : transposed(product.b, half_type, product.n, product.k, product.batches)),
-      b(transposed(product.a, half_type, product.m, product.k, product.batches)),
+Gemm::Gemm(const Product& product, const Target& target)
+    : a(product.b_is_k_by_n
+            ? transposed(product.b, target.half_type(), product.k, product.n, product.batches)
+            : transposed(product.b, target.half_type(), product.n, product.k, product.batches)),
+      b(transposed(product.a, target.half_type(), product.m, product.k, product.batches)),
       c(transposed(product.out, product.out_type, product.m, product.n, product.batches)),
       transform_a(product.b_is_k_by_n ? CUBLAS_OP_N : CUBLAS_OP_T),
-      batches(product.batches) {}
+      batches(product.batches),
+      compute(target.has_mma() && !target.has_tensor_cores ? CUBLAS_COMPUTE_32F_PEDANTIC
+                                                           : CUBLAS_COMPUTE_32F) {}
 
 LtProduct::LtProduct(const LtApi& api, cublasLtHandle_t handle, const Gemm& gemm,
                      const std::string& algorithm)
@@ -86,7 +89,7 @@ cublasStatus_t LtProduct::run(const Product& product, void* workspace, cudaStrea
 
 LtProduct::Descriptor<cublasLtMatmulDescOpaque_t> LtProduct::describe_operation() const {
   cublasLtMatmulDesc_t created = nullptr;
-  api_.check(api_.cublasLtMatmulDescCreate(&created, CUBLAS_COMPUTE_32F, CUDA_R_32F), describing);
+  api_.check(api_.cublasLtMatmulDescCreate(&created, gemm_.compute, CUDA_R_32F), describing);
   Descriptor<cublasLtMatmulDescOpaque_t> operation(created, api_.cublasLtMatmulDescDestroy);
   api_.check(set_attribute(api_.cublasLtMatmulDescSetAttribute, operation, CUBLASLT_MATMUL_DESC_TRANSA,
                            static_cast<std::int32_t>(gemm_.transform_a)),

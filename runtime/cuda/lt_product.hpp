@@ -8,6 +8,7 @@
 
 #include "runtime/cuda/blas_api.hpp"
 #include "runtime/device/queue.hpp"
+#include "runtime/device/target.hpp"
 
 namespace deltatune::cuda {
 
@@ -22,11 +23,12 @@ struct Gemm {
     auto operator<=>(const Operand&) const = default;
   };
 
-  Gemm(const Product& product, DataType half_type);
+  Gemm(const Product& product, const Target& target);
 
   Operand a, b, c;
   cublasOperation_t transform_a;
   int batches;
+  cublasComputeType_t compute;  ///< The pedantic one keeps cuBLAS off tensor cores.
 
   auto operator<=>(const Gemm&) const = default;
 };

@@ -75,6 +75,29 @@ TEST_F(FakeCard, OfAnUnknownGenerationFallsBackAndSaysSo) {
   EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("sm_170"), HasSubstr("sm_120"))));
 }
 
+TEST_F(FakeCard, WithoutTensorCoresKeepsCublasOffThem) {
+  fake::card().sm = 75;
+  for (const auto& [name, has_none] :
+       {std::pair("NVIDIA GeForce GTX 1660 Ti", true), std::pair("Tesla T4", false),
+        std::pair("NVIDIA T1000 8GB", true), std::pair("NVIDIA GeForce RTX 2060", false)}) {
+    fake::card().name = name;
+    reopen({});
+    EXPECT_NE(device->info().target.has_tensor_cores, has_none) << name;
+    const Buffer matrix = device->allocate(1024);
+    for (const auto library : {Product::Library::cublaslt, Product::Library::gemm_ex}) {
+      fake::card().was_pedantic = !has_none;
+      algorithm_that_runs({.m = 8,
+                           .n = 8,
+                           .k = 8,
+                           .a = {matrix.get(), 8},
+                           .b = {matrix.get(), 8},
+                           .out = {matrix.get() + 256, 8},
+                           .library = library});
+      EXPECT_EQ(fake::card().was_pedantic, has_none) << name;
+    }
+  }
+}
+
 TEST_F(FakeCard, NamesTheKernelThatItRefuses) {
   const auto refusal = [&](const KernelSpec& kernel, bool load) {
     return failure_of(ErrorKind::unavailable, [&] {

@@ -10,10 +10,31 @@
 
 namespace deltatune {
 
-using Ids = std::vector<std::int32_t>;
+using IdList = std::vector<std::int32_t>;
 
 /// More than any expected case has.
 constexpr std::size_t all_tokens = 2000;
+
+inline IdList prompt(std::size_t length, int seed = 1) {
+  IdList ids(length);
+  for (std::size_t i = 0; i < length; ++i)
+    ids[i] = static_cast<std::int32_t>((i * i * 31 + i * 7 + 1) * seed % 500);
+  return ids;
+}
+
+/// Unlike the tiny model: odd widths, grouped heads, an untied head, and DeltaNet last.
+inline ModelShape other_shape() {
+  return {.hidden = 136,
+          .mlp = 200,
+          .vocabulary = 501,
+          .max_positions = 1 << 18,
+          .tied_head = false,
+          .layers = {LayerKind::attention, LayerKind::deltanet},
+          .query_heads = 3,
+          .kv_heads = 1,
+          .key_heads = 1,
+          .value_heads = 2};
+}
 
 inline void append_in_slices(SequenceState& sequence, std::span<const std::int32_t> ids, std::size_t slice) {
   for (std::size_t first = 0; first < ids.size(); first += slice)

@@ -44,7 +44,7 @@ class GgufModels : public EngineTest {
   }
 
  private:
-  static void expect_to_go_on_with(SequenceState& sequence, const Ids& greedy_ids) {
+  static void expect_to_go_on_with(SequenceState& sequence, const IdList& greedy_ids) {
     for (const std::int32_t id : greedy_ids) {
       EXPECT_EQ(sequence.best_token(), id) << "after " << sequence.length() << " tokens";
       sequence.append(std::array{id});
@@ -58,11 +58,12 @@ TEST_P(GgufModels, SlowGiveTheExpectedLogitsInEveryType) { expect_the_logits_of(
 /// Snapshots and views share a layout, so agreeing with the CPU's means having its order of heads.
 TEST_P(GgufModels, ScoreAndKeepTheirStateAsTheCpuDoes) {
   const Checkpoint checkpoint = open_checkpoint(grouped);
-  const Ids ids{5, 300, 17, 912, 44, 44, 601, 8, 77, 1000, 230};
+  const IdList ids{5, 300, 17, 912, 44, 44, 601, 8, 77, 1000, 230};
   const auto reference = make_cpu_backend(checkpoint);
   const auto expected = reference->start(16, nullptr);
   const auto backend = engine(checkpoint);
   const auto sequence = backend->start(16, nullptr);
+  for (SequenceState* each : {sequence.get(), expected.get()}) each->append(std::array{3});
   EXPECT_LE(relative_distance(sequence->score(ids), expected->score(ids)), allowed_error());
   EXPECT_LE(relative_distance(sequence->snapshot().recurrent, expected->snapshot().recurrent),
             allowed_error());

@@ -11,27 +11,6 @@ namespace {
 
 using testing::HasSubstr;
 
-Ids prompt(std::size_t length, int seed = 1) {
-  Ids ids(length);
-  for (std::size_t i = 0; i < length; ++i)
-    ids[i] = static_cast<std::int32_t>((i * i * 31 + i * 7 + 1) * seed % 500);
-  return ids;
-}
-
-/// Unlike the tiny model: odd widths, grouped heads, an untied head, and DeltaNet last.
-ModelShape other_shape() {
-  return {.hidden = 136,
-          .mlp = 200,
-          .vocabulary = 501,
-          .max_positions = 1 << 18,
-          .tied_head = false,
-          .layers = {LayerKind::attention, LayerKind::deltanet},
-          .query_heads = 3,
-          .kv_heads = 1,
-          .key_heads = 1,
-          .value_heads = 2};
-}
-
 class Sequences : public EngineTest {
  protected:
   /// Gives the tensor F32 values of the test's own.
@@ -51,13 +30,14 @@ TEST_P(Sequences, ScoreAndEndAsTheReferenceDoes) {
   const auto expected = reference->start(64, nullptr);
   const auto backend = engine(checkpoint_);
   const auto sequence = backend->start(64, nullptr);
+  for (SequenceState* each : {sequence.get(), expected.get()}) each->append(prompt(2, 3));
   EXPECT_LE(relative_distance(sequence->score(prompt(21)), expected->score(prompt(21))), tolerance() / 10);
   EXPECT_LE(relative_distance(sequence->logits(), expected->logits()), tolerance());
   EXPECT_LE(relative_distance(sequence->hidden(), expected->hidden()), tolerance());
 }
 
 TEST_P(Sequences, MoveToTheCpuAndBack) {
-  const Ids ids = prompt(30);
+  const IdList ids = prompt(30);
   const auto reference = make_cpu_backend(checkpoint_);
   const auto whole = reference->start(30, nullptr);
   whole->append(ids);
@@ -80,7 +60,7 @@ TEST_P(Sequences, ShareGraphsWithoutMeeting) {
   const auto shared = engine(checkpoint_);
   const auto run = [&](Backend& backend, int seed, std::vector<float>& logits) {
     const auto sequence = backend.start(6000, nullptr);
-    for (const int edge : on_gpu() ? Ids{16, 128, 512, 2048, 16, 128, 512, 2048} : Ids{16}) {
+    for (const int edge : on_gpu() ? IdList{16, 128, 512, 2048, 16, 128, 512, 2048} : IdList{16}) {
       sequence->append(prompt(edge + 1 + (seed * edge + sequence->length()) % 10, seed));
       sequence->append(prompt(1, seed));
     }
@@ -103,7 +83,7 @@ TEST_P(Sequences, ForkAndResetExactly) {
   const auto sequence = backend->start(40, nullptr);
   sequence->append(prompt(9));
   const std::vector<float> at_fork = sequence->logits();
-  const auto fork = sequence->fork();
+  const auto fork = sequence->fork(40);
   sequence->append(prompt(5, 2));
   EXPECT_EQ(fork->logits(), at_fork);
   fork->append(prompt(5, 2));
@@ -166,7 +146,8 @@ TEST_P(LargeCache, OffsetsCrossTwoToTheThirtyOne) {
   const auto large = backend->start(shape.max_positions, nullptr);
   for (SequenceState* sequence : {small.get(), large.get()}) append_in_slices(*sequence, prompt(200), 199);
   EXPECT_EQ(large->logits(), small->logits());
-  EXPECT_EQ(large->snapshot().kv, small->snapshot().kv);
+  const Snapshot of_large = large->snapshot(), of_small = small->snapshot();
+  EXPECT_TRUE(std::ranges::equal(of_large.kv, of_small.kv));
 }
 
 const std::vector<Bench> attentions{

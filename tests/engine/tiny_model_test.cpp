@@ -15,7 +15,7 @@ class TinyModel : public EngineTest {
     const auto sequence = backend->start(1100, nullptr);
     double worst = 0;
     for (const ExpectedCase& example : expected_cases(DELTATUNE_TEST_DATA "/tiny-model")) {
-      const Ids& ids = example.ids;
+      const IdList& ids = example.ids;
       if (ids.size() < shortest || ids.size() > longest) continue;
       sequence->reset();
       append_in_slices(*sequence, ids, slice);

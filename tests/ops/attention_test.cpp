@@ -5,8 +5,8 @@ namespace {
 
 class Attention : public VariantTest {
  protected:
-  void check(int tokens, int context) {
-    const Problem size = problem(awkward_shape(), Operation::attention, tokens, context);
+  void check(int tokens, int context, int sequences = 1) {
+    const Problem size = problem(awkward_shape(), Operation::attention, tokens, context, sequences);
     if (beyond_the_card(size)) GTEST_SKIP() << "not for this card";
     expect_correct(*attention_mixer(device(), size, tokens), size);
   }
@@ -15,6 +15,7 @@ class Attention : public VariantTest {
 TEST_P(Attention, StartsAPrompt) { check(91, 0); }
 TEST_P(Attention, ContinuesFromTheCache) { check(21, 333); }
 TEST_P(Attention, TakesOneToken) { check(1, 160); }
+TEST_P(Attention, TakesSeveralSequences) { check(5, 100, 3); }
 TEST_P(Attention, SlowReachesFarBack) { check(on_gpu() ? 300 : 3, 8300); }
 
 const std::vector<Bench> attention_variants{

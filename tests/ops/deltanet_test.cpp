@@ -57,6 +57,14 @@ TEST_P(DeltaNet, MeetsTheAccuracyTableWhereItIsHardest) {
     expect_accuracy(row, never_forgets, false, true);
 }
 
+TEST_P(DeltaNet, MixesSeveralSequences) {
+  const Problem size = problem(awkward_shape(), Operation::deltanet, 67, 0, 3);
+  Choice unsegmented = choice(size);
+  if (unsegmented.knobs.contains("segments")) unsegmented.knobs["segments"] = 1;
+  const Outcome outcome = deltanet_mixer(device(), size, 67)->check(unsegmented);
+  EXPECT_LE(outcome.error, outcome.tolerance);
+}
+
 TEST_P(DeltaNet, MixesWithHistoryAndPartialChunks) {
   for (const int tokens : {2, 67, 200}) {
     const Problem size = problem(awkward_shape(), Operation::deltanet, tokens);
@@ -111,14 +119,17 @@ INSTANTIATE_TEST_SUITE_P(Gpu, DeltaNet, testing::ValuesIn(on_the_gpu(deltanet_va
 
 class DeltaNetStep : public VariantTest {};
 
-TEST_P(DeltaNetStep, TakesOneTokenWithAnyGrouping) {
+TEST_P(DeltaNetStep, TakesAFewTokensWithAnyGrouping) {
   for (const int group : {1, 3}) {
     ModelShape shape = awkward_shape();
     shape.key_heads = 2;
     shape.value_heads = 2 * group;
-    const Problem size = problem(shape, Operation::deltanet, 1);
-    ASSERT_FALSE(beyond_the_card(size));
-    expect_correct(*deltanet_mixer(device(), size, 1), size);
+    for (const auto& [tokens, sequences] :
+         {std::pair(1, 1), std::pair(2, 1), std::pair(8, 1), std::pair(1, 9)}) {
+      const Problem size = problem(shape, Operation::deltanet, tokens, 0, sequences);
+      ASSERT_FALSE(beyond_the_card(size));
+      expect_correct(*deltanet_mixer(device(), size, tokens), size);
+    }
   }
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "runtime/engine/pass.hpp"
+#include "runtime/engine/pass_survey.hpp"
 #include "runtime/ops/catalog.hpp"
 #include "tests/harness/failure.hpp"
 
@@ -28,7 +29,7 @@ TEST(Lengths, ArePaddedLittleAndToFewValues) {
     ASSERT_EQ(padded_rows(rows), rows);
     values.insert(rows);
   }
-  EXPECT_LE(values.size(), 101);
+  EXPECT_LE(values.size(), 102);
 }
 
 TEST(Generations, AreReadAsPeopleSpellThem) {
@@ -67,13 +68,26 @@ TEST(Catalog, PrunesWhatDoesNotFitBeforeCompiling) {
   EXPECT_THAT(candidates({smallest(), target_for(61), key}), testing::Not(testing::Contains(large)));
 }
 
+TEST(Catalog, GivesCardsWithoutTensorCoresDefaultsThatUseNone) {
+  Target target = target_for(75);
+  target.has_tensor_cores = false;
+  for (const char* size : {"0.8B", "9B:Q4_K_M"}) {
+    const ModelShape shape = released_shape(size).value();
+    for (const Key& key : tuning_keys(shape)) {
+      EXPECT_THAT(default_choice({shape, target, key}).variant,
+                  testing::Not(testing::AnyOf(HasSubstr("mma"), "one_row")));
+    }
+  }
+}
+
 TEST(Plans, TakeTheNearestBucketOfTheSameKind) {
   const Choice rows{"warp_per_row", {{"key_splits", 2}}};
   const Plan plan(smallest(), target_for(86), {{{Operation::attention, 512, 16384}, rows}});
   EXPECT_EQ(plan.choose({Operation::attention, 544, 5000}), rows);
   EXPECT_NE(plan.choose({Operation::attention, 544, 4000}), rows);
   EXPECT_NE(plan.choose({Operation::attention, 896, 5000}), rows);
-  EXPECT_EQ(plan.bucket({Operation::deltanet, 16}).tokens, 32);
+  EXPECT_EQ(plan.bucket({Operation::deltanet, 16}).tokens, 8);
+  EXPECT_EQ(plan.bucket({Operation::deltanet, 1, 0, {}, 48}).sequences, 64);
   EXPECT_EQ(plan.entries_used(), 1);
   EXPECT_EQ(plan.entries_needed(), tuning_keys(smallest()).size());
 }
@@ -109,9 +123,11 @@ TEST(Plans, FollowSettingsInEveryProductOfAPass) {
   const ModelWeights weights = stand_in_weights(plan.shape()).weights;
   Survey survey;
   Scratch nowhere = survey.scratch();
-  const kernels::Step prompt{.tokens = 128, .cache = nowhere.take<Half>(1)};
-  enqueue_pass(survey, {plan, weights, 0, nowhere.take<PassHeader>(1), nullptr, nowhere},
-               PassForm::of(128, 0, PassForm::Ending::state), {prompt, prompt});
+  kernels::Step prompt{.cache = {.data = nowhere.take<Half>(1)}, .tokens = 128};
+  const PassForm form = PassForm::of({&prompt, 1}, {});
+  PassHeader header(form, nowhere);
+  header.steps = &prompt;
+  enqueue_pass(survey, {plan, weights, 0, nullptr, nowhere}, form, header, header);
   EXPECT_THAT(survey.products, testing::Not(testing::IsEmpty()));
   EXPECT_THAT(survey.products, testing::Each(testing::Field(&Product::library, Product::Library::gemm_ex)));
 }

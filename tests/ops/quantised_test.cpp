@@ -35,12 +35,13 @@ class QuantisedTest : public VariantTest {
       const std::size_t type = i / operations.size();
       if (!on_gpu() && i % operations.size() != type % operations.size()) continue;
       const Operation operation = operations.at(i % operations.size());
-      const Problem size{shape_in_slabs(),
-                         target(),
-                         {tokens == 1 && operation == Operation::deltanet_in ? Operation::head : operation,
-                          tokens,
-                          0,
-                          {types[type], 0, activation_bits}}};
+      const Problem size{
+          shape_in_slabs(),
+          target(),
+          {tokens <= few_tokens && operation == Operation::deltanet_in ? Operation::head : operation,
+           tokens,
+           0,
+           {types[type], 0, activation_bits}}};
       SCOPED_TRACE(name_of(size.key.task()));
       if (beyond_the_card(size)) GTEST_SKIP() << "not for this card";
       expect_correct(*projection(device(), size), size);

@@ -23,9 +23,9 @@ inline ModelShape awkward_shape() {
 /// Tests the choice that its settings describe.
 class VariantTest : public OnDevice {
  protected:
-  [[nodiscard]] Problem problem(const ModelShape& shape, Operation operation, int tokens,
-                                int context = 0) const {
-    return {shape, target(), {operation, padded_rows(tokens), context}};
+  [[nodiscard]] Problem problem(const ModelShape& shape, Operation operation, int tokens, int context = 0,
+                                int sequences = 1) const {
+    return {shape, target(), {operation, padded_rows(tokens), context, {}, sequences}};
   }
 
   [[nodiscard]] static Choice choice(const Problem& problem) {

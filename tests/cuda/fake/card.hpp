@@ -13,10 +13,12 @@ struct Card {
   int sm = 90;
   int shared_bytes = 227 << 10;
   bool lt_has_kernels = true;
+  const char* name = "Fake card";
 
   int live_handles = 0;
   bool loaded_ptx = false;
   bool launched_early = false;
+  bool was_pedantic = false;
   int last_algorithm = 0;  ///< cuBLASLt's count from 1; 0 is cublasGemmEx.
 };
 

@@ -96,7 +96,9 @@ std::size_t cublasLtGetVersion() { return 120901; }
 const char* cublasLtGetStatusName(cublasStatus_t) { return "FAKE"; }
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) { return make_table(handle); }
 cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) { return drop_table(handle); }
-cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* made, cublasComputeType_t, cudaDataType_t) {
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* made, cublasComputeType_t compute,
+                                        cudaDataType_t) {
+  card().was_pedantic = compute == CUBLAS_COMPUTE_32F_PEDANTIC;
   return make_table(made);
 }
 cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t made) { return drop_table(made); }
@@ -185,7 +187,8 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
                                           cudaDataType a_type, int lda, long long a_stride, const void* b,
                                           cudaDataType b_type, int ldb, long long b_stride, const void* beta,
                                           void* c, cudaDataType c_type, int ldc, long long c_stride,
-                                          int batches, cublasComputeType_t, cublasGemmAlgo_t) {
+                                          int batches, cublasComputeType_t compute, cublasGemmAlgo_t) {
+  card().was_pedantic = compute == CUBLAS_COMPUTE_32F_PEDANTIC;
   if (!handle->has_workspace) return CUBLAS_STATUS_ALLOC_FAILED;
   card().last_algorithm = 0;
   return multiply(handle->stream, transform_a == CUBLAS_OP_T, m, n, k, batches, {a, a_type, lda, a_stride},

@@ -103,7 +103,7 @@ CUresult cuGetErrorString(CUresult, const char** text) { return *text = "refused
 CUresult cuDeviceGetCount(int* count) { return *count = 1, CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice* device, int index) { return *device = index, CUDA_SUCCESS; }
 CUresult cuDeviceGetName(char* name, int size, CUdevice) {
-  return std::snprintf(name, size, "Fake card"), CUDA_SUCCESS;
+  return std::snprintf(name, size, "%s", card().name), CUDA_SUCCESS;
 }
 CUresult cuDeviceGetPCIBusId(char* bus, int, CUdevice) { return *bus = '\0', CUDA_SUCCESS; }
 CUresult cuDeviceTotalMem(std::size_t* bytes, CUdevice) { return *bytes = memory_bytes, CUDA_SUCCESS; }
