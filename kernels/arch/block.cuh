@@ -13,14 +13,22 @@
 #endif
 
 // A kernel is an overload of `run`, a template over the struct that holds its constants.
-#define DT_ENTRY(Config, ...)                                                    \
-  constexpr deltatune::kernels::Config entry_config{__VA_ARGS__};                \
-  extern "C" __global__ void __launch_bounds__(entry_config.threads(), 1)        \
-      Config(const DT_GRID_CONSTANT deltatune::kernels::Config::Params params) { \
-    deltatune::kernels::run<entry_config>(params);                               \
+#define DT_ENTRY(Config, ...)                                                                     \
+  constexpr deltatune::kernels::Config entry_config{__VA_ARGS__};                                 \
+  extern "C" __global__ void __launch_bounds__(entry_config.threads(),                            \
+                                               deltatune::kernels::resident_blocks(entry_config)) \
+      Config(const DT_GRID_CONSTANT deltatune::kernels::Config::Params params) {                  \
+    deltatune::kernels::run<entry_config>(params);                                                \
   }
 
 namespace deltatune::kernels {
+
+/// How many blocks must fit on a multiprocessor together, which limits their registers.
+template <class Config>
+constexpr int resident_blocks(const Config& config) {
+  if constexpr (requires { config.resident_blocks(); }) return config.resident_blocks();
+  return 1;
+}
 
 DT_DEVICE int thread_index() { return threadIdx.x; }
 DT_DEVICE int lane_index() { return threadIdx.x % warp_size; }

@@ -64,6 +64,7 @@ struct DeltaStep {
   DeltaHeads heads;
   int tokens;  ///< At most, of a sequence.
   int warps;
+  int lookahead;  ///< In sequences.
 
   struct Shared {
     int qkv, out, gates, bytes;
@@ -77,6 +78,7 @@ struct DeltaStep {
             .bytes = layout.bytes};
   }
 
+  [[nodiscard]] constexpr int resident_blocks() const { return warps < 16 ? 2 : 1; }
   [[nodiscard]] constexpr int qkv_width() const { return (2 + heads.group()) * delta_dim; }
   [[nodiscard]] constexpr int threads() const { return warps * warp_size; }
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }

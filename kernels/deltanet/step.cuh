@@ -1,18 +1,11 @@
 // The whole mixer for a token or a few in one launch: convolution, delta rule, gated norm.
 // A block takes one key head with all its value heads, so nobody else touches its piece of the history.
-// A warp takes some value rows of a state, and a lane four keys of each. The grid's z is the sequence.
+// A warp takes some value rows of a state, and eight lanes share each. The grid's z is the sequence.
 #pragma once
 
-#include "kernels/deltanet/formulas.cuh"
+#include "kernels/deltanet/key_share.cuh"
 
 namespace deltatune::kernels {
-
-DT_DEVICE float dot_over_warp(const Float4& a, const Float4& b) {
-  float sum = 0;
-  DT_UNROLL
-  for (int i = 0; i < 4; ++i) sum += a.values[i] * b.values[i];
-  return sum_lanes(sum);
-}
 
 /// Leaves each token's q, k and the group's v side by side in `qkv`, before the L2 norm, and moves the
 /// history on.
@@ -52,55 +45,64 @@ DT_DEVICE void convolve_tokens(const DeltaSequence<config.heads>& sequence, floa
   }
 }
 
-/// One token's delta rule on a warp's rows of a state. `v` and `out` start at the first of them.
+constexpr int rows_side_by_side = warp_size / KeyShare::lanes;
+
+/// One token's delta rule on a lane's rows of a state. `v` and `out` start at the first of them.
 template <int rows>
-DT_DEVICE void advance(Float4 (&state)[rows], const float* q_and_k, const float* v, Gates gates, float* out) {
-  const Float4 q = load_four(q_and_k + 4 * lane_index());
-  const Float4 k = load_four(q_and_k + delta_dim + 4 * lane_index());
-  const float q_scale = query_scale * fast_rsqrt(dot_over_warp(q, q) + l2_epsilon);
-  const float k_scale = fast_rsqrt(dot_over_warp(k, k) + l2_epsilon);
+DT_DEVICE void advance(KeyShare (&state)[rows], const float* q_and_k, const float* v, Gates gates,
+                       float* out) {
   const float decay = fast_exp2(gates.log2_decay);
-  float own_result = 0;
+  KeyShare k = KeyShare::of(q_and_k + delta_dim);
+  const float k_scale = fast_rsqrt(k.dot(k) + l2_epsilon);
   DT_UNROLL
   for (int row = 0; row < rows; ++row) {
-    const float update = k_scale * gates.beta * (v[row] - decay * k_scale * dot_over_warp(state[row], k));
+    const float update =
+        k_scale * gates.beta * (v[row * rows_side_by_side] - decay * k_scale * state[row].dot(k));
     DT_UNROLL
-    for (int i = 0; i < 4; ++i) state[row].values[i] = decay * state[row].values[i] + k.values[i] * update;
-    const float result = q_scale * dot_over_warp(state[row], q);
-    if (lane_index() == row) own_result = result;
+    for (int i = 0; i < 16; ++i) state[row][i] = decay * state[row][i] + k[i] * update;
   }
-  if (lane_index() < rows) out[lane_index()] = own_result;
+  const KeyShare q = KeyShare::of(q_and_k);
+  const float q_scale = query_scale * fast_rsqrt(q.dot(q) + l2_epsilon);
+  DT_UNROLL
+  for (int row = 0; row < rows; ++row) {
+    const float result = q_scale * state[row].dot(q);
+    if (lane_index() % KeyShare::lanes == 0) out[row * rows_side_by_side] = result;
+  }
 }
 
 template <DeltaStep config>
 DT_DEVICE void run(const DeltaMixer& mixer) {
   constexpr DeltaHeads heads = config.heads;
   constexpr int group = heads.group();
-  constexpr int rows = delta_dim / config.warps;
+  constexpr int rows_of_warp = delta_dim / config.warps;
+  constexpr int rows = rows_of_warp / rows_side_by_side;
   auto* qkv = shared_at<float>(config.shared().qkv);
   auto* out = shared_at<float>(config.shared().out);  // [token][member][value], as are the gates.
   auto* gates = shared_at<Gates>(config.shared().gates);
   const DeltaSequence<heads> sequence{mixer};
   const int tokens = config.tokens == 1 ? 1 : sequence.tokens;
   const int first_head = block_x() * group;
-  const int first_row = warp_index() * rows;
+  const int first_row = warp_index() * rows_of_warp + lane_index() / KeyShare::lanes;
   float* const own_rows = sequence.state(first_head) + first_row * delta_dim;
   float* const history = sequence.history();
   const auto stored = [&](int member, int row) {
-    return own_rows + member * state_size + row * delta_dim + 4 * lane_index();
+    return own_rows + member * state_size + row * rows_side_by_side * delta_dim;
+  };
+  const auto prefetch_state = [&](const DeltaSequence<heads>& of, int member) {
+    prefetch<rows_of_warp * delta_dim * sizeof(float)>(of.state(first_head + member) +
+                                                       warp_index() * rows_of_warp * delta_dim);
   };
   release_next_kernel();
   if (sequence.tokens == 0) return wait_for_previous_kernel();
 
   // No other kernel of the pass writes this state, so it can be on its way while the projection runs.
-  Float4 state[rows];
+  KeyShare state[rows];
   const auto fetch = [&](int member) {
     DT_UNROLL
-    for (int row = 0; row < rows; ++row) state[row] = load_four(stored(member, row));
+    for (int row = 0; row < rows; ++row) state[row] = KeyShare::of(stored(member, row));
   };
   fetch(0);
-  for (int member = 1; member < group; ++member)
-    prefetch<rows * delta_dim * sizeof(float)>(own_rows + member * state_size);
+  for (int member = 1; member < group; ++member) prefetch_state(sequence, member);
   wait_for_previous_kernel();
 
   // From the last thread down, as the first ones have the most channels.
@@ -111,6 +113,10 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
 
   for (int member = 0; member < group; ++member) {
     if (member > 0) fetch(member);
+    // Memory would idle while blocks compute, so it fetches for one that is about to start.
+    if (const int later = block_z() + config.lookahead;
+        config.lookahead > 0 && member == group - 1 && later < blocks_in_z())
+      prefetch_state({mixer, later}, 0);
     for (int token = 0; token < tokens; ++token) {
       const float* in = qkv + token * config.qkv_width();
       const int slot = token * group + member;
@@ -119,7 +125,7 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
     }
     if (sequence.read_only) continue;
     DT_UNROLL
-    for (int row = 0; row < rows; ++row) store(stored(member, row), state[row]);
+    for (int row = 0; row < rows; ++row) state[row].write(stored(member, row));
   }
   sync_block();
 

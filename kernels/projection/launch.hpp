@@ -109,6 +109,12 @@ struct ThinProduct {
             .bytes = layout.bytes};
   }
 
+  [[nodiscard]] constexpr int resident_blocks() const { return 16 / warps; }
+
+  /// As many as a warp has registers for. The norm takes some.
+  [[nodiscard]] constexpr int rounds_in_flight() const {
+    return (epilogue == Epilogue::add_to_residual ? 8 : 4) / eights;
+  }
   [[nodiscard]] constexpr int block_outputs() const { return epilogue == Epilogue::swiglu ? 8 : 16; }
   [[nodiscard]] constexpr int threads() const { return warps * warp_size; }
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }

@@ -17,7 +17,7 @@ class ThinBlock {
   static constexpr bool normed = config.epilogue != Epilogue::add_to_residual;
   static constexpr bool gated = config.epilogue == Epilogue::swiglu;
   static constexpr int rounds = ceil_div(config.inputs, ThinProduct::depth* config.warps);
-  static constexpr int batch = ceil_div(rounds, ceil_div(rounds, 8 / config.eights));
+  static constexpr int batch = ceil_div(rounds, ceil_div(rounds, config.rounds_in_flight()));
 
  public:
   explicit DT_DEVICE ThinBlock(const ThinProduct::Params& params)

@@ -29,7 +29,7 @@ class RowOperand {
     const Operand<step_columns> ones{{pair_of_ones, pair_of_ones, pair_of_ones, pair_of_ones}};
     DT_UNROLL
     for (int group = 0; group < groups; ++group)
-      totals_[group] = group_sums(group, [&](int) { return ones; }).x;
+      totals_[group] = group_sums(group, [&](int) { return ones; }).x * (format.has_offset ? 1 : Codes::bias);
   }
 
   /// This lane's part of the sums of its two rows. Those of a quad add up to the whole.
@@ -45,8 +45,8 @@ class RowOperand {
       }
       const auto scaled = [&](int row, float sum) {
         const Affine affine = slab.affine(row, group);
-        const float centred = affine.scale * (sum - Codes::bias * totals_[group]);
-        return format.has_offset ? centred + affine.offset * totals_[group] : centred;
+        if constexpr (!format.has_offset) return affine.scale * (sum - totals_[group]);
+        return affine.scale * sum + (affine.offset - Codes::bias * affine.scale) * totals_[group];
       };
       result = result + Float2{scaled(0, own.x), scaled(1, own.y)};
     }
@@ -66,7 +66,7 @@ class RowOperand {
   }
 
   u32 pairs_[4];
-  float totals_[groups];  ///< Of the input.
+  float totals_[groups];  ///< Of the input. Without offsets, only their product with the bias is needed.
 };
 
 /// The place in a band of a warp's `i`th slab. Where the warps do not divide the band, some repeat its last.

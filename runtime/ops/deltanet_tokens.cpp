@@ -16,12 +16,12 @@ class StepDeltaNet : public Variant {
 
   /// Two smaller blocks share a multiprocessor, and one's state moves while the other computes.
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
-    return {{"step_warps", {4, 8, 16}, problem.key.sequences > 8 ? 8 : 16}};
+    return {{"step_warps", {8, 16}, problem.key.sequences > 8 ? 8 : 16}, {"lookahead", {0, 4, 8, 16}, 0}};
   }
 
   void launch(Call call) const override {
     const kernels::DeltaStep kernel{delta_heads(call.problem.shape), call.rows() == 1 ? 1 : most_step_tokens,
-                                    call.knob("step_warps")};
+                                    call.knob("step_warps"), call.knob("lookahead")};
     call.queue.launch(kernel, {kernel.heads.keys, 1, call.sequences()},
                       std::get<kernels::DeltaMixer>(call.operands));
   }

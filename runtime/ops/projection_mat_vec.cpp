@@ -48,10 +48,9 @@ class ThinProjection : public Variant {
     return fit_if(problem.target.half_type() == DataType::bf16 && problem.key.tokens <= few_tokens, true);
   }
 
-  /// Prefers so many warps that each has all its weights on their way at once.
+  /// Those that add to the residual have few outputs, and so few blocks to fill the card with.
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
-    const int inputs = projection_of(problem).inputs * ceil_div(problem.key.tokens, 8);
-    return {{"warps", {2, 4, 8, 16}, inputs <= 1024 ? 4 : inputs <= 2048 ? 8 : 16}};
+    return {{"warps", {2, 4, 8, 16}, projection_of(problem).normed() ? 4 : 16}};
   }
 
   void launch(Call call) const override {

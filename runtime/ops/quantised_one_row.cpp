@@ -6,7 +6,7 @@ namespace deltatune {
 namespace {
 
 /// Of a multiprocessor. Fewer leave its memory idle, and more leave a thread too few registers.
-constexpr int fewest_warps = 10, most_warps = 24;
+constexpr int fewest_warps = 8, most_warps = 24;
 
 int warps_for(const Problem& problem, int slabs_per_warp) {
   return ceil_div(slabs_across(projection_of(problem)), slabs_per_warp);
@@ -15,7 +15,7 @@ int warps_for(const Problem& problem, int slabs_per_warp) {
 /// The numbers of slabs that divide a band about evenly among a block's warps.
 std::vector<int> even_shares(const Problem& problem) {
   const int across = slabs_across(projection_of(problem));
-  std::vector<int> shares{1, 2, 3, 4, 5, 6};
+  std::vector<int> shares{1, 2, 3, 4, 6};
   std::erase_if(shares, [&](int share) {
     const int warps = warps_for(problem, share);
     return warps > most_warps || warps * share > across + across / 8;
@@ -24,34 +24,38 @@ std::vector<int> even_shares(const Problem& problem) {
 }
 
 /// Whether a thread's registers hold two slabs and its part of the input. Four schedulers divide the warps.
-bool has_registers_for(const Problem& problem, int slabs_per_warp) {
-  constexpr int in_all = 65536, per_slab_of_input = 10, for_the_rest = 38;
-  const int per_slab = kernels::quarters * projection_of(problem).storage.format().stored_bits + 4;
+bool has_registers_for(const Problem& problem, int slabs_per_warp, int blocks) {
+  constexpr int in_all = 65536, for_the_rest = 32;
+  const kernels::SlabFormat format = projection_of(problem).storage.format();
+  const int per_slab = kernels::quarters * format.stored_bits + 4;
+  const int per_slab_of_input = format.group == 16 ? 21 : 14;
   return 2 * per_slab + per_slab_of_input * slabs_per_warp + for_the_rest <
-         in_all / kernels::warp_size / round_up(warps_for(problem, slabs_per_warp), 4);
+         in_all / kernels::warp_size / round_up(blocks * warps_for(problem, slabs_per_warp), 4);
+}
+
+std::optional<int> least_share_without_spills(const Problem& problem) {
+  for (const int share : even_shares(problem)) {
+    if (has_registers_for(problem, share, 1)) return share;
+  }
+  return std::nullopt;
 }
 
 class OneRowProjection : public Variant {
  public:
   [[nodiscard]] std::string_view name() const override { return "one_row"; }
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    return fit_if(problem.key.tokens == 1 && has_slabs(problem) && problem.target.has_mma() &&
-                      !even_shares(problem).empty(),
-                  problem.target.has_tensor_cores);
+    if (problem.key.tokens > 1 || !has_slabs(problem) || !problem.target.has_mma()) return Fit::none;
+    return fit_if(!even_shares(problem).empty(),
+                  problem.target.has_tensor_cores && least_share_without_spills(problem));
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
     const std::vector<int> shares = even_shares(problem);
-    const auto roomy = std::find_if(shares.begin(), shares.end() - 1,
-                                    [&](int share) { return has_registers_for(problem, share); });
-    const int warps = warps_for(problem, *roomy);
-    return {{"slabs_per_warp", shares, *roomy},
-            {"blocks_per_sm",
-             {1, 2, 4},
-             warps > 8   ? 1
-             : warps > 4 ? 2
-                         : 4},
-            {"prefetch", {0, 1, 2}, 1}};
+    const int share = least_share_without_spills(problem).value_or(shares.back());
+    const int blocks = has_registers_for(problem, share, 4)   ? 4
+                       : has_registers_for(problem, share, 2) ? 2
+                                                              : 1;
+    return {{"slabs_per_warp", shares, share}, {"blocks_per_sm", {1, 2, 4}, blocks}, {"prefetch", {0, 1}, 1}};
   }
 
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {

@@ -11,7 +11,7 @@ namespace {
 constexpr int longest_tile = 64;
 
 /// What a multiprocessor needs to keep its memory and its cores busy.
-constexpr int wanted_warps = 8;
+constexpr int wanted_warps = 12;
 
 class TiledProjection : public Variant {
  public:
@@ -19,7 +19,7 @@ class TiledProjection : public Variant {
     // A second band halves the reads of shared memory, and doubles the registers.
     const bool has_room = !in_bytes() && projection_of(problem).storage.format().stored_bits < 8;
     const int bands = has_room && on_tensor_cores(problem) && problem.key.tokens > 16 ? 2 : 1;
-    const int warps = on_tensor_cores(problem) && (bands == 1 || problem.key.tokens > longest_tile) ? 8 : 4;
+    const int warps = problem.key.tokens > longest_tile ? 8 : 4;
     const std::vector<int> splits = possible_splits(projection_of(problem));
     const auto enough = std::find_if(splits.begin(), splits.end() - 1, [&](int count) {
       return warps_per_multiprocessor(problem, bands, count) >= wanted_warps;
@@ -30,7 +30,7 @@ class TiledProjection : public Variant {
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
     const int splits = value_of(knobs, "splits");
     const double warps = warps_per_multiprocessor(problem, value_of(knobs, "bands_per_warp"), splits);
-    return (splits == 1 || warps <= 5 * wanted_warps) &&
+    return (splits == 1 || warps <= 3 * wanted_warps) &&
            (splits == possible_splits(projection_of(problem)).back() || warps >= wanted_warps / 2.0);
   }
 
