@@ -1,6 +1,7 @@
 #include "runtime/reference/cpu_backend.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <new>
 
 #include "runtime/model/layout.hpp"
@@ -14,6 +15,9 @@ namespace {
 
 /// Tokens that go through the model at a time, which bounds the activations.
 constexpr std::size_t slice_tokens = 64;
+
+/// Not a vector: left untouched, unused capacity costs no memory.
+using Cache = std::unique_ptr<float[]>;  // NOLINT(*-avoid-c-arrays)
 
 /// In floats.
 struct StateSizes {
@@ -45,30 +49,51 @@ class CpuSequence final : public SequenceState {
  public:
   CpuSequence(const Checkpoint& model, int token_count, std::size_t capacity)
       : model_(model), token_count_(token_count), capacity_(capacity), sizes_(model.shape) {
-    const std::size_t floats = sizes_.kv_planes * capacity * sizes_.kv_row;
-    kv_.reset(new (std::nothrow) float[floats]);
-    if (!kv_) {
-      throw unavailable("cannot allocate {} bytes for a cache of {} tokens; ask for fewer",
-                        floats * sizeof(float), capacity);
-    }
+    kv_ = copy_of_cache(capacity);
     CpuSequence::reset();
   }
 
-  void append(std::span<const std::int32_t> ids) override { feed(ids, nullptr); }
+  CpuSequence(const CpuSequence& parent, std::size_t capacity)
+      : model_(parent.model_),
+        token_count_(parent.token_count_),
+        capacity_(capacity),
+        sizes_(parent.sizes_),
+        state_(parent.state_),
+        kv_(parent.copy_of_cache(capacity)) {}
 
-  std::vector<float> score(std::span<const std::int32_t> ids) override {
-    std::vector<float> scores;
-    feed(ids, &scores);
+  void append(Ids ids) override {
+    feed(ids, [](const Rows& /*hidden*/) {});
+  }
+
+  std::vector<float> score(Ids ids) override {
+    std::vector<float> scores{state_.length == 0 ? std::numeric_limits<float>::quiet_NaN()
+                                                 : log_probability(state_.logits, ids.front())};
+    feed(ids, [&](const Rows& hidden) {
+      const Rows logits = finite_logits(hidden);
+      for (std::size_t t = 0; t < logits.count && scores.size() < ids.size(); ++t) {
+        scores.push_back(log_probability(logits[t], ids[scores.size()]));
+      }
+    });
     return scores;
+  }
+
+  /// Appends too.
+  std::vector<float> read(Ids ids, Reading reading) {
+    if (reading == Reading::scores) return score(ids);
+    std::vector<float> mean(model_.shape.hidden);
+    feed(ids, [&](const Rows& hidden) {
+      for (std::size_t t = 0; t < hidden.count; ++t) blend(mean, 1, 1.0F / ids.size(), hidden[t]);
+    });
+    return reading == Reading::mean_hidden ? mean : state_.hidden;
   }
 
   [[nodiscard]] int length() const override { return state_.length; }
   [[nodiscard]] std::vector<float> logits() const override { return state_.logits; }
   [[nodiscard]] std::vector<float> hidden() const override { return state_.hidden; }
 
-  [[nodiscard]] std::int32_t best_token() const override {
+  [[nodiscard]] Token best_token() const override {
     const auto first = state_.logits.begin();
-    return static_cast<std::int32_t>(std::max_element(first, first + token_count_) - first);
+    return static_cast<Token>(std::max_element(first, first + token_count_) - first);
   }
 
   void reset() override {
@@ -79,20 +104,20 @@ class CpuSequence final : public SequenceState {
     state_.logits.clear();
   }
 
-  [[nodiscard]] std::unique_ptr<SequenceState> fork() const override {
-    auto twin = std::make_unique<CpuSequence>(model_, token_count_, capacity_);
-    twin->state_ = state_;
-    for (std::size_t i = 0; i < sizes_.kv_planes; ++i) std::copy_n(plane(i), plane_filled(), twin->plane(i));
-    return twin;
+  [[nodiscard]] std::unique_ptr<SequenceState> fork(int capacity) const override {
+    return std::make_unique<CpuSequence>(*this, capacity);
+  }
+
+  void set_capacity(int capacity) override {
+    kv_ = copy_of_cache(capacity);
+    capacity_ = capacity;
   }
 
   [[nodiscard]] Snapshot snapshot() const override {
+    Cache filled = copy_of_cache(state_.length);
     Snapshot snapshot = state_;
-    snapshot.kv.reserve(sizes_.kv_planes * plane_filled() * sizeof(float));
-    for (std::size_t i = 0; i < sizes_.kv_planes; ++i) {
-      const auto bytes = std::as_bytes(std::span(plane(i), plane_filled()));
-      snapshot.kv.insert(snapshot.kv.end(), bytes.begin(), bytes.end());
-    }
+    snapshot.kv = std::as_bytes(std::span(filled.get(), sizes_.kv_planes * plane_filled()));
+    snapshot.kv_storage = std::move(filled);
     return snapshot;
   }
 
@@ -119,23 +144,32 @@ class CpuSequence final : public SequenceState {
   }
   [[nodiscard]] std::size_t plane_filled() const { return state_.length * sizes_.kv_row; }
 
-  void feed(std::span<const std::int32_t> ids, std::vector<float>* scores) {
+  [[nodiscard]] Cache copy_of_cache(std::size_t capacity) const {
+    const std::size_t plane_size = capacity * sizes_.kv_row;
+    Cache cache(new (std::nothrow) float[sizes_.kv_planes * plane_size]);
+    if (!cache) {
+      throw OutOfMemory(fmt::format("cannot allocate {} bytes for a cache of {} tokens; ask for fewer",
+                                    sizes_.kv_planes * plane_size * sizeof(float), capacity));
+    }
+    for (std::size_t i = 0; state_.length > 0 && i < sizes_.kv_planes; ++i) {
+      std::copy_n(plane(i), plane_filled(), cache.get() + i * plane_size);
+    }
+    return cache;
+  }
+
+  void feed(Ids ids, const std::function<void(const Rows& hidden)>& on_slice) {
     Rows last(1, model_.shape.hidden);
     for (std::size_t start = 0; start < ids.size(); start += slice_tokens) {
       const Rows hidden = forward(ids.subspan(start, std::min(slice_tokens, ids.size() - start)));
       std::copy_n(hidden[hidden.count - 1].begin(), last.width, last[0].begin());
-      if (scores == nullptr) continue;
-      const Rows logits = finite_logits(hidden);
-      for (std::size_t t = 0; t < logits.count && start + t + 1 < ids.size(); ++t) {
-        scores->push_back(log_probability(logits[t], ids[start + t + 1]));
-      }
+      on_slice(hidden);
     }
     state_.logits = finite_logits(last).values;
     state_.hidden = last.values;
   }
 
   /// Each token's hidden state, after the final norm.
-  Rows forward(std::span<const std::int32_t> ids) {
+  Rows forward(Ids ids) {
     const ModelShape& shape = model_.shape;
     Rows residual(ids.size(), shape.hidden);
     for (std::size_t t = 0; t < ids.size(); ++t) {
@@ -178,8 +212,8 @@ class CpuSequence final : public SequenceState {
   int token_count_;
   std::size_t capacity_;
   StateSizes sizes_;
-  Snapshot state_;               ///< All but the cache.
-  std::unique_ptr<float[]> kv_;  // NOLINT(*-avoid-c-arrays): left untouched, unused capacity costs no memory.
+  Snapshot state_;  ///< All but the cache.
+  Cache kv_;
 };
 
 class CpuBackend final : public Backend {
@@ -200,6 +234,36 @@ class CpuBackend final : public Backend {
         .per_token = sizes.kv_planes * sizes.kv_row * sizeof(float)};
     for (const Tensor* tensor : tensors_of(model_)) needs.weights += bytes_of(tensor->type, tensor->size());
     return needs;
+  }
+
+  std::vector<std::exception_ptr> append(std::span<const Addition> additions) override {
+    std::vector<std::exception_ptr> failures(additions.size());
+    for (std::size_t i = 0; i < additions.size(); ++i) {
+      try {
+        additions[i].sequence->append(additions[i].ids);
+      } catch (...) {
+        failures[i] = std::current_exception();
+      }
+    }
+    return failures;
+  }
+
+  std::vector<std::vector<float>> read(const SequenceState& prefix, std::span<const Ids> continuations,
+                                       Reading reading) override {
+    std::vector<std::vector<float>> results;
+    for (const Ids ids : continuations) {
+      CpuSequence fork(dynamic_cast<const CpuSequence&>(prefix), prefix.length() + ids.size());
+      results.push_back(fork.read(ids, reading));
+    }
+    return results;
+  }
+
+  std::vector<Drawn> draw(std::span<const Draw> draws) override {
+    std::vector<Drawn> drawn;
+    for (const auto& [sequence, sampler] : draws) {
+      drawn.push_back(sampler->draw(sequence->logits(), sequence->length()));
+    }
+    return drawn;
   }
 
  private:

@@ -13,10 +13,10 @@ constexpr const char* odd_model = DELTATUNE_TEST_DATA "/odd-model";
 constexpr double tolerance = 1e-4;
 constexpr int capacity = 1100;
 
-using Ids = std::vector<std::int32_t>;
+using Tokens = std::vector<Token>;
 
-Ids continue_greedily(SequenceState& sequence, std::size_t count) {
-  Ids ids;
+Tokens continue_greedily(SequenceState& sequence, std::size_t count) {
+  Tokens ids;
   while (ids.size() < count) sequence.append({&ids.emplace_back(sequence.best_token()), 1});
   return ids;
 }
@@ -47,7 +47,9 @@ TEST(Reference, ScoresAndHiddenStatesAgreeWithTransformers) {
   const auto backend = make_cpu_backend(open_checkpoint(odd_model));
   for (const ExpectedCase& expected : expected_cases(odd_model)) {
     const auto sequence = backend->start(capacity, nullptr);
-    EXPECT_LE(relative_distance(sequence->score(expected.ids), expected.scores), tolerance);
+    const std::vector<float> scores = sequence->score(expected.ids);
+    EXPECT_TRUE(std::isnan(scores.front()));
+    EXPECT_LE(relative_distance(std::span(scores).subspan(1), expected.scores), tolerance);
     EXPECT_LE(relative_distance(sequence->hidden(), expected.last_hidden), tolerance);
     EXPECT_LE(relative_distance(sequence->logits(), expected.last_logits), tolerance);
   }
@@ -64,8 +66,9 @@ TEST(Reference, RestoresACacheOfAnyTypeIntoAnotherCapacity) {
     std::vector<float> kv(snapshot.kv.size() / sizeof(float));
     widen(snapshot.kv_type, snapshot.kv.data(), kv);
     snapshot.kv_type = type;
-    snapshot.kv.resize(kv.size() * size_of(type));
-    narrow(kv, type, snapshot.kv.data());
+    std::vector<std::byte> narrowed(kv.size() * size_of(type));
+    narrow(kv, type, narrowed.data());
+    snapshot.kv = narrowed;
 
     const auto restored = backend->start(150, nullptr);
     restored->restore(snapshot);
@@ -80,10 +83,10 @@ TEST(Reference, RunsModelsWithOneKindOfLayer) {
     shape.layers = {kind};
     const auto backend = make_cpu_backend(random_checkpoint(shape));
     const auto first = backend->start(3, nullptr), second = backend->start(3, nullptr);
-    first->append(Ids{1, 2});
+    first->append(Tokens{1, 2});
     second->restore(first->snapshot());
-    first->append(Ids{3});
-    second->append(Ids{3});
+    first->append(Tokens{3});
+    second->append(Tokens{3});
     EXPECT_EQ(first->logits(), second->logits());
   }
 }
@@ -95,10 +98,10 @@ TEST(Reference, TiesGoToTheLowestIdAndNanIsAnError) {
   model.head.data = std::as_bytes(std::span(head)).data();
   const auto backend = make_cpu_backend(model);
   const auto sequence = backend->start(2, nullptr);
-  sequence->append(Ids{5});
+  sequence->append(Tokens{5});
   EXPECT_EQ(sequence->best_token(), 0);
   head.back() = NAN;
-  EXPECT_TRUE(refuses([&] { sequence->append(Ids{5}); }, {"not finite"}));
+  EXPECT_TRUE(refuses([&] { sequence->append(Tokens{5}); }, {"not finite"}));
 }
 
 TEST(Reference, GivesThePublishedIdsOfTheReleasedModel) {
@@ -106,16 +109,16 @@ TEST(Reference, GivesThePublishedIdsOfTheReleasedModel) {
   if (folder == nullptr) GTEST_SKIP() << "set DELTATUNE_TEST_QWEN_0_8B to a folder with Qwen/Qwen3.5-0.8B";
   const auto backend = make_cpu_backend(open_checkpoint(folder));
   const auto sequence = backend->start(16, nullptr);
-  sequence->append(Ids{760, 6511, 314, 9338, 369});
-  EXPECT_EQ(continue_greedily(*sequence, 4), (Ids{11751, 13, 198, 760}));
+  sequence->append(Tokens{760, 6511, 314, 9338, 369});
+  EXPECT_EQ(continue_greedily(*sequence, 4), (Tokens{11751, 13, 198, 760}));
 
   sequence->reset();
-  Ids best;
+  Tokens best;
   for (const std::int32_t id : {1, 306, 4658, 278, 6593, 310, 2834, 338}) {
     sequence->append({&id, 1});
     best.push_back(sequence->best_token());
   }
-  EXPECT_EQ(best, (Ids{198, 74, 9230, 198, 1, 264, 1, 198}));
+  EXPECT_EQ(best, (Tokens{198, 74, 9230, 198, 1, 264, 1, 198}));
 }
 
 }  // namespace
