@@ -1,5 +1,6 @@
 #include "runtime/state/state_file.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
@@ -15,7 +16,8 @@ namespace deltatune {
 namespace {
 
 constexpr const char* format_name = "deltatune-state";
-constexpr int format_version = 1;
+constexpr int format_version = 2;
+constexpr const char* token_type = "I32";
 
 using Extents = std::vector<std::size_t>;
 
@@ -47,10 +49,11 @@ int count_of(const Safetensors& state, const char* key, std::string_view origin)
   return count;
 }
 
-std::string checksum_of(const Safetensors& state) {
+std::string checksum_of(const Safetensors& state, int version) {
+  const auto hash = version == 1 ? hash_of : blockwise_hash_of;
   std::string facts = field_of(state, "fingerprint") + " " + field_of(state, "length");
   for (const auto& [name, tensor] : state.tensors) {
-    facts += fmt::format(" {} {} {}", name, tensor.type, hash_of(tensor.bytes));
+    facts += fmt::format(" {} {} {}", name, tensor.type, hash(tensor.bytes));
   }
   return hash_of(facts);
 }
@@ -83,29 +86,71 @@ void refuse_to_replace_valuables(const std::filesystem::path& path) {
   }
 }
 
-template <class Element>
-StoredTensor stored(const std::vector<Element>& values, Extents shape, DataType type = DataType::f32) {
-  return {std::string(name_of(type)),
+template <class Values>
+StoredTensor stored(const Values& values, Extents shape, std::string_view type = name_of(DataType::f32)) {
+  return {std::string(type),
           std::move(shape),
-          {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Element)}};
+          {reinterpret_cast<const char*>(values.data()), std::span(values).size_bytes()}};
 }
 
-/// Floats must be stored as F32; bytes may be of any DataType, which is returned.
 template <class Element>
-DataType read_array(const Safetensors& state, const char* name, const Extents& shape, std::string_view origin,
-                    std::vector<Element>& values) {
-  const auto found = state.tensors.find(name);
-  if (found == state.tensors.end()) throw damaged(origin, fmt::format("tensor {} is missing", name));
-  const StoredTensor& tensor = found->second;
-  const auto type = parse_data_type(tensor.type);
-  if (!type || size_of(*type) < sizeof(Element) || tensor.shape != shape) {
-    throw damaged(origin, fmt::format("tensor {} is {} of shape {}", name, excerpt(tensor.type),
-                                      describe_shape(tensor.shape)));
-  }
-  values.resize(tensor.bytes.size() / sizeof(Element));
-  if (!values.empty()) std::memcpy(values.data(), tensor.bytes.data(), tensor.bytes.size());
-  return *type;
+std::vector<Element> copy_of(std::span<const std::byte> bytes) {
+  std::vector<Element> values(bytes.size() / sizeof(Element));
+  if (!values.empty()) std::memcpy(values.data(), bytes.data(), bytes.size());
+  return values;
 }
+
+/// Gives a state's tensors, each once it is known to be sound.
+class ArrayReader {
+ public:
+  ArrayReader(const Safetensors& state, std::string_view origin) : state_(state), origin_(origin) {}
+
+  /// Of any DataType, and not copied.
+  [[nodiscard]] std::pair<DataType, std::span<const std::byte>> view(const char* name,
+                                                                     const Extents& shape) const {
+    const StoredTensor& tensor = find(name);
+    const auto type = parse_data_type(tensor.type);
+    if (!type || tensor.shape != shape) throw misshapen(name);
+    const auto bytes = std::as_bytes(std::span(tensor.bytes));
+    if (!all_finite(*type, bytes)) throw damaged(origin_, fmt::format("tensor {} is not finite", name));
+    return {*type, bytes};
+  }
+
+  [[nodiscard]] std::vector<float> floats(const char* name, const Extents& shape) const {
+    const auto [type, bytes] = view(name, shape);
+    if (type != DataType::f32) throw misshapen(name);
+    return copy_of<float>(bytes);
+  }
+
+  [[nodiscard]] std::vector<Token> tokens(std::size_t most, int vocabulary) const {
+    const StoredTensor& tensor = find("tokens");
+    const std::size_t count = tensor.bytes.size() / sizeof(Token);
+    if (tensor.type != token_type || tensor.shape != extents(count) || count > most ||
+        tensor.bytes.size() % sizeof(Token) != 0) {
+      throw misshapen("tokens");
+    }
+    std::vector<Token> ids = copy_of<Token>(std::as_bytes(std::span(tensor.bytes)));
+    const auto stray = std::ranges::find_if(ids, [&](Token id) { return id < 0 || id >= vocabulary; });
+    if (stray != ids.end()) throw damaged(origin_, fmt::format("it holds the token id {}", *stray));
+    return ids;
+  }
+
+ private:
+  [[nodiscard]] const StoredTensor& find(const char* name) const {
+    const auto found = state_.tensors.find(name);
+    if (found == state_.tensors.end()) throw damaged(origin_, fmt::format("tensor {} is missing", name));
+    return found->second;
+  }
+
+  [[nodiscard]] Error misshapen(const char* name) const {
+    const StoredTensor& tensor = find(name);
+    return damaged(origin_, fmt::format("tensor {} is {} of shape {}", name, excerpt(tensor.type),
+                                        describe_shape(tensor.shape)));
+  }
+
+  const Safetensors& state_;
+  std::string_view origin_;
+};
 
 }  // namespace
 
@@ -114,40 +159,59 @@ StateExtents::StateExtents(const ModelShape& shape, std::size_t kv_rows)
       history(extents(shape.count(LayerKind::deltanet), shape.conv_taps - 1, shape.conv_channels())),
       kv(extents(shape.count(LayerKind::attention), 2, shape.kv_heads, kv_rows, shape.attention_dim)) {}
 
-void write_state(const std::filesystem::path& path, const Snapshot& snapshot, const ModelShape& shape,
+void write_state(const std::filesystem::path& path, const SavedState& saved, const ModelShape& shape,
                  const std::string& fingerprint) {
   refuse_to_replace_valuables(path);
+  const Snapshot& snapshot = saved.snapshot;
   const StateExtents sizes(shape, snapshot.length);
   Safetensors state;
   state.tensors["recurrent"] = stored(snapshot.recurrent, sizes.recurrent);
   state.tensors["history"] = stored(snapshot.history, sizes.history);
-  state.tensors["kv"] = stored(snapshot.kv, sizes.kv, snapshot.kv_type);
+  state.tensors["kv"] = stored(snapshot.kv, sizes.kv, name_of(snapshot.kv_type));
   state.tensors["hidden"] = stored(snapshot.hidden, last_token_extents(snapshot.length, shape.hidden));
   state.tensors["logits"] = stored(snapshot.logits, last_token_extents(snapshot.length, shape.vocabulary));
+  state.tensors["tokens"] = stored(saved.tokens, extents(saved.tokens.size()), token_type);
   state.metadata = {{"format", format_name},
                     {"format_version", std::to_string(format_version)},
                     {"fingerprint", fingerprint},
                     {"length", std::to_string(snapshot.length)}};
-  state.metadata["checksum"] = checksum_of(state);
+  state.metadata["checksum"] = checksum_of(state, format_version);
   write_safetensors(path, state);
 }
 
-Snapshot parse_state(std::string_view file, std::string_view origin, const ModelShape& shape,
-                     const std::string& fingerprint) {
+SavedState parse_state(std::string_view file, std::string_view origin, const ModelShape& shape,
+                       const std::string& fingerprint) {
   const Safetensors state = parse_header(file, origin);
-  if (field_of(state, "checksum") != checksum_of(state)) throw damaged(origin, "its checksum does not match");
+  const int version = count_of(state, "format_version", origin);
+  if (field_of(state, "checksum") != checksum_of(state, version)) {
+    throw damaged(origin, "its checksum does not match");
+  }
   if (const std::string saved_by = field_of(state, "fingerprint"); saved_by != fingerprint) {
     throw bad_input("{} is the state of another model (fingerprint {}, not {}); load the model that saved it",
                     origin, excerpt(saved_by), fingerprint);
   }
-  Snapshot snapshot{.length = count_of(state, "length", origin)};
-  const StateExtents sizes(shape, snapshot.length);
-  read_array(state, "recurrent", sizes.recurrent, origin, snapshot.recurrent);
-  read_array(state, "history", sizes.history, origin, snapshot.history);
-  snapshot.kv_type = read_array(state, "kv", sizes.kv, origin, snapshot.kv);
-  read_array(state, "hidden", last_token_extents(snapshot.length, shape.hidden), origin, snapshot.hidden);
-  read_array(state, "logits", last_token_extents(snapshot.length, shape.vocabulary), origin, snapshot.logits);
-  return snapshot;
+  const int length = count_of(state, "length", origin);
+  const StateExtents sizes(shape, length);
+  const ArrayReader arrays(state, origin);
+  const auto [kv_type, kv] = arrays.view("kv", sizes.kv);
+  Snapshot snapshot{.length = length,
+                    .recurrent = arrays.floats("recurrent", sizes.recurrent),
+                    .history = arrays.floats("history", sizes.history),
+                    .kv_type = kv_type,
+                    .kv = kv,
+                    .hidden = arrays.floats("hidden", last_token_extents(length, shape.hidden)),
+                    .logits = arrays.floats("logits", last_token_extents(length, shape.vocabulary))};
+  if (version == 1) return {std::move(snapshot)};
+  std::vector<Token> tokens = arrays.tokens(length, shape.vocabulary);
+  return {std::move(snapshot), std::move(tokens)};
+}
+
+SavedState read_state(const std::filesystem::path& path, const ModelShape& shape,
+                      const std::string& fingerprint) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  SavedState saved = parse_state(file->bytes(), path.string(), shape, fingerprint);
+  saved.snapshot.kv_storage = file;
+  return saved;
 }
 
 int parse_state_length(std::string_view file, std::string_view origin) {

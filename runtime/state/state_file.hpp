@@ -16,13 +16,23 @@ struct StateExtents {
   std::vector<std::size_t> recurrent, history, kv;
 };
 
+struct SavedState {
+  Snapshot snapshot;
+  std::vector<Token> tokens;  ///< The latest ones, as far as they are known. Version 1 kept none.
+};
+
 /// Writes atomically, and never over weights or a state in a newer format.
-void write_state(const std::filesystem::path& path, const Snapshot& snapshot, const ModelShape& shape,
+void write_state(const std::filesystem::path& path, const SavedState& saved, const ModelShape& shape,
                  const std::string& fingerprint);
 
 /// A state that is damaged, newer or another model's is bad input. Errors begin with `origin`.
-Snapshot parse_state(std::string_view file, std::string_view origin, const ModelShape& shape,
-                     const std::string& fingerprint);
+/// The cache is a view of `file`.
+SavedState parse_state(std::string_view file, std::string_view origin, const ModelShape& shape,
+                       const std::string& fingerprint);
+
+/// As parse_state. The result keeps the file mapped.
+SavedState read_state(const std::filesystem::path& path, const ModelShape& shape,
+                      const std::string& fingerprint);
 
 /// Reads the header alone.
 int parse_state_length(std::string_view file, std::string_view origin);

@@ -1,10 +1,13 @@
 #include "runtime/support/data_type.hpp"
 
+#include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <cstring>
 
 #include "kernels/weights/fields.hpp"
+#include "runtime/support/parallel.hpp"
 
 namespace deltatune {
 namespace {
@@ -48,6 +51,26 @@ void narrow_each(std::span<const float> values, std::byte* out) {
   }
 }
 
+/// Adding one to a full exponent, and to no other, carries into the sign's place. With no branch, it
+/// vectorises.
+template <class Bits, Bits exponent>
+bool has_full_exponent(std::span<const std::byte> values) {
+  constexpr Bits lowest = Bits{1} << std::countr_zero(exponent);
+  Bits carries = 0;
+  for (std::size_t i = 0; i < values.size() / sizeof(Bits); ++i) {
+    Bits bits = 0;
+    std::memcpy(&bits, values.data() + i * sizeof bits, sizeof bits);
+    carries |= (bits & exponent) + lowest;
+  }
+  return std::countl_one(carries) > 0;
+}
+
+bool has_non_finite(DataType type, std::span<const std::byte> values) {
+  if (type == DataType::bf16) return has_full_exponent<std::uint16_t, 0x7f80>(values);
+  if (type == DataType::f16) return has_full_exponent<std::uint16_t, 0x7c00>(values);
+  return has_full_exponent<std::uint32_t, f32_infinity>(values);
+}
+
 }  // namespace
 
 std::string_view name_of(DataType type) {
@@ -66,6 +89,16 @@ void widen(DataType type, const void* values, std::span<float> out) {
   if (type == DataType::bf16) return widen_each<kernels::BF16>(static_cast<const std::byte*>(values), out);
   if (type == DataType::f16) return widen_each<kernels::F16>(static_cast<const std::byte*>(values), out);
   if (!out.empty()) std::memcpy(out.data(), values, out.size_bytes());
+}
+
+bool all_finite(DataType type, std::span<const std::byte> values) {
+  constexpr std::size_t block_bytes = 4 << 20;
+  std::atomic<bool> finite = true;
+  parallel_for((values.size() + block_bytes - 1) / block_bytes, [&](std::size_t block) {
+    const auto rest = values.subspan(block * block_bytes);
+    if (has_non_finite(type, rest.first(std::min(block_bytes, rest.size())))) finite = false;
+  });
+  return finite;
 }
 
 void narrow(std::span<const float> values, DataType type, void* out) {

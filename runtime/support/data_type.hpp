@@ -18,6 +18,9 @@ std::optional<DataType> parse_data_type(std::string_view name);
 /// Reads `out.size()` values from memory of any alignment.
 void widen(DataType type, const void* values, std::span<float> out);
 
+/// Whether none of the values is infinite or NaN. They may have any alignment, and are read on all cores.
+bool all_finite(DataType type, std::span<const std::byte> values);
+
 /// Rounds to nearest even. What is too large for F16 becomes infinite.
 void narrow(std::span<const float> values, DataType type, void* out);
 

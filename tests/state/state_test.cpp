@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "runtime/model/layout.hpp"
 #include "runtime/model/safetensors.hpp"
 #include "runtime/reference/cpu_backend.hpp"
@@ -46,40 +48,62 @@ TEST(Fingerprint, SamplesALargeTensorToItsEnd) {
   EXPECT_NE(fingerprint_of(model), original);
 }
 
-/// The fixture holds the first 12 tokens of the odd model's second case.
-class StateFile : public testing::Test {
+/// Each fixture holds the first 12 tokens of the odd model's second case.
+class StateFile : public testing::TestWithParam<int> {
  protected:
-  [[nodiscard]] Snapshot parse(std::string_view file) const {
+  [[nodiscard]] SavedState parse(std::string_view file) const {
     return parse_state(file, "saved.state", model.shape, fingerprint);
   }
 
   const Checkpoint model = open_checkpoint(odd_model);
   const std::string fingerprint = fingerprint_of(model);
-  const std::string fixture = read_file(DELTATUNE_TEST_DATA "/states/version-1.safetensors", 1 << 20);
+  const std::string fixture = read_file(
+      DELTATUNE_TEST_DATA "/states/version-" + std::to_string(GetParam()) + ".safetensors", 1 << 20);
   Sandbox box;
 };
 
-TEST_F(StateFile, Version1StillContinues) {
+TEST_P(StateFile, StillContinues) {
   const ExpectedCase expected = expected_cases(odd_model)[1];
   const auto backend = make_cpu_backend(model);
   const auto sequence = backend->start(19, nullptr);
   EXPECT_EQ(parse_state_length(fixture, "fixture"), 12);
-  sequence->restore(parse(fixture));
+  const SavedState saved = parse(fixture);
+  EXPECT_EQ(saved.tokens,
+            std::vector(expected.ids.begin(), expected.ids.begin() + (GetParam() == 1 ? 0 : 12)));
+  sequence->restore(saved.snapshot);
   sequence->append(std::span(expected.ids).subspan(12));
   EXPECT_LE(relative_distance(sequence->logits(), expected.last_logits), 1e-4);
 }
 
-TEST_F(StateFile, KeepsTheCacheInItsOwnType) {
-  Snapshot half = parse(fixture);
-  half.kv_type = DataType::bf16;
-  half.kv.resize(half.kv.size() / 2);
+TEST_P(StateFile, KeepsTheCacheInItsOwnType) {
+  SavedState half = parse(fixture);
+  const std::vector<std::byte> kv(half.snapshot.kv.size() / 2, std::byte{0x3f});
+  half.snapshot.kv_type = DataType::bf16;
+  half.snapshot.kv = kv;
   write_state(box.path("half"), half, model.shape, fingerprint);
-  const Snapshot again = parse(box.read("half"));
-  EXPECT_EQ(again.kv_type, DataType::bf16);
-  EXPECT_EQ(again.kv, half.kv);
+  const SavedState again = read_state(box.path("half"), model.shape, fingerprint);
+  EXPECT_EQ(again.snapshot.kv_type, DataType::bf16);
+  EXPECT_TRUE(std::ranges::equal(again.snapshot.kv, kv));
+  EXPECT_EQ(again.tokens, half.tokens);
 }
 
-TEST_F(StateFile, NoticesAFlippedBitOrACutAnywhere) {
+TEST_P(StateFile, RefusesValuesThatNoSequenceHolds) {
+  const auto refused = [&](const std::function<void(SavedState&)>& spoil, std::string_view cause) {
+    SavedState saved = parse(fixture);
+    spoil(saved);
+    write_state(box.path("spoilt"), saved, model.shape, fingerprint);
+    return refuses([&] { (void)parse(box.read("spoilt")); }, {"damaged", cause});
+  };
+  std::vector<float> kv(parse(fixture).snapshot.kv.size() / sizeof(float));
+  kv.back() = INFINITY;
+  EXPECT_TRUE(refused([&](SavedState& saved) { saved.snapshot.kv = std::as_bytes(std::span(kv)); },
+                      "kv is not finite"));
+  EXPECT_TRUE(refused([](SavedState& saved) { saved.snapshot.logits[5] = NAN; }, "logits is not finite"));
+  EXPECT_TRUE(refused([&](SavedState& saved) { saved.tokens = {model.shape.vocabulary}; }, "token id"));
+  EXPECT_TRUE(refused([](SavedState& saved) { saved.tokens.resize(13); }, "tokens is I32 of shape [13]"));
+}
+
+TEST_P(StateFile, NoticesAFlippedBitOrACutAnywhere) {
   const std::size_t header_end = fixture.find("}}") + 2;
   for (std::size_t at = 0; at < fixture.size(); at += at < header_end ? 1 : 37) {
     std::string damaged = fixture;
@@ -89,16 +113,16 @@ TEST_F(StateFile, NoticesAFlippedBitOrACutAnywhere) {
   }
 }
 
-TEST_F(StateFile, RefusesAnotherModelsState) {
+TEST_P(StateFile, RefusesAnotherModelsState) {
   EXPECT_TRUE(refuses([&] { parse_state(fixture, "saved.state", model.shape, "0123"); }, {"another model"}));
 }
 
-TEST_F(StateFile, NeitherReadsNorReplacesANewerStateOrWeights) {
+TEST_P(StateFile, NeitherReadsNorReplacesANewerStateOrWeights) {
   Safetensors newer = parse_safetensors(fixture, "fixture");
-  newer.metadata["format_version"] = "2";
+  newer.metadata["format_version"] = "3";
   write_safetensors(box.path("newer"), newer);
   std::filesystem::copy_file(std::filesystem::path(model.origin) / "half.safetensors", box.path("weights"));
-  EXPECT_TRUE(refuses([&] { (void)parse(box.read("newer")); }, {"format_version is 2", "upgrade"}));
+  EXPECT_TRUE(refuses([&] { (void)parse(box.read("newer")); }, {"format_version is 3", "upgrade"}));
   EXPECT_TRUE(refuses([&] { (void)parse(box.read("weights")); }, {"not a saved state"}));
 
   for (const char* name : {"newer", "weights"}) {
@@ -108,6 +132,8 @@ TEST_F(StateFile, NeitherReadsNorReplacesANewerStateOrWeights) {
     EXPECT_EQ(box.read(name), before);
   }
 }
+
+INSTANTIATE_TEST_SUITE_P(Version, StateFile, testing::Values(1, 2), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace deltatune

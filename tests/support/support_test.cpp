@@ -92,6 +92,34 @@ TEST(MappedFile, TakesOnlyARegularFile) {
 
 TEST(Hash, IsXxh3) { EXPECT_EQ(hash_of(""), "2d06800538d394c2"); }
 
+TEST(Hash, OfBlocksIsTheHashOfTheirHashes) {
+  const std::string first(4 << 20, 'a'), second = "b";
+  const std::vector<std::uint64_t> hashes{std::stoull(hash_of(first), nullptr, 16),
+                                          std::stoull(hash_of(second), nullptr, 16)};
+  EXPECT_EQ(blockwise_hash_of(first + second), hash_of({reinterpret_cast<const char*>(hashes.data()), 16}));
+}
+
+TEST(AllFinite, AgreesWithWideningForEvery16BitValue) {
+  for (const DataType type : {DataType::bf16, DataType::f16}) {
+    for (int number = 0; number < 1 << 16; ++number) {
+      const auto bits = static_cast<std::uint16_t>(number);
+      float value = 0;
+      widen(type, &bits, {&value, 1});
+      ASSERT_EQ(all_finite(type, std::as_bytes(std::span(&bits, 1))), std::isfinite(value)) << number;
+    }
+  }
+}
+
+TEST(AllFinite, LooksAtEveryBlock) {
+  std::vector<float> values((2 << 20) + 3, -3.4e38F);
+  EXPECT_TRUE(all_finite(DataType::f32, std::as_bytes(std::span(values))));
+  for (const std::size_t at : {0, (1 << 20) - 1, 1 << 20, (2 << 20) + 2}) {
+    values[at] = at % 2 == 0 ? NAN : -INFINITY;
+    EXPECT_FALSE(all_finite(DataType::f32, std::as_bytes(std::span(values)))) << at;
+    values[at] = 0;
+  }
+}
+
 TEST(Parallel, VisitsEachIndexOnceAndRethrows) {
   std::vector<int> visits(1000);
   parallel_for(visits.size(), [&](std::size_t index) { ++visits[index]; });
