@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "deltatune/sampling.hpp"
+
+namespace deltatune {
+
+/// If several hold for the last token, the first of these.
+enum class StopReason {
+  end_token = 0,
+  capacity = 1,  ///< There was no room to append the last token.
+  limit = 2,     ///< `max_tokens` was reached.
+  callback = 3,
+  cancelled = 4,  ///< Only of a Scheduler's request.
+};
+
+struct GeneratedToken {
+  Token token = 0;
+  std::string text;  ///< The whole UTF-8 characters that it completes. An end token has none.
+
+  /// NaN and empty, unless the Decoding asks for top_log_probabilities. The likeliest comes first.
+  float log_probability = 0;
+  std::vector<TokenProbability> likeliest;
+};
+
+/// False stops generation after this token.
+using OnGenerated = std::function<bool(const GeneratedToken& generated)>;
+
+struct CompletionOptions {
+  int max_tokens = 256;
+  Decoding decoding;
+  OnGenerated on_token;
+  bool ignore_end_tokens = false;  ///< Go on past them.
+  bool prompt_logits = false;      ///< Report the row of logits that the first token is chosen from.
+};
+
+struct Completion {
+  StopReason stop_reason = StopReason::limit;
+  std::vector<Token> tokens;
+  std::string text;  ///< Empty without a tokenizer.
+
+  /// One for each token if the Decoding asks for top_log_probabilities, and otherwise none.
+  std::vector<float> log_probabilities;
+  std::vector<std::vector<TokenProbability>> likeliest;
+
+  std::vector<float> prompt_logits;  ///< If asked for.
+};
+
+}  // namespace deltatune
