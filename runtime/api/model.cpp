@@ -3,7 +3,7 @@
 #include <future>
 
 #include "runtime/api/gpu_backend.hpp"
-#include "runtime/api/loaded_model.hpp"
+#include "runtime/api/running_sequence.hpp"
 #include "runtime/cuda/open.hpp"
 #include "runtime/profile/store.hpp"
 #include "runtime/reference/cpu_backend.hpp"
@@ -16,16 +16,16 @@ namespace {
 constexpr int usual_capacity = 8192;
 
 /// The part of loading that needs no device, and so runs beside the rest. Gives its warnings.
-std::vector<std::string> read_text_side(const Checkpoint& checkpoint, LoadedModel& model) {
+std::vector<std::string> read_text_side(const Checkpoint& checkpoint, Lexicon& lexicon) {
   const TextSide side = checkpoint.read_text_side();
-  model.token_count = checkpoint.shape.vocabulary;
-  model.end_tokens = checkpoint.end_tokens;
-  model.end_tokens.insert(model.end_tokens.end(), side.end_tokens.begin(), side.end_tokens.end());
-  model.tokenizer = side.tokenizer;
-  if (model.tokenizer) {
-    model.token_count = std::min(model.token_count, model.tokenizer->token_count());
+  lexicon.token_count = checkpoint.shape.vocabulary;
+  lexicon.end_tokens = checkpoint.end_tokens;
+  lexicon.end_tokens.insert(lexicon.end_tokens.end(), side.end_tokens.begin(), side.end_tokens.end());
+  lexicon.tokenizer = side.tokenizer;
+  if (lexicon.tokenizer) {
+    lexicon.token_count = std::min(lexicon.token_count, lexicon.tokenizer->token_count());
     for (const char* end : {"<|endoftext|>", "<|im_end|>"}) {
-      if (const auto token = model.tokenizer->find(end)) model.end_tokens.push_back(*token);
+      if (const auto token = lexicon.tokenizer->find(end)) lexicon.end_tokens.push_back(*token);
     }
   }
   return side.warnings;
@@ -55,7 +55,7 @@ ModelInfo describe(const LoadedModel& model, ProfileInfo profile) {
   return {.vocabulary = model.shape.vocabulary,
           .hidden_size = model.shape.hidden,
           .max_positions = model.shape.max_positions,
-          .has_tokenizer = model.tokenizer.has_value(),
+          .has_tokenizer = model.lexicon.tokenizer.has_value(),
           .device = model.device ? model.device->info().name : "cpu",
           .emulated = model.device && model.device->info().emulated,
           .profile = std::move(profile),
@@ -73,10 +73,10 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
   model->shape = checkpoint.shape;
   auto fingerprint = std::async(std::launch::async, [&] { return fingerprint_of(checkpoint); });
   const auto text_side =
-      std::async(std::launch::async, [&] { return read_text_side(checkpoint, *model); }).share();
+      std::async(std::launch::async, [&] { return read_text_side(checkpoint, model->lexicon); }).share();
   const auto token_count = [&] {
     text_side.get();
-    return model->token_count;
+    return model->lexicon.token_count;
   };
 
   ProfileInfo profile;
@@ -96,23 +96,32 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
 }
 
 const Tokenizer& tokenizer_of(const LoadedModel& model) {
-  if (!model.tokenizer) {
+  if (!model.lexicon.tokenizer) {
     throw bad_input(
         "the model has no tokenizer; work with token ids, or use a GGUF file that holds one or safetensors "
         "with a tokenizer.json");
   }
-  return *model.tokenizer;
+  return *model.lexicon.tokenizer;
 }
 
 }  // namespace
 
-void LoadedModel::check_ids(const std::vector<Token>& tokens) const {
+void LoadedModel::check_ids(Ids tokens) const {
   for (const Token token : tokens) {
     if (token < 0 || token >= shape.vocabulary) {
       throw bad_input("token id {} is out of range; this model's ids are 0 to {}", token,
                       shape.vocabulary - 1);
     }
   }
+}
+
+void LoadedModel::check_prompt(Ids tokens, int length) const {
+  if (tokens.empty()) throw bad_input("the prompt is empty; give at least one token");
+  if (std::ssize(tokens) > shape.max_positions - length) {
+    throw bad_input("{} tokens are past the model's capacity of {} positions; give fewer",
+                    std::ssize(tokens) + length, shape.max_positions);
+  }
+  check_ids(tokens);
 }
 
 Model::Model(const std::filesystem::path& path, const LoadOptions& options) : loaded_(load(path, options)) {}
@@ -139,6 +148,6 @@ std::string Model::decode(const std::vector<Token>& tokens) const {
   return tokenizer_of(*loaded_).decode(tokens);
 }
 
-bool Model::is_end_token(Token token) const { return loaded_->is_end_token(token); }
+bool Model::is_end_token(Token token) const { return loaded_->lexicon.is_end_token(token); }
 
 }  // namespace deltatune

@@ -1,11 +1,8 @@
 #include "deltatune/sequence.hpp"
 
-#include <limits>
 #include <utility>
 
-#include "runtime/api/loaded_model.hpp"
-#include "runtime/api/sampler.hpp"
-#include "runtime/reference/log_probability.hpp"
+#include "runtime/api/running_sequence.hpp"
 #include "runtime/state/state_file.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/mapped_file.hpp"
@@ -13,49 +10,7 @@
 namespace deltatune {
 namespace {
 
-const SequenceState& intact_state(const RunningSequence& sequence) {
-  if (!sequence.intact) throw bad_input("an earlier call on this sequence failed; reset or restore it");
-  return *sequence.state;
-}
-
-const SequenceState& state_with_output(const RunningSequence& sequence) {
-  if (intact_state(sequence).length() == 0) throw bad_input("the sequence is empty; append a token first");
-  return *sequence.state;
-}
-
-void check_appendable(const RunningSequence& sequence, const std::vector<Token>& tokens) {
-  const int length = intact_state(sequence).length();
-  if (tokens.empty()) throw bad_input("the prompt is empty; give at least one token");
-  if (std::ssize(tokens) > sequence.capacity - length) {
-    const bool could_fit = std::ssize(tokens) <= sequence.model->shape.max_positions - length;
-    throw bad_input(
-        "{} tokens after {} are past the sequence's capacity of {}; {}", tokens.size(), length,
-        sequence.capacity,
-        could_fit ? "start it with a larger one" : "the model has too few positions, so give fewer");
-  }
-  sequence.model->check_ids(tokens);
-}
-
-/// If `work` throws, nobody knows how far it got.
-void change(RunningSequence& sequence, const std::function<void(SequenceState&)>& work) {
-  sequence.intact = false;
-  work(*sequence.state);
-  sequence.intact = true;
-}
-
-void append_to(RunningSequence& sequence, const std::vector<Token>& tokens) {
-  check_appendable(sequence, tokens);
-  change(sequence, [&](SequenceState& state) { state.append(tokens); });
-}
-
-Token choose_token(const RunningSequence& sequence, const Sampling& sampling) {
-  const SequenceState& state = state_with_output(sequence);
-  if (sampling.temperature == 0 || sampling.top_k == 1) return state.best_token();
-  const std::vector<float> row = state.logits();
-  return sample(std::span(row).first(sequence.model->token_count), sampling, state.length());
-}
-
-/// A call of `generate` on this thread. Its callback may move the Sequence or destroy it.
+/// A call of `complete` on this thread. Its callback may move the Sequence or destroy it.
 class Generation {
  public:
   explicit Generation(const RunningSequence& sequence)
@@ -96,79 +51,95 @@ Sequence& Sequence::operator=(Sequence&& other) noexcept {
 
 int Sequence::length() const { return running_->state->length(); }
 int Sequence::capacity() const { return running_->capacity; }
-std::vector<float> Sequence::logits() const { return state_with_output(*running_).logits(); }
-std::vector<float> Sequence::hidden() const { return state_with_output(*running_).hidden(); }
+bool Sequence::intact() const { return running_->intact; }
+std::vector<float> Sequence::logits() const { return running_->state_with_output().logits(); }
+std::vector<float> Sequence::hidden() const { return running_->state_with_output().hidden(); }
 
-void Sequence::append(const std::vector<Token>& tokens) { append_to(*running_, tokens); }
+void Sequence::set_capacity(int capacity) {
+  running_->check_capacity(capacity);
+  if (capacity == running_->capacity) return;
+  running_->change([&] { running_->state->set_capacity(capacity); });
+  running_->capacity = capacity;
+}
+
+void Sequence::append(const std::vector<Token>& tokens) { running_->append(tokens); }
 
 std::vector<float> Sequence::score(const std::vector<Token>& tokens) {
-  check_appendable(*running_, tokens);
-  std::vector<float> scores{length() == 0 ? std::numeric_limits<float>::quiet_NaN()
-                                          : log_probability(logits(), tokens.front())};
-  change(*running_, [&](SequenceState& state) {
-    const std::vector<float> rest = state.score(tokens);
-    scores.insert(scores.end(), rest.begin(), rest.end());
+  running_->check_appendable(tokens);
+  std::vector<float> scores;
+  running_->change([&] {
+    scores = running_->state->score(tokens);
+    running_->remember(tokens);
   });
   return scores;
 }
 
 Token Sequence::next_token(const Sampling& sampling) const {
-  check_sampling(sampling);
-  return choose_token(*running_, sampling);
+  const LoadedModel& model = *running_->model;
+  const Sampler sampler({.sampling = sampling}, {}, model.lexicon.token_count);
+  return draw_one(*model.backend, {&running_->state_with_output(), &sampler}).token;
 }
 
 std::vector<Token> Sequence::generate(int max_tokens, const Sampling& sampling, const OnToken& on_token) {
-  if (max_tokens < 0) throw bad_input("cannot generate {} tokens; give 0 or more", max_tokens);
-  check_sampling(sampling);
+  const auto pass_on = [&](const GeneratedToken& next) {
+    return !on_token || on_token(next.token, next.text);
+  };
+  return complete({.max_tokens = max_tokens, .decoding = {.sampling = sampling}, .on_token = pass_on}).tokens;
+}
+
+Completion Sequence::complete(const CompletionOptions& options) {
   Generation call(*running_);
   RunningSequence& sequence = *running_;
   const std::shared_ptr<const LoadedModel> model = sequence.model;
-  std::optional<TextStream> stream;
-  if (model->tokenizer) stream.emplace(*model->tokenizer);
+  Generator generator(model->lexicon, options, sequence.tokens);
+  Completion completion;
+  if (options.prompt_logits) completion.prompt_logits = logits();
 
-  std::vector<Token> tokens;
-  for (bool more = max_tokens > 0; more;) {
-    const Token token = tokens.emplace_back(choose_token(sequence, sampling));
-    const bool fits = sequence.state->length() < sequence.capacity;
-    const bool ends = model->is_end_token(token);
-    more = fits && !ends && std::ssize(tokens) < max_tokens;
-
-    std::string text = stream && !ends ? stream->push(token) : "";
-    if (stream && !more) text += stream->finish();
-    if (on_token && !on_token(token, text)) more = false;
+  for (bool wanted = true; wanted && !generator.stop_reason();) {
+    const SequenceState& state = sequence.state_with_output();
+    const bool fits = state.length() < sequence.capacity;
+    const GeneratedToken next =
+        generator.accept(draw_one(*model->backend, {&state, &generator.sampler()}), fits);
+    add_to(completion, next);
+    wanted = !options.on_token || options.on_token(next);
     if (call.sequence_is_gone()) break;
-    if (fits) append_to(sequence, {token});
+    if (fits) sequence.append({&next.token, 1});
   }
-  return tokens;
+  completion.stop_reason = generator.stop_reason().value_or(StopReason::callback);
+  return completion;
 }
 
 void Sequence::reset() {
-  change(*running_, [](SequenceState& state) { state.reset(); });
+  running_->change([&] { running_->state->reset(); });
+  running_->tokens.clear();
 }
 
-Sequence Sequence::fork() const {
+Sequence Sequence::fork() const { return fork_with_capacity(capacity()); }
+
+Sequence Sequence::fork_with_capacity(int capacity) const {
+  running_->check_capacity(capacity);
   return Sequence(std::make_unique<RunningSequence>(
-      RunningSequence{running_->model, intact_state(*running_).fork(), running_->capacity}));
+      RunningSequence{running_->model, running_->state->fork(capacity), capacity, running_->tokens}));
 }
 
 void Sequence::save(const std::filesystem::path& file) const {
-  write_state(file, intact_state(*running_).snapshot(), running_->model->shape, running_->model->fingerprint);
+  const LoadedModel& model = *running_->model;
+  write_state(file, {running_->intact_state().snapshot(), running_->tokens}, model.shape, model.fingerprint);
 }
 
 void Sequence::restore(const std::filesystem::path& file) {
   const LoadedModel& model = *running_->model;
-  const Snapshot snapshot =
-      parse_state(MappedFile(file).bytes(), file.string(), model.shape, model.fingerprint);
-  if (snapshot.length > capacity()) {
-    throw bad_input(
-        "{} holds {} tokens, which is past the sequence's capacity of {}; start it with a larger one",
-        file.string(), snapshot.length, capacity());
+  SavedState saved = read_state(file, model.shape, model.fingerprint);
+  if (saved.snapshot.length > capacity()) {
+    throw bad_input("{} holds {} tokens, which is past the sequence's capacity of {}; give it a larger one",
+                    file.string(), saved.snapshot.length, capacity());
   }
-  change(*running_, [&](SequenceState& state) { state.restore(snapshot); });
+  running_->change([&] { running_->state->restore(saved.snapshot); });
+  running_->tokens = std::move(saved.tokens);
 }
 
 StateView Sequence::view() const {
-  const StateAddresses at = intact_state(*running_).addresses();
+  const StateAddresses at = running_->intact_state().addresses();
   const StateExtents extents(running_->model->shape, at.kv_rows);
   return {array_view(at.recurrent, DataType::f32, extents.recurrent),
           array_view(at.history, DataType::f32, extents.history), array_view(at.kv, at.kv_type, extents.kv)};

@@ -88,6 +88,83 @@ TEST_F(CApi, ForksSavesAndRestores) {
   EXPECT_EQ((std::array{emptied, saved, restored, capacity}), (std::array{0, 3, 3, 9}));
 }
 
+TEST_F(CApi, TakesManyAtOnce) {
+  const Model twin = on_cpu(tiny_model);
+  const std::array<deltatune_tokens, 2> lists{{{ids.data(), 1}, {ids.data(), 3}}};
+  std::vector<float> scores(4), means(2 * twin.info().hidden_size);
+  EXPECT_EQ(outcome(deltatune_score_candidates(sequence, lists.data(), 2, scores.data(), 3)),
+            "2: `scores` has room for 3, but needs 4");
+  EXPECT_EQ(outcome(deltatune_score_candidates(sequence, lists.data(), 2, scores.data(), 4)), "");
+  EXPECT_EQ(std::vector(scores.begin() + 1, scores.end()), prefilled(twin, ids).score(ids));
+  EXPECT_TRUE(
+      outcome(deltatune_embed(model, lists.data(), 2, 7, means.data(), means.size())).starts_with("2: "));
+  EXPECT_EQ(outcome(deltatune_embed(model, lists.data(), 2, DELTATUNE_POOL_MEAN, means.data(), means.size())),
+            "");
+  EXPECT_EQ(std::vector(means.begin() + means.size() / 2, means.end()),
+            twin.embed({ids}, Pooling::mean).front());
+
+  ASSERT_EQ(outcome(deltatune_fork_with_capacity(sequence, 3, &copy)), "");
+  const std::array both{sequence, copy};
+  EXPECT_TRUE(
+      outcome(deltatune_append_each(model, both.data(), lists.data(), 2)).starts_with("2: sequences[1]"));
+  int first = 0, second = 0;
+  bool intact = false;
+  for (deltatune_error* error :
+       {deltatune_set_capacity(copy, 6), deltatune_append_each(model, both.data(), lists.data(), 2),
+        deltatune_length(sequence, &first), deltatune_length(copy, &second),
+        deltatune_intact(copy, &intact)}) {
+    EXPECT_EQ(outcome(error), "");
+  }
+  EXPECT_EQ(std::tuple(first, second, intact), std::tuple(4, 6, true));
+}
+
+TEST_F(CApi, CompletesAloneAndThroughAScheduler) {
+  const deltatune_bias bias{.token = 40, .bias = 9};
+  const Completion expected =
+      prefilled(on_cpu(tiny_model), ids)
+          .complete(
+              {.max_tokens = 4,
+               .decoding = {.frequency_penalty = 3, .logit_bias = {{40, 9}}, .top_log_probabilities = 2}});
+  std::string streamed;
+  const deltatune_completion_options options{.max_tokens = 4,
+                                             .decoding = {.frequency_penalty = 3,
+                                                          .logit_bias = &bias,
+                                                          .logit_bias_count = 1,
+                                                          .top_log_probabilities = 2},
+                                             .on_token =
+                                                 [](const deltatune_generated_token* next, void* text) {
+                                                   static_cast<std::string*>(text)->append(next->text,
+                                                                                           next->text_size);
+                                                   return next->likeliest_count == 2;
+                                                 },
+                                             .context = &streamed};
+  deltatune_scheduler* scheduler = nullptr;
+  deltatune_request* request = nullptr;
+  deltatune_completion *alone = nullptr, *served = nullptr;
+  bool ended = false;
+  for (deltatune_error* error :
+       {deltatune_complete(sequence, &options, &alone), deltatune_scheduler_start(model, nullptr, &scheduler),
+        deltatune_submit(scheduler, ids.data(), ids.size(), &options, &request),
+        deltatune_wait(request, &served), deltatune_cancel(request),
+        deltatune_wait_for(request, 0, &ended)}) {
+    ASSERT_EQ(outcome(error), "");
+  }
+  deltatune_scheduler_free(scheduler);
+  deltatune_request_free(request);
+  EXPECT_TRUE(ended);
+  EXPECT_EQ(streamed, expected.text + expected.text);
+  for (deltatune_completion* completion : {alone, served}) {
+    EXPECT_EQ(completion->stop_reason, DELTATUNE_STOP_LIMIT);
+    EXPECT_EQ(std::vector(completion->tokens, completion->tokens + completion->count), expected.tokens);
+    EXPECT_EQ(completion->text, expected.text);
+    EXPECT_EQ(completion->log_probabilities[3], expected.log_probabilities[3]);
+    EXPECT_EQ(completion->likeliest[3 * completion->likeliest_per_token + 1].token,
+              expected.likeliest[3][1].token);
+    EXPECT_EQ(completion->prompt_logits, nullptr);
+    deltatune_completion_free(completion);
+  }
+}
+
 TEST_F(CApi, SaysHowMuchRoomTextNeeds) {
   std::array<char, 4> text{};
   std::size_t needed = 0;

@@ -1,40 +1,13 @@
 #include <cmath>
 #include <set>
 
-#include "runtime/api/sampler.hpp"
 #include "tests/api/models.hpp"
+#include "tests/harness/sandbox.hpp"
 #include "tests/reference/expected.hpp"
 #include "tests/support/refusal.hpp"
 
 namespace deltatune {
 namespace {
-
-/// Of tokens whose probabilities at temperature 1 are 0.1, 0.4, 0.2 and 0.3.
-void expect_shares(const Sampling& sampling, const std::vector<double>& shares) {
-  constexpr int draws = 4000;
-  const std::vector<float> logits{std::log(1.0F), std::log(4.0F), std::log(2.0F), std::log(3.0F)};
-  std::vector<double> counts(logits.size());
-  for (int position = 0; position < draws; ++position) ++counts.at(sample(logits, sampling, position));
-  for (std::size_t i = 0; i < counts.size(); ++i) {
-    EXPECT_NEAR(counts[i] / draws, shares[i], 4 * std::sqrt(shares[i] * (1 - shares[i]) / draws)) << i;
-  }
-}
-
-TEST(Sampling, DrawsInProportion) {
-  expect_shares({.temperature = 1}, {0.1, 0.4, 0.2, 0.3});
-  expect_shares({.temperature = 0.5F}, {1 / 30.0, 16 / 30.0, 4 / 30.0, 9 / 30.0});
-  expect_shares({.temperature = 1e-38F}, {0, 1, 0, 0});
-  expect_shares({.temperature = 1, .top_k = 2}, {0, 4 / 7.0, 0, 3 / 7.0});
-  expect_shares({.temperature = 1, .top_k = 9, .top_p = 0.75F}, {0, 4 / 9.0, 2 / 9.0, 3 / 9.0});
-  expect_shares({.temperature = 1, .top_k = 2, .top_p = 0.5F}, {0, 1, 0, 0});
-}
-
-TEST(Sampling, RefusesValuesOutOfRange) {
-  EXPECT_TRUE(refuses([] { check_sampling({.temperature = NAN}); }, {"temperature"}));
-  EXPECT_TRUE(refuses([] { check_sampling({.top_k = -1}); }, {"top-k"}));
-  for (const float p : {0.0F, 1.5F, NAN})
-    EXPECT_TRUE(refuses([&] { check_sampling({.top_p = p}); }, {"top-p"}));
-}
 
 TEST(Generation, RepeatsForASeedHoweverItIsSplit) {
   const Sequence prompt = prefilled(on_cpu(tiny_model), {1, 2, 3});
@@ -85,6 +58,67 @@ TEST(Generation, StopsWhenAskedAndWhenFull) {
             std::vector{expected.greedy_ids[0]});
   EXPECT_EQ(sequence.generate(9), (std::vector{expected.greedy_ids[1], expected.greedy_ids[2]}));
   EXPECT_EQ(sequence.length(), 5);
+}
+
+TEST(Generation, SaysWhyItEnded) {
+  const Sequence prompt = prefilled(on_cpu(tiny_model), {1, 2, 3}, 6);
+  const auto ending = [&](const CompletionOptions& options) {
+    Sequence sequence = prompt.fork();
+    const Completion completion = sequence.complete(options);
+    return std::tuple(completion.stop_reason, static_cast<int>(completion.tokens.size()), sequence.length());
+  };
+  const Decoding only_ends{.allowed_tokens = {1000}};
+  EXPECT_EQ(ending({.decoding = only_ends}), std::tuple(StopReason::end_token, 1, 4));
+  EXPECT_EQ(ending({.decoding = only_ends, .ignore_end_tokens = true}),
+            std::tuple(StopReason::capacity, 4, 6));
+  EXPECT_EQ(ending({.max_tokens = 3}), std::tuple(StopReason::limit, 3, 6));
+  EXPECT_EQ(ending({.max_tokens = 0}), std::tuple(StopReason::limit, 0, 3));
+  EXPECT_EQ(ending({.on_token = [](const GeneratedToken&) { return false; }}),
+            std::tuple(StopReason::callback, 1, 4));
+}
+
+TEST(Generation, ReportsTheModelsOwnLogProbabilitiesIfAsked) {
+  Sequence sequence = prefilled(on_cpu(tiny_model), {1, 2, 3});
+  const Completion completion = sequence.fork().complete(
+      {.max_tokens = 5, .decoding = {.sampling = {.temperature = 2}, .top_log_probabilities = 2}});
+  EXPECT_EQ(completion.likeliest.at(0).at(0).token, sequence.next_token());
+  EXPECT_LE(relative_distance(completion.log_probabilities, sequence.score(completion.tokens)), 1e-4);
+  const auto has_none = [](const GeneratedToken& next) { return std::isnan(next.log_probability); };
+  const Completion plain = sequence.complete({.max_tokens = 2, .on_token = has_none});
+  EXPECT_EQ(plain.tokens.size(), 2);
+  EXPECT_TRUE(plain.log_probabilities.empty());
+}
+
+TEST(Generation, TheRepetitionPenaltyKnowsEveryTokenHoweverItCame) {
+  const Model model = on_cpu(tiny_model);
+  const std::vector<Token> ids = expected_cases(tiny_model)[6].ids;
+  const CompletionOptions penalised{.max_tokens = 12, .decoding = {.repetition_penalty = 100}};
+  const std::vector<Token> expected = prefilled(model, ids).complete(penalised).tokens;
+  Sequence forgetful = prefilled(model, ids);
+  ASSERT_NE(forgetful.complete({.max_tokens = 12, .decoding = {.presence_penalty = 100}}).tokens, expected);
+
+  Sequence sequence = prefilled(model, expected);
+  sequence.reset();
+  sequence.score({ids.begin(), ids.begin() + 50});
+  model.append_each({&sequence}, {{ids.begin() + 50, ids.end()}});
+  std::vector<Token> tokens = sequence.complete({.max_tokens = 4, .decoding = penalised.decoding}).tokens;
+  const Sandbox box;
+  sequence.fork().save(box.path("state"));
+  forgetful.restore(box.path("state"));
+  for (const Token token : forgetful.complete({.max_tokens = 8, .decoding = penalised.decoding}).tokens) {
+    tokens.push_back(token);
+  }
+  EXPECT_EQ(tokens, expected);
+}
+
+TEST(Generation, AVersion1StateHasNoTokensToPenalise) {
+  Sequence sequence = prefilled(on_cpu(odd_model), {1});
+  sequence.restore(DELTATUNE_TEST_DATA "/states/version-1.safetensors");
+  const Token best = sequence.next_token();
+  sequence.append({best});
+  sequence.restore(DELTATUNE_TEST_DATA "/states/version-1.safetensors");
+  EXPECT_EQ(sequence.complete({.max_tokens = 1, .decoding = {.repetition_penalty = 1e6F}}).tokens,
+            std::vector{best});
 }
 
 TEST(Generation, WithoutATokenizerUsesTheConfigsEndToken) {

@@ -1,4 +1,4 @@
-/* The C API. Each function does what its namesake in model.hpp or sequence.hpp does. */
+/* The C API. Each function does what its namesake in the C++ headers does. */
 #ifndef DELTATUNE_DELTATUNE_H
 #define DELTATUNE_DELTATUNE_H
 
@@ -49,7 +49,7 @@ typedef struct deltatune_info {
 deltatune_error* deltatune_load(const char* path, const deltatune_load_options* options,
                                 deltatune_model** model);
 
-/* Its sequences stay usable. Like the other two, it takes null. */
+/* Its sequences stay usable. Like all that free, it takes null. */
 void deltatune_model_free(deltatune_model* model);
 
 deltatune_error* deltatune_model_info(const deltatune_model* model, deltatune_info* info);
@@ -116,6 +116,120 @@ deltatune_error* deltatune_save(const deltatune_sequence* sequence, const char* 
 deltatune_error* deltatune_restore(deltatune_sequence* sequence, const char* file);
 deltatune_error* deltatune_saved_length(const char* file, int* length);
 deltatune_error* deltatune_view(const deltatune_sequence* sequence, deltatune_state_view* view);
+
+deltatune_error* deltatune_intact(const deltatune_sequence* sequence, bool* intact);
+deltatune_error* deltatune_set_capacity(deltatune_sequence* sequence, int capacity);
+deltatune_error* deltatune_fork_with_capacity(const deltatune_sequence* sequence, int capacity,
+                                              deltatune_sequence** copy);
+
+typedef struct deltatune_tokens {
+  const int32_t* tokens;
+  size_t count;
+} deltatune_tokens;
+
+deltatune_error* deltatune_append_each(const deltatune_model* model, deltatune_sequence* const* sequences,
+                                       const deltatune_tokens* tokens, size_t count);
+
+/* Writes one candidate's scores after another's. `room` must be at least the number of all their tokens. */
+deltatune_error* deltatune_score_candidates(const deltatune_sequence* sequence,
+                                            const deltatune_tokens* candidates, size_t count, float* scores,
+                                            size_t room);
+
+enum { DELTATUNE_POOL_LAST_TOKEN = 0, DELTATUNE_POOL_MEAN = 1 };
+
+/* `room` must be at least `count` times the model's hidden_size. */
+deltatune_error* deltatune_embed(const deltatune_model* model, const deltatune_tokens* texts, size_t count,
+                                 int pooling, float* embeddings, size_t room);
+
+typedef struct deltatune_bias {
+  int32_t token;
+  float bias;
+} deltatune_bias;
+
+/* All zeros means greedy. A repetition_penalty of 0 stands for 1. A token may have one bias. */
+typedef struct deltatune_decoding {
+  deltatune_sampling sampling;
+  float min_p, repetition_penalty, presence_penalty, frequency_penalty;
+  const deltatune_bias* logit_bias;
+  size_t logit_bias_count;
+  deltatune_tokens allowed_tokens;
+  int top_log_probabilities;
+} deltatune_decoding;
+
+typedef struct deltatune_token_probability {
+  int32_t token;
+  float log_probability;
+} deltatune_token_probability;
+
+/* It lasts for one call of the callback. Here and in a completion, a zero follows the text. */
+typedef struct deltatune_generated_token {
+  int32_t token;
+  const char* text;
+  size_t text_size;
+  float log_probability;
+  const deltatune_token_probability* likeliest;
+  size_t likeliest_count;
+} deltatune_generated_token;
+
+typedef bool (*deltatune_on_generated)(const deltatune_generated_token* generated, void* context);
+
+/* All that it points to is copied, except for `context`. The callback may be null. */
+typedef struct deltatune_completion_options {
+  int max_tokens;
+  deltatune_decoding decoding;
+  deltatune_on_generated on_token;
+  void* context;
+  bool ignore_end_tokens, prompt_logits;
+} deltatune_completion_options;
+
+enum {
+  DELTATUNE_STOP_END_TOKEN = 0,
+  DELTATUNE_STOP_CAPACITY = 1,
+  DELTATUNE_STOP_LIMIT = 2,
+  DELTATUNE_STOP_CALLBACK = 3,
+  DELTATUNE_STOP_CANCELLED = 4
+};
+
+/* The library makes these, and the caller frees them. What was not asked for is null. */
+typedef struct deltatune_completion {
+  int stop_reason;
+  const int32_t* tokens;
+  size_t count;
+  const char* text;
+  size_t text_size;
+  const float* log_probabilities;               /* [count] */
+  const deltatune_token_probability* likeliest; /* [count][likeliest_per_token] */
+  size_t likeliest_per_token;
+  const float* prompt_logits; /* [vocabulary] */
+} deltatune_completion;
+
+void deltatune_completion_free(deltatune_completion* completion);
+
+deltatune_error* deltatune_complete(deltatune_sequence* sequence, const deltatune_completion_options* options,
+                                    deltatune_completion** completion);
+
+typedef struct deltatune_scheduler deltatune_scheduler;
+typedef struct deltatune_request deltatune_request;
+
+/* A zero, like a null pointer in the struct's place, means the default. */
+typedef struct deltatune_scheduler_options {
+  int max_sequences, prompt_tokens_per_step;
+} deltatune_scheduler_options;
+
+deltatune_error* deltatune_scheduler_start(const deltatune_model* model,
+                                           const deltatune_scheduler_options* options,
+                                           deltatune_scheduler** scheduler);
+void deltatune_scheduler_free(deltatune_scheduler* scheduler);
+
+/* The callback may run before this returns. Its context must last until the request has ended. */
+deltatune_error* deltatune_submit(deltatune_scheduler* scheduler, const int32_t* prompt, size_t count,
+                                  const deltatune_completion_options* options, deltatune_request** request);
+deltatune_error* deltatune_cancel(const deltatune_request* request);
+deltatune_error* deltatune_wait(const deltatune_request* request, deltatune_completion** completion);
+deltatune_error* deltatune_wait_for(const deltatune_request* request, int milliseconds, bool* ended);
+
+/* Frees the handle. A request that has not ended goes on. */
+void deltatune_request_free(deltatune_request* request);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

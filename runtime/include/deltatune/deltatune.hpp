@@ -2,4 +2,5 @@
 
 #include "deltatune/error.hpp"
 #include "deltatune/model.hpp"
+#include "deltatune/scheduler.hpp"
 #include "deltatune/sequence.hpp"

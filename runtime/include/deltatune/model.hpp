@@ -64,6 +64,9 @@ struct SequenceOptions {
   void* stream = nullptr;  ///< The caller's cudaStream_t or CUstream, which must outlive the sequence.
 };
 
+/// Which hidden state stands for a text: its last token's, or the mean of all.
+enum class Pooling { last_token = 0, mean = 1 };
+
 struct LoadedModel;
 
 /// Weights, profile and kernels. Copies share them, and any number of threads may use one model.
@@ -81,6 +84,16 @@ class DELTATUNE_API Model {
   /// An empty sequence, which keeps the model alive.
   [[nodiscard]] Sequence start(const SequenceOptions& options = {}) const;
 
+  /// Appends `tokens[i]` to `sequences[i]`, in shared passes. They are distinct sequences of this model. If
+  /// one is refused, none changes. If one fails during the work, the others take their tokens before it
+  /// throws.
+  void append_each(const std::vector<Sequence*>& sequences,
+                   const std::vector<std::vector<Token>>& tokens) const;
+
+  /// For each text, `hidden_size` values from after the final norm. They are not scaled to unit length.
+  [[nodiscard]] std::vector<std::vector<float>> embed(const std::vector<std::vector<Token>>& texts,
+                                                      Pooling pooling = Pooling::last_token) const;
+
   /// Both need the model's tokenizer. Text is UTF-8.
   [[nodiscard]] std::vector<Token> encode(std::string_view text) const;
   [[nodiscard]] std::string decode(const std::vector<Token>& tokens) const;
@@ -89,6 +102,8 @@ class DELTATUNE_API Model {
   [[nodiscard]] bool is_end_token(Token token) const;
 
  private:
+  friend class Scheduler;
+
   std::shared_ptr<const LoadedModel> loaded_;
 };
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "deltatune/completion.hpp"
 #include "deltatune/error.hpp"
 #include "deltatune/sampling.hpp"
 
@@ -47,12 +48,23 @@ class DELTATUNE_API Sequence {
   [[nodiscard]] int length() const;
   [[nodiscard]] int capacity() const;
 
+  /// Grows or shrinks it, to no less than the length.
+  void set_capacity(int capacity);
+
+  /// False from a failure during the work until it is reset or restored.
+  [[nodiscard]] bool intact() const;
+
   /// A prompt may come in any number of pieces, none of them empty.
   void append(const std::vector<Token>& tokens);
 
   /// Appends too, and gives each token's log-probability given all before it. The very first token of a
   /// sequence has none, and gets NaN.
   std::vector<float> score(const std::vector<Token>& tokens);
+
+  /// What `score` would give for each candidate, if it alone came next. The sequence stays as it is, and its
+  /// capacity is no limit.
+  [[nodiscard]] std::vector<std::vector<float>> score_candidates(
+      const std::vector<std::vector<Token>>& candidates) const;
 
   /// The last token's whole row, padding included.
   [[nodiscard]] std::vector<float> logits() const;
@@ -67,10 +79,14 @@ class DELTATUNE_API Sequence {
   /// text, and after a token that the capacity has no room for, which is given but not appended.
   std::vector<Token> generate(int max_tokens, const Sampling& sampling = {}, const OnToken& on_token = {});
 
+  /// As `generate`, with all of a Decoding. Presence and frequency count the tokens of this call alone.
+  Completion complete(const CompletionOptions& options);
+
   void reset();
 
   /// An independent copy, with the same capacity and stream.
   [[nodiscard]] Sequence fork() const;
+  [[nodiscard]] Sequence fork_with_capacity(int capacity) const;
 
   /// Writes atomically. Any device can restore the file, given the same weights.
   void save(const std::filesystem::path& file) const;

@@ -1,0 +1,94 @@
+// What all functions of the C API share: handles, errors, and the checking of pointers.
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "deltatune/deltatune.h"
+#include "deltatune/deltatune.hpp"
+#include "runtime/support/errors.hpp"
+
+struct deltatune_model {
+  deltatune::Model model;
+};
+
+struct deltatune_sequence {
+  deltatune::Sequence sequence;
+};
+
+namespace deltatune::c {
+
+/// For a catch block to call.
+deltatune_error* current_error() noexcept;
+
+template <class Work>
+deltatune_error* guarded(const Work& work) noexcept {
+  try {
+    work();
+    return nullptr;
+  } catch (...) {
+    return current_error();
+  }
+}
+
+template <class Pointer>
+Pointer required(Pointer pointer, const char* name) {
+  if (pointer == nullptr) throw bad_input("the argument `{}` is null", name);
+  return pointer;
+}
+
+inline const Model& model_in(const deltatune_model* handle) { return required(handle, "model")->model; }
+inline Sequence& sequence_in(deltatune_sequence* handle) { return required(handle, "sequence")->sequence; }
+inline const Sequence& sequence_in(const deltatune_sequence* handle) {
+  return required(handle, "sequence")->sequence;
+}
+
+/// Sets `*out` to a new handle, or to null if there is an error.
+template <class Handle, class Make>
+deltatune_error* create(Handle** out, const char* name, const Make& make) noexcept {
+  return guarded([&] {
+    *required(out, name) = nullptr;
+    *out = new Handle{make()};  // NOLINT(bugprone-unhandled-exception-at-new): `guarded` handles it.
+  });
+}
+
+template <class Element>
+std::span<const Element> array_in(const Element* first, std::size_t count, const char* name) {
+  return {count == 0 ? first : required(first, name), count};
+}
+
+inline std::vector<Token> tokens_in(const Token* first, std::size_t count, const char* name = "tokens") {
+  const std::span tokens = array_in(first, count, name);
+  return {tokens.begin(), tokens.end()};
+}
+
+inline std::vector<std::vector<Token>> lists_in(const deltatune_tokens* first, std::size_t count,
+                                                const char* name) {
+  std::vector<std::vector<Token>> lists;
+  for (const deltatune_tokens& list : array_in(first, count, name))
+    lists.push_back(tokens_in(list.tokens, list.count));
+  return lists;
+}
+
+inline void check_room(const void* out, const char* name, std::size_t room, std::size_t needed) {
+  if (needed > room) throw bad_input("`{}` has room for {}, but needs {}", name, room, needed);
+  if (needed > 0) required(out, name);
+}
+
+template <class Values, class Element>
+void copy_out(const Values& values, Element* out, const char* name, std::size_t room) {
+  check_room(out, name, room, values.size());
+  std::copy(values.begin(), values.end(), out);
+}
+
+/// One after another. The caller has checked the room before the work.
+inline void copy_rows_out(const std::vector<std::vector<float>>& rows, float* out) {
+  for (const std::vector<float>& row : rows) out = std::copy(row.begin(), row.end(), out);
+}
+
+inline Sampling from_c(const deltatune_sampling* given) {
+  if (given == nullptr) return {};
+  return {given->temperature, given->top_k, given->top_p == 0 ? 1 : given->top_p, given->seed};
+}
+
+}  // namespace deltatune::c

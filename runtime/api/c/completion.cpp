@@ -1,0 +1,147 @@
+// Completions, on a sequence or through a scheduler.
+#include "runtime/api/c/bridge.hpp"
+
+struct deltatune_scheduler {
+  deltatune::Scheduler scheduler;
+};
+
+struct deltatune_request {
+  deltatune::RequestHandle request;
+};
+
+namespace deltatune::c {
+namespace {
+
+using Probabilities = std::vector<deltatune_token_probability>;
+
+void add_probabilities(Probabilities& all, const std::vector<TokenProbability>& more) {
+  for (const auto& [token, log_probability] : more) all.push_back({token, log_probability});
+}
+
+template <class Element>
+const Element* data_or_null(const std::vector<Element>& values) {
+  return values.empty() ? nullptr : values.data();
+}
+
+/// A deltatune_completion with the arrays that it points to.
+class OwnedCompletion : public deltatune_completion {
+ public:
+  explicit OwnedCompletion(Completion completion) : deltatune_completion{}, whole_(std::move(completion)) {
+    for (const auto& row : whole_.likeliest) add_probabilities(rows_, row);
+    static_cast<deltatune_completion&>(*this) = {
+        .stop_reason = static_cast<int>(whole_.stop_reason),
+        .tokens = whole_.tokens.data(),
+        .count = whole_.tokens.size(),
+        .text = whole_.text.c_str(),
+        .text_size = whole_.text.size(),
+        .log_probabilities = data_or_null(whole_.log_probabilities),
+        .likeliest = data_or_null(rows_),
+        .likeliest_per_token = rows_.empty() ? 0 : whole_.likeliest.front().size(),
+        .prompt_logits = data_or_null(whole_.prompt_logits)};
+  }
+
+ private:
+  Completion whole_;
+  Probabilities rows_;
+};
+
+template <class Make>
+deltatune_error* create_completion(deltatune_completion** out, const Make& make) noexcept {
+  return guarded([&] {
+    *required(out, "completion") = nullptr;
+    *out = std::make_unique<OwnedCompletion>(make()).release();
+  });
+}
+
+Decoding from_c(const deltatune_decoding& given) {
+  Decoding decoding{
+      .sampling = c::from_c(&given.sampling),
+      .min_p = given.min_p,
+      .repetition_penalty = given.repetition_penalty == 0 ? 1 : given.repetition_penalty,
+      .presence_penalty = given.presence_penalty,
+      .frequency_penalty = given.frequency_penalty,
+      .allowed_tokens = tokens_in(given.allowed_tokens.tokens, given.allowed_tokens.count, "allowed_tokens"),
+      .top_log_probabilities = given.top_log_probabilities};
+  for (const auto& [token, bias] : array_in(given.logit_bias, given.logit_bias_count, "logit_bias")) {
+    if (!decoding.logit_bias.emplace(token, bias).second)
+      throw bad_input("token {} has two biases; give it one", token);
+  }
+  return decoding;
+}
+
+CompletionOptions from_c(const deltatune_completion_options* given) {
+  CompletionOptions options{.max_tokens = required(given, "options")->max_tokens,
+                            .decoding = from_c(given->decoding),
+                            .ignore_end_tokens = given->ignore_end_tokens,
+                            .prompt_logits = given->prompt_logits};
+  if (given->on_token == nullptr) return options;
+  options.on_token = [on_token = given->on_token, context = given->context](const GeneratedToken& next) {
+    Probabilities likeliest;
+    add_probabilities(likeliest, next.likeliest);
+    const deltatune_generated_token generated{
+        next.token,           next.text.c_str(),       next.text.size(),
+        next.log_probability, data_or_null(likeliest), likeliest.size()};
+    return on_token(&generated, context);
+  };
+  return options;
+}
+
+SchedulerOptions from_c(const deltatune_scheduler_options* given) {
+  SchedulerOptions options;
+  if (given == nullptr) return options;
+  if (given->max_sequences != 0) options.max_sequences = given->max_sequences;
+  if (given->prompt_tokens_per_step != 0) options.prompt_tokens_per_step = given->prompt_tokens_per_step;
+  return options;
+}
+
+const RequestHandle& request_in(const deltatune_request* handle) {
+  return required(handle, "request")->request;
+}
+
+}  // namespace
+}  // namespace deltatune::c
+
+using namespace deltatune;
+using namespace deltatune::c;
+
+void deltatune_completion_free(deltatune_completion* completion) {
+  delete static_cast<OwnedCompletion*>(completion);
+}
+
+deltatune_error* deltatune_complete(deltatune_sequence* sequence, const deltatune_completion_options* options,
+                                    deltatune_completion** completion) {
+  return create_completion(completion, [&] { return sequence_in(sequence).complete(from_c(options)); });
+}
+
+deltatune_error* deltatune_scheduler_start(const deltatune_model* model,
+                                           const deltatune_scheduler_options* options,
+                                           deltatune_scheduler** scheduler) {
+  return create(scheduler, "scheduler", [&] { return Scheduler(model_in(model), from_c(options)); });
+}
+
+void deltatune_scheduler_free(deltatune_scheduler* scheduler) { delete scheduler; }
+
+deltatune_error* deltatune_submit(deltatune_scheduler* scheduler, const int32_t* prompt, size_t count,
+                                  const deltatune_completion_options* options, deltatune_request** request) {
+  return create(request, "request", [&] {
+    return required(scheduler, "scheduler")
+        ->scheduler.submit(tokens_in(prompt, count, "prompt"), from_c(options));
+  });
+}
+
+deltatune_error* deltatune_cancel(const deltatune_request* request) {
+  return guarded([&] { request_in(request).cancel(); });
+}
+
+deltatune_error* deltatune_wait(const deltatune_request* request, deltatune_completion** completion) {
+  return create_completion(completion, [&] { return request_in(request).wait(); });
+}
+
+deltatune_error* deltatune_wait_for(const deltatune_request* request, int milliseconds, bool* ended) {
+  return guarded([&] {
+    required(ended, "ended");
+    *ended = request_in(request).wait_for(std::chrono::milliseconds(milliseconds));
+  });
+}
+
+void deltatune_request_free(deltatune_request* request) { delete request; }

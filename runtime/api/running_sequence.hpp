@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "runtime/api/loaded_model.hpp"
+
+namespace deltatune {
+
+/// What stands behind a Sequence.
+struct RunningSequence {
+  /// Both refuse a sequence that has failed, and the second also one that is empty.
+  [[nodiscard]] const SequenceState& intact_state() const;
+  [[nodiscard]] const SequenceState& state_with_output() const;
+
+  void check_appendable(Ids ids) const;
+  void check_capacity(int wanted) const;
+
+  /// If `work` throws anything but OutOfMemory, nobody knows how far it got.
+  void change(const std::function<void()>& work);
+
+  void append(Ids ids);
+  void remember(Ids ids) { tokens.insert(tokens.end(), ids.begin(), ids.end()); }
+
+  std::shared_ptr<const LoadedModel> model;
+  std::unique_ptr<SequenceState> state;
+  int capacity = 0;
+  std::vector<Token> tokens;  ///< For the repetition penalty. Those of a version 1 state are missing.
+  bool intact = true;         ///< False once a change has failed partway.
+};
+
+}  // namespace deltatune
