@@ -20,6 +20,7 @@
 #include "runtime/text/tokenizer.hpp"
 #include "runtime/text/unicode.hpp"
 #include "tests/model/gguf_draft.hpp"
+#include "tuner/run/batch_file.hpp"
 
 namespace deltatune {
 namespace {
@@ -88,16 +89,21 @@ void check_gguf(std::string_view input) {
   }
 }
 
-Seeds state_seeds() { return {data_file("states/version-1.safetensors")}; }
+Seeds state_seeds() {
+  return {data_file("states/version-1.safetensors"), data_file("states/version-2.safetensors")};
+}
 
 void check_state(std::string_view input) {
   static const Checkpoint model = open_checkpoint(data_path("odd-model"));
   static const std::string fingerprint = fingerprint_of(model);
-  static const Snapshot saved = parse_state(state_seeds()[0], origin, model.shape, fingerprint);
-  const Snapshot read = parse_state(input, origin, model.shape, fingerprint);
-  require(read.length == saved.length && read.kv_type == saved.kv_type && read.kv == saved.kv &&
-              read.recurrent == saved.recurrent && read.history == saved.history &&
-              read.hidden == saved.hidden && read.logits == saved.logits,
+  static const Seeds seeds = state_seeds();
+  const SavedState state = parse_state(input, origin, model.shape, fingerprint);
+  const SavedState seed = parse_state(seeds[state.tokens.empty() ? 0 : 1], origin, model.shape, fingerprint);
+  const Snapshot &read = state.snapshot, &saved = seed.snapshot;
+  require(read.length == saved.length && read.kv_type == saved.kv_type &&
+              std::ranges::equal(read.kv, saved.kv) && read.recurrent == saved.recurrent &&
+              read.history == saved.history && read.hidden == saved.hidden && read.logits == saved.logits &&
+              state.tokens == seed.tokens,
           "damage never changes what a state holds");
 }
 
@@ -179,7 +185,24 @@ void check_ids(std::string_view input) {
   require(parse_ids(printed, origin) == ids, "ids read back as printed");
 }
 
-constexpr std::array<Parser, 7> parsers{{
+Seeds batch_seeds() {
+  return {
+      "{\"ids\":[1,20,2147483647]}\r\n\n{\"id\":7,\"ids\":null,\"prompt\":\"caf\\u00e9\\n\"}\n{\"ids\":[0]}"};
+}
+
+void check_batch(std::string_view input) {
+  const std::vector<Prompt> prompts = parse_batch(input, origin, {});
+  require(!prompts.empty() && std::ssize(prompts) <= std::ranges::count(input, '\n') + 1,
+          "a line is one prompt");
+  for (const Prompt& prompt : prompts) {
+    require(prompt.text ? !prompt.text->empty() && prompt.ids.empty() : !prompt.ids.empty(),
+            "a prompt has either text or ids");
+    require(std::ranges::all_of(prompt.ids, [](Token id) { return id >= 0; }), "no id is negative");
+    require(!prompt.text || text::valid_utf8_length(*prompt.text) == prompt.text->size(), "text is UTF-8");
+  }
+}
+
+constexpr std::array<Parser, 8> parsers{{
     {"safetensors", safetensors_seeds, check_safetensors},
     {"gguf", gguf_seeds, check_gguf},
     {"state", state_seeds, check_state},
@@ -187,6 +210,7 @@ constexpr std::array<Parser, 7> parsers{{
     {"tokenizer", tokenizer_seeds, check_tokenizer},
     {"text", text_seeds, check_text},
     {"ids", id_seeds, check_ids},
+    {"batch", batch_seeds, check_batch},
 }};
 
 }  // namespace

@@ -17,7 +17,7 @@ struct Parser {
   [[nodiscard]] bool accepts(std::string_view input) const;
 };
 
-/// safetensors, gguf, state, profile, tokenizer, text or ids.
+/// safetensors, gguf, state, profile, tokenizer, text, ids or batch.
 const Parser& parser_named(std::string_view name);
 
 }  // namespace deltatune

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <iterator>
 #include <sstream>
 
@@ -28,7 +29,7 @@ double logits_distance(const Json& result, const ExpectedCase& expected) {
 class RunCommand : public testing::Test {
  protected:
   ProgramResult run(Words flags) {
-    flags.insert(flags.begin(), {"deltatune", "run", "--model", model, "--device", device});
+    flags.insert(flags.begin(), {"deltatune", command, "--model", model, "--device", device});
     return box.run(flags, environment);
   }
 
@@ -46,7 +47,7 @@ class RunCommand : public testing::Test {
     for (const std::string& word : words) EXPECT_NE(result.err.find(word), std::string::npos) << result.err;
   }
 
-  std::string model = tiny_model, device = "cpu";
+  std::string command = "run", model = tiny_model, device = "cpu";
   Words environment;
   const std::vector<ExpectedCase> cases = expected_cases(tiny_model);
   Sandbox box;
@@ -104,6 +105,104 @@ TEST_F(RunCommand, SamplesOnlyWhenAsked) {
   EXPECT_NE(generated({"--top-k", "50", "--seed", "4"}), sampled);
   EXPECT_EQ(generated({"--seed", "3"}), cases[2].greedy_ids);
   EXPECT_EQ(generated({"--top-p", "0.0001"}), cases[2].greedy_ids);
+}
+
+TEST_F(RunCommand, TakesMinPAndPenalties) {
+  const auto generated = [&](Words flags) {
+    flags.insert(flags.end(), {"--ids", listed(cases[2].ids), "--generate", "11"});
+    return run_json(flags).at("generated_ids").get<Ids>();
+  };
+  EXPECT_EQ(generated({"--min-p", "1"}), cases[2].greedy_ids);
+  EXPECT_NE(generated({"--min-p", "0.001"}), cases[2].greedy_ids);
+  for (const char* flag : {"--presence-penalty", "--frequency-penalty"}) {
+    EXPECT_EQ(generated({flag, "-100"}), Ids(11, cases[2].greedy_ids.front()));
+    expect_failure({"--ids", "1", flag, "inf"}, {"penalty"});
+    expect_failure({"--ids", "1", flag, ""}, {flag});
+  }
+  for (const std::int32_t id : generated({"--repetition-penalty", "0.001"})) {
+    EXPECT_GT(std::count(cases[2].ids.begin(), cases[2].ids.end(), id), 0);
+  }
+  expect_failure({"--ids", "1", "--min-p", "1.5"}, {"min-p"});
+  expect_failure({"--ids", "1", "--repetition-penalty", "0"}, {"repetition penalty"});
+}
+
+TEST_F(RunCommand, ABatchPrintsWhatEachLineGivesAlone) {
+  const std::string file = box.write("batch", "\xef\xbb\xbf{\"ids\":[" + listed(cases[6].ids) +
+                                                  "]}\r\n\r\n{\"ids\":null,\"prompt\":\"é\\n\",\"seed\":1}");
+  for (const Words& flags :
+       {Words{"--generate", "5", "--top-k", "9", "--seed", "2", "--presence-penalty", "1.5"},
+        Words{"--generate", "0", "--logits"}}) {
+    const auto with = [&](Words more) {
+      more.insert(more.end(), flags.begin(), flags.end());
+      return run(more);
+    };
+    const ProgramResult batch = with({"--batch", file});
+    EXPECT_EQ(batch.exit_code, 0);
+    EXPECT_EQ(batch.out,
+              with({"--ids", listed(cases[6].ids), "--json"}).out + with({"--prompt", "é\n", "--json"}).out);
+    EXPECT_NE(batch.err.find("line 3: only `ids` and `prompt` are read, and not: seed"), std::string::npos)
+        << batch.err;
+  }
+}
+
+TEST_F(RunCommand, ALongBatchStaysInOrder) {
+  model = DELTATUNE_TEST_DATA "/odd-model";
+  std::vector<Ids> prompts;
+  std::string lines;
+  for (int i = 0; i < 1500; ++i)
+    lines += "{\"ids\":[" + listed(prompts.emplace_back(Ids{i / 50, i % 50})) + "]}\n";
+  std::istringstream out(run({"--batch", box.write("batch", lines), "--slice", "7"}).out);
+  std::vector<Ids> printed;
+  for (std::string line; std::getline(out, line);)
+    printed.push_back(parse_json(line, "a line").at("prompt_ids"));
+  EXPECT_EQ(printed, prompts);
+}
+
+TEST_F(RunCommand, NamesABadLineBeforeAnyWork) {
+  const std::vector<std::pair<std::string, std::string>> lines{
+      {R"({"ids":[1)", "not valid JSON"},
+      {"[1,2]", "neither"},
+      {R"({"text":"a"})", "neither"},
+      {R"({"ids":[1],"prompt":"a"})", "both"},
+      {R"({"ids":[]})", "empty"},
+      {R"({"prompt":""})", "empty"},
+      {R"({"ids":"1"})", "array"},
+      {R"({"prompt":1})", "string"},
+      {R"({"ids":[1,-1]})", "entry 2"},
+      {R"({"ids":[1.5]})", "1.5"},
+      {R"({"ids":[4294967297]})", "4294967297"},
+      {R"({"ids":[1024]})", "1023"},
+      {std::string(R"({"ids":[1]})") + '\0' + "x", "zero byte"}};
+  for (const auto& [line, cause] : lines) {
+    expect_failure({"--batch", box.write("bad.jsonl", "{\"ids\":[1]}\n\n" + line)},
+                   {"bad.jsonl: line 3: ", cause});
+  }
+  expect_failure({"--batch", box.write("blank.jsonl", "\n")}, {"blank.jsonl is empty"});
+  for (const char* flag : {"--ids", "--load-state", "--save-state"})
+    expect_failure({"--batch", "a", flag, "1"}, {flag});
+}
+
+TEST_F(RunCommand, ScoreAgreesWithTransformers) {
+  command = "score";
+  model = DELTATUNE_TEST_DATA "/odd-model";
+  const ExpectedCase expected = expected_cases(model)[1];
+  double total = 0;
+  for (const float score : expected.scores) total += score;
+  const double perplexity = std::exp(-total / expected.scores.size());
+  EXPECT_NEAR(std::stod(run({"--ids", listed(expected.ids)}).out), perplexity, 1e-4 * perplexity);
+
+  Json result = run_json({"--ids", listed(expected.ids), "--slice", "5"});
+  EXPECT_NEAR(result.at("perplexity"), perplexity, 1e-4 * perplexity);
+  EXPECT_TRUE(result.at("scores").at(0).is_null());
+  result["scores"].erase(0);
+  EXPECT_LE(relative_distance(result["scores"].get<std::vector<float>>(), expected.scores), 1e-4);
+
+  const Json after_state = run_json({"--load-state", DELTATUNE_TEST_DATA "/states/version-1.safetensors",
+                                     "--ids", listed({expected.ids[12]})});
+  EXPECT_LE(relative_distance(after_state.at("scores").get<std::vector<float>>(), {&expected.scores[11], 1}),
+            1e-4);
+  expect_failure({"--ids", "1"}, {"--ids", "nothing to score"});
+  expect_failure({}, {"no prompt"});
 }
 
 TEST_F(RunCommand, ReadsNumbersAsDecimal) {

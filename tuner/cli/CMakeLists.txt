@@ -6,10 +6,12 @@ add_executable(
   devices_command.cpp
   profile_command.cpp
   run_command.cpp
+  score_command.cpp
   tune_command.cpp
   inputs.cpp
   main.cpp
-  options.cpp)
+  options.cpp
+  prompt_options.cpp)
 deltatune_configure(deltatune_cli)
 target_link_libraries(deltatune_cli PRIVATE CLI11::CLI11 dt_bench dt_build dt_compare dt_devices dt_run dt_terminal
                                             dt_tune dt_version)

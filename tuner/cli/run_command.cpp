@@ -2,91 +2,74 @@
 #include <limits>
 #include <memory>
 
-#include "runtime/api/sampler.hpp"
+#include "runtime/sampling/check.hpp"
 #include "runtime/support/destination.hpp"
 #include "runtime/support/errors.hpp"
 #include "tuner/cli/commands.hpp"
 #include "tuner/cli/inputs.hpp"
 #include "tuner/cli/options.hpp"
+#include "tuner/cli/prompt_options.hpp"
 #include "tuner/run/run.hpp"
 
 namespace deltatune {
 namespace {
 
 struct RunArguments {
-  RunRequest request;
-  std::optional<int> device = 0;
-  std::optional<int> arch;
-  std::string bundle;
-  bool no_graphs = false;
+  PromptOptions prompt;
+  CompletionOptions completion;
+  std::optional<std::string> save_state, batch;
 };
 
-void add_run_input(CLI::App& command, RunRequest& request) {
-  CLI::Option* ids =
-      add_text_option(command, "--ids", request.ids, "The prompt as token ids")->type_name("1,2,3");
-  CLI::Option* ids_file =
-      add_text_option(command, "--ids-file", request.ids_file, "The same, from a file")->type_name("FILE");
-  CLI::Option* prompt =
-      add_text_option(command, "--prompt", request.prompt, "The prompt as text")->type_name("TEXT");
-  CLI::Option* prompt_file =
-      add_text_option(command, "--prompt-file", request.prompt_file, "The same, from a file")
-          ->type_name("FILE");
-  ids->excludes(ids_file, prompt, prompt_file);
-  ids_file->excludes(prompt, prompt_file);
-  prompt->excludes(prompt_file);
-  command.add_option("--slice", request.slice, "Feed the prompt this many tokens at a time")
-      ->type_name("N")
-      ->transform(decimal_integer())
-      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
-  add_text_option(command, "--load-state", request.load_state, "Continue from a saved state")
+void add_run_files(CLI::App& command, RunArguments& arguments) {
+  add_text_option(command, "--save-state", arguments.save_state, "Save the state, generated tokens included")
       ->type_name("FILE");
-  add_text_option(command, "--save-state", request.save_state, "Save the state, generated tokens included")
-      ->type_name("FILE");
+  add_text_option(command, "--batch", arguments.batch,
+                  "Many prompts as JSON Lines; prints an object for each")
+      ->type_name("FILE")
+      ->excludes("--ids", "--ids-file", "--prompt", "--prompt-file", "--load-state", "--save-state");
 }
 
-void add_run_output(CLI::App& command, RunRequest& request) {
-  command
-      .add_option("--generate", request.generate, "The most tokens to generate; 1, or 0 with --save-state")
-      ->type_name("N")
-      ->transform(decimal_integer())
-      ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
-  Sampling& sampling = request.sampling;
-  command.add_option("--temperature", sampling.temperature, "Sample; 0, or 1 with --top-k or --top-p")
-      ->type_name("T")
-      ->check(CLI::Number.description(""));
+void add_run_decoding(CLI::App& command, Decoding& decoding) {
+  const auto add_number = [&](const char* flag, const char* name, float& value, const char* help) {
+    command.add_option(flag, value, help)->type_name(name)->check(CLI::Number.description(""));
+  };
+  Sampling& sampling = decoding.sampling;
+  add_number("--temperature", "T", sampling.temperature, "Sample; 0, or 1 with --top-k, --top-p or --min-p");
   command.add_option("--top-k", sampling.top_k, "Sample from this many of the likeliest tokens")
       ->type_name("K")
       ->transform(decimal_integer());
-  command
-      .add_option("--top-p", sampling.top_p, "Sample from the likeliest tokens that reach this probability")
-      ->type_name("P");
+  add_number("--top-p", "P", sampling.top_p, "Sample from the likeliest tokens that reach this probability");
+  add_number("--min-p", "P", decoding.min_p,
+             "Sample from tokens at least this fraction as likely as the best");
+  add_number("--presence-penalty", "X", decoding.presence_penalty, "Lower the logit of each generated token");
+  add_number("--frequency-penalty", "X", decoding.frequency_penalty,
+             "The same, for each time it was generated");
+  add_number("--repetition-penalty", "X", decoding.repetition_penalty,
+             "Scale down the logit of each token so far, the prompt's too; 1 is none");
   command.add_option("--seed", sampling.seed, "The seed for sampling")
       ->type_name("N")
       ->transform(decimal_integer())
       ->capture_default_str();
-  command.add_flag("--logits", request.logits, "Print the logits at the last prompt position");
-  command.add_flag("--json", request.json, "Print one JSON object");
 }
 
-void add_run_engine(CLI::App& command, RunArguments& arguments) {
-  add_profile_option(command, arguments.request.load.profile);
-  add_set_option(command, arguments.request.load.settings);
-  add_arch_option(command, arguments.arch);
-  command.add_flag("--no-graphs", arguments.no_graphs, "Launch each kernel by itself");
-  command.add_option("--bundle", arguments.bundle, "Kernels compiled by `deltatune build`")->type_name("DIR");
+void add_run_output(CLI::App& command, CompletionOptions& options) {
+  command
+      .add_option("--generate", options.max_tokens, "The most tokens to generate; 1, or 0 with --save-state")
+      ->type_name("N")
+      ->transform(decimal_integer())
+      ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
+  add_run_decoding(command, options.decoding);
+  command.add_flag("--logits", options.prompt_logits, "Print the logits at the last prompt position");
 }
 
 RunRequest complete_run_request(const CLI::App& command, const RunArguments& arguments) {
   const auto given = [&](const char* flag) { return command.count(flag) > 0; };
-  RunRequest request = arguments.request;
-  request.load.device = arguments.device.value_or(cpu);
-  request.load.arch = arguments.arch.value_or(0);
-  request.load.bundle = arguments.bundle;
-  request.load.graphs = !arguments.no_graphs;
-  request.load.on_warning = print_warning;
-  if (!given("--generate")) request.generate = request.save_state ? 0 : 1;
-  if (!given("--temperature") && (given("--top-k") || given("--top-p"))) request.sampling.temperature = 1;
-  check_sampling(request.sampling);
+  RunRequest request{arguments.prompt.request(), arguments.completion, arguments.save_state};
+  if (!given("--generate")) request.completion.max_tokens = request.save_state ? 0 : 1;
+  if (!given("--temperature") && (given("--top-k") || given("--top-p") || given("--min-p"))) {
+    request.completion.decoding.sampling.temperature = 1;
+  }
+  check_decoding(request.completion.decoding, std::numeric_limits<int>::max());  // No flag names a token.
   return request;
 }
 
@@ -96,7 +79,7 @@ void check_state_destination(const RunRequest& request) {
   if (request.save_state->empty()) throw bad_input("--save-state is empty; name a file");
   std::vector<std::filesystem::path> inputs =
       input_files(request.model, request.load.profile, request.load.bundle);
-  inputs.insert(inputs.end(), {request.prompt_file.value_or(""), request.ids_file.value_or("")});
+  inputs.insert(inputs.end(), {request.source.text_file.value_or(""), request.source.ids_file.value_or("")});
   check_outputs({*request.save_state}, inputs);
 }
 
@@ -105,13 +88,13 @@ void check_state_destination(const RunRequest& request) {
 void add_run_command(CLI::App& app, int& /*exit_code*/) {
   const auto arguments = std::make_shared<RunArguments>();
   CLI::App& command = *app.add_subcommand("run", "Prefill a prompt and continue it");
-  add_model_option(command, arguments->request.model)->required();
-  add_device_option(command, arguments->device, "cpu");
-  add_run_input(command, arguments->request);
-  add_run_output(command, arguments->request);
-  add_run_engine(command, *arguments);
+  arguments->prompt.add_input(command);
+  add_run_files(command, *arguments);
+  add_run_output(command, arguments->completion);
+  arguments->prompt.add_engine(command);
   command.callback([&command, arguments] {
     const RunRequest request = complete_run_request(command, *arguments);
+    if (arguments->batch) return run_batch(request, *arguments->batch, std::cout);
     check_state_destination(request);
     run_model(request, std::cout, std::cerr);
   });

@@ -1,4 +1,10 @@
+# Apart, so that the fuzzer needs no more than this.
+deltatune_module(
+  prompts
+  SOURCES batch_file.cpp prompt.cpp
+  USES dt_model)
+
 deltatune_module(
   run
-  SOURCES run.cpp
-  USES dt_api)
+  SOURCES batch.cpp report.cpp run.cpp score.cpp start.cpp
+  USES dt_api dt_prompts)

@@ -1,0 +1,50 @@
+#include "tuner/cli/prompt_options.hpp"
+
+#include <limits>
+
+#include "tuner/cli/options.hpp"
+
+namespace deltatune {
+
+void PromptOptions::add_input(CLI::App& command) {
+  add_model_option(command, request_.model)->required();
+  add_device_option(command, device_, "cpu");
+  PromptSource& source = request_.source;
+  CLI::Option* ids =
+      add_text_option(command, "--ids", source.ids, "The prompt as token ids")->type_name("1,2,3");
+  CLI::Option* ids_file =
+      add_text_option(command, "--ids-file", source.ids_file, "The same, from a file")->type_name("FILE");
+  CLI::Option* prompt =
+      add_text_option(command, "--prompt", source.text, "The prompt as text")->type_name("TEXT");
+  CLI::Option* prompt_file =
+      add_text_option(command, "--prompt-file", source.text_file, "The same, from a file")->type_name("FILE");
+  ids->excludes(ids_file, prompt, prompt_file);
+  ids_file->excludes(prompt, prompt_file);
+  prompt->excludes(prompt_file);
+  command.add_option("--slice", request_.slice, "Feed the prompt this many tokens at a time")
+      ->type_name("N")
+      ->transform(decimal_integer())
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
+  add_text_option(command, "--load-state", source.state, "Continue from a saved state")->type_name("FILE");
+}
+
+void PromptOptions::add_engine(CLI::App& command) {
+  command.add_flag("--json", request_.json, "Print one JSON object");
+  add_profile_option(command, request_.load.profile);
+  add_set_option(command, request_.load.settings);
+  add_arch_option(command, arch_);
+  command.add_flag("--no-graphs", no_graphs_, "Launch each kernel by itself");
+  command.add_option("--bundle", bundle_, "Kernels compiled by `deltatune build`")->type_name("DIR");
+}
+
+PromptRequest PromptOptions::request() const {
+  PromptRequest request = request_;
+  request.load.device = device_.value_or(cpu);
+  request.load.arch = arch_.value_or(0);
+  request.load.bundle = bundle_;
+  request.load.graphs = !no_graphs_;
+  request.load.on_warning = print_warning;
+  return request;
+}
+
+}  // namespace deltatune

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "tuner/run/start.hpp"
+
+namespace deltatune {
+
+/// The options that `run` and `score` share: a model, how it runs, and a prompt. It must outlive the command.
+class PromptOptions {
+ public:
+  void add_input(CLI::App& command);
+  void add_engine(CLI::App& command);
+
+  /// Once the command line has been parsed.
+  [[nodiscard]] PromptRequest request() const;
+
+ private:
+  PromptRequest request_;
+  std::optional<int> device_ = 0;
+  std::optional<int> arch_;
+  std::string bundle_;
+  bool no_graphs_ = false;
+};
+
+}  // namespace deltatune
