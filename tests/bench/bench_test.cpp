@@ -6,6 +6,7 @@
 #include "tests/emulator/device.hpp"
 #include "tests/harness/failure.hpp"
 #include "tests/harness/sandbox.hpp"
+#include "tuner/bench/jobs.hpp"
 #include "tuner/bench/result_files.hpp"
 #include "tuner/bench/work.hpp"
 
@@ -25,7 +26,7 @@ TEST(Bench, WritesARowForEachMeasurementToEachFile) {
       .out = sandbox.path("result.json"),
       .benchmark_flags = {"--benchmark_repetitions=1",
                           "--benchmark_filter=^(prefill|deltanet|attention|operation/mlp)"},
-      .settings = {"deltanet.j_splits=8"},
+      .settings = {"deltanet.variant=wmma", "deltanet.j_splits=8"},
       .benchmark_out = sandbox.path("result.csv"),
       .benchmark_out_format = "csv"};
   run_benchmarks(
@@ -37,7 +38,7 @@ TEST(Bench, WritesARowForEachMeasurementToEachFile) {
   EXPECT_EQ(results["context"]["gpu"], "CPU emulator");
   EXPECT_EQ(results["context"]["sm"], "70");
   EXPECT_EQ(results["context"]["model"], "caf\uFFFD");
-  EXPECT_EQ(results["context"]["settings"], "deltanet.j_splits=8");
+  EXPECT_EQ(results["context"]["settings"], "deltanet.variant=wmma deltanet.j_splits=8");
   std::map<std::string, Json> rows;
   for (const Json& row : results["benchmarks"]) {
     rows[row["name"]] = row;
@@ -89,6 +90,29 @@ TEST(Bench, RefusesBadUsageBeforeLookingForACard) {
   const ProgramResult too_long = sandbox.run({"deltatune", "bench", "--tokens", "262145"});
   EXPECT_EQ(too_long.exit_code, 2);
   EXPECT_THAT(too_long.err, HasSubstr("262144 positions"));
+}
+
+TEST(Jobs, RunThroughThePublicApiAndLoadOnlyWhenStarted) {
+  EXPECT_EQ(Jobs("absent", {}).rows(9216).size(), 3);
+  EXPECT_EQ(Jobs("absent", {}).rows(1023).size(), 1);
+
+  Jobs jobs(DELTATUNE_TEST_DATA "/odd-model", {.device = cpu},
+            {.texts = 3,
+             .text_tokens = 2,
+             .prefix_tokens = 9,
+             .candidates = 2,
+             .candidate_tokens = 4,
+             .requests = 3,
+             .prompt_tokens = 5,
+             .generated_tokens = 200});
+  std::map<std::string, int> tokens;
+  for (const Measurement& row : jobs.rows(1000)) {
+    const BatchStopwatch stopwatch = row.start();
+    jobs.unload();
+    for (int time = 0; time < 2; ++time) EXPECT_NO_THROW(stopwatch.sample()) << row.name;
+    tokens[row.name] = row.tokens;
+  }
+  EXPECT_EQ(tokens, (std::map<std::string, int>{{"job/embed", 6}, {"job/rerank", 8}, {"job/serve", 615}}));
 }
 
 TEST(Work, OfOneTokenIsReadingTheWeights) {

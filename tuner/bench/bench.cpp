@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "runtime/profile/lookup.hpp"
+#include "tuner/bench/jobs.hpp"
 #include "tuner/bench/measurements.hpp"
 #include "tuner/bench/result_files.hpp"
 #include "tuner/version/version.hpp"
@@ -99,6 +100,32 @@ void describe_run(const BenchOptions& options, const DeviceInfo& card, const Fou
   }
 }
 
+bool filter_names(std::string_view row) {
+  const std::string filter = benchmark::GetBenchmarkFilter();
+  return !filter.starts_with('-') && filter.find(row.substr(row.find('/') + 1)) != std::string::npos;
+}
+
+/// Each row calls `make_room` before it starts.
+void register_rows(const std::vector<Measurement>& rows, const std::function<void()>& make_room,
+                   const BenchOptions& options, RowRunner& runner) {
+  const bool repetitions_are_given = std::ranges::any_of(
+      options.benchmark_flags,
+      [](const std::string& flag) { return flag.starts_with("--benchmark_repetitions"); });
+  for (Measurement row : rows) {
+    const bool is_long = row.name == serving_row;
+    if (is_long && !filter_names(row.name)) continue;
+    row.start = [make_room, start = row.start] {
+      make_room();
+      return start();
+    };
+    const auto run = [&runner, row](benchmark::State& state) { runner.run(state, row); };
+    // NOLINTNEXTLINE(readability-redundant-string-cstr): Google Benchmark 1.7 takes no std::string.
+    auto* entry = benchmark::RegisterBenchmark(row.name.c_str(), run);
+    entry->UseManualTime()->Unit(benchmark::kMillisecond);
+    if (is_long && !repetitions_are_given) entry->Repetitions(3);
+  }
+}
+
 }  // namespace
 
 void run_benchmarks(const BenchOptions& options, const OpenDevice& open_device, const Warn& warn) {
@@ -116,16 +143,18 @@ void run_benchmarks(const BenchOptions& options, const OpenDevice& open_device, 
   if (const std::string disturbance = device->disturbance(); !disturbance.empty()) warn(disturbance);
   describe_run(options, device->info(), profile);
 
-  Measurements measurements(*device, options.model,
-                            Plan(shape, device->info().target, profile.choices, options.settings));
-  const std::vector<Measurement> rows = measurements.rows(options.lengths);
+  const Plan plan(shape, device->info().target, profile.choices, options.settings);
+  std::optional<Measurements> measurements(std::in_place, *device, options.model, plan);
+  Jobs jobs(options.model,
+            {.device = options.device, .profile = options.profile, .settings = options.settings});
   RowRunner runner;
-  for (const Measurement& row : rows) {
-    // NOLINTNEXTLINE(readability-redundant-string-cstr): Google Benchmark 1.7 takes no std::string.
-    benchmark::RegisterBenchmark(row.name.c_str(), [&](benchmark::State& state) { runner.run(state, row); })
-        ->UseManualTime()
-        ->Unit(benchmark::kMillisecond);
-  }
+  // The card may not hold the model twice. Made anew in its place, Measurements holds nothing and its rows
+  // still work.
+  register_rows(
+      measurements->rows(options.lengths), [&] { jobs.unload(); }, options, runner);
+  register_rows(
+      jobs.rows(shape.max_positions), [&] { measurements.emplace(*device, options.model, plan); }, options,
+      runner);
 
   if (benchmark::RunSpecifiedBenchmarks(nullptr, &files) == 0) {
     throw bad_input("no benchmark matches the filter; give --benchmark_list_tests in its place to list them");

@@ -17,6 +17,7 @@ struct BenchOptions {
   std::vector<std::string> settings;
   std::string benchmark_out;  ///< Google Benchmark's flag, taken over so that it is written as `out` is.
   std::string benchmark_out_format = "json";
+  int device = 0;  ///< For the jobs, which open it through the public API.
 };
 
 /// Called once the options have been checked.

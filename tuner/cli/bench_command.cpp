@@ -11,10 +11,9 @@ namespace deltatune {
 
 void add_bench_command(CLI::App& app, int& /*exit_code*/) {
   const auto options = std::make_shared<BenchOptions>();
-  const auto device = std::make_shared<int>(0);
   CLI::App& command =
-      *app.add_subcommand("bench", "Time prefill, decoding and each operation with Google Benchmark");
-  add_device_option(command, *device);
+      *app.add_subcommand("bench", "Time prefill, decoding, jobs and each operation with Google Benchmark");
+  add_device_option(command, options->device);
   add_model_option(command, options->model);
   add_tokens_option(command, options->lengths);
   add_profile_option(command, options->profile);
@@ -27,11 +26,12 @@ void add_bench_command(CLI::App& app, int& /*exit_code*/) {
       ->group("");
   command.allow_extras()->footer(
       "Google Benchmark's flags work too, such as --benchmark_filter=^prefill and --benchmark_list_tests.");
-  command.callback([options, device, &command] {
+  command.callback([options, &command] {
     options->benchmark_flags = command.remaining();
     check_outputs({options->out, options->benchmark_out}, input_files(options->model, options->profile));
     run_benchmarks(
-        *options, [&] { return open_cuda_device({.index = *device, .warn = print_warning}); }, print_warning);
+        *options, [&] { return open_cuda_device({.index = options->device, .warn = print_warning}); },
+        print_warning);
   });
 }
 
