@@ -10,9 +10,7 @@ class CublasProjection : public Variant {
   [[nodiscard]] std::string_view name() const override {
     return library_ == Product::Library::cublaslt ? "cublaslt" : "gemm_ex";
   }
-  [[nodiscard]] Fit fit(const Problem& problem) const override {
-    return fit_if(problem.key.operation != Operation::head || problem.key.tokens > 1, true);
-  }
+  [[nodiscard]] Fit fit(const Problem& /*problem*/) const override { return Fit::preferred; }
 
   /// An algorithm's tiles fill the card at the length it won at, and may leave half of it idle at the next.
   /// That stops mattering once there are many tiles for each multiprocessor.

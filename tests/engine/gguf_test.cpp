@@ -1,5 +1,6 @@
 #include "runtime/engine/weights.hpp"
 #include "runtime/ops/settings.hpp"
+#include "runtime/profile/lookup.hpp"
 #include "runtime/reference/cpu_backend.hpp"
 #include "tests/engine/engine_test.hpp"
 
@@ -82,6 +83,35 @@ const std::vector<Bench> gguf_plans{
     {.settings = {"activation_bits=8", "variant=integer"}, .title = "eight_bits"},
     {.settings = {"variant=expand"}, .title = "expand"}};
 INSTANTIATE_TEST_SUITE_P(Gpu, GgufModels, testing::ValuesIn(on_the_gpu(gguf_plans)), OnDevice::name);
+
+class FullSize : public EngineTest {};
+
+/// With whatever this machine would run: the user's profile, a shipped one, or the defaults.
+TEST_P(FullSize, AgreesWithExpandedWeights) {
+  const ModelShape shape = read_shape("9B:Q4_K_M");
+  if (device().free_memory() < stand_in_weights(shape).bytes * 5 / 4) GTEST_SKIP() << "too little memory";
+  const auto weights = upload_weights(device(), open_checkpoint("9B:Q4_K_M"));
+  const auto logits_by = [&](const Plan& plan) {
+    const auto backend = make_engine(device(), weights, plan, {});
+    std::map<int, std::vector<float>> logits;
+    for (const int tokens : {1, 8, 128, 2048}) {
+      const auto sequence = backend->start(tokens, nullptr);
+      sequence->append(prompt(tokens));
+      logits[tokens] = sequence->logits();
+    }
+    return logits;
+  };
+  const TunedChoices tuned = find_profile("", device().info(), shape, [](const std::string&) {}).choices;
+  const auto expected = logits_by({shape, target(), {}, {"variant=expand"}});
+  for (const auto& [tokens, logits] : logits_by({shape, target(), tuned, {"activation_bits=16"}})) {
+    const double error = relative_distance(logits, expected.at(tokens));
+    EXPECT_LE(error, 0.06) << tokens << " tokens";
+    RecordProperty(fmt::format("error_at_{}", tokens), fmt::format("{:.4f}", error));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Gpu, FullSize, testing::Values(Bench{.on_gpu = true, .title = "tuned"}),
+                         OnDevice::name);
 
 TEST(QuantisedWeights, TakeLittleMoreOfTheCardThanOfTheFile) {
   for (const WeightType type : all_weight_types) {

@@ -12,6 +12,11 @@ namespace {
 
 std::string version_one() { return read_file(DELTATUNE_TEST_DATA "/profiles/version-1.json", 1 << 20); }
 
+/// With the keys that came later: types of weights, and sequences.
+std::string with_every_key() {
+  return read_file(DELTATUNE_TEST_DATA "/profiles/version-1-quantised.json", 1 << 20);
+}
+
 std::string complaint_about(const Json& document) {
   return failure_of(ErrorKind::bad_input, [&] { parse_profile(document.dump(), "p.json"); });
 }
@@ -23,6 +28,15 @@ TEST(ProfileFormat, ReadsVersionOneAndWritesItBackByteForByte) {
   EXPECT_EQ(entry.default_ms, 0.0125);
   EXPECT_EQ(merge_profile("", profile), version_one());
   EXPECT_EQ(merge_profile(version_one(), profile), version_one());
+}
+
+TEST(ProfileFormat, KeepsEntriesApartByTheirWeightsAndSequences) {
+  const Profile profile = parse_profile(with_every_key(), "fixture");
+  EXPECT_EQ(merge_profile("", profile), with_every_key());
+  const ModelProfile both = parse_profile(merge_profile(version_one(), profile), "both").models.at(0);
+  EXPECT_EQ(both.passes.size(), 2);
+  EXPECT_TRUE(both.entries.contains({Operation::mlp_down, 128}));
+  EXPECT_TRUE(both.entries.contains({Operation::mlp_down, 128, 0, {WeightType::q6_k, 0, 8}, 8}));
 }
 
 TEST(ProfileFormat, MergingKeepsWhatItDoesNotKnowAndSortsWhatItAdds) {
@@ -123,7 +137,7 @@ class ProfileSchema : public testing::Test {
   }
 
   const Json schema = read_json(DELTATUNE_TEST_DATA "/../../profiles/profile.schema.json");
-  const Json document = Json::parse(merge_profile("", parse_profile(version_one(), "fixture")));
+  const Json document = Json::parse(merge_profile("", parse_profile(with_every_key(), "fixture")));
 };
 
 TEST_F(ProfileSchema, DescribesWhatIsWrittenAndWhatIsRead) { check(schema, Place()); }
