@@ -32,9 +32,10 @@ int StepLoop::capacity_for(std::size_t prompt_tokens, int max_tokens) const {
 std::shared_ptr<Mailbox> StepLoop::submit(std::vector<Token> prompt, CompletionOptions options) {
   auto mailbox = std::make_shared<Mailbox>(std::move(options.on_token));
   const int capacity = capacity_for(prompt.size(), options.max_tokens);
+  Generator generator(lexicon_, options, prompt);
   Orders order;
   order.push_back({.mailbox = mailbox,
-                   .generator = Generator(lexicon_, options, prompt),
+                   .generator = std::move(generator),
                    .input = std::move(prompt),
                    .capacity = capacity,
                    .wants_prompt_logits = options.prompt_logits});

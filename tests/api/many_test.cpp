@@ -24,6 +24,7 @@ TEST_P(ManyAtOnce, AppendGivesEachWhatItGetsAlone) {
     rests.push_back(part(each.ids, split, size));
   }
   std::vector<Sequence*> all;
+  all.reserve(sequences.size());
   for (Sequence& sequence : sequences) all.push_back(&sequence);
   model->append_each(all, rests);
   for (std::size_t i = 0; i < all.size(); ++i)

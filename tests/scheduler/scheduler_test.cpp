@@ -264,9 +264,9 @@ TEST_F(Threads, TenThousandRequestsWithRandomCancelsLeakNothing) {
       EXPECT_EQ(completion.tokens, alone(prompts[i], is_cut ? completion.tokens.size() : limit));
     }
   };
-  std::vector<std::jthread> threads;
+  std::vector<std::jthread> threads(clients);
   for (int client = 0; client < clients; ++client) {
-    threads.emplace_back([&, client] {
+    threads[client] = std::jthread([&, client] {
       std::mt19937 random(client);
       for (int i = 0; i < rounds; ++i) round(random);
     });
