@@ -51,7 +51,10 @@ DT_DEVICE float shuffle_xor(float value, int mask) { return __shfl_xor_sync(~0U,
 /// One bit for each lane that says yes.
 DT_DEVICE u32 vote(bool yes) { return __ballot_sync(~0U, yes); }
 DT_DEVICE int lowest_bit(u32 bits) { return __ffs(bits) - 1; }
+DT_DEVICE int highest_bit(u64 bits) { return 63 - __clzll(bits); }
 
+/// Gives what was there before.
+DT_DEVICE u32 fetch_add(u32* total, u32 value) { return atomicAdd(total, value); }
 DT_DEVICE void atomic_add(u64* total, u64 value) { atomicAdd(total, value); }
 DT_DEVICE void atomic_max(u64* best, u64 value) { atomicMax(best, value); }
 

@@ -96,6 +96,7 @@ DT_DEVICE float fast_rsqrt(float x) {
 }
 
 DT_DEVICE float maximum(float a, float b) { return fmaxf(a, b); }
+DT_DEVICE float exponential(float x) { return expf(x); }
 DT_DEVICE float log_one_plus(float x) { return log1pf(x); }
 
 /// Sine and cosine of an angle of less than one turn.

@@ -34,6 +34,9 @@ class Sampler {
   /// The reference, from a whole row of logits. `position` is the sequence's length.
   [[nodiscard]] Drawn draw(std::span<const float> logits, int position) const;
 
+  /// The tokens' logits after the allowed set, the penalties and the bias.
+  [[nodiscard]] std::vector<float> adjusted(std::span<const float> logits) const;
+
   [[nodiscard]] const Decoding& decoding() const { return decoding_; }
   [[nodiscard]] int token_count() const { return token_count_; }
 
@@ -51,7 +54,6 @@ class Sampler {
 
  private:
   [[nodiscard]] bool has_penalties() const;
-  [[nodiscard]] std::vector<float> adjusted(std::span<const float> logits) const;
 
   Decoding decoding_;
   int token_count_;

@@ -81,6 +81,7 @@ class SeededStates {
     const int near_at = wrapped(k + (size - lag) / 2), far_at = wrapped(near_at + lag);
     const Lanes own = words_[k];
     Lanes near = words_[near_at], far = words_[far_at];
+#pragma GCC unroll 4
     for (int lane = 0; lane < lanes; ++lane)
       last[lane] = mix(own[lane], near[lane], far[lane], last[lane], lane);
     words_[near_at] = near, words_[far_at] = far, words_[k] = last;

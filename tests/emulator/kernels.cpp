@@ -35,6 +35,10 @@
 #include "kernels/quantised/slab_row.cuh"
 #include "kernels/quantised/slab_wgmma.cuh"
 #include "kernels/quantised/sum_splits.cuh"
+#include "kernels/sampling/choose_token.cuh"
+#include "kernels/sampling/report_likeliest.cuh"
+#include "kernels/sampling/sift_logits.cuh"
+#include "kernels/sampling/weigh_logits.cuh"
 
 namespace deltatune::kernels {
 
@@ -70,5 +74,7 @@ instantiate<Repack{q6_k}, Expand{q4_k}, Expand{q3_k}, SumSplits{Epilogue::swiglu
             SlabProduct{q4_k, Epilogue::store, 1, 1, 8, 4, 1, 2},
             SlabProduct{q6_k, Epilogue::add_to_residual, 0, 0, 2, 4, 1, 1},
             SlabProduct{q6_k, Epilogue::partial_sums, 0, 1, 2, 4, 1, 1}>();
+
+template void instantiate<SiftLogits{1000}, WeighLogits{1000}, ChooseToken{1000}, ReportLikeliest{1000}>();
 
 }  // namespace deltatune::kernels

@@ -39,7 +39,9 @@ inline float shuffle(float value, int lane) { return machine->shuffle(value, lan
 inline float shuffle_xor(float value, int mask) { return shuffle(value, lane_index() ^ mask); }
 inline u32 vote(bool yes) { return machine->vote(yes); }
 inline int lowest_bit(u32 bits) { return __builtin_ffs(static_cast<int>(bits)) - 1; }
+inline int highest_bit(u64 bits) { return 63 - __builtin_clzll(bits); }
 
+inline u32 fetch_add(u32* total, u32 value) { return (*total += value) - value; }
 inline void atomic_add(u64* total, u64 value) { *total += value; }
 inline void atomic_max(u64* best, u64 value) { *best = value > *best ? value : *best; }
 

@@ -40,6 +40,7 @@ inline float fast_exp2(float x) { return __builtin_exp2f(x); }
 inline float fast_reciprocal(float x) { return 1 / x; }
 inline float fast_rsqrt(float x) { return 1 / __builtin_sqrtf(x); }
 inline float maximum(float a, float b) { return __builtin_fmaxf(a, b); }
+inline float exponential(float x) { return __builtin_expf(x); }
 inline float log_one_plus(float x) { return __builtin_log1pf(x); }
 inline float silu(float x) { return x / (1 + __builtin_expf(-x)); }
 

@@ -1,0 +1,165 @@
+// The constants, arguments and shared memory of the kernels that draw tokens. They run in the order given
+// here, each on a whole batch of rows. Every sum that decides a token is of integers, so no result depends on
+// the grid, on the batch or on the order in which threads arrive.
+#pragma once
+
+#include "kernels/sampling/adjustment.hpp"
+
+namespace deltatune::kernels {
+namespace sampling {
+
+/// A tile is the logits that a warp loads at once.
+constexpr int tile_logits = warp_size * vector_size;
+
+/// A histogram has a bin for each thread of a block.
+constexpr int bin_bits = 10;
+constexpr int bins = 1 << bin_bits;
+constexpr int block_threads = bins;
+
+/// Weights are in fixed point, and the likeliest token has this one.
+constexpr float full_weight = 0x1p40F;
+constexpr int max_vocabulary = 1 << 23;
+
+constexpr int max_rows = 128;
+
+enum class Method {
+  greedy,
+  shortlist,  ///< A small top-k: only the tiles with the best maxima are read again.
+  histogram,  ///< A large top-k, or top-p alone.
+  by_id,      ///< Neither.
+};
+
+struct TileNotes {
+  u64 best;     ///< The highest rank.
+  u64 weight;   ///< For Method::by_id.
+  float least;  ///< Of the logits that are not banned.
+
+  /// Before any adjustment, for a row that reports its likeliest tokens.
+  float model_largest;
+  float model_sum;  ///< Of exp(logit - model_largest).
+  u64 model_best;
+};
+
+/// The first bin has the likeliest tokens.
+struct Histogram {
+  u64 weights[bins];
+  u64 counts[bins];  ///< Only under a top-k.
+  u64 weight_over_min_p;
+};
+
+struct Result {
+  int token;
+  float log_probability;
+};
+
+struct Row {
+  const float* model_logits;
+  int tokens;  ///< Logits from here on are padding.
+
+  const u8* allowed;  ///< A bit a token, or null.
+  const Adjustment* adjustments;
+  int adjustment_count;
+  float repetition_penalty;
+  float* adjusted;  ///< Room for whole tiles. Null if there is nothing to adjust.
+
+  Method method;
+  float temperature;
+  int top_k;  ///< 0, or less than `tokens`.
+  float top_p;
+  float min_p;
+  int reported;
+
+  TileNotes* tiles;
+  Histogram* histogram;
+  Result* results;  ///< The drawn token, and then the reported ones.
+
+  [[nodiscard]] constexpr const float* logits() const {
+    return adjusted != nullptr ? adjusted : model_logits;
+  }
+  [[nodiscard]] constexpr int tile_count() const { return ceil_div(tokens, tile_logits); }
+  [[nodiscard]] constexpr bool is_weighed() const {
+    return method == Method::histogram || method == Method::by_id;
+  }
+};
+
+/// Shared memory has no 64-bit add, other than a loop of compare-and-swap.
+struct SplitSum {
+  u32 low, high;
+};
+
+/// The place where a running sum first exceeds a target.
+struct Crossing {
+  u64 key;
+  u64 before;   ///< The sum without that place.
+  u64 through;  ///< With it.
+};
+
+/// The shared memory of a block of `block_threads`. `pool` is last, as a kernel that has none leaves it off.
+struct Workspace {
+  static constexpr int pool_capacity = 4096;
+
+  u64 per_warp[warp_size];
+  Crossing crossing;
+  SplitSum sums[bins];
+  u32 counts[bins];
+  u32 pool_size;
+  u64 pool[pool_capacity];
+};
+
+}  // namespace sampling
+
+struct SiftLogits {
+  static constexpr const char* source = "kernels/sampling/sift_logits.cuh";
+  static constexpr const char* name = "SiftLogits";
+  static constexpr int warps = 8;
+
+  struct Params {
+    const sampling::Row* rows;
+  };
+
+  int vocabulary;
+
+  static constexpr int threads() { return warps * warp_size; }
+  static constexpr int shared_bytes() { return warps * sampling::tile_logits * sizeof(float); }
+};
+
+struct WeighLogits {
+  static constexpr const char* source = "kernels/sampling/weigh_logits.cuh";
+  static constexpr const char* name = "WeighLogits";
+  using Params = SiftLogits::Params;
+
+  int vocabulary;
+
+  static constexpr int threads() { return sampling::block_threads; }
+  static constexpr int shared_bytes() {
+    return sizeof(sampling::Workspace) - sizeof(sampling::Workspace::pool);
+  }
+};
+
+struct ChooseToken {
+  static constexpr const char* source = "kernels/sampling/choose_token.cuh";
+  static constexpr const char* name = "ChooseToken";
+
+  struct Params {
+    const sampling::Row* rows;
+    double uniforms[sampling::max_rows];  ///< Not in the rows: the host works them out while the card sifts.
+  };
+
+  int vocabulary;
+
+  static constexpr int threads() { return sampling::block_threads; }
+  static constexpr int shared_bytes() { return sizeof(sampling::Workspace); }
+};
+
+struct ReportLikeliest {
+  static constexpr const char* source = "kernels/sampling/report_likeliest.cuh";
+  static constexpr const char* name = "ReportLikeliest";
+  using Params = SiftLogits::Params;
+
+  int vocabulary;
+
+  static constexpr int threads() { return sampling::block_threads; }
+  static constexpr int shared_bytes() { return sizeof(sampling::Workspace); }
+};
+
+}  // namespace deltatune::kernels
