@@ -59,12 +59,12 @@ struct Recurrence {
 struct DeltaStep {
   static constexpr const char* source = "kernels/deltanet/step.cuh";
   static constexpr const char* name = "DeltaStep";
+  static constexpr int lookahead = 8;  ///< Sequences, whose blocks are about one wave.
   using Params = DeltaMixer;
 
   DeltaHeads heads;
   int tokens;  ///< At most, of a sequence.
   int warps;
-  int lookahead;  ///< In sequences.
 
   struct Shared {
     int qkv, out, gates, bytes;

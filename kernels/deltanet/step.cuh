@@ -114,8 +114,7 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
   for (int member = 0; member < group; ++member) {
     if (member > 0) fetch(member);
     // Memory would idle while blocks compute, so it fetches for one that is about to start.
-    if (const int later = block_z() + config.lookahead;
-        config.lookahead > 0 && member == group - 1 && later < blocks_in_z())
+    if (const int later = block_z() + DeltaStep::lookahead; member == group - 1 && later < blocks_in_z())
       prefetch_state({mixer, later}, 0);
     for (int token = 0; token < tokens; ++token) {
       const float* in = qkv + token * config.qkv_width();

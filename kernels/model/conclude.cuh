@@ -4,15 +4,10 @@
 #pragma once
 
 #include "kernels/model/launch.hpp"
+#include "kernels/model/rank.cuh"
 #include "kernels/projection/rms_norm.cuh"
 
 namespace deltatune::kernels {
-
-DT_DEVICE u64 rank_of(float logit, int id) {
-  const u32 bits = bits_of(logit + 0.0F);  // -0 becomes 0
-  const u32 ordered = (bits >> 31) != 0 ? ~bits : bits | 0x80000000U;
-  return u64{ordered} << 32 | ~static_cast<u32>(id);
-}
 
 /// Each warp finds the norm's scale for itself, which is quicker than meeting.
 template <Conclude config>

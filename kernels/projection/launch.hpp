@@ -95,7 +95,7 @@ struct ThinProduct {
 
   int inputs;
   int epilogue;
-  int eights;  ///< Of tokens.
+  int eights;  ///< Of tokens, in a tile.
   int warps;
 
   struct Shared {

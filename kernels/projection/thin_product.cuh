@@ -1,5 +1,6 @@
 // A projection of a few tokens by 16-bit weights, with the norm before it and the epilogue after it. A block
 // takes sixteen rows of the weight, the first operand of tensor cores, and its warps divide the inputs.
+// Grid: blocks of outputs, tiles of tokens.
 //
 // A sum does not care about the order of its terms, so each lane loads eight neighbouring inputs of either
 // operand straight into registers. As in MatVec, the weights are on their way while earlier kernels run, and
@@ -61,11 +62,13 @@ class ThinBlock {
       for (int row = 0; row < 2; ++row) sums[row] = sums[row] + load_two(sums_of(warp, warp_) + 2 * row);
       squares = squares + load_two(squares_of(warp, warp_) + 2 * member_);
     }
-    write(8 * warp_ + 2 * member_, {sums[0].x, sums[1].x}, squares.x);
-    write(8 * warp_ + 2 * member_ + 1, {sums[0].y, sums[1].y}, squares.y);
+    write(first_token() + 8 * warp_ + 2 * member_, {sums[0].x, sums[1].x}, squares.x);
+    write(first_token() + 8 * warp_ + 2 * member_ + 1, {sums[0].y, sums[1].y}, squares.y);
   }
 
  private:
+  static DT_DEVICE int first_token() { return block_y() * 8 * config.eights; }
+
   /// Of the lane's two rows of the weight.
   [[nodiscard]] DT_DEVICE int output(int row) const {
     return block_x() * config.block_outputs() + quad_ + (gated ? 0 : 8 * row);
@@ -90,8 +93,9 @@ class ThinBlock {
   DT_DEVICE Packed input(int round, int eight) {
     const bool in_row = column(round) < config.inputs;
     const int at = in_row ? column(round) : 0;
-    const Packed loaded = load_packed(static_cast<const Half*>(params_.in) +
-                                      smaller(8 * eight + quad_, tokens_ - 1) * config.inputs + at);
+    const Packed loaded =
+        load_packed(static_cast<const Half*>(params_.in) +
+                    smaller(first_token() + 8 * eight + quad_, tokens_ - 1) * config.inputs + at);
     const Packed packed = in_row ? loaded : Packed{};
     if constexpr (!normed) return packed;
     const Vector x = widen(packed);

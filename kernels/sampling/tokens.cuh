@@ -1,17 +1,11 @@
 // How the kernels load, order and weigh the tokens of a row.
 #pragma once
 
+#include "kernels/model/rank.cuh"
 #include "kernels/sampling/collective.cuh"
 #include "kernels/tiles/vector.cuh"
 
 namespace deltatune::kernels::sampling {
-
-/// A rank is a logit above its complemented id: the likelier token has the higher one, and no two tie.
-DT_DEVICE u64 rank_of(float logit, int token) {
-  const u32 bits = bits_of(logit + 0.0F);  // -0 becomes 0
-  const u32 ordered = (bits >> 31) != 0 ? ~bits : bits | 0x80000000U;
-  return u64{ordered} << 32 | ~static_cast<u32>(token);
-}
 
 DT_DEVICE int token_of(u64 rank) { return static_cast<int>(~static_cast<u32>(rank)); }
 

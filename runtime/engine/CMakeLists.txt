@@ -13,4 +13,4 @@ deltatune_module(
           state_transfer.cpp
           weights.cpp
           workspace.cpp
-  USES dt_model dt_ops dt_sampling)
+  USES dt_card_sampling dt_model dt_ops)

@@ -4,9 +4,14 @@
 
 #include "runtime/engine/device_sequence.hpp"
 #include "runtime/engine/room.hpp"
+#include "runtime/sampling/card_sampler.hpp"
 
 namespace deltatune {
 namespace {
+
+const DeviceSequence& on_device(const SequenceState& sequence) {
+  return static_cast<const DeviceSequence&>(sequence);
+}
 
 class Engine final : public Backend {
  public:
@@ -29,14 +34,16 @@ class Engine final : public Backend {
 
   std::vector<std::vector<float>> read(const SequenceState& prefix, std::span<const Ids> continuations,
                                        Reading reading) override {
-    return static_cast<const DeviceSequence&>(prefix).read(continuations, reading);
+    return on_device(prefix).read(continuations, reading);
   }
 
   std::vector<Drawn> draw(std::span<const Draw> draws) override {
-    std::vector<Drawn> drawn;
+    std::vector<CardDraw> rows;
     for (const auto& [sequence, sampler] : draws)
-      drawn.push_back(sampler->draw(sequence->logits(), sequence->length()));
-    return drawn;
+      rows.push_back({on_device(*sequence).logits_on_device(), sampler, sequence->length()});
+    const Turns::Turn device = on_device(*draws.front().sequence).turn();
+    Scratch scratch = runner_.layout().scratch;
+    return card_sampler::draw(runner_.device(), scratch.take<std::byte>(0), runner_.shape().vocabulary, rows);
   }
 
  private:

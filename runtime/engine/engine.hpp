@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "runtime/device/device.hpp"
 #include "runtime/backend/backend.hpp"
+#include "runtime/device/device.hpp"
 #include "runtime/model/checkpoint.hpp"
 #include "runtime/ops/plan.hpp"
 
@@ -21,7 +21,8 @@ std::shared_ptr<const DeviceWeights> upload_weights(Device& device, const Checkp
 struct EngineOptions {
   int token_count = 0;  ///< Logits from here on are padding. 0: none are.
   bool graphs = true;
-  bool may_shorten_slices = true;  ///< Where the scratch and the sequences do not all fit the card.
+  int slice_limit = longest_slice;  ///< A power of two, which holds whatever the plan says.
+  bool may_shorten_slices = true;   ///< Where the scratch and the sequences do not all fit the card.
 };
 
 /// Loads every kernel and reserves all the scratch that the plan can ask for. `device` must outlive the

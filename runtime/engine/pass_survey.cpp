@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "runtime/engine/pass.hpp"
+#include "runtime/sampling/card_sampler.hpp"
 
 namespace deltatune {
 namespace {
@@ -39,6 +40,11 @@ std::vector<PassForm> forms_with(int rows, int position) {
 
 PassSurvey survey_passes(const Plan& plan, int longest) {
   PassSurvey survey;
+  // Drawing tokens takes the same scratch, between passes.
+  survey.scratch_bytes = card_sampler::scratch_bytes(plan.shape().vocabulary);
+  for (const KernelSpec& kernel : card_sampler::kernels_needed(plan.shape().vocabulary))
+    survey.kernels.insert(kernel);
+
   // Layers with the same tasks launch alike, but for the last.
   const ModelWeights weights =
       stand_in_weights(with_layers(plan.shape(), typical_layers(plan.shape()))).weights;

@@ -6,8 +6,8 @@
 namespace deltatune {
 namespace {
 
-std::map<int, std::size_t> load_kernels(Device& device, const Plan& plan) {
-  const PassSurvey survey = survey_passes(plan);
+std::map<int, std::size_t> load_kernels(Device& device, const Plan& plan, int slice_limit) {
+  const PassSurvey survey = survey_passes(plan, slice_limit);
   device.load(survey.kernel_list());
   return survey.scratch_by_slice;
 }
@@ -64,7 +64,8 @@ Runner::Runner(Device& device, std::shared_ptr<const DeviceWeights> weights, Pla
       use_graphs_(options.graphs),
       turns_(device),
       pool_(device),
-      workspace_(pool_, shape(), weights_->bytes, load_kernels(device, plan_), options.may_shorten_slices) {}
+      workspace_(pool_, shape(), weights_->bytes, load_kernels(device, plan_, options.slice_limit),
+                 options.may_shorten_slices) {}
 
 const WorkspaceLayout& Runner::layout() {
   if (workspace_.will_move()) graphs_.clear();

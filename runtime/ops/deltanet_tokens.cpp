@@ -16,12 +16,14 @@ class StepDeltaNet : public Variant {
 
   /// Two smaller blocks share a multiprocessor, and one's state moves while the other computes.
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
-    return {{"step_warps", {8, 16}, problem.key.sequences > 8 ? 8 : 16}, {"lookahead", {0, 4, 8, 16}, 0}};
+    return {{"step_warps",
+             {8, 16},
+             problem.key.sequences > 8 && delta_heads(problem.shape).group() == 1 ? 8 : 16}};
   }
 
   void launch(Call call) const override {
     const kernels::DeltaStep kernel{delta_heads(call.problem.shape), call.rows() == 1 ? 1 : most_step_tokens,
-                                    call.knob("step_warps"), call.knob("lookahead")};
+                                    call.knob("step_warps")};
     call.queue.launch(kernel, {kernel.heads.keys, 1, call.sequences()},
                       std::get<kernels::DeltaMixer>(call.operands));
   }

@@ -45,7 +45,14 @@ class ThinProjection : public Variant {
  public:
   [[nodiscard]] std::string_view name() const override { return "few_rows"; }
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    return fit_if(problem.target.half_type() == DataType::bf16 && problem.key.tokens <= few_tokens, true);
+    // Each further tile of tokens reads the weights again, from L2. That beats a tiled product only where
+    // those have too few tiles to fill the card.
+    constexpr int most_tokens = 128, most_weights = 1 << 22;
+    const Projection projection = projection_of(problem);
+    const int tokens = problem.key.tokens;
+    const bool is_small = !projection.normed() && projection.inputs <= most_weights / projection.outputs;
+    return fit_if(problem.target.half_type() == DataType::bf16 && tokens <= most_tokens,
+                  tokens <= few_tokens || (is_small && tokens <= 2 * few_tokens));
   }
 
   /// Those that add to the residual have few outputs, and so few blocks to fill the card with.
@@ -56,10 +63,12 @@ class ThinProjection : public Variant {
   void launch(Call call) const override {
     const auto& operands = std::get<ProjectionOperands>(call.operands);
     const Projection& projection = operands.projection;
-    const kernels::ThinProduct kernel{projection.inputs, projection.epilogue, ceil_div(call.rows(), 8),
+    const kernels::ThinProduct kernel{projection.inputs, projection.epilogue, call.rows() <= 8 ? 1 : 2,
                                       call.knob("warps")};
-    call.queue.launch(kernel, {ceil_div(projection.outputs, kernel.block_outputs())},
-                      {params_of(operands), call.rows()});
+    call.queue.launch(
+        kernel,
+        {ceil_div(projection.outputs, kernel.block_outputs()), ceil_div(call.rows(), 8 * kernel.eights)},
+        {params_of(operands), call.rows()});
   }
 };
 

@@ -50,9 +50,9 @@ void instantiate() {
 constexpr DeltaHeads delta{16, 32};
 constexpr AttentionHeads attention{8, 2};
 
-template void instantiate<Convolve{delta, 8}, GatedNorm{delta}, Recurrence{delta, 4},
-                          DeltaStep{delta, 8, 16, 8}, BlockSolve{delta, 16, 4}, BlockScan{delta, 16, 4, 4},
-                          BlockScan{delta, 32, 4, 2}, Solve{delta, 64, 4}, Scan{{delta, 64, 1, 2, 1, 1}},
+template void instantiate<Convolve{delta, 8}, GatedNorm{delta}, Recurrence{delta, 4}, DeltaStep{delta, 8, 16},
+                          BlockSolve{delta, 16, 4}, BlockScan{delta, 16, 4, 4}, BlockScan{delta, 32, 4, 2},
+                          Solve{delta, 64, 4}, Scan{{delta, 64, 1, 2, 1, 1}},
                           Summarise{{delta, 32, 2, 3, 0, 0}}, Chain{delta}>();
 template void instantiate<Rotate{attention, 64}, RowAttention{attention}, Merge{attention, 16},
                           WindowSoftmax{attention}, BlockAttention{attention, 32, 64},

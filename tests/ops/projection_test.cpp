@@ -7,7 +7,7 @@ class Projections : public VariantTest {};
 
 TEST_P(Projections, GiveEachEpilogue) {
   const std::string& title = GetParam().title;
-  const int tokens = title == "mat_vec" ? 1 : title == "eight_rows" ? 8 : title == "sixteen_rows" ? 16 : 288;
+  const int tokens = title == "mat_vec" ? 1 : title == "eight_rows" ? 8 : title == "three_tiles" ? 48 : 288;
   for (const Operation operation : {Operation::deltanet_in, Operation::mlp_up, Operation::mlp_down}) {
     const Problem size = problem(awkward_shape(), operation, tokens);
     if (operation == Operation::mlp_down && GetParam().title == "wgmma_overlapping") continue;
@@ -21,7 +21,7 @@ const std::vector<Bench> projection_variants{
     {.sm = 80, .settings = {"variant=gemm_ex"}, .title = "gemm_ex"},
     {.sm = 61, .settings = {"variant=mat_vec", "outputs_per_warp=4"}, .title = "mat_vec"},
     {.sm = 80, .settings = {"variant=few_rows", "warps=4"}, .title = "eight_rows"},
-    {.sm = 80, .settings = {"variant=few_rows", "warps=2"}, .title = "sixteen_rows"},
+    {.sm = 80, .settings = {"variant=few_rows", "warps=2"}, .title = "three_tiles"},
     {.sm = 90,
      .settings = {"variant=wgmma", "tile_rows=128", "tile_columns=192", "take_turns=1"},
      .title = "wgmma_in_turns"},

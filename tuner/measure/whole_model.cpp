@@ -1,6 +1,7 @@
 #include "tuner/measure/whole_model.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -12,8 +13,22 @@
 namespace deltatune {
 namespace {
 
-/// BF16 rounding alone puts two correct plans about 0.03 apart.
+/// BF16 rounding alone puts two correct plans of this many layers about 0.03 apart, and those of 64 layers up
+/// to 0.08. So of a deeper model only the typical layers are checked.
 constexpr double logit_tolerance = 0.06;
+constexpr std::size_t most_checked_layers = 24;
+
+/// Some layers of a model, on the card.
+struct Excerpt {
+  Excerpt(const DeviceWeights& all, const Plan& plan, const std::vector<int>& layers)
+      : weights(std::make_shared<DeviceWeights>(with_layers(all, layers))),
+        defaults(with_layers(plan.shape(), layers), plan.target(), {}, plan.settings()) {}
+
+  [[nodiscard]] std::size_t depth() const { return defaults.shape().layers.size(); }
+
+  std::shared_ptr<const DeviceWeights> weights;
+  Plan defaults;
+};
 
 /// One engine, and a sequence that holds the context.
 class TimedPass {
@@ -59,21 +74,21 @@ class TimedPass {
 
 class WholeModel : public Experiment {
  public:
-  WholeModel(Device& device, DeviceWeights weights, Plan defaults, const Key& size)
+  WholeModel(Device& device, Excerpt timed, Excerpt checked, const Key& size)
       : device_(device),
-        weights_(std::make_shared<DeviceWeights>(std::move(weights))),
-        defaults_(std::move(defaults)),
-        context_(size.context),
-        ids_(random_ids(size.context + size.tokens, defaults_.shape().vocabulary)) {
+        timed_(std::move(timed)),
+        checked_(std::move(checked)),
+        size_(size),
+        ids_(random_ids(size.context + size.tokens, timed_.defaults.shape().vocabulary)),
+        expected_(logits_of({})) {
     const auto by_default = pass_for({});
-    expected_ = by_default->logits();
     MemoryNeeds second = by_default->memory();
     second.per_sequence *= 2;
     room_for_scratch(device_, {second, 2 * static_cast<int>(ids_.size()), second.weights});
   }
 
   Outcome check(const TunedChoices& entrant) override {
-    const std::vector<float> logits = pass_for(entrant)->logits();
+    const std::vector<float> logits = logits_of(entrant);
     double difference = 0, norm = 0;
     for (std::size_t i = 0; i < expected_.size(); ++i) {
       difference += std::pow(double{logits.at(i)} - expected_[i], 2);
@@ -88,25 +103,38 @@ class WholeModel : public Experiment {
   }
 
  private:
+  std::vector<float> logits_of(const TunedChoices& choices) {
+    if (checked_.depth() == timed_.depth()) return pass_for(choices)->logits();
+    earlier_ = nullptr;  // There may be room for only two.
+    return make_pass(checked_, choices)->logits();
+  }
+
   /// Keeps the last two: one of them is the holder in the next comparison.
   std::shared_ptr<TimedPass> pass_for(const TunedChoices& choices) {
     if (latest_ && latest_->choices() == choices) return latest_;
     if (!earlier_ || earlier_->choices() != choices) {
       earlier_ = nullptr;
-      auto engine = make_engine(device_, weights_, defaults_.with(choices), {.may_shorten_slices = false});
-      earlier_ = std::make_shared<TimedPass>(choices, std::move(engine), ids_, context_);
+      earlier_ = make_pass(timed_, choices);
     }
     std::swap(earlier_, latest_);
     return latest_;
   }
 
+  std::shared_ptr<TimedPass> make_pass(const Excerpt& model, const TunedChoices& choices) {
+    // Scratch for longer slices than are timed would only crowd a small card.
+    const int needed = static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::max(size_.tokens, 1024))));
+    const EngineOptions options{.slice_limit = needed, .may_shorten_slices = false};
+    return std::make_shared<TimedPass>(
+        choices, make_engine(device_, model.weights, model.defaults.with(choices), options), ids_,
+        size_.context);
+  }
+
   Device& device_;
-  std::shared_ptr<const DeviceWeights> weights_;
-  Plan defaults_;
-  int context_;
+  Excerpt timed_, checked_;
+  Key size_;
   std::vector<std::int32_t> ids_;
-  std::vector<float> expected_;
   std::shared_ptr<TimedPass> earlier_, latest_;
+  std::vector<float> expected_;
 };
 
 }  // namespace
@@ -125,8 +153,10 @@ std::vector<int> layers_to_time(const ModelShape& shape, int tokens) {
 std::unique_ptr<Experiment> set_up_whole_model(Device& device, const DeviceWeights& weights,
                                                const Plan& defaults, const Key& size) {
   const std::vector<int> layers = layers_to_time(defaults.shape(), size.tokens + size.context);
-  Plan plan(with_layers(defaults.shape(), layers), defaults.target(), {}, defaults.settings());
-  return std::make_unique<WholeModel>(device, with_layers(weights, layers), std::move(plan), size);
+  const Excerpt timed(weights, defaults, layers);
+  const bool is_deep = layers.size() > most_checked_layers;
+  return std::make_unique<WholeModel>(
+      device, timed, is_deep ? Excerpt(weights, defaults, typical_layers(defaults.shape())) : timed, size);
 }
 
 }  // namespace deltatune
