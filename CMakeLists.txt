@@ -24,7 +24,7 @@ deltatune_folders(tuner terminal version workloads search measure worker tune be
 
 if(DELTATUNE_TESTS)
   enable_testing()
-  deltatune_folders(tests harness emulator api bench build cli compare cuda engine fuzz jit kernels model ops
+  deltatune_folders(tests harness simulator api bench build cli compare cuda engine fuzz jit kernels model ops
                     package profile reference run sampling scheduler search state support text tune)
 endif()
 

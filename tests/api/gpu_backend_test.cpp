@@ -2,15 +2,15 @@
 
 #include "runtime/reference/cpu_backend.hpp"
 #include "tests/api/models.hpp"
-#include "tests/emulator/device.hpp"
 #include "tests/reference/expected.hpp"
+#include "tests/simulator/device.hpp"
 #include "tests/support/refusal.hpp"
 
 namespace deltatune {
 namespace {
 
 TEST(EmulatedCard, TakesTheLoadOptionsAndTradesStatesWithTheCpu) {
-  const auto device = open_emulator(80);
+  const auto device = open_simulator(80);
   const Checkpoint checkpoint = open_checkpoint(tiny_model);
   const auto load = [&](const LoadOptions& options) {
     return make_gpu_backend(*device, checkpoint, options, [] { return 100; });

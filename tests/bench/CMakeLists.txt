@@ -1,1 +1,1 @@
-deltatune_test(bench SOURCES bench_test.cpp USES dt_bench dt_emulator dt_harness)
+deltatune_test(bench SOURCES bench_test.cpp USES dt_bench dt_simulator dt_harness)

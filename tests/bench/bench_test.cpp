@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "runtime/support/json.hpp"
-#include "tests/emulator/device.hpp"
 #include "tests/harness/failure.hpp"
 #include "tests/harness/sandbox.hpp"
+#include "tests/simulator/device.hpp"
 #include "tuner/bench/jobs.hpp"
 #include "tuner/bench/result_files.hpp"
 #include "tuner/bench/work.hpp"
@@ -30,12 +30,12 @@ TEST(Bench, WritesARowForEachMeasurementToEachFile) {
       .benchmark_out = sandbox.path("result.csv"),
       .benchmark_out_format = "csv"};
   run_benchmarks(
-      options, [] { return open_emulator(70); },
+      options, [] { return open_simulator(70); },
       [](const std::string& warning) { ADD_FAILURE() << warning; });
   EXPECT_THAT(sandbox.read("result.csv"), HasSubstr("\n\"prefill/8/manual_time\","));
 
   const Json results = read_json(options.out);
-  EXPECT_EQ(results["context"]["gpu"], "CPU emulator");
+  EXPECT_EQ(results["context"]["gpu"], "CPU simulator");
   EXPECT_EQ(results["context"]["sm"], "70");
   EXPECT_EQ(results["context"]["model"], "caf\uFFFD");
   EXPECT_EQ(results["context"]["settings"], "deltanet.variant=wmma deltanet.j_splits=8");

@@ -204,7 +204,7 @@ const std::vector<Bench> batch_plans{
     {.sm = 61, .title = "defaults"},
     {.sm = 70, .title = "attention_last"},
     {.sm = 75, .settings = {"deltanet.variant=recurrent"}, .title = "recurrent"}};
-INSTANTIATE_TEST_SUITE_P(Emulated, Batches, testing::ValuesIn(batch_plans), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Simulated, Batches, testing::ValuesIn(batch_plans), OnDevice::name);
 
 const std::vector<Bench> batch_plans_of_a_card{
     {.title = "defaults"},
@@ -216,7 +216,7 @@ const std::vector<Bench> batch_plans_of_a_card{
 INSTANTIATE_TEST_SUITE_P(Gpu, Batches, testing::ValuesIn(on_the_gpu(batch_plans_of_a_card)), OnDevice::name);
 
 const std::vector<Bench> short_slices{{.sm = 90, .settings = {"slice_tokens=64"}, .title = "attention_last"}};
-INSTANTIATE_TEST_SUITE_P(Emulated, ShortSlices, testing::ValuesIn(short_slices), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Simulated, ShortSlices, testing::ValuesIn(short_slices), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, ShortSlices, testing::ValuesIn(on_the_gpu(short_slices)), OnDevice::name);
 
 }  // namespace

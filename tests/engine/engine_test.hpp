@@ -5,8 +5,8 @@
 
 #include "runtime/engine/engine.hpp"
 #include "runtime/support/errors.hpp"
-#include "tests/emulator/on_device.hpp"
 #include "tests/reference/expected.hpp"
+#include "tests/simulator/on_device.hpp"
 
 namespace deltatune {
 
@@ -45,7 +45,7 @@ class EngineTest : public OnDevice {
  protected:
   [[nodiscard]] double tolerance() const { return target().half_type() == DataType::bf16 ? 0.025 : 0.005; }
 
-  /// Only a card before Hopper may lack a variant: each emulated one was picked to have it.
+  /// Only a card before Hopper may lack a variant: each simulated one was picked to have it.
   void skip_if_beyond_the_card(const ModelShape& shape) const {
     try {
       Plan(shape, target(), {}, GetParam().settings);

@@ -75,7 +75,7 @@ TEST_P(GgufModels, ScoreAndKeepTheirStateAsTheCpuDoes) {
 }
 
 const std::vector<Bench> gguf_generations{{.sm = 61, .title = "defaults"}, {.sm = 90, .title = "defaults"}};
-INSTANTIATE_TEST_SUITE_P(Emulated, GgufModels, testing::ValuesIn(gguf_generations), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Simulated, GgufModels, testing::ValuesIn(gguf_generations), OnDevice::name);
 
 const std::vector<Bench> gguf_plans{
     {.title = "defaults"},

@@ -16,7 +16,7 @@ constexpr std::size_t mib = 1 << 20;
 
 /// The tiny model on a card of this size.
 struct SmallCard {
-  explicit SmallCard(std::size_t memory) : device(open_emulator(61, memory)) {}
+  explicit SmallCard(std::size_t memory) : device(open_simulator(61, memory)) {}
 
   Checkpoint checkpoint = open_checkpoint(DELTATUNE_TEST_DATA "/tiny-model");
   std::unique_ptr<Device> device;
@@ -52,7 +52,7 @@ TEST(SmallCards, SayHowLongASequenceWouldFit) {
 }
 
 TEST(SmallCards, RefuseLargeWeightsBeforeReadingThem) {
-  const auto card = open_emulator(86, 8192 * mib);
+  const auto card = open_simulator(86, 8192 * mib);
   const auto refusal = [&](const char* size) {
     return failure_of(ErrorKind::unavailable, [&] {
       require_room(*card, {released_shape(size).value(), card->info().target});

@@ -125,7 +125,7 @@ TEST_P(Sequences, ReportOverflowInF16Only) {
 }
 
 const std::vector<Bench> generations{{.sm = 70, .title = "defaults"}, {.sm = 90, .title = "defaults"}};
-INSTANTIATE_TEST_SUITE_P(Emulated, Sequences, testing::ValuesIn(generations), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Simulated, Sequences, testing::ValuesIn(generations), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, Sequences, testing::Values(Bench{.on_gpu = true, .title = "defaults"}),
                          OnDevice::name);
 

@@ -60,7 +60,7 @@ const std::vector<Bench> plans{
                   "chunk_tokens=64", "slice_tokens=128"},
      .title = "in_pieces"},
 };
-INSTANTIATE_TEST_SUITE_P(Emulated, TinyModel, testing::ValuesIn(plans), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Simulated, TinyModel, testing::ValuesIn(plans), OnDevice::name);
 
 const std::vector<Bench> gpu_plans{
     {.title = "defaults"},

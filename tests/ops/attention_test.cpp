@@ -34,7 +34,7 @@ const std::vector<Bench> attention_variants{
      .settings = {"variant=wgmma", "query_block=64", "key_block=64", "key_splits=4"},
      .title = "wgmma_split"},
 };
-INSTANTIATE_TEST_SUITE_P(Emulated, Attention, testing::ValuesIn(attention_variants), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Simulated, Attention, testing::ValuesIn(attention_variants), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, Attention, testing::ValuesIn(on_the_gpu(attention_variants)), OnDevice::name);
 
 }  // namespace

@@ -76,7 +76,7 @@ TEST_P(DeltaNet, SlowMeetsTheWholeAccuracyTable) {
   int turn = 0;
   for (const AccuracyRow& row : accuracy_table) {
     for (const LogDecay log_decay : {never_forgets, usual, forgets_at_once}) {
-      // A card runs all four kinds of start and grouping; the emulator takes them in turn.
+      // A card runs all four kinds of start and grouping; the simulator takes them in turn.
       for (int kind = 0; kind < 4; ++kind) {
         if (on_gpu() || kind == turn % 4) expect_accuracy(row, log_decay, kind % 2 == 0, kind / 2 == 0);
       }
@@ -114,7 +114,7 @@ const std::vector<Bench> deltanet_variants{
     {.sm = 90, .settings = {"variant=wgmma", "j_splits=2", "stages=3"}, .title = "wgmma_split"},
     {.sm = 90, .settings = {"variant=wgmma", "j_splits=1", "segments=8"}, .title = "wgmma_segments"},
 };
-INSTANTIATE_TEST_SUITE_P(Emulated, DeltaNet, testing::ValuesIn(deltanet_variants), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Simulated, DeltaNet, testing::ValuesIn(deltanet_variants), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, DeltaNet, testing::ValuesIn(on_the_gpu(deltanet_variants)), OnDevice::name);
 
 class DeltaNetStep : public VariantTest {};
@@ -134,7 +134,7 @@ TEST_P(DeltaNetStep, TakesAFewTokensWithAnyGrouping) {
 }
 
 const std::vector<Bench> step{{.sm = 80, .settings = {"variant=step"}, .title = "step"}};
-INSTANTIATE_TEST_SUITE_P(Emulated, DeltaNetStep, testing::ValuesIn(step), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Simulated, DeltaNetStep, testing::ValuesIn(step), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, DeltaNetStep, testing::ValuesIn(on_the_gpu(step)), OnDevice::name);
 
 }  // namespace

@@ -31,7 +31,7 @@ const std::vector<Bench> projection_variants{
      .settings = {"variant=wgmma", "tile_rows=128", "tile_columns=224"},
      .title = "wgmma_overlapping"},
 };
-INSTANTIATE_TEST_SUITE_P(Emulated, Projections, testing::ValuesIn(projection_variants), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Simulated, Projections, testing::ValuesIn(projection_variants), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, Projections, testing::ValuesIn(on_the_gpu(projection_variants)),
                          OnDevice::name);
 

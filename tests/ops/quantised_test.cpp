@@ -68,7 +68,7 @@ const std::vector<Bench> slab_variants{
     {.sm = 86, .settings = {"variant=integer", "splits=1"}, .title = "integer_21"},
     {.sm = 70, .settings = {"variant=expand"}, .title = "expand_16"},
 };
-INSTANTIATE_TEST_SUITE_P(Emulated, Slabs, testing::ValuesIn(slab_variants), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Simulated, Slabs, testing::ValuesIn(slab_variants), OnDevice::name);
 
 std::vector<Bench> slab_variants_of_a_card() {
   std::vector<Bench> benches = slab_variants;
@@ -81,7 +81,7 @@ INSTANTIATE_TEST_SUITE_P(Gpu, Slabs, testing::ValuesIn(slab_variants_of_a_card()
 
 const std::vector<Bench> block_variants{{.sm = 61, .settings = {"variant=mat_vec"}, .title = "mat_vec_1"},
                                         {.sm = 80, .settings = {"variant=expand"}, .title = "expand_16"}};
-INSTANTIATE_TEST_SUITE_P(Emulated, Blocks, testing::ValuesIn(block_variants), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Simulated, Blocks, testing::ValuesIn(block_variants), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, Blocks, testing::ValuesIn(on_the_gpu(block_variants)), OnDevice::name);
 
 }  // namespace

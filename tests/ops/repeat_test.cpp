@@ -1,5 +1,5 @@
 #include "runtime/profile/lookup.hpp"
-#include "tests/emulator/on_device.hpp"
+#include "tests/simulator/on_device.hpp"
 #include "tuner/workloads/operations.hpp"
 
 namespace deltatune {

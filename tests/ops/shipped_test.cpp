@@ -46,7 +46,7 @@ TEST_P(ShippedChoices, SlowAreCorrect) {
   EXPECT_FALSE(seen.empty());
 }
 
-INSTANTIATE_TEST_SUITE_P(Emulated, ShippedChoices, testing::Values(Bench{.sm = 90, .title = "hopper"}),
+INSTANTIATE_TEST_SUITE_P(Simulated, ShippedChoices, testing::Values(Bench{.sm = 90, .title = "hopper"}),
                          OnDevice::name);
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include "runtime/ops/catalog.hpp"
 #include "runtime/ops/settings.hpp"
-#include "tests/emulator/on_device.hpp"
+#include "tests/simulator/on_device.hpp"
 #include "tuner/workloads/operations.hpp"
 
 namespace deltatune {
@@ -32,7 +32,7 @@ class VariantTest : public OnDevice {
     return with_settings(problem, default_choice(problem), settings());
   }
 
-  /// Only a real card may lack a variant: each emulated one was picked to have it.
+  /// Only a real card may lack a variant: each simulated one was picked to have it.
   [[nodiscard]] static bool beyond_the_card(const Problem& problem) {
     const Choice wished = choice(problem);
     bool possible = !objection_to(problem, wished);

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <random>
 
-#include "tests/emulator/on_device.hpp"
+#include "tests/simulator/on_device.hpp"
 
 namespace deltatune {
 namespace {
@@ -83,7 +83,7 @@ class CardSampler : public OnDevice {
     return drawn;
   }
 
-  /// A card's exp is not the host's, which may tip a rare draw to the next token. The emulator's is.
+  /// A card's exp is not the host's, which may tip a rare draw to the next token. The simulator's is.
   void expect_as_on_host(const std::vector<float>& logits, const std::vector<Sampler>& samplers) {
     const std::vector<Drawn> drawn = draw(logits, samplers);
     ASSERT_EQ(drawn.size(), samplers.size());
@@ -224,7 +224,7 @@ TEST_P(CardSampler, SlowTakesAnyVocabulary) {
 
 const std::vector<Bench> sampling_benches{{.sm = 90, .title = "sampling"}};
 
-INSTANTIATE_TEST_SUITE_P(Emulated, CardSampler, testing::ValuesIn(sampling_benches), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Simulated, CardSampler, testing::ValuesIn(sampling_benches), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, CardSampler, testing::ValuesIn(on_the_gpu(sampling_benches)), OnDevice::name);
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "tests/emulator/device.hpp"
+#include "tests/simulator/device.hpp"
 #include "runtime/cuda/open.hpp"
 #include "tests/harness/variable.hpp"
 #include "tests/tune/tuning.hpp"
@@ -95,8 +95,8 @@ class TuningKernels : public Tuning {
   }
 };
 
-TEST_F(TuningKernels, SlowEmulatorRejectsAWrongProductAndACrash) {
-  tune_with_plants([] { return open_emulator(80); }, 16);
+TEST_F(TuningKernels, SlowSimulatorRejectsAWrongProductAndACrash) {
+  tune_with_plants([] { return open_simulator(80); }, 16);
 }
 
 TEST_F(TuningKernels, GpuRejectsAWrongProductAndSurvivesAnIllegalAccess) {

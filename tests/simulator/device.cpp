@@ -1,4 +1,4 @@
-#include "tests/emulator/device.hpp"
+#include "tests/simulator/device.hpp"
 
 #include <dlfcn.h>
 
@@ -9,8 +9,8 @@
 #include <stdexcept>
 
 #include "runtime/support/errors.hpp"
-#include "tests/emulator/host_compiler.hpp"
-#include "tests/emulator/processor.hpp"
+#include "tests/simulator/host_compiler.hpp"
+#include "tests/simulator/processor.hpp"
 
 namespace deltatune {
 namespace {
@@ -54,10 +54,10 @@ void multiply_on_host(const Product& product, DataType type) {
   }
 }
 
-class Emulator final : public Device {
+class Simulator final : public Device {
  public:
-  Emulator(int sm, std::size_t memory)
-      : info_{.name = "CPU emulator",
+  Simulator(int sm, std::size_t memory)
+      : info_{.name = "CPU simulator",
               .sm = sm,
               .target = target_for(sm),
               .total_memory = memory,
@@ -94,7 +94,7 @@ class Emulator final : public Device {
     submit([=] { std::memset(to, value, bytes); });
   }
 
-  void compile(const KernelSpec& kernel) override { emulator::compile_for_host(kernel, info_.sm); }
+  void compile(const KernelSpec& kernel) override { simulator::compile_for_host(kernel, info_.sm); }
   [[nodiscard]] int kernels_compiled() const override { return static_cast<int>(entries_.size()); }
 
   void load(std::span<const KernelSpec> kernels) override {
@@ -124,13 +124,13 @@ class Emulator final : public Device {
   void multiply(const Product& product) override {
     submit([this, product] { multiply_on_host(product, info_.target.half_type()); });
   }
-  kernels::TensorMap map_tiles(const TiledMatrix& matrix) override { return emulator::map_of(matrix); }
+  kernels::TensorMap map_tiles(const TiledMatrix& matrix) override { return simulator::map_of(matrix); }
   std::vector<std::string> algorithms(const Product& /*product*/) override { return {}; }
 
   Replay record(const std::function<void()>& work) override {
     std::vector<Replay> steps;
-    const std::unique_ptr<Emulator, void (*)(Emulator*)> stop(
-        this, [](Emulator* self) { self->recording_ = nullptr; });
+    const std::unique_ptr<Simulator, void (*)(Simulator*)> stop(
+        this, [](Simulator* self) { self->recording_ = nullptr; });
     recording_ = &steps;
     work();
     return [steps] {
@@ -151,24 +151,24 @@ class Emulator final : public Device {
  private:
   void submit(Replay step) { recording_ != nullptr ? recording_->push_back(std::move(step)) : step(); }
 
-  /// The library stays loaded, as the dynamic linker keeps one copy for all emulators anyway.
-  [[nodiscard]] emulator::Entry link(const KernelSpec& kernel) const {
-    void* library = dlopen(emulator::compile_for_host(kernel, info_.sm).c_str(), RTLD_NOW);
+  /// The library stays loaded, as the dynamic linker keeps one copy for all simulators anyway.
+  [[nodiscard]] simulator::Entry link(const KernelSpec& kernel) const {
+    void* library = dlopen(simulator::compile_for_host(kernel, info_.sm).c_str(), RTLD_NOW);
     if (library == nullptr) throw std::runtime_error(dlerror());
-    return reinterpret_cast<emulator::Entry>(dlsym(library, kernel.name.c_str()));
+    return reinterpret_cast<simulator::Entry>(dlsym(library, kernel.name.c_str()));
   }
 
   DeviceInfo info_;
   std::shared_ptr<std::atomic<std::size_t>> allocated_ = std::make_shared<std::atomic<std::size_t>>();
-  emulator::Processor processor_;
-  std::map<KernelSpec, emulator::Entry> entries_;
+  simulator::Processor processor_;
+  std::map<KernelSpec, simulator::Entry> entries_;
   std::vector<Replay>* recording_ = nullptr;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> open_emulator(int sm, std::size_t memory) {
-  return std::make_unique<Emulator>(sm, memory);
+std::unique_ptr<Device> open_simulator(int sm, std::size_t memory) {
+  return std::make_unique<Simulator>(sm, memory);
 }
 
 }  // namespace deltatune

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "runtime/device/queue.hpp"
-#include "tests/emulator/machine.hpp"
+#include "tests/simulator/machine.hpp"
 
-namespace deltatune::emulator {
+namespace deltatune::simulator {
 
 constexpr int lanes = kernels::warp_size;
 
@@ -83,4 +83,4 @@ class Scheduler {
   std::vector<Thread> threads_;
 };
 
-}  // namespace deltatune::emulator
+}  // namespace deltatune::simulator

@@ -1,10 +1,10 @@
-// The instructions that the twins of kernels/arch/ pass on to the emulator. Like the kernels, this includes
+// The instructions that the twins of kernels/arch/ pass on to the simulator. Like the kernels, this includes
 // no standard header, which keeps their compile short.
 #pragma once
 
 #include "kernels/common/types.hpp"
 
-namespace deltatune::emulator {
+namespace deltatune::simulator {
 
 using kernels::Half;
 using kernels::TensorMap;
@@ -78,4 +78,4 @@ class Machine {
 
 using Entry = void (*)(Machine* machine, const void* params);
 
-}  // namespace deltatune::emulator
+}  // namespace deltatune::simulator

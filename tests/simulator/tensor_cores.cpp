@@ -1,9 +1,9 @@
 // ldmatrix, stmatrix, mma and wgmma, with the register layouts of the PTX manual.
 #include <cstring>
 
-#include "tests/emulator/processor.hpp"
+#include "tests/simulator/processor.hpp"
 
-namespace deltatune::emulator {
+namespace deltatune::simulator {
 namespace {
 
 using Square = std::array<std::array<float, 16>, 16>;
@@ -164,4 +164,4 @@ void Processor::wgmma_wait(int pending) {
   scheduler_.converge(0, [&](auto /*share*/) { warp_products().finish(pending); });
 }
 
-}  // namespace deltatune::emulator
+}  // namespace deltatune::simulator

@@ -1,5 +1,5 @@
 // Launching, and the instructions that all generations have.
-#include "tests/emulator/processor.hpp"
+#include "tests/simulator/processor.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -7,7 +7,7 @@
 #include <mutex>
 #include <numeric>
 
-namespace deltatune::emulator {
+namespace deltatune::simulator {
 namespace {
 
 std::vector<float> every_value(DataType type) {
@@ -126,4 +126,4 @@ void Processor::copy_async(void* shared, const void* global) {
   threads_[place.thread].copies.open.emplace_back([shared, global] { std::memcpy(shared, global, 16); });
 }
 
-}  // namespace deltatune::emulator
+}  // namespace deltatune::simulator

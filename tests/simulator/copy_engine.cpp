@@ -2,9 +2,9 @@
 #include <cstdint>
 #include <cstring>
 
-#include "tests/emulator/processor.hpp"
+#include "tests/simulator/processor.hpp"
 
-namespace deltatune::emulator {
+namespace deltatune::simulator {
 namespace {
 
 constexpr int box_columns = 64;
@@ -103,4 +103,4 @@ void Processor::move_box(BoxMove move, Half* box, const TensorMap& map, int row,
   });
 }
 
-}  // namespace deltatune::emulator
+}  // namespace deltatune::simulator

@@ -3,9 +3,9 @@
 #include <deque>
 #include <map>
 
-#include "tests/emulator/scheduler.hpp"
+#include "tests/simulator/scheduler.hpp"
 
-namespace deltatune::emulator {
+namespace deltatune::simulator {
 
 /// A multiprocessor. Whatever the hardware does in the background happens here as late as it may, and its
 /// destination is poisoned as early as it may change, so that a missing wait shows either way.
@@ -88,10 +88,10 @@ class Processor final : public Machine {
   Scheduler scheduler_;
 };
 
-/// What the emulator keeps in a TensorMap.
+/// What the simulator keeps in a TensorMap.
 TensorMap map_of(const TiledMatrix& matrix);
 
 /// The 128-byte swizzle, as the hardware applies it to an address in shared memory.
 constexpr u32 swizzled(u32 address) { return address ^ (address >> 3 & 0x70U); }
 
-}  // namespace deltatune::emulator
+}  // namespace deltatune::simulator

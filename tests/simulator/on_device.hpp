@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "runtime/cuda/open.hpp"
-#include "tests/emulator/device.hpp"
+#include "tests/simulator/device.hpp"
 
 namespace deltatune {
 
@@ -22,7 +22,7 @@ struct Bench {
   friend std::ostream& operator<<(std::ostream& out, const Bench& bench) { return out << bench.title; }
 };
 
-/// Runs on the emulator or on the first card. There, `--arch sm_XX` on the command line picks an older
+/// Runs on the simulator or on the first card. There, `--arch sm_XX` on the command line picks an older
 /// generation.
 class OnDevice : public testing::TestWithParam<Bench> {
  public:

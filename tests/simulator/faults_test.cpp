@@ -1,11 +1,11 @@
-// The emulator is worth only the faults that it shows, so each kind is planted here.
+// The simulator is worth only the faults that it shows, so each kind is planted here.
 #include <gmock/gmock.h>
 
 #include <cstring>
 
-#include "tests/emulator/processor.hpp"
+#include "tests/simulator/processor.hpp"
 
-namespace deltatune::emulator {
+namespace deltatune::simulator {
 namespace {
 
 using testing::HasSubstr;
@@ -54,21 +54,21 @@ void copy_in(Machine& machine, int* result) {
   machine.wait_for_copies(0);
 }
 
-TEST(Emulator, ShowsAMissingBarrier) {
+TEST(Simulator, ShowsAMissingBarrier) {
   EXPECT_EQ(outcome_of(hand_over<true>), "7");
   EXPECT_EQ(outcome_of(hand_over<false>), "-1");
 }
 
-TEST(Emulator, ShowsAMissingWaitForACopy) {
+TEST(Simulator, ShowsAMissingWaitForACopy) {
   EXPECT_EQ(outcome_of(copy_in<true>), "7");
   EXPECT_EQ(outcome_of(copy_in<false>), "-1");
 }
 
-TEST(Emulator, ShowsAMissingWaitForThePreviousKernel) {
+TEST(Simulator, ShowsAMissingWaitForThePreviousKernel) {
   EXPECT_THAT(outcome_of(hand_over<true>, false), HasSubstr("without waiting"));
 }
 
-TEST(Emulator, ShowsLanesThatPart) {
+TEST(Simulator, ShowsLanesThatPart) {
   EXPECT_THAT(outcome_of([](Machine& machine, int* /*result*/) {
                 if (machine.place.thread % 2 == 0) return machine.sync_warp();
                 machine.shuffle(0, 0);
@@ -76,7 +76,7 @@ TEST(Emulator, ShowsLanesThatPart) {
               HasSubstr("different instructions"));
 }
 
-TEST(Emulator, ShowsBytesThatNeverCome) {
+TEST(Simulator, ShowsBytesThatNeverCome) {
   EXPECT_EQ(outcome_of([](Machine& machine, int* /*result*/) {
               if (machine.place.thread > 0) return;
               machine.init_barrier(machine.place.shared, 1);
@@ -86,7 +86,7 @@ TEST(Emulator, ShowsBytesThatNeverCome) {
             "deadlock");
 }
 
-TEST(Emulator, ShowsACopyPastSharedMemory) {
+TEST(Simulator, ShowsACopyPastSharedMemory) {
   EXPECT_THAT(outcome_of([](Machine& machine, int* result) {
                 machine.copy_async(machine.place.shared + 64, result);
               }),
@@ -94,4 +94,4 @@ TEST(Emulator, ShowsACopyPastSharedMemory) {
 }
 
 }  // namespace
-}  // namespace deltatune::emulator
+}  // namespace deltatune::simulator

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "tests/emulator/machine.hpp"
+#include "tests/simulator/machine.hpp"
 
 #define DT_DEVICE inline
 #define DT_UNROLL
 
 #define DT_ENTRY(Config, ...)                                                                         \
-  extern "C" __attribute__((visibility("default"))) void Config(deltatune::emulator::Machine* on,     \
+  extern "C" __attribute__((visibility("default"))) void Config(deltatune::simulator::Machine* on,    \
                                                                 const void* params) {                 \
     constexpr deltatune::kernels::Config config{__VA_ARGS__};                                         \
     deltatune::kernels::machine = on;                                                                 \
@@ -16,7 +16,7 @@
 namespace deltatune::kernels {
 
 /// Each compiled kernel has its own. As a thread_local in a loaded library it would crash LeakSanitizer.
-inline emulator::Machine* machine = nullptr;
+inline simulator::Machine* machine = nullptr;
 
 inline int thread_index() { return machine->place.thread; }
 inline int lane_index() { return thread_index() % warp_size; }

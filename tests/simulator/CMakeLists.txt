@@ -1,13 +1,13 @@
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
 deltatune_module(
-  emulator
+  simulator
   SOURCES copy_engine.cpp device.cpp host_compiler.cpp processor.cpp scheduler.cpp tensor_cores.cpp
   USES dt_device dt_jit Boost::context ${CMAKE_DL_LIBS})
-target_compile_options(dt_emulator PRIVATE -O3)
+target_compile_options(dt_simulator PRIVATE -O3)
 
 # Only to notice that they changed.
-deltatune_embed(dt_emulator twin_files tests/emulator/twins/* tests/emulator/machine.hpp)
+deltatune_embed(dt_simulator twin_files tests/simulator/twins/* tests/simulator/machine.hpp)
 
 # Kernels take the build's sanitizers, but for the checks of the stack, which is a fiber's.
 string(REGEX MATCHALL "-f(no-)?sanitize[^ ]*" sanitizers "${CMAKE_CXX_FLAGS}")
@@ -18,10 +18,10 @@ list(JOIN sanitizers " " sanitizers)
 set(includes "-I'${CMAKE_CURRENT_SOURCE_DIR}/twins' -I'${PROJECT_SOURCE_DIR}'")
 set(options "-std=c++20 -O1 -shared -fPIC -fvisibility=hidden -fno-strict-aliasing ${sanitizers}")
 target_compile_definitions(
-  dt_emulator PRIVATE DELTATUNE_EMULATOR_COMPILE="'${CMAKE_CXX_COMPILER}' ${options} ${includes}"
-                      DELTATUNE_EMULATOR_CACHE="${DELTATUNE_TEST_CACHE}/host-${CMAKE_CXX_COMPILER_VERSION}")
+  dt_simulator PRIVATE DELTATUNE_SIMULATOR_COMPILE="'${CMAKE_CXX_COMPILER}' ${options} ${includes}"
+                      DELTATUNE_SIMULATOR_CACHE="${DELTATUNE_TEST_CACHE}/host-${CMAKE_CXX_COMPILER_VERSION}")
 
-deltatune_module(on_device SOURCES on_device.cpp USES dt_cuda dt_emulator GTest::gtest)
+deltatune_module(on_device SOURCES on_device.cpp USES dt_cuda dt_simulator GTest::gtest)
 
 add_library(kernels_on_twins OBJECT kernels.cpp)
 deltatune_configure(kernels_on_twins)
@@ -29,4 +29,4 @@ target_include_directories(kernels_on_twins BEFORE PRIVATE twins)
 target_compile_definitions(kernels_on_twins PRIVATE DT_SM=80)
 target_compile_options(kernels_on_twins PRIVATE -O0)
 
-deltatune_test(emulator SOURCES faults_test.cpp USES dt_emulator)
+deltatune_test(simulator SOURCES faults_test.cpp USES dt_simulator)

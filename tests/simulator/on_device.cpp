@@ -1,4 +1,4 @@
-#include "tests/emulator/on_device.hpp"
+#include "tests/simulator/on_device.hpp"
 
 #include <optional>
 
@@ -22,7 +22,7 @@ std::string OnDevice::name(const testing::TestParamInfo<Bench>& info) {
 void OnDevice::SetUp() {
   const Bench& bench = GetParam();
   if (!bench.on_gpu) {
-    device_ = open_emulator(bench.sm);
+    device_ = open_simulator(bench.sm);
     return;
   }
   const std::vector<DeviceInfo> cards = list_devices();

@@ -1,11 +1,11 @@
-#include "tests/emulator/scheduler.hpp"
+#include "tests/simulator/scheduler.hpp"
 
 #include <cstring>
 #include <new>
 #include <stdexcept>
 #include <utility>
 
-namespace deltatune::emulator {
+namespace deltatune::simulator {
 namespace {
 
 constexpr std::align_val_t swizzle_alignment{1024};
@@ -101,4 +101,4 @@ void Scheduler::run(const KernelSpec& kernel, Place& place, bool last_warp_first
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-}  // namespace deltatune::emulator
+}  // namespace deltatune::simulator

@@ -24,7 +24,7 @@ inline void acquire_map(const TensorMap& /*map*/) {}
 inline void prefetch_map(const TensorMap& /*map*/) {}
 
 inline void tma_load(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
-  machine->move_box(emulator::BoxMove::load, box, map, row, column, &landed);
+  machine->move_box(simulator::BoxMove::load, box, map, row, column, &landed);
 }
 
 inline void tma_load_bytes(void* shared, const void* global, int bytes, Barrier& landed) {
@@ -35,8 +35,8 @@ inline void tma_load_bytes(void* shared, const void* global, int bytes, Barrier&
 
 template <bool add>
 void tma_store(const TensorMap& map, int row, int column, const Half* box) {
-  machine->move_box(add ? emulator::BoxMove::add : emulator::BoxMove::store, const_cast<Half*>(box), map, row,
-                    column, nullptr);
+  machine->move_box(add ? simulator::BoxMove::add : simulator::BoxMove::store, const_cast<Half*>(box), map,
+                    row, column, nullptr);
 }
 
 template <int pending>
