@@ -9,7 +9,7 @@
 namespace deltatune {
 namespace {
 
-TEST(EmulatedCard, TakesTheLoadOptionsAndTradesStatesWithTheCpu) {
+TEST(SimulatedCard, TakesTheLoadOptionsAndTradesStatesWithTheCpu) {
   const auto device = open_simulator(80);
   const Checkpoint checkpoint = open_checkpoint(tiny_model);
   const auto load = [&](const LoadOptions& options) {

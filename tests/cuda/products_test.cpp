@@ -175,7 +175,7 @@ TEST(RealCublas, HasOurFunctionsAndAcceptsOurDescriptors) {
                           .b = {nullptr, 8},
                           .out = {nullptr, 8, 64},
                           .batches = 2};
-    EXPECT_NO_THROW(cuda::LtProduct(api, nullptr, {product, DataType::bf16}, ""));
+    EXPECT_NO_THROW(cuda::LtProduct(api, nullptr, {product, target_for(90)}, ""));
     return;
   }
   GTEST_SKIP() << "no cuBLAS";

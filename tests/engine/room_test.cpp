@@ -40,6 +40,19 @@ TEST(SmallCards, GetShorterSlicesAsTheirSequencesGrow) {
   }
 }
 
+TEST(SmallCards, ReuseFreedStatesAndGiveThemUpForALargerOne) {
+  const SmallCard card(headroom + 64 * mib);
+  card.engine->start(1000, nullptr);
+  const std::size_t free_after_one = card.device->free_memory();
+  for (int capacity = 1000; capacity > 900; --capacity) card.engine->start(capacity, nullptr);
+  EXPECT_EQ(card.device->free_memory(), free_after_one);
+
+  const MemoryNeeds needs = card.engine->memory();
+  const std::size_t with_the_idle = free_after_one - headroom + 900 * needs.per_token;
+  card.engine->start(static_cast<int>(with_the_idle / needs.per_token), nullptr);
+  EXPECT_EQ(card.engine->memory().scratch, needs.scratch);
+}
+
 TEST(SmallCards, SayHowLongASequenceWouldFit) {
   const SmallCard card(headroom + 64 * mib);
   const std::string refusal =

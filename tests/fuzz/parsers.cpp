@@ -125,8 +125,9 @@ void check_profile(std::string_view input) {
   if (const auto target = target_of(profile.card)) {
     for (const ModelProfile& model : profile.models) {
       for (const auto& [key, entry] : model.entries) {
-        if (validity_of(entry, {model.shape, *target, key}).state != Validity::State::current) continue;
-        for (const KernelSpec& kernel : kernels_of({model.shape, *target, key}, entry.choice)) {
+        const Problem problem{model.shape, *target, key};
+        if (validity_of(entry, problem).state != Validity::State::current) continue;
+        for (const KernelSpec& kernel : kernels_of(problem, completed(problem, entry.choice))) {
           require(kernel.shared_bytes <= target->shared_bytes && kernel.threads > 0 && kernel.threads <= 1024,
                   "the kernels of a valid entry fit the card");
         }
