@@ -50,18 +50,14 @@ bool has_row_per_token(std::string_view name) {
   return name.ends_with("embed_tokens.weight") || name.ends_with("lm_head.weight");
 }
 
-/// One that keeps the size of its input, or shrinks it by `residual_gain` on the way into the residual
-/// stream.
-float product_deviation(const Tensor& matrix, float residual_gain) {
+/// A product keeps the size of its input, or shrinks it on the way into the residual stream.
+float deviation_of(const Tensor& matrix) {
   const std::string_view name = matrix.name;
+  if (is_convolution(name)) return 0.4F;
+  if (has_row_per_token(name)) return 0.03F;
   const bool feeds_residual = name.ends_with("out_proj.weight") || name.ends_with("o_proj.weight") ||
                               name.ends_with("down_proj.weight");
-  return (feeds_residual ? residual_gain : 1.0F) / std::sqrt(static_cast<float>(matrix.columns));
-}
-
-float deviation_of(const Tensor& matrix) {
-  if (is_convolution(matrix.name)) return 0.4F;
-  return has_row_per_token(matrix.name) ? 0.03F : product_deviation(matrix, 0.02F);
+  return (feeds_residual ? 0.02F : 1.0F) / std::sqrt(static_cast<float>(matrix.columns));
 }
 
 /// Normal values at the speed of a copy: each run pairs the magnitudes at one place in a small table with
@@ -141,7 +137,7 @@ Checkpoint random_checkpoint(const ModelShape& shape) {
                (shape.types.layers.empty() && tensor->type == WeightType::bf16)) {
       plain[deviation_of(*tensor)].push_back(tensor);
     } else {
-      typed[{tensor->type, product_deviation(*tensor, 0.1F)}].push_back(tensor);
+      typed[{tensor->type, deviation_of(*tensor)}].push_back(tensor);
     }
   }
   for (const auto& [deviation, matrices] : plain)

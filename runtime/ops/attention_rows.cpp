@@ -17,9 +17,11 @@ class RowAttentionVariant : public SplitAttention {
     return {key_splits(problem, kernels::RowAttention::warps, 16, blocks_per_processor())};
   }
 
-  /// Every row reads every key, which is hopeless for many of both.
+  /// Every row reads every key, which is hopeless for many of both. Beside tensor cores it wins more than a
+  /// few tokens only on an empty cache, and such a winner would serve contexts of thousands too.
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
     const Key& key = problem.key;
+    if (key.tokens > few_tokens && problem.target.prefers_mma()) return false;
     return std::int64_t{key.tokens} * (key.tokens + key.context) <= 1 << 20 &&
            SplitAttention::promising(problem, knobs);
   }

@@ -19,10 +19,9 @@ Json rounded(std::optional<double> amount) {
 Json unless_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json fields_of(const Key& key, const Entry& entry) {
-  return {{"operation", name_of(key.task())},
+  return {{"operation", operation_of(key)},
           {"tokens", key.tokens},
           {"context", key.context},
-          {"sequences", key.sequences > 1 ? Json(key.sequences) : Json()},
           {"variant", entry.choice.variant},
           {"knobs", entry.choice.knobs},
           {"algorithm", unless_empty(entry.choice.algorithm)},
@@ -49,20 +48,15 @@ void overlay(Json& object, const Json& fields) {
 }
 
 /// Where an entry or a pass belongs in its list. Operations of later releases come last.
-std::tuple<bool, Task, std::string, double, double, double> place_of(const Json& item) {
+std::tuple<bool, Key, std::string, double, double> place_of(const Json& item) {
   const auto number = [&](const char* name) {
     return item.contains(name) && item[name].is_number() ? item[name].get<double>() : 0;
   };
   const auto text = [&](const char* name) {
     return item.contains(name) && item[name].is_string() ? item[name].get<std::string>() : "";
   };
-  const auto task = parse_task(text("operation"));
-  return {!task,
-          task.value_or(Task()),
-          task ? "" : text("weights"),
-          std::max(number("sequences"), 1.0),
-          number("context"),
-          number("tokens")};
+  const auto key = parse_entry_operation(text("operation"));
+  return {!key, key.value_or(Key()), key ? "" : text("weights"), number("context"), number("tokens")};
 }
 
 void put_in_order(Json& list, const Json& fields) {

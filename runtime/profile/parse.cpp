@@ -149,16 +149,16 @@ ModelProfile read_model(const Field& field, std::vector<std::string>& unknown_op
   for (const Field& item : field["entries"].items()) {
     std::string name;
     item["operation"].read(name);
-    const auto task = parse_task(name);
-    if (!task) {
+    auto key = parse_entry_operation(name);
+    if (!key) {
       unknown_operations.push_back(name);
       continue;
     }
     const PassSize size = read_size(item);
-    Key key = Key::of(*task, size.tokens, size.context);
-    if (const auto sequences = item.find("sequences")) key.sequences = sequences->integer(1, most_sequences);
-    if (!model.entries.emplace(key, read_entry(item)).second) {
-      throw item.complaint(fmt::format("is the second entry for {}; remove one", label_of(key)));
+    key->tokens = size.tokens;
+    key->context = size.context;
+    if (!model.entries.emplace(*key, read_entry(item)).second) {
+      throw item.complaint(fmt::format("is the second entry for {}; remove one", label_of(*key)));
     }
   }
   if (const auto passes = field.find("passes")) {

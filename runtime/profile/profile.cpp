@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <set>
 
 namespace deltatune {
@@ -20,8 +21,21 @@ std::string label_of(const Card& card) {
 
 std::string label_of(const Key& key) {
   const std::string context = key.context > 0 ? fmt::format("+{}", key.context) : "";
-  const std::string sequences = key.sequences > 1 ? fmt::format("{}x", key.sequences) : "";
-  return fmt::format("{}/{}{}{}", name_of(key.task()), sequences, key.tokens, context);
+  return fmt::format("{}/{}{}", operation_of(key), key.tokens, context);
+}
+
+std::string operation_of(const Key& key) {
+  return name_of(key.task()) + (key.sequences > 1 ? fmt::format(":x{}", key.sequences) : "");
+}
+
+std::optional<Key> parse_entry_operation(std::string_view text) {
+  const std::size_t mark = text.rfind(":x");
+  const auto task = parse_task(text.substr(0, mark));
+  if (!task) return std::nullopt;
+  Key key = Key::of(*task, 0);
+  if (mark != std::string_view::npos)
+    std::from_chars(text.data() + mark + 2, text.data() + text.size(), key.sequences);
+  return key.sequences <= most_sequences && operation_of(key) == text ? std::optional(key) : std::nullopt;
 }
 
 std::string label_of_weights(const ModelShape& shape, int activation_bits) {

@@ -38,8 +38,13 @@ Card card_of(const DeviceInfo& device);
 /// Such as "NVIDIA H200 (sm_90)", or "NVIDIA H200 (sm_90, emulating sm_75)".
 std::string label_of(const Card& card);
 
-/// Such as "attention/128", "attention/128+8192" after a context, or "deltanet/64x1" for 64 sequences.
+/// Such as "attention/128", "attention/128+8192" after a context, or "deltanet:x64/1" for 64 sequences.
 std::string label_of(const Key& key);
+
+/// An entry's "operation": its task, and for several sequences such as ":x64" after it. A release that knows
+/// neither passes over the entry, where a key of its own would make it look like a duplicate.
+std::string operation_of(const Key& key);
+std::optional<Key> parse_entry_operation(std::string_view text);
 
 /// What tells passes of the same dimensions apart, such as "q4_k+q6_k". Empty for a model in 16 bits.
 std::string label_of_weights(const ModelShape& shape, int activation_bits);

@@ -46,7 +46,8 @@ class OnEachDevice : public testing::TestWithParam<int> {
   const ExpectedCase& expected = cases[6];
   const int length = static_cast<int>(expected.ids.size());
   Sandbox box;
-  const ScopedVariable cache{"XDG_CACHE_HOME", box.path("cache")};
+  static inline const Sandbox kernel_cache;  ///< One for all tests, as a card's kernels take long to compile.
+  const ScopedVariable cache{"XDG_CACHE_HOME", kernel_cache.path("cache")};
   std::optional<Model> model;
 };
 

@@ -1,5 +1,10 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <numeric>
 #include <random>
 
+#include "runtime/reference/log_probability.hpp"
 #include "tests/api/on_each_device.hpp"
 #include "tests/support/refusal.hpp"
 
@@ -24,8 +29,14 @@ TEST_P(Serving, RequestsGetWhatEachGetsAlone) {
     EXPECT_TRUE(agree(completion.prompt_logits, cases[i].last_logits)) << i;
     EXPECT_EQ(completion.text, model->decode(completion.tokens));
     EXPECT_EQ(completion.text, streamed[i]);
-    EXPECT_TRUE(agree(completion.log_probabilities, prefilled(*model, cases[i].ids).score(completion.tokens)))
-        << i;
+    // A log-probability is the difference of two logits, each off by the tolerance times their usual size.
+    const std::vector<float>& logits = completion.prompt_logits;
+    const double usual = std::sqrt(std::inner_product(logits.begin(), logits.end(), logits.begin(), 0.0) /
+                                   static_cast<double>(logits.size()));
+    EXPECT_THAT(completion.log_probabilities,
+                testing::Pointwise(testing::FloatNear(static_cast<float>(2 * tolerance * usual)),
+                                   prefilled(*model, cases[i].ids).score(completion.tokens)));
+    EXPECT_NEAR(completion.log_probabilities.at(0), log_probability(logits, completion.tokens.at(0)), 1e-4);
     for (std::size_t t = 0; t < 4; ++t)
       EXPECT_EQ(completion.likeliest.at(t).at(0).token, completion.tokens.at(t));
   }

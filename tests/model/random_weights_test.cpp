@@ -48,7 +48,7 @@ TEST(RandomWeights, OfAMixHaveItsTypesAndScales) {
   EXPECT_EQ(model.shape.types.layers[3], (LayerTypes{{q4_k, q4_k, q4_k}, q4_k, q4_k, q4_k, q4_k}));
   EXPECT_EQ(std::get<AttentionTensors>(model.layers[11].mixer).value.type, q6_k);
   EXPECT_NEAR(root_mean_square(model.layers[4].up), 1 / std::sqrt(1024), 0.004);
-  EXPECT_NEAR(root_mean_square(model.layers[5].down), 0.1 / std::sqrt(3584), 0.0002);
+  EXPECT_NEAR(root_mean_square(model.layers[5].down), 0.02 / std::sqrt(3584), 0.00004);
   EXPECT_NE(model.layers[4].up.data, model.layers[4].gate.data);
 
   EXPECT_EQ(read_shape("27B:Q4_K_M").types.embedding, q4_k);

@@ -12,7 +12,7 @@ namespace {
 
 std::string version_one() { return read_file(DELTATUNE_TEST_DATA "/profiles/version-1.json", 1 << 20); }
 
-/// With the keys that came later: types of weights, and sequences.
+/// With what came later: types of weights, and sequences.
 std::string with_every_key() {
   return read_file(DELTATUNE_TEST_DATA "/profiles/version-1-quantised.json", 1 << 20);
 }

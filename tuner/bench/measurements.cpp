@@ -93,12 +93,14 @@ Stopwatch Measurements::start_decode(int context, int count) {
     batch->sequences.push_back(backend.start(context + decode_steps, nullptr));
     batch->additions.push_back({batch->sequences.back().get(), std::span(batch->next).subspan(i, 1)});
   }
-  // Each computes its own prompt: forks would share one cache, and find it in L2.
-  return [this, &backend, batch, context, ids = random_ids(context + count, plan_.shape().vocabulary)] {
+  // Forks would share one cache and find it in L2, and computing the prompt again would heat the card.
+  SequenceState& first = *batch->sequences.front();
+  first.append(random_ids(context, plan_.shape().vocabulary));
+  return [this, &backend, batch, prompt = first.snapshot()] {
     for (std::size_t i = 0; i < batch->sequences.size(); ++i) {
       SequenceState& sequence = *batch->sequences[i];
-      if (sequence.length() == context + decode_steps) sequence.reset();
-      if (sequence.length() == 0) sequence.append(std::span(ids).subspan(i, context));
+      if (sequence.length() == 0 || sequence.length() == prompt.length + decode_steps)
+        sequence.restore(prompt);
       batch->next[i] = sequence.best_token();
     }
     return device_.time([&] {
