@@ -117,18 +117,18 @@ class CachedHead {
     return (block.is_shared ? shared_.keys : own_.keys) + i64{block.row} * attention_dim;
   }
   [[nodiscard]] DT_DEVICE Half* values(const KeyBlock& block) const {
-    return (block.is_shared ? shared_.values : own_.values) + i64{block.row} * attention_dim;
+    return keys(block) + i64{block.is_shared ? shared_.rows_to_values : own_.rows_to_values} * attention_dim;
   }
 
  private:
   struct Matrices {
-    Half *keys, *values;
+    Half* keys;
+    int rows_to_values;
   };
 
   template <AttentionHeads heads>
   static DT_DEVICE Matrices matrices(const Rows<heads>& rows, const CacheSpan& cache) {
-    return {cache.data + rows.key_row(cache) * attention_dim,
-            cache.data + rows.value_row(cache) * attention_dim};
+    return {cache.data + rows.key_row(cache) * attention_dim, heads.kv * static_cast<int>(cache.rows)};
   }
 
   Matrices shared_, own_;

@@ -24,24 +24,28 @@ DT_DEVICE void convolve_tokens(const DeltaSequence<config.heads>& sequence, floa
     DT_UNROLL
     for (int tap = 0; tap < conv_taps; ++tap)
       taps[tap] = widen(sequence.mixer.weights.conv[tap * heads.channels() + channel]);
-    float window[reach + config.tokens];
+    float fresh[config.tokens];
     DT_UNROLL
-    for (int row = 0; row < reach + config.tokens; ++row) {
-      window[row] = row < reach
-                        ? history[row * heads.channels() + channel]
-                        : widen(sequence.projected(smaller(row - reach, sequence.tokens - 1))[channel]);
-    }
+    for (int token = 0; token < config.tokens; ++token)
+      fresh[token] = widen(sequence.projected(smaller(token, sequence.tokens - 1))[channel]);
+    float window[conv_taps];
+    DT_UNROLL
+    for (int row = 0; row < reach; ++row) window[row] = history[row * heads.channels() + channel];
+
     DT_UNROLL
     for (int token = 0; token < config.tokens; ++token) {
+      window[reach] = fresh[token];
       float sum = 0;
       DT_UNROLL
-      for (int tap = 0; tap < conv_taps; ++tap) sum += window[token + tap] * taps[tap];
+      for (int tap = 0; tap < conv_taps; ++tap) sum += window[tap] * taps[tap];
       qkv[token * config.qkv_width() + i] = silu(sum);
-      if (token != sequence.tokens - 1 || sequence.read_only) continue;
       DT_UNROLL
       for (int row = 0; row < reach; ++row)
-        history[row * heads.channels() + channel] = window[token + 1 + row];
+        window[row] = token < sequence.tokens ? window[row + 1] : window[row];
     }
+    if (sequence.read_only) continue;
+    DT_UNROLL
+    for (int row = 0; row < reach; ++row) history[row * heads.channels() + channel] = window[row];
   }
 }
 

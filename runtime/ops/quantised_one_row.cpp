@@ -25,7 +25,8 @@ std::vector<int> even_shares(const Problem& problem) {
 
 /// Whether a thread's registers hold two slabs and its part of the input. Four schedulers divide the warps.
 bool has_registers_for(const Problem& problem, int slabs_per_warp, int blocks) {
-  constexpr int in_all = 65536, for_the_rest = 32;
+  constexpr int in_all = 65536;
+  const int for_the_rest = problem.target.sm == 90 ? 32 : 72;  // By what ptxas reports.
   const kernels::SlabFormat format = projection_of(problem).storage.format();
   const int per_slab = kernels::quarters * format.stored_bits + 4;
   const int per_slab_of_input = format.group == 16 ? 21 : 14;

@@ -17,9 +17,9 @@ class TiledProjection : public Variant {
  public:
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
     // A second band halves the reads of shared memory, and doubles the registers.
-    const bool has_room = !in_bytes() && projection_of(problem).storage.format().stored_bits < 8;
+    const bool has_room = !in_bytes() && projection_of(problem).storage.format().stored_bits == 4;
     const int bands = has_room && on_tensor_cores(problem) && problem.key.tokens > 16 ? 2 : 1;
-    const int warps = problem.key.tokens > longest_tile ? 8 : 4;
+    const int warps = problem.key.tokens > longest_tile / 2 ? 8 : 4;
     const std::vector<int> splits = possible_splits(projection_of(problem));
     const auto enough = std::find_if(splits.begin(), splits.end() - 1, [&](int count) {
       return warps_per_multiprocessor(problem, bands, count) >= wanted_warps;
