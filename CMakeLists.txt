@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(
   deltatune
   VERSION 0.1.0
-  DESCRIPTION "Autotuned, JIT-compiled prefill for Qwen3.5 models"
+  DESCRIPTION "Autotuned, JIT-compiled inference for Qwen3.5 models"
   LANGUAGES C CXX)
 
 option(DELTATUNE_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
