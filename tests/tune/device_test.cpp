@@ -61,7 +61,7 @@ class PlantedLab : public DeviceLab {
     few.resize(std::min<std::size_t>(few.size(), 2));
     if (key.operation != Operation::mlp_down) return few;
     for (const char* mark : {half_sums, wild_pointer}) {
-      few.insert(few.begin() + 1, few.front())->choice.algorithm = mark;
+      few.insert(few.begin() + 1, {{"cublaslt", {}, mark}});
     }
     return few;
   }
