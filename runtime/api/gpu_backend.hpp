@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "deltatune/model.hpp"
-#include "runtime/device/device.hpp"
 #include "runtime/backend/backend.hpp"
+#include "runtime/device/device.hpp"
 #include "runtime/model/checkpoint.hpp"
 
 namespace deltatune {

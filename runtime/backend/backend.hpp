@@ -115,8 +115,8 @@ class Backend {
 
   /// Reads each continuation as if it alone followed `prefix`, which may be empty and stays as it is. Its
   /// capacity is no limit. Throws if a value is not finite.
-  virtual std::vector<std::vector<float>> read(const SequenceState& prefix, std::span<const Ids> continuations,
-                                               Reading reading) = 0;
+  virtual std::vector<std::vector<float>> read(const SequenceState& prefix,
+                                               std::span<const Ids> continuations, Reading reading) = 0;
 
   /// Chooses each sequence's next token, and appends none.
   virtual std::vector<Drawn> draw(std::span<const Draw> draws) = 0;

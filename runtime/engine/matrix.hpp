@@ -17,7 +17,7 @@ struct MatrixStack {
 
   [[nodiscard]] std::size_t columns() const { return matrices.front()->columns; }
   [[nodiscard]] std::size_t bytes() const {
-    return storage.bytes(static_cast<kernels::i64>(rows * columns()));
+    return storage.bytes(static_cast<kernels::i64>(rows) * static_cast<kernels::i64>(columns()));
   }
 };
 

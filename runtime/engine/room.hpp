@@ -1,8 +1,8 @@
 // Whether a model fits a card, and how long its slices can be there.
 #pragma once
 
-#include "runtime/device/device.hpp"
 #include "runtime/backend/backend.hpp"
+#include "runtime/device/device.hpp"
 
 namespace deltatune {
 

@@ -25,23 +25,24 @@ class PassTuner {
   }
 
   void run() {
-    for_each_size([&](PassSize size, const std::vector<Key>& keys) {
+    for_each_size([&](const PassSize& size, const std::vector<Key>& keys) {
       for (const Key& key : keys) {
         if (is_in_doubt(key) && !confirm(size, key)) return;
       }
     });
-    for_each_size([&](PassSize, const std::vector<Key>& keys) {
+    for_each_size([&](const PassSize&, const std::vector<Key>& keys) {
       for (const Key& key : keys) {
         const bool is_settled = ledger_.entries.contains(key) || ledger_.given_up.contains(key);
         if (is_schedule(key.operation) && !is_settled) tune_schedule(key);
       }
     });
-    for_each_size([&](PassSize size, const std::vector<Key>& keys) { time_against_defaults(size, keys); });
+    for_each_size(
+        [&](const PassSize& size, const std::vector<Key>& keys) { time_against_defaults(size, keys); });
   }
 
  private:
   /// A size that does not fit the card ends the work on it and on all that are longer.
-  void for_each_size(const std::function<void(PassSize, const std::vector<Key>&)>& work) {
+  void for_each_size(const std::function<void(const PassSize&, const std::vector<Key>&)>& work) {
     for (const auto& [size, keys] : keys_by_size_) {
       const int length = size.tokens + size.context;
       try {
@@ -71,11 +72,11 @@ class PassTuner {
     return choices;
   }
 
-  Report race(PassSize size, const TunedChoices& holder, const TunedChoices& challenger) {
+  Report race(const PassSize& size, const TunedChoices& holder, const TunedChoices& challenger) {
     return session_.run({Trial::Task::race, Subject::pass(size.tokens, size.context), {holder, challenger}});
   }
 
-  void warn_of(PassSize size, const Report& report) {
+  void warn_of(const PassSize& size, const Report& report) {
     session_.warn_once(fmt::format("cannot compare plans on the whole model at {} tokens ({}: {:.400})",
                                    label_of(size), name_of(report.fault), report.detail));
   }
@@ -87,7 +88,7 @@ class PassTuner {
   }
 
   /// False if there is nothing sound to compare with.
-  bool confirm(PassSize size, const Key& key) {
+  bool confirm(const PassSize& size, const Key& key) {
     const TunedChoices holder = accepted();
     TunedChoices challenger = holder;
     challenger[key] = ledger_.entries.at(key).choice;
@@ -118,7 +119,7 @@ class PassTuner {
 
   /// Losses that each stay within the noise can add up to one that does not, and a schedule also bears on
   /// lengths that it was not measured at.
-  void time_against_defaults(PassSize size, const std::vector<Key>& keys) {
+  void time_against_defaults(const PassSize& size, const std::vector<Key>& keys) {
     Report report = race(size, {}, accepted());
     const auto result = [&] { return compare_rounds(report.samples.at(1), report.samples.at(0)); };
     for (const std::vector<Key>& suspects : {keys, schedules_}) {
