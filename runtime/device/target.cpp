@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cctype>
-#include <regex>
 #include <string>
 
 #include "runtime/support/errors.hpp"
@@ -42,8 +42,10 @@ Target target_for(int sm) {
 }
 
 bool has_tensor_cores(std::string_view card_name, int sm) {
-  static const std::regex without(R"(\b(GTX 16\d\d|MX[45]50|T([4-6][05]0|1000|1200|2000)|CMP 30HX)\b)");
-  return sm >= 70 && !(sm == 75 && std::regex_search(card_name.begin(), card_name.end(), without));
+  constexpr std::array without{"GTX 16", "MX450",  "MX550",  " T400",  " T500",   " T550",
+                               " T600",  " T1000", " T1200", " T2000", "CMP 30HX"};
+  const auto is_named = [&](std::string_view part) { return card_name.find(part) != std::string_view::npos; };
+  return sm >= 70 && !(sm == 75 && std::ranges::any_of(without, is_named));
 }
 
 int parse_generation(std::string_view text) {
