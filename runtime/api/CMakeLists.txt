@@ -1,8 +1,8 @@
 deltatune_module(
   api
-  SOURCES c/completion.cpp c/errors.cpp c/model.cpp c/sequence.cpp gpu_backend.cpp many.cpp model.cpp
-          running_sequence.cpp scheduler.cpp sequence.cpp
-  USES dt_cuda dt_engine dt_profile dt_reference dt_scheduler dt_state dt_text)
+  SOURCES c/chat.cpp c/completion.cpp c/errors.cpp c/model.cpp c/sequence.cpp conversation.cpp gpu_backend.cpp many.cpp
+          model.cpp prefix_cache.cpp running_sequence.cpp scheduler.cpp sequence.cpp
+  USES dt_chat dt_cuda dt_engine dt_profile dt_reference dt_scheduler dt_state dt_text)
 
 # What apps link. The command line links dt_api itself, so it runs from wherever it is copied.
 add_library(deltatune SHARED $<TARGET_OBJECTS:dt_api>)

@@ -4,6 +4,7 @@
 
 #include "runtime/api/gpu_backend.hpp"
 #include "runtime/api/running_sequence.hpp"
+#include "runtime/chat/format.hpp"
 #include "runtime/cuda/open.hpp"
 #include "runtime/profile/store.hpp"
 #include "runtime/reference/cpu_backend.hpp"
@@ -16,8 +17,10 @@ namespace {
 constexpr int usual_capacity = 8192;
 
 /// The part of loading that needs no device, and so runs beside the rest. Gives its warnings.
-std::vector<std::string> read_text_side(const Checkpoint& checkpoint, Lexicon& lexicon) {
+std::vector<std::string> read_text_side(const Checkpoint& checkpoint, LoadedModel& model) {
   const TextSide side = checkpoint.read_text_side();
+  model.chat_template = chat::recognise_template(side.chat_template);
+  Lexicon& lexicon = model.lexicon;
   lexicon.token_count = checkpoint.shape.vocabulary;
   lexicon.end_tokens = checkpoint.end_tokens;
   lexicon.end_tokens.insert(lexicon.end_tokens.end(), side.end_tokens.begin(), side.end_tokens.end());
@@ -71,9 +74,11 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
   for (const std::string& warning : checkpoint.warnings) options.on_warning(warning);
   auto model = std::make_shared<LoadedModel>();
   model->shape = checkpoint.shape;
+  model->chat_decoding = checkpoint.chat_decoding;
+  model->warn = options.on_warning;
   auto fingerprint = std::async(std::launch::async, [&] { return fingerprint_of(checkpoint); });
   const auto text_side =
-      std::async(std::launch::async, [&] { return read_text_side(checkpoint, model->lexicon); }).share();
+      std::async(std::launch::async, [&] { return read_text_side(checkpoint, *model); }).share();
   const auto token_count = [&] {
     text_side.get();
     return model->lexicon.token_count;
@@ -95,16 +100,25 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
   return model;
 }
 
-const Tokenizer& tokenizer_of(const LoadedModel& model) {
-  if (!model.lexicon.tokenizer) {
+}  // namespace
+
+const Tokenizer& LoadedModel::tokenizer() const {
+  if (!lexicon.tokenizer) {
     throw bad_input(
         "the model has no tokenizer; work with token ids, or use a GGUF file that holds one or safetensors "
         "with a tokenizer.json");
   }
-  return *model.lexicon.tokenizer;
+  return *lexicon.tokenizer;
 }
 
-}  // namespace
+chat::Dialect LoadedModel::chat_dialect() const {
+  static_cast<void>(tokenizer());  // Without one there is no chat, whatever the template.
+  if (!chat_template.exact && !chat_template_reported.exchange(true)) {
+    warn(fmt::format("the model's chat template is missing, or none of Qwen's three; using that of {}",
+                     chat_template.name));
+  }
+  return chat_template.dialect;
+}
 
 void LoadedModel::check_ids(Ids tokens) const {
   for (const Token token : tokens) {
@@ -141,12 +155,23 @@ Sequence Model::start(const SequenceOptions& options) const {
       RunningSequence{loaded_, loaded_->backend->start(capacity, options.stream), capacity}));
 }
 
-std::vector<Token> Model::encode(std::string_view text) const { return tokenizer_of(*loaded_).encode(text); }
+std::vector<Token> Model::encode(std::string_view text) const { return loaded_->tokenizer().encode(text); }
 
 std::string Model::decode(const std::vector<Token>& tokens) const {
   loaded_->check_ids(tokens);
-  return tokenizer_of(*loaded_).decode(tokens);
+  return loaded_->tokenizer().decode(tokens);
 }
+
+std::vector<Token> Model::encode_literal(std::string_view text) const {
+  return loaded_->tokenizer().encode_literal(text);
+}
+
+std::vector<Token> Model::encode_chat(std::string_view messages, Thinking thinking) const {
+  const chat::Chat chat = chat::parse_chat(messages);
+  return chat::format_prompt(chat, loaded_->chat_dialect(), thinking).encode(loaded_->tokenizer()).tokens;
+}
+
+Decoding Model::chat_decoding() const { return loaded_->chat_decoding; }
 
 bool Model::is_end_token(Token token) const { return loaded_->lexicon.is_end_token(token); }
 

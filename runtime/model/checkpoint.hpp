@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "deltatune/sampling.hpp"
 #include "runtime/model/shape.hpp"
 #include "runtime/model/tensor.hpp"
 #include "runtime/text/tokenizer.hpp"
@@ -36,6 +37,7 @@ struct TextSide {
   std::optional<Tokenizer> tokenizer;
   std::vector<int> end_tokens;
   std::vector<std::string> warnings;
+  std::string chat_template;  ///< Its Jinja source, if there is one.
 };
 
 /// A model's weights, checked against its shape.
@@ -44,6 +46,7 @@ struct Checkpoint {
   Tensor embedding, final_norm, head;  ///< A tied head is the embedding again.
   std::vector<LayerTensors> layers;
   std::vector<int> end_tokens;
+  Decoding chat_decoding;
   std::vector<std::string> warnings;        ///< Of what its files hold and is not used.
   std::string origin = "the random model";  ///< Its folder or file, for messages.
   /// Takes a while for a real vocabulary, so it is left to those who need text.

@@ -1,7 +1,8 @@
 #include "runtime/model/generation_config.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
+#include "runtime/model/chat_decoding.hpp"
 #include "runtime/model/config_fields.hpp"
 #include "runtime/support/text.hpp"
 
@@ -14,7 +15,7 @@ struct Neutral {
   Json value;
 };
 
-/// Each as KEY=VALUE.
+/// Those that chat does not apply, each as KEY=VALUE.
 std::vector<std::string> settings_that_steer(const ConfigFields& fields) {
   std::vector<std::string> found;
   const auto look_for = [&](std::initializer_list<Neutral> settings) {
@@ -24,12 +25,9 @@ std::vector<std::string> settings_that_steer(const ConfigFields& fields) {
         found.push_back(fmt::format("{}={}", key, excerpt(value->dump(), 40)));
     }
   };
-  look_for({{"do_sample", false}});
-  if (!found.empty()) {
-    look_for({{"temperature", 1}, {"top_k", 0}, {"top_p", 1}, {"min_p", 0}, {"typical_p", 1}});
-  }
-  look_for({{"repetition_penalty", 1},
-            {"encoder_repetition_penalty", 1},
+  if (const Json* samples = fields.find("do_sample"); samples != nullptr && *samples != false)
+    look_for({{"typical_p", 1}});
+  look_for({{"encoder_repetition_penalty", 1},
             {"no_repeat_ngram_size", 0},
             {"encoder_no_repeat_ngram_size", 0},
             {"num_beams", 1},
@@ -54,11 +52,9 @@ void read_generation_config(const Folder& folder, const std::filesystem::path& c
   const Json settings = read_settings(file);
   const ConfigFields fields({&settings}, file.string());
   if (file != config) fields.collect_ids("eos_token_id", checkpoint.end_tokens);
-  if (const auto steering = settings_that_steer(fields); !steering.empty()) {
-    checkpoint.warnings.push_back(
-        fmt::format("{}: not applied: {}. Tokens are chosen only as the caller asks", file.string(),
-                    fmt::join(steering, ", ")));
-  }
+  std::vector<std::string> unused = settings_that_steer(fields);
+  checkpoint.chat_decoding = decoding_of_generation_config(fields, unused);
+  warn_of_unused(file.string(), unused, checkpoint.warnings);
 }
 
 }  // namespace deltatune

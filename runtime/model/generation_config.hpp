@@ -5,8 +5,9 @@
 
 namespace deltatune {
 
-/// Adds the end tokens of the folder's generation_config.json, and a warning if it would make transformers
-/// choose other tokens. Without that file, older checkpoints keep such settings in `config`.
+/// Adds the end tokens and chat's sampling from the folder's generation_config.json, and a warning of
+/// whatever else would make transformers choose other tokens. Without that file, older checkpoints keep such
+/// settings in `config`.
 void read_generation_config(const Folder& folder, const std::filesystem::path& config,
                             Checkpoint& checkpoint);
 

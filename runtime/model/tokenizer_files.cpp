@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "runtime/model/chat_template.hpp"
 #include "runtime/model/token_settings.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/text.hpp"
@@ -123,7 +124,7 @@ TextSide read_tokenizer_files(const Folder& folder) {
   if (!file) return {.end_tokens = listed_end_tokens(settings)};
   if (settings.unsupported) throw Error(*settings.unsupported);
 
-  TextSide side;
+  TextSide side{.chat_template = read_chat_template(folder)};
   text::Definition definition = text::read_definition(*file);
   add_declared_tokens(definition, *file, settings, side.warnings);
   settle_splitting(definition, *file, side.warnings);

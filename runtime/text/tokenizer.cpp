@@ -33,6 +33,14 @@ std::vector<std::string_view> bytes_by_id(const text::Definition& definition, st
   return table;
 }
 
+void check_text(std::string_view text) {
+  if (text.size() > max_text_bytes) {
+    throw bad_input("the text has {} bytes, and the limit is {}; give it in parts", text.size(),
+                    max_text_bytes);
+  }
+  text::check_utf8(text);
+}
+
 }  // namespace
 
 struct Tokenizer::Parts {
@@ -80,19 +88,19 @@ Tokenizer Tokenizer::parse(std::string_view json, std::string_view origin) {
 }
 
 std::vector<std::int32_t> Tokenizer::encode(std::string_view text) const {
-  if (text.size() > max_text_bytes) {
-    throw bad_input("the text has {} bytes, and the limit is {}; give it in parts", text.size(),
-                    max_text_bytes);
-  }
-  if (const std::size_t valid = text::valid_utf8_length(text); valid < text.size()) {
-    throw bad_input("the text is not UTF-8 (the byte {:#04x} at offset {}); convert it to UTF-8",
-                    static_cast<unsigned char>(text[valid]), valid);
-  }
+  check_text(text);
   std::vector<std::int32_t> ids;
   parts_->added.encode(text, ids, [&](std::string_view piece) {
     parts_->added_normalized.encode(parts_->normalized(piece), ids,
                                     [&](std::string_view words) { parts_->encode_words(words, 0, ids); });
   });
+  return ids;
+}
+
+std::vector<std::int32_t> Tokenizer::encode_literal(std::string_view text) const {
+  check_text(text);
+  std::vector<std::int32_t> ids;
+  parts_->encode_words(parts_->normalized(text), 0, ids);
   return ids;
 }
 

@@ -25,6 +25,9 @@ class Tokenizer {
   /// Added tokens in the text become their ids. Text that is not UTF-8 is bad input.
   [[nodiscard]] std::vector<std::int32_t> encode(std::string_view text) const;
 
+  /// The same, but added tokens stay text.
+  [[nodiscard]] std::vector<std::int32_t> encode_literal(std::string_view text) const;
+
   /// Bytes that make no character become U+FFFD.
   [[nodiscard]] std::string decode(std::span<const std::int32_t> ids) const;
 

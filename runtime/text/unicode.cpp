@@ -78,6 +78,13 @@ std::size_t valid_utf8_length(std::string_view bytes) {
   return length;
 }
 
+void check_utf8(std::string_view text) {
+  if (const std::size_t valid = valid_utf8_length(text); valid < text.size()) {
+    throw bad_input("the text is not UTF-8 (the byte {:#04x} at offset {}); convert it to UTF-8",
+                    static_cast<unsigned char>(text[valid]), valid);
+  }
+}
+
 std::string take_characters(std::string& bytes) {
   std::string characters;
   std::string_view rest = bytes;

@@ -58,7 +58,7 @@ TEST_P(Mutants, AreReadSoundlyOrRefusedAsBadInput) {
 
 INSTANTIATE_TEST_SUITE_P(Of, Mutants,
                          testing::Values("safetensors", "gguf", "state", "profile", "tokenizer", "text",
-                                         "ids", "batch"),
+                                         "ids", "batch", "messages", "call"),
                          [](const auto& test) { return test.param; });
 
 }  // namespace

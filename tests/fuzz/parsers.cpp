@@ -6,6 +6,8 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "runtime/chat/format.hpp"
+#include "runtime/chat/tool_call.hpp"
 #include "runtime/model/checkpoint.hpp"
 #include "runtime/model/gguf/model.hpp"
 #include "runtime/model/id_list.hpp"
@@ -203,7 +205,44 @@ void check_batch(std::string_view input) {
   }
 }
 
-constexpr std::array<Parser, 8> parsers{{
+Seeds messages_seeds() {
+  return {
+      R"({"tools":[{"function":{"name":"f","parameters":{"n":1.5}}}],"messages":[{"role":"system","content":"1"},
+{"role":"user","content":[{"type":"text","text":" 2<|endoftext|>"}]},{"role":"assistant","content":"3</think>4",
+"tool_calls":[{"function":{"name":"f","arguments":"{\"n\":5}"}},{"name":"g","arguments":{"a":[6,null]}}]},
+{"role":"tool","content":"7"},{"role":"assistant","reasoning_content":"8"}]})"};
+}
+
+void check_messages(std::string_view input) {
+  static const Tokenizer tokenizer = Tokenizer::load(data_path("tiny-model/tokenizer.json"));
+  const chat::Chat read = chat::parse_chat(input);
+  const chat::Transcript prompt = chat::format_prompt(read, chat::qwen35_think, Thinking::on);
+  const std::vector<Token> ids = prompt.encode(tokenizer).tokens;
+  require(text::to_nfc(tokenizer.decode(ids)) == text::to_nfc(prompt.text()), "tokens spell the prompt");
+  require(std::ranges::count(ids, *tokenizer.find("<|endoftext|>")) == 0, "typed control tokens stay text");
+  const chat::Chat again = chat::parse_chat(chat::to_json(read).dump());
+  require(chat::format_prompt(again, chat::qwen35_think, Thinking::on).text() == prompt.text(),
+          "messages read back as written");
+}
+
+Seeds call_seeds() {
+  return {
+      "\n<function=f>\n<parameter=a>\n[1,{\"b\":2}]\n</parameter>\n<parameter=s>\n3\n</parameter>\n</"
+      "function>\n"};
+}
+
+void check_call(std::string_view input) {
+  static const Json tools =
+      parse_json(R"([{"name":"f","parameters":{"properties":{"s":{"type":"string"}}}}])", origin);
+  text::check_utf8(input);  // As all text from a tokenizer is.
+  const auto call = chat::parse_tool_call(input, tools);
+  if (!call) throw bad_input("{}: not a call", origin);
+  require(!call->name.empty() && call->arguments.dump().starts_with('{'),
+          "a call has a name and a JSON object");
+  require(call->name != "f" || call->arguments.value("s", Json("")).is_string(), "a string stays one");
+}
+
+constexpr std::array<Parser, 10> parsers{{
     {"safetensors", safetensors_seeds, check_safetensors},
     {"gguf", gguf_seeds, check_gguf},
     {"state", state_seeds, check_state},
@@ -212,6 +251,8 @@ constexpr std::array<Parser, 8> parsers{{
     {"text", text_seeds, check_text},
     {"ids", id_seeds, check_ids},
     {"batch", batch_seeds, check_batch},
+    {"messages", messages_seeds, check_messages},
+    {"call", call_seeds, check_call},
 }};
 
 }  // namespace

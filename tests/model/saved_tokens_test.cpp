@@ -108,7 +108,9 @@ TEST_F(SavedTokens, AreChosenByTheCallerAlone) {
   patch("generation_config.json",
         R"({"do_sample": true, "repetition_penalty": 1.5, "suppress_tokens": [308]})");
   EXPECT_THAT(continuation(), ElementsAre(308, 472, 67, 297, 277));
-  expect_one_warning("generation_config.json", "top_k=50", "repetition_penalty=1.5", "suppress_tokens=[308]");
+  expect_one_warning("generation_config.json", "not applied: suppress_tokens=[308]");
+  EXPECT_THAT(warnings, ElementsAre(testing::EndsWith("[308]")));
+  EXPECT_EQ(load().chat_decoding().repetition_penalty, 1.5F);
   patch("generation_config.json", R"({"eos_token_id": "67"})");
   EXPECT_TRUE(is_refused({"generation_config.json", "eos_token_id"}));
 }

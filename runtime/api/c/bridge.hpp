@@ -81,6 +81,13 @@ void copy_out(const Values& values, Element* out, const char* name, std::size_t 
   std::copy(values.begin(), values.end(), out);
 }
 
+/// For a result whose size the caller cannot know, and may first ask for with null.
+template <class Values, class Element>
+void offer(const Values& values, Element* out, const char* name, std::size_t room, std::size_t* needed) {
+  *required(needed, "needed") = values.size();
+  if (out != nullptr) copy_out(values, out, name, room);
+}
+
 /// One after another. The caller has checked the room before the work.
 inline void copy_rows_out(const std::vector<std::vector<float>>& rows, float* out) {
   for (const std::vector<float>& row : rows) out = std::copy(row.begin(), row.end(), out);
@@ -89,6 +96,22 @@ inline void copy_rows_out(const std::vector<std::vector<float>>& rows, float* ou
 inline Sampling from_c(const deltatune_sampling* given) {
   if (given == nullptr) return {};
   return {given->temperature, given->top_k, given->top_p == 0 ? 1 : given->top_p, given->seed};
+}
+
+inline Decoding from_c(const deltatune_decoding& given) {
+  Decoding decoding{
+      .sampling = from_c(&given.sampling),
+      .min_p = given.min_p,
+      .repetition_penalty = given.repetition_penalty == 0 ? 1 : given.repetition_penalty,
+      .presence_penalty = given.presence_penalty,
+      .frequency_penalty = given.frequency_penalty,
+      .allowed_tokens = tokens_in(given.allowed_tokens.tokens, given.allowed_tokens.count, "allowed_tokens"),
+      .top_log_probabilities = given.top_log_probabilities};
+  for (const auto& [token, bias] : array_in(given.logit_bias, given.logit_bias_count, "logit_bias")) {
+    if (!decoding.logit_bias.emplace(token, bias).second)
+      throw bad_input("token {} has two biases; give it one", token);
+  }
+  return decoding;
 }
 
 }  // namespace deltatune::c

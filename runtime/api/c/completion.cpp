@@ -53,25 +53,9 @@ deltatune_error* create_completion(deltatune_completion** out, const Make& make)
   });
 }
 
-Decoding from_c(const deltatune_decoding& given) {
-  Decoding decoding{
-      .sampling = c::from_c(&given.sampling),
-      .min_p = given.min_p,
-      .repetition_penalty = given.repetition_penalty == 0 ? 1 : given.repetition_penalty,
-      .presence_penalty = given.presence_penalty,
-      .frequency_penalty = given.frequency_penalty,
-      .allowed_tokens = tokens_in(given.allowed_tokens.tokens, given.allowed_tokens.count, "allowed_tokens"),
-      .top_log_probabilities = given.top_log_probabilities};
-  for (const auto& [token, bias] : array_in(given.logit_bias, given.logit_bias_count, "logit_bias")) {
-    if (!decoding.logit_bias.emplace(token, bias).second)
-      throw bad_input("token {} has two biases; give it one", token);
-  }
-  return decoding;
-}
-
 CompletionOptions from_c(const deltatune_completion_options* given) {
   CompletionOptions options{.max_tokens = required(given, "options")->max_tokens,
-                            .decoding = from_c(given->decoding),
+                            .decoding = c::from_c(given->decoding),
                             .ignore_end_tokens = given->ignore_end_tokens,
                             .prompt_logits = given->prompt_logits};
   if (given->on_token == nullptr) return options;

@@ -62,19 +62,21 @@ deltatune_error* deltatune_is_end_token(const deltatune_model* model, int32_t to
 deltatune_error* deltatune_encode(const deltatune_model* model, const char* text, size_t size,
                                   int32_t* tokens, size_t room, size_t* needed) {
   return guarded([&] {
-    const std::vector<Token> result = model_in(model).encode({required(text, "text"), size});
-    *required(needed, "needed") = result.size();
-    if (tokens != nullptr) copy_out(result, tokens, "tokens", room);
+    offer(model_in(model).encode({required(text, "text"), size}), tokens, "tokens", room, needed);
+  });
+}
+
+deltatune_error* deltatune_encode_literal(const deltatune_model* model, const char* text, size_t size,
+                                          int32_t* tokens, size_t room, size_t* needed) {
+  return guarded([&] {
+    offer(model_in(model).encode_literal({required(text, "text"), size}), tokens, "tokens", room, needed);
   });
 }
 
 deltatune_error* deltatune_decode(const deltatune_model* model, const int32_t* tokens, size_t count,
                                   char* text, size_t room, size_t* needed) {
-  return guarded([&] {
-    const std::string result = model_in(model).decode(tokens_in(tokens, count)) + '\0';
-    *required(needed, "needed") = result.size();
-    if (text != nullptr) copy_out(result, text, "text", room);
-  });
+  return guarded(
+      [&] { offer(model_in(model).decode(tokens_in(tokens, count)) + '\0', text, "text", room, needed); });
 }
 
 deltatune_error* deltatune_start(const deltatune_model* model, int capacity, void* stream,

@@ -14,7 +14,8 @@ enum class StopReason {
   capacity = 1,  ///< There was no room to append the last token.
   limit = 2,     ///< `max_tokens` was reached.
   callback = 3,
-  cancelled = 4,  ///< Only of a Scheduler's request.
+  cancelled = 4,    ///< Only of a Scheduler's request.
+  stop_string = 5,  ///< Only of a Conversation's reply, where it comes before the others.
 };
 
 struct GeneratedToken {

@@ -187,7 +187,8 @@ enum {
   DELTATUNE_STOP_CAPACITY = 1,
   DELTATUNE_STOP_LIMIT = 2,
   DELTATUNE_STOP_CALLBACK = 3,
-  DELTATUNE_STOP_CANCELLED = 4
+  DELTATUNE_STOP_CANCELLED = 4,
+  DELTATUNE_STOP_STRING = 5
 };
 
 /* The library makes these, and the caller frees them. What was not asked for is null. */
@@ -230,6 +231,68 @@ deltatune_error* deltatune_wait_for(const deltatune_request* request, int millis
 
 /* Frees the handle. A request that has not ended goes on. */
 void deltatune_request_free(deltatune_request* request);
+
+enum { DELTATUNE_THINKING_MODEL_DEFAULT = 0, DELTATUNE_THINKING_ON = 1, DELTATUNE_THINKING_OFF = 2 };
+
+/* Both give their result as deltatune_encode does. */
+deltatune_error* deltatune_encode_literal(const deltatune_model* model, const char* text, size_t size,
+                                          int32_t* tokens, size_t room, size_t* needed);
+deltatune_error* deltatune_encode_chat(const deltatune_model* model, const char* messages, size_t size,
+                                       int thinking, int32_t* tokens, size_t room, size_t* needed);
+
+deltatune_error* deltatune_chat_decoding(const deltatune_model* model, deltatune_decoding* decoding);
+
+typedef struct deltatune_conversation deltatune_conversation;
+
+enum { DELTATUNE_REASONING = 0, DELTATUNE_CONTENT = 1 };
+
+/* `text` has `size` bytes and then a zero. */
+typedef bool (*deltatune_on_reply_text)(int part, const char* text, size_t size, void* context);
+
+/* All zeros, like a null pointer in its place, means the defaults. */
+typedef struct deltatune_reply_options {
+  int max_tokens;
+  int thinking;
+  const deltatune_decoding* decoding;
+  const char* const* stop_strings; /* Ends with a null pointer. */
+  deltatune_on_reply_text on_text;
+  void* context;
+} deltatune_reply_options;
+
+typedef struct deltatune_tool_call {
+  const char *name, *arguments;
+} deltatune_tool_call;
+
+/* The library makes these, and the caller frees them. A zero follows each text. */
+typedef struct deltatune_reply {
+  int stop_reason;
+  const char* reasoning;
+  size_t reasoning_size;
+  const char* content;
+  size_t content_size;
+  const deltatune_tool_call* tool_calls;
+  size_t tool_call_count;
+  deltatune_tokens tokens;
+  int prompt_tokens, cached_tokens;
+} deltatune_reply;
+
+void deltatune_reply_free(deltatune_reply* reply);
+
+/* With null and 0 for `messages` and `size`, it starts empty. */
+deltatune_error* deltatune_conversation_start(const deltatune_model* model, const char* messages, size_t size,
+                                              deltatune_conversation** conversation);
+void deltatune_conversation_free(deltatune_conversation* conversation);
+
+deltatune_error* deltatune_conversation_say(deltatune_conversation* conversation, const char* text,
+                                            size_t size, const deltatune_reply_options* options,
+                                            deltatune_reply** reply);
+deltatune_error* deltatune_conversation_reply_to(deltatune_conversation* conversation, const char* messages,
+                                                 size_t size, const deltatune_reply_options* options,
+                                                 deltatune_reply** reply);
+
+/* Gives its result as deltatune_decode does. */
+deltatune_error* deltatune_conversation_messages(const deltatune_conversation* conversation, char* text,
+                                                 size_t room, size_t* needed);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

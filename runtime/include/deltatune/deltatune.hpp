@@ -1,5 +1,6 @@
 #pragma once
 
+#include "deltatune/conversation.hpp"
 #include "deltatune/error.hpp"
 #include "deltatune/model.hpp"
 #include "deltatune/scheduler.hpp"

@@ -67,6 +67,9 @@ struct SequenceOptions {
 /// Which hidden state stands for a text: its last token's, or the mean of all.
 enum class Pooling { last_token = 0, mean = 1 };
 
+/// Whether a reply begins with reasoning.
+enum class Thinking { model_default = 0, on = 1, off = 2 };
+
 struct LoadedModel;
 
 /// Weights, profile and kernels. Copies share them, and any number of threads may use one model.
@@ -98,10 +101,22 @@ class DELTATUNE_API Model {
   [[nodiscard]] std::vector<Token> encode(std::string_view text) const;
   [[nodiscard]] std::string decode(const std::vector<Token>& tokens) const;
 
+  /// As `encode`, but control tokens such as <|im_end|> stay text. For text that you did not write.
+  [[nodiscard]] std::vector<Token> encode_literal(std::string_view text) const;
+
+  /// The prompt that asks for the assistant's next message. `messages` is JSON in OpenAI's form: an array of
+  /// messages, or an object with `messages` and `tools`. Control tokens within them stay text.
+  [[nodiscard]] std::vector<Token> encode_chat(std::string_view messages,
+                                               Thinking thinking = Thinking::model_default) const;
+
+  /// How the checkpoint asks for replies to be drawn. Greedy if it does not say.
+  [[nodiscard]] Decoding chat_decoding() const;
+
   /// True for the end tokens that the model's files name, <|endoftext|> and <|im_end|>.
   [[nodiscard]] bool is_end_token(Token token) const;
 
  private:
+  friend class Conversation;
   friend class Scheduler;
 
   std::shared_ptr<const LoadedModel> loaded_;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/model/chat_decoding.hpp"
 #include "runtime/model/gguf/dimensions.hpp"
 #include "runtime/model/gguf/tensors.hpp"
 #include "runtime/model/gguf/text_side.hpp"
@@ -100,6 +101,9 @@ Checkpoint checkpoint_of(Gguf contents) {
        {"tokenizer.ggml.eos_token_id", "tokenizer.ggml.eot_token_id", "tokenizer.ggml.eom_token_id"}) {
     gguf->fields().collect_ids(key, model.end_tokens);
   }
+  std::vector<std::string> unused;
+  model.chat_decoding = decoding_of_gguf(gguf->fields(), unused);
+  warn_of_unused(gguf->origin, unused, model.warnings);
   model.read_text_side = [gguf] { return text_side_of(*gguf); };
   return model;
 }

@@ -69,7 +69,10 @@ TextSide text_side_of(const Gguf& gguf) {
                       excerpt(merge));
     }
   }
-  return {.tokenizer = Tokenizer(std::move(definition), gguf.origin)};
+  TextSide side{.tokenizer = Tokenizer(std::move(definition), gguf.origin)};
+  if (const Json* source = fields.find("tokenizer.chat_template"); source != nullptr && source->is_string())
+    side.chat_template = *source;
+  return side;
 }
 
 }  // namespace deltatune

@@ -1,0 +1,121 @@
+#include "runtime/api/c/bridge.hpp"
+
+struct deltatune_conversation {
+  deltatune::Conversation conversation;
+};
+
+namespace deltatune::c {
+namespace {
+
+/// A deltatune_reply with all that it points to.
+class OwnedReply : public deltatune_reply {
+ public:
+  explicit OwnedReply(Reply reply) : deltatune_reply{}, whole_(std::move(reply)) {
+    for (const ToolCall& call : whole_.tool_calls)
+      calls_.push_back({call.name.c_str(), call.arguments.c_str()});
+    static_cast<deltatune_reply&>(*this) = {.stop_reason = static_cast<int>(whole_.stop_reason),
+                                            .reasoning = whole_.reasoning.c_str(),
+                                            .reasoning_size = whole_.reasoning.size(),
+                                            .content = whole_.content.c_str(),
+                                            .content_size = whole_.content.size(),
+                                            .tool_calls = calls_.data(),
+                                            .tool_call_count = calls_.size(),
+                                            .tokens = {whole_.tokens.data(), whole_.tokens.size()},
+                                            .prompt_tokens = whole_.prompt_tokens,
+                                            .cached_tokens = whole_.cached_tokens};
+  }
+
+ private:
+  Reply whole_;
+  std::vector<deltatune_tool_call> calls_;
+};
+
+template <class Make>
+deltatune_error* create_reply(deltatune_reply** out, const Make& make) noexcept {
+  return guarded([&] {
+    *required(out, "reply") = nullptr;
+    *out = std::make_unique<OwnedReply>(make()).release();
+  });
+}
+
+ReplyOptions from_c(const deltatune_reply_options* given) {
+  ReplyOptions options;
+  if (given == nullptr) return options;
+  if (given->max_tokens != 0) options.max_tokens = given->max_tokens;
+  options.thinking = static_cast<Thinking>(given->thinking);
+  if (given->decoding != nullptr) options.decoding = c::from_c(*given->decoding);
+  for (const char* const* stop = given->stop_strings; stop != nullptr && *stop != nullptr; ++stop) {
+    options.stop_strings.emplace_back(*stop);
+  }
+  if (given->on_text == nullptr) return options;
+  options.on_text = [on_text = given->on_text, context = given->context](ReplyPart part,
+                                                                         std::string_view text) {
+    return on_text(static_cast<int>(part), std::string(text).c_str(), text.size(), context);
+  };
+  return options;
+}
+
+Conversation& conversation_in(deltatune_conversation* handle) {
+  return required(handle, "conversation")->conversation;
+}
+
+}  // namespace
+}  // namespace deltatune::c
+
+using namespace deltatune;
+using namespace deltatune::c;
+
+deltatune_error* deltatune_encode_chat(const deltatune_model* model, const char* messages, size_t size,
+                                       int thinking, int32_t* tokens, size_t room, size_t* needed) {
+  return guarded([&] {
+    const std::string_view json(required(messages, "messages"), size);
+    offer(model_in(model).encode_chat(json, static_cast<Thinking>(thinking)), tokens, "tokens", room, needed);
+  });
+}
+
+deltatune_error* deltatune_chat_decoding(const deltatune_model* model, deltatune_decoding* decoding) {
+  return guarded([&] {
+    const Decoding usual = model_in(model).chat_decoding();
+    const auto [temperature, top_k, top_p, seed] = usual.sampling;
+    *required(decoding, "decoding") = {.sampling = {temperature, top_k, top_p, seed},
+                                       .min_p = usual.min_p,
+                                       .repetition_penalty = usual.repetition_penalty,
+                                       .presence_penalty = usual.presence_penalty,
+                                       .frequency_penalty = usual.frequency_penalty};
+  });
+}
+
+void deltatune_reply_free(deltatune_reply* reply) { delete static_cast<OwnedReply*>(reply); }
+
+deltatune_error* deltatune_conversation_start(const deltatune_model* model, const char* messages, size_t size,
+                                              deltatune_conversation** conversation) {
+  return create(conversation, "conversation", [&] {
+    if (messages == nullptr && size == 0) return Conversation(model_in(model));
+    return Conversation(model_in(model), {required(messages, "messages"), size});
+  });
+}
+
+void deltatune_conversation_free(deltatune_conversation* conversation) { delete conversation; }
+
+deltatune_error* deltatune_conversation_say(deltatune_conversation* conversation, const char* text,
+                                            size_t size, const deltatune_reply_options* options,
+                                            deltatune_reply** reply) {
+  return create_reply(reply, [&] {
+    return conversation_in(conversation).say({required(text, "text"), size}, from_c(options));
+  });
+}
+
+deltatune_error* deltatune_conversation_reply_to(deltatune_conversation* conversation, const char* messages,
+                                                 size_t size, const deltatune_reply_options* options,
+                                                 deltatune_reply** reply) {
+  return create_reply(reply, [&] {
+    return conversation_in(conversation).reply_to({required(messages, "messages"), size}, from_c(options));
+  });
+}
+
+deltatune_error* deltatune_conversation_messages(const deltatune_conversation* conversation, char* text,
+                                                 size_t room, size_t* needed) {
+  return guarded([&] {
+    offer(required(conversation, "conversation")->conversation.messages() + '\0', text, "text", room, needed);
+  });
+}

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "deltatune/completion.hpp"
+#include "deltatune/error.hpp"
+#include "deltatune/model.hpp"
+
+namespace deltatune {
+
+enum class ReplyPart { reasoning = 0, content = 1 };
+
+/// Is called at least once for each token, and the texts of a part add up to that part of the Reply. A text
+/// is whole UTF-8 characters, and is empty while they are held back. False stops the reply.
+using OnReplyText = std::function<bool(ReplyPart part, std::string_view text)>;
+
+struct ReplyOptions {
+  int max_tokens = 32768;  ///< Reasoning included. Memory is taken as the reply grows.
+  Thinking thinking = Thinking::model_default;
+  std::optional<Decoding> decoding;       ///< Without one, the model's `chat_decoding()`.
+  std::vector<std::string> stop_strings;  ///< The reply ends before the first that it completes.
+  OnReplyText on_text;
+};
+
+struct ToolCall {
+  std::string name;
+  std::string arguments;  ///< A JSON object.
+};
+
+struct Reply {
+  StopReason stop_reason = StopReason::limit;
+  std::string reasoning, content;  ///< Without white space at either end.
+  std::vector<ToolCall> tool_calls;
+
+  std::vector<Token> tokens;  ///< All that were generated.
+  int prompt_tokens = 0;      ///< Of the whole conversation before this reply.
+  int cached_tokens = 0;      ///< Those of them that earlier turns had computed.
+};
+
+struct RunningConversation;
+
+/// Messages, and the model's states that spare a turn from computing the earlier ones again. One thread at a
+/// time may use it. A call that throws, for whatever reason, leaves the messages as they were.
+class DELTATUNE_API Conversation {
+ public:
+  /// `messages` is JSON as for Model::encode_chat, but needs no user's message yet. Keeps the model alive.
+  explicit Conversation(const Model& model, std::string_view messages = "[]");
+
+  /// The conversation moved from can only be assigned to or destroyed.
+  Conversation(Conversation&& other) noexcept = default;
+  Conversation& operator=(Conversation&& other) noexcept = default;
+
+  /// Adds a user's message, which is plain text, and then the model's reply.
+  Reply say(std::string_view text, const ReplyOptions& options = {});
+
+  /// The same for any number of messages in JSON, such as tools' results. `tools` replace the earlier ones.
+  Reply reply_to(std::string_view messages, const ReplyOptions& options = {});
+
+  /// A JSON object with `messages` and any `tools`, from which a conversation can be made again.
+  [[nodiscard]] std::string messages() const;
+
+ private:
+  std::shared_ptr<RunningConversation> running_;
+};
+
+}  // namespace deltatune
