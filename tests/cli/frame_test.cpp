@@ -20,7 +20,8 @@ TEST(CommandLine, AnUnknownCommandIsNamed) {
   EXPECT_EQ(result.out, "");
   EXPECT_EQ(
       result.err,
-      "error: tnue is not a command; give one of tune, run, score, bench, build, compare, devices, profile\n"
+      "error: tnue is not a command; give one of tune, run, chat, score, bench, build, compare, devices, "
+      "profile\n"
       "See `deltatune --help`.\n");
 }
 

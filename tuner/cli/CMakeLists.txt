@@ -2,12 +2,14 @@ add_executable(
   deltatune_cli
   bench_command.cpp
   build_command.cpp
+  chat_command.cpp
   compare_command.cpp
   devices_command.cpp
   profile_command.cpp
   run_command.cpp
   score_command.cpp
   tune_command.cpp
+  generation_options.cpp
   inputs.cpp
   main.cpp
   options.cpp

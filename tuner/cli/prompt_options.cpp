@@ -2,13 +2,18 @@
 
 #include <limits>
 
+#include "tuner/cli/generation_options.hpp"
 #include "tuner/cli/options.hpp"
 
 namespace deltatune {
 
-void PromptOptions::add_input(CLI::App& command) {
+void PromptOptions::add_model(CLI::App& command) {
   add_model_option(command, request_.model)->required();
   add_device_option(command, device_, "cpu");
+}
+
+void PromptOptions::add_input(CLI::App& command) {
+  add_model(command);
   PromptSource& source = request_.source;
   CLI::Option* ids =
       add_text_option(command, "--ids", source.ids, "The prompt as token ids")->type_name("1,2,3");
@@ -28,8 +33,19 @@ void PromptOptions::add_input(CLI::App& command) {
   add_text_option(command, "--load-state", source.state, "Continue from a saved state")->type_name("FILE");
 }
 
-void PromptOptions::add_engine(CLI::App& command) {
+void PromptOptions::add_messages(CLI::App& command) {
+  add_text_option(command, "--messages", request_.source.messages_file, "The prompt as chat messages in JSON")
+      ->type_name("FILE")
+      ->excludes("--ids", "--ids-file", "--prompt", "--prompt-file", "--load-state");
+  add_thinking_options(command, request_.source.thinking);
+  for (const char* flag : {"--think", "--no-think"}) command.get_option(flag)->needs("--messages");
+}
+
+void PromptOptions::add_json(CLI::App& command) {
   command.add_flag("--json", request_.json, "Print one JSON object");
+}
+
+void PromptOptions::add_engine(CLI::App& command) {
   add_profile_option(command, request_.load.profile);
   add_set_option(command, request_.load.settings);
   add_arch_option(command, arch_);

@@ -6,10 +6,19 @@
 
 namespace deltatune {
 
-/// The options that `run` and `score` share: a model, how it runs, and a prompt. It must outlive the command.
+/// The options that `run`, `score` and `chat` share: a model, how it runs, and a prompt. It must outlive the
+/// command.
 class PromptOptions {
  public:
+  void add_model(CLI::App& command);
+
+  /// The model too.
   void add_input(CLI::App& command);
+
+  /// After `add_input`.
+  void add_messages(CLI::App& command);
+
+  void add_json(CLI::App& command);
   void add_engine(CLI::App& command);
 
   /// Once the command line has been parsed.

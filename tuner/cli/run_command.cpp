@@ -2,10 +2,10 @@
 #include <limits>
 #include <memory>
 
-#include "runtime/sampling/check.hpp"
 #include "runtime/support/destination.hpp"
 #include "runtime/support/errors.hpp"
 #include "tuner/cli/commands.hpp"
+#include "tuner/cli/generation_options.hpp"
 #include "tuner/cli/inputs.hpp"
 #include "tuner/cli/options.hpp"
 #include "tuner/cli/prompt_options.hpp"
@@ -26,30 +26,8 @@ void add_run_files(CLI::App& command, RunArguments& arguments) {
   add_text_option(command, "--batch", arguments.batch,
                   "Many prompts as JSON Lines; prints an object for each")
       ->type_name("FILE")
-      ->excludes("--ids", "--ids-file", "--prompt", "--prompt-file", "--load-state", "--save-state");
-}
-
-void add_run_decoding(CLI::App& command, Decoding& decoding) {
-  const auto add_number = [&](const char* flag, const char* name, float& value, const char* help) {
-    command.add_option(flag, value, help)->type_name(name)->check(CLI::Number.description(""));
-  };
-  Sampling& sampling = decoding.sampling;
-  add_number("--temperature", "T", sampling.temperature, "Sample; 0, or 1 with --top-k, --top-p or --min-p");
-  command.add_option("--top-k", sampling.top_k, "Sample from this many of the likeliest tokens")
-      ->type_name("K")
-      ->transform(decimal_integer());
-  add_number("--top-p", "P", sampling.top_p, "Sample from the likeliest tokens that reach this probability");
-  add_number("--min-p", "P", decoding.min_p,
-             "Sample from tokens at least this fraction as likely as the best");
-  add_number("--presence-penalty", "X", decoding.presence_penalty, "Lower the logit of each generated token");
-  add_number("--frequency-penalty", "X", decoding.frequency_penalty,
-             "The same, for each time it was generated");
-  add_number("--repetition-penalty", "X", decoding.repetition_penalty,
-             "Scale down the logit of each token so far, the prompt's too; 1 is none");
-  command.add_option("--seed", sampling.seed, "The seed for sampling")
-      ->type_name("N")
-      ->transform(decimal_integer())
-      ->capture_default_str();
+      ->excludes("--ids", "--ids-file", "--prompt", "--prompt-file", "--messages", "--load-state",
+                 "--save-state");
 }
 
 void add_run_output(CLI::App& command, CompletionOptions& options) {
@@ -58,18 +36,14 @@ void add_run_output(CLI::App& command, CompletionOptions& options) {
       ->type_name("N")
       ->transform(decimal_integer())
       ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
-  add_run_decoding(command, options.decoding);
+  add_decoding_options(command, options.decoding);
   command.add_flag("--logits", options.prompt_logits, "Print the logits at the last prompt position");
 }
 
 RunRequest complete_run_request(const CLI::App& command, const RunArguments& arguments) {
-  const auto given = [&](const char* flag) { return command.count(flag) > 0; };
   RunRequest request{arguments.prompt.request(), arguments.completion, arguments.save_state};
-  if (!given("--generate")) request.completion.max_tokens = request.save_state ? 0 : 1;
-  if (!given("--temperature") && (given("--top-k") || given("--top-p") || given("--min-p"))) {
-    request.completion.decoding.sampling.temperature = 1;
-  }
-  check_decoding(request.completion.decoding, std::numeric_limits<int>::max());  // No flag names a token.
+  if (command.count("--generate") == 0) request.completion.max_tokens = request.save_state ? 0 : 1;
+  request.completion.decoding = decoding_from(command, arguments.completion.decoding);
   return request;
 }
 
@@ -79,7 +53,8 @@ void check_state_destination(const RunRequest& request) {
   if (request.save_state->empty()) throw bad_input("--save-state is empty; name a file");
   std::vector<std::filesystem::path> inputs =
       input_files(request.model, request.load.profile, request.load.bundle);
-  inputs.insert(inputs.end(), {request.source.text_file.value_or(""), request.source.ids_file.value_or("")});
+  inputs.insert(inputs.end(), {request.source.text_file.value_or(""), request.source.ids_file.value_or(""),
+                               request.source.messages_file.value_or("")});
   check_outputs({*request.save_state}, inputs);
 }
 
@@ -89,8 +64,10 @@ void add_run_command(CLI::App& app, int& /*exit_code*/) {
   const auto arguments = std::make_shared<RunArguments>();
   CLI::App& command = *app.add_subcommand("run", "Prefill a prompt and continue it");
   arguments->prompt.add_input(command);
+  arguments->prompt.add_messages(command);
   add_run_files(command, *arguments);
   add_run_output(command, arguments->completion);
+  arguments->prompt.add_json(command);
   arguments->prompt.add_engine(command);
   command.callback([&command, arguments] {
     const RunRequest request = complete_run_request(command, *arguments);

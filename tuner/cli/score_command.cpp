@@ -12,6 +12,7 @@ void add_score_command(CLI::App& app, int& /*exit_code*/) {
   CLI::App& command =
       *app.add_subcommand("score", "Give a prompt's perplexity, and each token's log-probability");
   options->add_input(command);
+  options->add_json(command);
   options->add_engine(command);
   command.callback([options] { score_prompt(options->request(), std::cout, std::cerr); });
 }

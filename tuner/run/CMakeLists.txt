@@ -2,9 +2,9 @@
 deltatune_module(
   prompts
   SOURCES batch_file.cpp prompt.cpp
-  USES dt_model)
+  USES dt_chat dt_model)
 
 deltatune_module(
   run
-  SOURCES batch.cpp report.cpp run.cpp score.cpp start.cpp
+  SOURCES batch.cpp chat.cpp report.cpp run.cpp score.cpp start.cpp
   USES dt_api dt_prompts)

@@ -14,6 +14,8 @@ void blaming(const Prompt& prompt, const std::function<void()>& work) {
 
 void tokenize_and_check(const Model& model, int saved, Prompt& prompt) {
   if (prompt.text) blaming(prompt, [&] { prompt.ids = model.encode(*prompt.text); });
+  if (prompt.messages)
+    blaming(prompt, [&] { prompt.ids = model.encode_chat(*prompt.messages, prompt.thinking); });
   const ModelInfo& info = model.info();
   if (std::ssize(prompt.ids) + saved > info.max_positions) {
     throw bad_input("{}: {} tokens are past the model's capacity of {} positions; shorten the prompt",
