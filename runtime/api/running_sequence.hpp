@@ -10,6 +10,9 @@ namespace deltatune {
 
 /// What stands behind a Sequence.
 struct RunningSequence {
+  static RunningSequence& of(Sequence& sequence) { return *sequence.running_; }
+  static const RunningSequence& of(const Sequence& sequence) { return *sequence.running_; }
+
   /// Both refuse a sequence that has failed, and the second also one that is empty.
   [[nodiscard]] const SequenceState& intact_state() const;
   [[nodiscard]] const SequenceState& state_with_output() const;

@@ -36,6 +36,9 @@ Completion RequestHandle::wait() const { return mailbox_->wait(); }
 bool RequestHandle::wait_for(std::chrono::milliseconds patience) const {
   return mailbox_->wait_for(patience);
 }
+void RequestHandle::when_ended(std::function<void()> callback) const {
+  mailbox_->when_ended(std::move(callback));
+}
 
 Scheduler::Scheduler(const Model& model, const SchedulerOptions& options)
     : running_(std::make_unique<RunningScheduler>(model.loaded_, options)) {}

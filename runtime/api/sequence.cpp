@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "runtime/api/running_sequence.hpp"
+#include "runtime/api/completer.hpp"
 #include "runtime/state/state_file.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/mapped_file.hpp"
@@ -90,23 +90,14 @@ std::vector<Token> Sequence::generate(int max_tokens, const Sampling& sampling, 
 Completion Sequence::complete(const CompletionOptions& options) {
   Generation call(*running_);
   RunningSequence& sequence = *running_;
-  const std::shared_ptr<const LoadedModel> model = sequence.model;
-  Generator generator(model->lexicon, options, sequence.tokens);
-  Completion completion;
-  if (options.prompt_logits) completion.prompt_logits = logits();
-
-  for (bool wanted = true; wanted && !generator.stop_reason();) {
-    const SequenceState& state = sequence.state_with_output();
-    const bool fits = state.length() < sequence.capacity;
-    const GeneratedToken next =
-        generator.accept(draw_one(*model->backend, {&state, &generator.sampler()}), fits);
-    add_to(completion, next);
+  Completer completer(sequence, options);
+  for (bool wanted = true; wanted && !completer.ended();) {
+    const GeneratedToken next = completer.draw(sequence);
     wanted = !options.on_token || options.on_token(next);
     if (call.sequence_is_gone()) break;
-    if (fits) sequence.append({&next.token, 1});
+    completer.append_drawn(sequence);
   }
-  completion.stop_reason = generator.stop_reason().value_or(StopReason::callback);
-  return completion;
+  return completer.completion();
 }
 
 void Sequence::reset() {

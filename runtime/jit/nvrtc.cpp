@@ -19,9 +19,9 @@ constexpr std::pair oldest_version{12, 9};
 std::string what_to_install(int generation, int newest_major) {
   const bool needs_12 = generation < 75 || newest_major < 13;
   return fmt::format(
-      "install NVRTC {} (from the CUDA toolkit, or `cuda-nvrtc=12.9` from conda-forge) and set "
-      "DELTATUNE_NVRTC "
-      "to the path of its libnvrtc.so.12{}",
+      "install NVRTC {} (from the CUDA toolkit, `cuda-nvrtc=12.9` from conda-forge, or with `pip install "
+      "--target "
+      "FOLDER 'nvidia-cuda-nvrtc-cu12==12.9.*'`) and set DELTATUNE_NVRTC to the path of its libnvrtc.so.12{}",
       needs_12 ? "12.9" : "12.9 or 13", needs_12 ? "" : " or libnvrtc.so.13");
 }
 

@@ -3,7 +3,10 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <algorithm>
+#include <cstdlib>
 #include <span>
+#include <sstream>
 
 #include "runtime/support/errors.hpp"
 
@@ -29,6 +32,16 @@ std::vector<std::filesystem::path> library_path() {
   std::vector<std::filesystem::path> folders;
   const Dl_serpath* found = room.front().dls_serpath;
   for (const Dl_serpath& folder : std::span(found, sizes.dls_cnt)) folders.emplace_back(folder.dls_name);
+  return folders;
+}
+
+std::vector<std::filesystem::path> named_folders() {
+  const char* named = std::getenv("DELTATUNE_CUDA_PATH");
+  std::istringstream list(named != nullptr ? named : "");
+  std::vector<std::filesystem::path> folders;
+  for (std::string folder; std::getline(list, folder, ':');) {
+    if (!folder.empty()) folders.emplace_back(folder);
+  }
   return folders;
 }
 
@@ -66,8 +79,9 @@ std::vector<std::filesystem::path> toolkit_candidates(std::string_view name, int
     if (is_loaded(file)) candidates.emplace_back(file);
   }
   // A bare name finds only a loaded copy or the first on the path, and that one may not do.
-  std::vector<std::filesystem::path> folders = library_path();
-  folders.insert(folders.begin(), {DELTATUNE_CUDA_LIBRARIES, ""});
+  std::vector<std::filesystem::path> folders = named_folders();
+  folders.insert(folders.end(), {DELTATUNE_CUDA_LIBRARIES, ""});
+  std::ranges::move(library_path(), std::back_inserter(folders));
   folders.emplace_back("/usr/local/cuda/lib64");
   for (const std::filesystem::path& folder : folders) {
     for (const std::string& file : files) candidates.push_back(folder / file);

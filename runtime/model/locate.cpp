@@ -5,19 +5,15 @@
 #include "runtime/model/adapter.hpp"
 #include "runtime/model/folder.hpp"
 #include "runtime/model/gguf/parts.hpp"
+#include "runtime/model/hub.hpp"
 #include "runtime/support/errors.hpp"
+#include "runtime/support/files.hpp"
 #include "runtime/support/text.hpp"
 
 namespace deltatune {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Vision encoders, MTP blocks and importance matrices are GGUF files too.
-bool lies_beside_models(std::string_view name) {
-  return name.find("mmproj") != std::string_view::npos || name.starts_with("mtp-") ||
-         name.starts_with("imatrix") || name.ends_with(".imatrix.gguf");
-}
 
 bool is_of_safetensors(std::string_view name) {
   return name.ends_with(".safetensors") || name.ends_with(".safetensors.index.json");
@@ -30,7 +26,7 @@ struct Contents {
       has_safetensors |= is_of_safetensors(lower);
       if (!lower.ends_with(".gguf") || name.starts_with('.')) continue;
       const auto part = PartName::parse(name);
-      (lies_beside_models(lower) ? other_ggufs : gguf_models).insert(part ? part->of_number(1) : name);
+      (lies_beside_models(name) ? other_ggufs : gguf_models).insert(part ? part->of_number(1) : name);
     }
   }
 
@@ -40,15 +36,26 @@ struct Contents {
 
 }  // namespace
 
+bool lies_beside_models(const std::string& file_name) {
+  const std::string name = lower_case(file_name);
+  return name.find("mmproj") != std::string::npos || name.starts_with("mtp-") ||
+         name.starts_with("imatrix") || name.ends_with(".imatrix.gguf");
+}
+
 std::variant<ModelShape, ConfigPath, GgufPath> locate_model(const std::string& model) {
+  if (const auto name = HubName::parse(model)) {
+    const fs::path file = find_in_hub_cache(*name);
+    if (has_extension(file, ".json")) return ConfigPath{file};
+    return GgufPath{file};
+  }
   const auto size = released_shape(model);
   std::error_code ignored;
   if (!fs::is_directory(model, ignored)) {
     if (size) return *size;
     if (!fs::exists(model, ignored)) {
       throw bad_input(
-          "there is no model '{}'; give a GGUF file, a checkpoint's folder, or one of 0.8B, 2B, 4B, 9B and "
-          "27B, alone or followed by :Q4_K_M or :Q8_0",
+          "there is no model '{}'; give a GGUF file, a checkpoint's folder, OWNER/REPO, or one of 0.8B, 2B, "
+          "4B, 9B and 27B, alone or followed by :Q4_K_M or :Q8_0",
           model);
     }
     if (is_of_safetensors(lower_case(model))) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <string>
 #include <variant>
@@ -10,6 +11,14 @@ namespace deltatune {
 
 struct ConfigPath : std::filesystem::path {};
 struct GgufPath : std::filesystem::path {};
+
+/// What is read from a checkpoint's folder if it is there, beside the config and the weights.
+inline constexpr std::array settings_files{
+    "generation_config.json", "adapter_config.json",     "tokenizer.json",     "tokenizer_config.json",
+    "added_tokens.json",      "special_tokens_map.json", "chat_template.jinja"};
+
+/// Vision encoders, MTP blocks and importance matrices are GGUF files too.
+bool lies_beside_models(const std::string& file_name);
 
 /// What a user's name for a model stands for: random weights of a shape, or the file to start from.
 std::variant<ModelShape, ConfigPath, GgufPath> locate_model(const std::string& model);

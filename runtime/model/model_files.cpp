@@ -15,12 +15,9 @@ namespace fs = std::filesystem;
 void list_checkpoint(const fs::path& config, std::vector<fs::path>& files) {
   const Folder folder(config.parent_path());
   files.push_back(config);
-  for (const char* name :
-       {"config.json", "generation_config.json", "adapter_config.json", "model.safetensors",
-        "model.safetensors.index.json", "tokenizer.json", "tokenizer_config.json", "added_tokens.json",
-        "special_tokens_map.json", "vocab.json", "merges.txt", "chat_template.jinja"}) {
+  for (const char* name : {"config.json", lone_shard, shard_index, "vocab.json", "merges.txt"})
     files.push_back(folder.file(name));
-  }
+  for (const char* name : settings_files) files.push_back(folder.file(name));
   const Shards shards(folder, read_config(config).weights_file);
   for (const fs::path& file : shards.files()) files.push_back(file);
 }

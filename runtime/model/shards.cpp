@@ -12,8 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* index_name = "model.safetensors.index.json";
-constexpr const char* lone_shard = "model.safetensors";
 constexpr std::size_t max_index_bytes = 4 << 20;
 
 /// Judges the name alone, since in a Hugging Face cache every file is a symlink that leaves the folder.
@@ -34,11 +32,11 @@ std::string listing_name(const Folder& folder, const std::string& named) {
     throw bad_input("{}: the config's transformers_weights, {}, is outside the folder; give a file's name",
                     folder.path().string(), excerpt(named));
   }
-  for (const char* name : {lone_shard, index_name}) {
+  for (const char* name : {lone_shard, shard_index}) {
     if (folder.find(name)) return name;
   }
   throw bad_input("{} holds neither {} nor {}; download the whole checkpoint, in safetensors format",
-                  folder.path().string(), index_name, lone_shard);
+                  folder.path().string(), shard_index, lone_shard);
 }
 
 }  // namespace

@@ -12,6 +12,9 @@
 
 namespace deltatune {
 
+inline constexpr const char* shard_index = "model.safetensors.index.json";
+inline constexpr const char* lone_shard = "model.safetensors";
+
 /// The safetensors files of a checkpoint folder. A file is mapped when a tensor in it is first asked for.
 class Shards {
  public:

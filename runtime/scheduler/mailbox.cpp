@@ -54,6 +54,9 @@ void Mailbox::deliver() {
   lock.lock();
   ended_ = true;
   ending_.notify_all();
+  const auto callbacks = std::exchange(when_ended_, {});
+  lock.unlock();
+  for (const auto& callback : callbacks) callback();
 }
 
 void Mailbox::cancel() {
@@ -78,6 +81,13 @@ bool Mailbox::wait_for(std::chrono::milliseconds patience) {
   constexpr std::chrono::milliseconds longest = std::chrono::years(100);  // More would overflow the clock.
   std::unique_lock lock(mutex_);
   return ending_.wait_for(lock, std::clamp(patience, {}, longest), [&] { return ended_; });
+}
+
+void Mailbox::when_ended(std::function<void()> callback) {
+  std::unique_lock lock(mutex_);
+  if (!ended_) return when_ended_.push_back(std::move(callback));
+  lock.unlock();
+  callback();
 }
 
 bool Mailbox::claim_delivery() { return !std::exchange(claimed_, true); }

@@ -34,6 +34,7 @@ class Mailbox {
   void cancel();
   Completion wait();
   bool wait_for(std::chrono::milliseconds patience);
+  void when_ended(std::function<void()> callback);
 
  private:
   bool claim_delivery();
@@ -46,6 +47,7 @@ class Mailbox {
   std::mutex mutex_;
   std::condition_variable ending_;
   std::deque<GeneratedToken> undelivered_;
+  std::vector<std::function<void()>> when_ended_;
   Completion completion_;
   std::exception_ptr failure_;
   std::thread::id calling_back_;

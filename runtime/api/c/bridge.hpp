@@ -70,6 +70,13 @@ inline std::vector<std::vector<Token>> lists_in(const deltatune_tokens* first, s
   return lists;
 }
 
+/// The list ends with a null pointer, or is one.
+inline std::vector<std::string> strings_in(const char* const* list) {
+  std::vector<std::string> strings;
+  for (; list != nullptr && *list != nullptr; ++list) strings.emplace_back(*list);
+  return strings;
+}
+
 inline void check_room(const void* out, const char* name, std::size_t room, std::size_t needed) {
   if (needed > room) throw bad_input("`{}` has room for {}, but needs {}", name, room, needed);
   if (needed > 0) required(out, name);

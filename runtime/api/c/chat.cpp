@@ -1,7 +1,14 @@
 #include "runtime/api/c/bridge.hpp"
+#include "runtime/api/turn.hpp"
 
 struct deltatune_conversation {
   deltatune::Conversation conversation;
+};
+
+struct deltatune_turn {
+  deltatune::Turn turn;
+  std::string reasoning, content;
+  deltatune_new_text lent{};
 };
 
 namespace deltatune::c {
@@ -44,9 +51,7 @@ ReplyOptions from_c(const deltatune_reply_options* given) {
   if (given->max_tokens != 0) options.max_tokens = given->max_tokens;
   options.thinking = static_cast<Thinking>(given->thinking);
   if (given->decoding != nullptr) options.decoding = c::from_c(*given->decoding);
-  for (const char* const* stop = given->stop_strings; stop != nullptr && *stop != nullptr; ++stop) {
-    options.stop_strings.emplace_back(*stop);
-  }
+  options.stop_strings = strings_in(given->stop_strings);
   if (given->on_text == nullptr) return options;
   options.on_text = [on_text = given->on_text, context = given->context](ReplyPart part,
                                                                          std::string_view text) {
@@ -118,4 +123,31 @@ deltatune_error* deltatune_conversation_messages(const deltatune_conversation* c
   return guarded([&] {
     offer(required(conversation, "conversation")->conversation.messages() + '\0', text, "text", room, needed);
   });
+}
+
+deltatune_error* deltatune_turn_start(deltatune_conversation* conversation, const char* messages, size_t size,
+                                      const deltatune_reply_options* options, deltatune_turn** turn) {
+  return create(turn, "turn", [&] {
+    return Turn(conversation_in(conversation), chat::parse_chat({required(messages, "messages"), size}),
+                from_c(options));
+  });
+}
+
+void deltatune_turn_free(deltatune_turn* turn) { delete turn; }
+
+deltatune_error* deltatune_turn_next(deltatune_turn* turn, const deltatune_new_text** next) {
+  return guarded([&] {
+    *required(next, "next") = nullptr;
+    auto& [running, reasoning, content, lent] = *required(turn, "turn");
+    if (running.ended()) return;
+    running.step();
+    reasoning = running.take_text(ReplyPart::reasoning);
+    content = running.take_text(ReplyPart::content);
+    lent = {reasoning.c_str(), reasoning.size(), content.c_str(), content.size()};
+    *next = &lent;
+  });
+}
+
+deltatune_error* deltatune_turn_finish(deltatune_turn* turn, deltatune_reply** reply) {
+  return create_reply(reply, [&] { return required(turn, "turn")->turn.finish(); });
 }

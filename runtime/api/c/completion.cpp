@@ -1,5 +1,6 @@
 // Completions, on a sequence or through a scheduler.
 #include "runtime/api/c/bridge.hpp"
+#include "runtime/api/completer.hpp"
 
 struct deltatune_scheduler {
   deltatune::Scheduler scheduler;
@@ -22,6 +23,21 @@ template <class Element>
 const Element* data_or_null(const std::vector<Element>& values) {
   return values.empty() ? nullptr : values.data();
 }
+
+/// A deltatune_generated_token with all that it points to.
+class OwnedToken : public deltatune_generated_token {
+ public:
+  explicit OwnedToken(const GeneratedToken& next) : deltatune_generated_token{}, text_(next.text) {
+    add_probabilities(likeliest_, next.likeliest);
+    static_cast<deltatune_generated_token&>(*this) = {
+        next.token,       text_.c_str(), text_.size(), next.log_probability, data_or_null(likeliest_),
+        likeliest_.size()};
+  }
+
+ private:
+  std::string text_;
+  Probabilities likeliest_;
+};
 
 /// A deltatune_completion with the arrays that it points to.
 class OwnedCompletion : public deltatune_completion {
@@ -60,11 +76,7 @@ CompletionOptions from_c(const deltatune_completion_options* given) {
                             .prompt_logits = given->prompt_logits};
   if (given->on_token == nullptr) return options;
   options.on_token = [on_token = given->on_token, context = given->context](const GeneratedToken& next) {
-    Probabilities likeliest;
-    add_probabilities(likeliest, next.likeliest);
-    const deltatune_generated_token generated{
-        next.token,           next.text.c_str(),       next.text.size(),
-        next.log_probability, data_or_null(likeliest), likeliest.size()};
+    const OwnedToken generated(next);
     return on_token(&generated, context);
   };
   return options;
@@ -97,6 +109,39 @@ deltatune_error* deltatune_complete(deltatune_sequence* sequence, const deltatun
   return create_completion(completion, [&] { return sequence_in(sequence).complete(from_c(options)); });
 }
 
+struct deltatune_completer {
+  Completer completer;
+  std::shared_ptr<const deltatune_generated_token> lent;
+};
+
+deltatune_error* deltatune_completer_start(const deltatune_sequence* sequence,
+                                           const deltatune_completion_options* options,
+                                           deltatune_completer** completer) {
+  return create(completer, "completer",
+                [&] { return Completer(RunningSequence::of(sequence_in(sequence)), from_c(options)); });
+}
+
+void deltatune_completer_free(deltatune_completer* completer) { delete completer; }
+
+deltatune_error* deltatune_completer_next(deltatune_completer* completer, deltatune_sequence* sequence,
+                                          const deltatune_generated_token** next) {
+  return guarded([&] {
+    *required(next, "next") = nullptr;
+    auto& [running, lent] = *required(completer, "completer");
+    if (running.ended()) return;
+    RunningSequence& behind = RunningSequence::of(sequence_in(sequence));
+    lent = std::make_shared<OwnedToken>(running.draw(behind));
+    running.append_drawn(behind);
+    *next = lent.get();
+  });
+}
+
+deltatune_error* deltatune_completer_result(const deltatune_completer* completer,
+                                            deltatune_completion** completion) {
+  return create_completion(completion,
+                           [&] { return required(completer, "completer")->completer.completion(); });
+}
+
 deltatune_error* deltatune_scheduler_start(const deltatune_model* model,
                                            const deltatune_scheduler_options* options,
                                            deltatune_scheduler** scheduler) {
@@ -126,6 +171,12 @@ deltatune_error* deltatune_wait_for(const deltatune_request* request, int millis
     required(ended, "ended");
     *ended = request_in(request).wait_for(std::chrono::milliseconds(milliseconds));
   });
+}
+
+deltatune_error* deltatune_when_ended(const deltatune_request* request, void (*callback)(void* context),
+                                      void* context) {
+  return guarded(
+      [&] { request_in(request).when_ended(std::bind_front(required(callback, "callback"), context)); });
 }
 
 void deltatune_request_free(deltatune_request* request) { delete request; }

@@ -8,9 +8,7 @@ LoadOptions from_c(const deltatune_load_options* given) {
   LoadOptions options{.device = given->device, .arch = given->arch, .graphs = !given->no_graphs};
   if (given->profile != nullptr) options.profile = given->profile;
   if (given->bundle != nullptr) options.bundle = given->bundle;
-  for (const char* const* setting = given->settings; setting != nullptr && *setting != nullptr; ++setting) {
-    options.settings.emplace_back(*setting);
-  }
+  options.settings = strings_in(given->settings);
   if (given->on_warning != nullptr) {
     options.on_warning = [warn = given->on_warning, context = given->context](const std::string& message) {
       warn(message.c_str(), context);

@@ -65,6 +65,8 @@ class DELTATUNE_API Conversation {
   [[nodiscard]] std::string messages() const;
 
  private:
+  friend class Turn;
+
   std::shared_ptr<RunningConversation> running_;
 };
 

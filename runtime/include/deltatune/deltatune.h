@@ -209,6 +209,22 @@ void deltatune_completion_free(deltatune_completion* completion);
 deltatune_error* deltatune_complete(deltatune_sequence* sequence, const deltatune_completion_options* options,
                                     deltatune_completion** completion);
 
+/* deltatune_complete for a caller that asks for each token, as an iterator does. `on_token` is not used. */
+typedef struct deltatune_completer deltatune_completer;
+
+deltatune_error* deltatune_completer_start(const deltatune_sequence* sequence,
+                                           const deltatune_completion_options* options,
+                                           deltatune_completer** completer);
+void deltatune_completer_free(deltatune_completer* completer);
+
+/* Chooses a token and appends it. `*next` lasts until the next call, and is null after the last token. */
+deltatune_error* deltatune_completer_next(deltatune_completer* completer, deltatune_sequence* sequence,
+                                          const deltatune_generated_token** next);
+
+/* Before the last token, its reason is DELTATUNE_STOP_CALLBACK. */
+deltatune_error* deltatune_completer_result(const deltatune_completer* completer,
+                                            deltatune_completion** completion);
+
 typedef struct deltatune_scheduler deltatune_scheduler;
 typedef struct deltatune_request deltatune_request;
 
@@ -228,6 +244,8 @@ deltatune_error* deltatune_submit(deltatune_scheduler* scheduler, const int32_t*
 deltatune_error* deltatune_cancel(const deltatune_request* request);
 deltatune_error* deltatune_wait(const deltatune_request* request, deltatune_completion** completion);
 deltatune_error* deltatune_wait_for(const deltatune_request* request, int milliseconds, bool* ended);
+deltatune_error* deltatune_when_ended(const deltatune_request* request, void (*callback)(void* context),
+                                      void* context);
 
 /* Frees the handle. A request that has not ended goes on. */
 void deltatune_request_free(deltatune_request* request);
@@ -293,6 +311,35 @@ deltatune_error* deltatune_conversation_reply_to(deltatune_conversation* convers
 /* Gives its result as deltatune_decode does. */
 deltatune_error* deltatune_conversation_messages(const deltatune_conversation* conversation, char* text,
                                                  size_t room, size_t* needed);
+
+/* deltatune_conversation_reply_to for a caller that asks for each token. `on_text` is not used. The messages
+ * stay as they were unless the turn is finished, and no other can start until it is finished or freed. */
+typedef struct deltatune_turn deltatune_turn;
+
+typedef struct deltatune_new_text {
+  const char* reasoning;
+  size_t reasoning_size;
+  const char* content;
+  size_t content_size;
+} deltatune_new_text;
+
+deltatune_error* deltatune_turn_start(deltatune_conversation* conversation, const char* messages, size_t size,
+                                      const deltatune_reply_options* options, deltatune_turn** turn);
+void deltatune_turn_free(deltatune_turn* turn);
+
+/* Generates a token. `*next` lasts until the next call, and is null after the last token. */
+deltatune_error* deltatune_turn_next(deltatune_turn* turn, const deltatune_new_text** next);
+
+/* Adds the reply so far to the conversation. */
+deltatune_error* deltatune_turn_finish(deltatune_turn* turn, deltatune_reply** reply);
+
+/* For a caller that downloads. Both give their text as deltatune_decode does. The first gives OWNER/REPO, or
+ * nothing if `model` is no name on the Hugging Face hub. The second gives a line for each file of `listing`,
+ * which ends with a null pointer, that the model is read from, starting with the one to load. Start with ""
+ * for the folder `snapshot`, and ask again with those files in it, until no more come. */
+deltatune_error* deltatune_hub_repository(const char* model, char* text, size_t room, size_t* needed);
+deltatune_error* deltatune_hub_files(const char* model, const char* const* listing, const char* snapshot,
+                                     char* text, size_t room, size_t* needed);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

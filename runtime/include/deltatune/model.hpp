@@ -76,7 +76,8 @@ struct LoadedModel;
 class DELTATUNE_API Model {
  public:
   /// `path` is a GGUF file, a folder that holds one model, or a checkpoint's config.json. A released size,
-  /// such as "0.8B" or "9B:Q4_K_M", gives that shape with seeded random weights. All compiling happens here.
+  /// such as "0.8B" or "9B:Q4_K_M", gives that shape with seeded random weights. OWNER/REPO and
+  /// OWNER/REPO:Q4_K_M are looked up in the Hugging Face cache, never downloaded. All compiling happens here.
   explicit Model(const std::filesystem::path& path, const LoadOptions& options = {});
 
   [[nodiscard]] const ModelInfo& info() const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -33,6 +34,10 @@ class DELTATUNE_API RequestHandle {
 
   /// Whether `wait` would now return at once.
   [[nodiscard]] bool wait_for(std::chrono::milliseconds patience) const;
+
+  /// Calls back once `wait` would return at once: here if that is so already, and otherwise on the thread
+  /// that ends the request. The callback must not throw.
+  void when_ended(std::function<void()> callback) const;
 
  private:
   friend class Scheduler;

@@ -96,6 +96,7 @@ class DELTATUNE_API Sequence {
 
  private:
   friend class Model;
+  friend struct RunningSequence;
   explicit Sequence(std::unique_ptr<RunningSequence> running);
 
   std::unique_ptr<RunningSequence> running_;

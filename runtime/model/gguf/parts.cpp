@@ -37,6 +37,7 @@ std::optional<PartName> PartName::parse(const std::string& name) {
 }
 
 std::string PartName::of_number(int number) const { return fmt::format("{}{:05}{}", before, number, after); }
+int PartName::count() const { return std::stoi(after.substr(std::string_view("-of-").size())); }
 
 Gguf open_gguf(const fs::path& path) {
   Gguf whole = open_part(path);

@@ -14,6 +14,7 @@ struct PartName {
 
   /// Of another part, counted from one.
   [[nodiscard]] std::string of_number(int number) const;
+  [[nodiscard]] int count() const;
 
   std::string before, after;  ///< The part's number.
 };
