@@ -3,6 +3,7 @@
 set -euo pipefail
 invoked_from=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
+export CCACHE_BASEDIR=$PWD # So that build folders with the same flags share what is compiled.
 
 step() { printf '\n==> %s\n' "$*" >&2; }
 
@@ -14,6 +15,13 @@ fail() {
 
 # A path from the command line, made absolute.
 given_path() { (cd "$invoked_from" && realpath -m -- "$1"); }
+
+# A compiler can take over a gigabyte.
+build_jobs() {
+  local room
+  room=$(awk '/^MemAvailable/ { print int($2 / 1.5e6) + 1 }' /proc/meminfo)
+  echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$((room < $(nproc) ? room : $(nproc)))}"
+}
 
 # use_programs [FOLDER] puts the programs on the PATH: those that ci/pack left in FOLDER, or a fresh build's.
 use_programs() {

@@ -7,7 +7,8 @@ block()
   if(NOT roots)
     find_program(nvcc nvcc NO_CACHE)
     string(REGEX REPLACE "/bin/nvcc$|.*NOTFOUND$" "" beside_nvcc "${nvcc}")
-    set(roots $ENV{CUDA_HOME} $ENV{CUDA_PATH} ${beside_nvcc} $ENV{CONDA_PREFIX} /usr/local/cuda /opt/cuda /usr)
+    file(GLOB fetched ${PROJECT_SOURCE_DIR}/.deps/cuda-*) # By ci/setup.
+    set(roots $ENV{CUDA_HOME} $ENV{CUDA_PATH} ${beside_nvcc} $ENV{CONDA_PREFIX} /usr/local/cuda /opt/cuda ${fetched} /usr)
   endif()
   find_path(
     headers nvrtc.h

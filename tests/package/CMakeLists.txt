@@ -7,7 +7,7 @@ set(environment
     CC=${CMAKE_C_COMPILER} "CFLAGS=${CMAKE_C_FLAGS}" CXX=${CMAKE_CXX_COMPILER} "CXXFLAGS=${CMAKE_CXX_FLAGS}"
     CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER} CMAKE_GENERATOR=${CMAKE_GENERATOR}
     CUDAToolkit_ROOT=${CUDAToolkit_ROOT})
-foreach(script examples exports installed fetch_content python)
+foreach(script examples exports installed fetch_content)
   add_test(NAME Package.${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh ${PROJECT_SOURCE_DIR}
                                           ${PROJECT_BINARY_DIR})
   set_tests_properties(Package.${script} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77)

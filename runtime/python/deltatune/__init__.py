@@ -1,0 +1,48 @@
+"""Autotuned, JIT-compiled inference for Qwen3.5 models on NVIDIA GPUs.
+
+>>> import deltatune
+>>> chat = deltatune.Conversation(deltatune.Model("Qwen/Qwen3.5-0.8B"))
+>>> print(chat.say("What is the capital of France?").content)
+"""
+
+from ._chat import Conversation, Reply, ReplyOptions, ReplyStream, ToolCall
+from ._command import tune
+from ._completion import Completion, CompletionOptions, GeneratedToken, TokenProbability, TokenStream
+from ._decoding import Decoding
+from ._errors import BadInputError, Error, UnavailableError
+from ._hub import fetch
+from ._model import MemoryInfo, Model, ModelInfo, ProfileInfo
+from ._scheduler import Request, Scheduler
+from ._sequence import Sequence, saved_length
+from ._view import ArrayView, StateView
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ArrayView",
+    "BadInputError",
+    "Completion",
+    "CompletionOptions",
+    "Conversation",
+    "Decoding",
+    "Error",
+    "GeneratedToken",
+    "MemoryInfo",
+    "Model",
+    "ModelInfo",
+    "ProfileInfo",
+    "Reply",
+    "ReplyOptions",
+    "ReplyStream",
+    "Request",
+    "Scheduler",
+    "Sequence",
+    "StateView",
+    "TokenProbability",
+    "TokenStream",
+    "ToolCall",
+    "UnavailableError",
+    "fetch",
+    "saved_length",
+    "tune",
+]

@@ -1,0 +1,198 @@
+"""Conversations, which compute only what is new in each turn."""
+
+import json
+import threading
+import weakref
+from collections.abc import Iterable, Iterator
+from ctypes import POINTER, byref, c_char_p, c_size_t, c_void_p, pointer
+from dataclasses import dataclass
+from typing import Any, Literal, Unpack
+
+from . import _arguments as arguments
+from . import _structs as c
+from ._arguments import Messages
+from ._completion import STOP_REASONS, StopReason
+from ._decoding import Decoding, decoding_to_c, refuse_unknown
+from ._errors import BadInputError
+from ._model import Model, checked_model
+from ._native import RESULT_OF_UNKNOWN_SIZE, Handle, borrowed, bytes_from, destructor, function, text_at
+
+_free = destructor("conversation")
+_start = function("conversation_start", c_void_p, c_char_p, c_size_t, c_void_p)
+_messages = function("conversation_messages", c_void_p, *RESULT_OF_UNKNOWN_SIZE)
+
+_free_turn = destructor("turn")
+_free_reply = destructor("reply")
+_turn_start = function("turn_start", c_void_p, c_char_p, c_size_t, POINTER(c.ReplyOptions), c_void_p)
+_turn_next = function("turn_next", c_void_p, c_void_p)
+_turn_finish = function("turn_finish", c_void_p, c_void_p)
+
+
+class ReplyOptions(Decoding, total=False):
+    """Keyword arguments of a reply. Those of `Decoding` that are left out are the checkpoint's."""
+
+    max_tokens: int
+    """The limit, reasoning included. Without it, 32768."""
+    thinking: bool | None
+    """Whether the reply begins with reasoning. Without it, the model's template decides."""
+    stop: str | Iterable[str] | None
+    """The reply ends before the first of these strings that it completes."""
+    tools: Messages | None
+    """They replace the conversation's earlier ones."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A function that the model asks you to call."""
+
+    name: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The assistant's message."""
+
+    content: str
+    reasoning: str
+    tool_calls: list[ToolCall]
+    stop_reason: StopReason
+    tokens: list[int]
+    """All that were generated."""
+    prompt_tokens: int
+    """Of the whole conversation before this reply."""
+    cached_tokens: int
+    """Those of them that earlier turns had computed."""
+
+    def __str__(self) -> str:
+        return self.content
+
+
+class ReplyStream(Iterator[str]):
+    """Yields a reply's content as it comes. `Conversation.stream` makes one.
+
+    The conversation takes the turn when the stream ends, or at `finish`. If it is dropped before, or another
+    turn starts, the conversation stays as it was.
+    """
+
+    def __init__(self, turn: Handle, lock: "threading.RLock") -> None:
+        self._turn, self._lock = turn, lock
+        self._reply: Reply | None = None
+        self._pending: list[tuple[Literal["reasoning", "content"], str]] = []
+
+    def __next__(self) -> str:
+        return next(text for part, text in self.parts() if part == "content")
+
+    def parts(self) -> Iterator[tuple[Literal["reasoning", "content"], str]]:
+        """Yields the reasoning too, each piece with the name of its part."""
+        while self._pending or self._reply is None:
+            if self._pending:
+                yield self._pending.pop(0)
+            else:
+                self._step()
+
+    def finish(self) -> Reply:
+        """Generates no more, and gives the reply so far, which the conversation keeps."""
+        with self._lock:
+            if self._reply is None:
+                with borrowed(c.Reply, _free_reply, _turn_finish, self._live_turn()) as given:
+                    self._reply = _reply_from_c(given)
+            return self._reply
+
+    def _step(self) -> None:
+        lent = POINTER(c.NewText)()
+        with self._lock:
+            _turn_next(self._live_turn(), byref(lent))
+            if not lent:
+                self.finish()
+                return
+            if reasoning := text_at(lent.contents.reasoning, lent.contents.reasoning_size):
+                self._pending.append(("reasoning", reasoning))
+            if content := text_at(lent.contents.content, lent.contents.content_size):
+                self._pending.append(("content", content))
+
+    def _live_turn(self) -> Handle:
+        if not self._turn._as_parameter_:
+            raise BadInputError(
+                "a later turn has replaced this reply; finish a stream before the next begins"
+            )
+        return self._turn
+
+
+class Conversation:
+    """Messages, and the model's states that spare a turn from computing the earlier ones again.
+
+    A call that raises, as on Ctrl-C, leaves the messages as they were.
+
+    Args:
+        messages: Those to start from, in OpenAI's form, such as a system message.
+        tools: The functions that the model may call, in OpenAI's form.
+    """
+
+    def __init__(self, model: Model, messages: Messages = (), *, tools: Messages | None = None) -> None:
+        data = arguments.chat(messages, tools)
+        self._model = checked_model(model)
+        self._handle = Handle(_free, _start, model._handle, data, len(data))
+        self._lock = threading.RLock()
+        self._turn: weakref.ref[Handle] | None = None
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """A copy of all so far, to store, or to edit and start another conversation from."""
+        return self._whole()["messages"]
+
+    @property
+    def tools(self) -> list[dict[str, Any]]:
+        """A copy of those that the model may call."""
+        return self._whole().get("tools", [])
+
+    def say(self, text: str, **options: Unpack[ReplyOptions]) -> Reply:
+        """Adds a user's message, and then the model's reply."""
+        if not isinstance(text, str):
+            raise TypeError(f"text must be a string, not {type(text).__name__}; reply_to takes messages")
+        return self.reply_to(text, **options)
+
+    def reply_to(self, messages: str | Messages, **options: Unpack[ReplyOptions]) -> Reply:
+        """The same for any number of messages, such as tools' results."""
+        with self._lock:
+            stream = self.stream(messages, **options)
+            for _ in stream.parts():
+                pass
+            return stream.finish()
+
+    def stream(self, messages: str | Messages, **options: Unpack[ReplyOptions]) -> ReplyStream:
+        """As `say` or `reply_to`, but yields the reply's content as it comes."""
+        refuse_unknown(options, ReplyOptions)
+        if isinstance(messages, str):
+            messages = [{"role": "user", "content": messages}]
+        data = arguments.chat(messages, options.get("tools"))
+        stop = options.get("stop")
+        given = c.ReplyOptions(
+            max_tokens=arguments.integer("max_tokens", options.get("max_tokens", 32768), 1),
+            thinking=arguments.thinking(options.get("thinking")),
+            decoding=pointer(decoding_to_c({**self._model.chat_decoding, **options})),
+            stop_strings=arguments.strings("stop", () if stop is None else stop),
+        )
+        with self._lock:
+            if earlier := self._turn and self._turn():
+                earlier.free()
+            turn = Handle(_free_turn, _turn_start, self._handle, data, len(data), given)
+            self._turn = weakref.ref(turn)
+            return ReplyStream(turn, self._lock)
+
+    def _whole(self) -> dict[str, Any]:
+        with self._lock:
+            return json.loads(bytes_from(_messages, self._handle))
+
+
+def _reply_from_c(given: c.Reply) -> Reply:
+    calls = given.tool_calls[: given.tool_call_count]
+    return Reply(
+        content=text_at(given.content, given.content_size),
+        reasoning=text_at(given.reasoning, given.reasoning_size),
+        tool_calls=[ToolCall(call.name.decode(), json.loads(call.arguments)) for call in calls],
+        stop_reason=STOP_REASONS[given.stop_reason],
+        tokens=given.tokens.tokens[: given.tokens.count],
+        prompt_tokens=given.prompt_tokens,
+        cached_tokens=given.cached_tokens,
+    )

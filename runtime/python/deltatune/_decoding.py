@@ -1,0 +1,96 @@
+"""The keyword arguments that decide each token."""
+
+from collections.abc import Iterable, Mapping
+from ctypes import c_float
+from typing import Any, TypedDict
+
+from . import _arguments as arguments
+from . import _structs as c
+from ._arguments import Ids
+from ._errors import BadInputError
+
+
+class Decoding(TypedDict, total=False):
+    """Keyword arguments of all calls that generate. Without any, each token is the likeliest."""
+
+    temperature: float
+    """0 always takes the likeliest token."""
+    top_k: int
+    """Keeps this many of the likeliest tokens. 0 keeps all."""
+    top_p: float
+    """Keeps the fewest likeliest tokens whose probabilities reach this."""
+    min_p: float
+    """Keeps the tokens that are at least this fraction as likely as the likeliest."""
+    seed: int
+    """A draw depends on the seed and the position alone."""
+    repetition_penalty: float
+    """Divides the positive logit, and multiplies the negative one, of each token in the sequence."""
+    presence_penalty: float
+    """Taken once from the logit of each token that this call has generated."""
+    frequency_penalty: float
+    """Taken for each time that it has."""
+    logit_bias: Mapping[int, float]
+    """Added to these tokens' logits. Minus infinity bans a token."""
+    allowed_tokens: Ids | None
+    """No other token is chosen."""
+
+
+def refuse_unknown(given: Iterable[str], options: Any) -> None:
+    """`options` is the TypedDict of a call's keyword arguments."""
+    for name in given:
+        if name not in options.__annotations__:
+            raise TypeError(f"there is no option {name!r}; give any of {', '.join(options.__annotations__)}")
+
+
+def decoding_to_c(values: Mapping[str, Any]) -> c.Decoding:
+    """Takes the options of `Decoding` from among any."""
+
+    def real(name: str) -> float:
+        return arguments.real(name, values.get(name, 0))
+
+    def positive(name: str) -> float:  # In C, 0 would stand for 1.
+        if (value := c_float(arguments.real(name, values.get(name, 1))).value) == 0:
+            raise BadInputError(f"{name} is 0; give more, or 1 for no effect")
+        return value
+
+    bias = values.get("logit_bias") or {}
+    if not isinstance(bias, Mapping):
+        raise arguments.wrong_type("logit_bias", bias, "a dict of token ids and numbers")
+    biases = [
+        c.Bias(arguments.integer("a token of logit_bias", token), arguments.real("a bias", value))
+        for token, value in bias.items()
+    ]
+    allowed = c.Tokens()
+    if values.get("allowed_tokens") is not None:
+        allowed = arguments.tokens("allowed_tokens", values["allowed_tokens"])
+        if allowed.count == 0:
+            raise BadInputError("allowed_tokens is empty; give at least one, or None for all")
+
+    return c.Decoding(
+        sampling=c.Sampling(
+            temperature=real("temperature"),
+            top_k=arguments.integer("top_k", values.get("top_k", 0)),
+            top_p=positive("top_p"),
+            seed=arguments.integer("seed", values.get("seed", 0), most=2**64 - 1),
+        ),
+        min_p=real("min_p"),
+        repetition_penalty=positive("repetition_penalty"),
+        presence_penalty=real("presence_penalty"),
+        frequency_penalty=real("frequency_penalty"),
+        logit_bias=(c.Bias * len(biases))(*biases),
+        logit_bias_count=len(biases),
+        allowed_tokens=allowed,
+    )
+
+
+def decoding_from_c(given: c.Decoding) -> Decoding:
+    """Of the fields that a checkpoint can set."""
+    return Decoding(
+        temperature=given.sampling.temperature,
+        top_k=given.sampling.top_k,
+        top_p=given.sampling.top_p,
+        min_p=given.min_p,
+        repetition_penalty=given.repetition_penalty,
+        presence_penalty=given.presence_penalty,
+        frequency_penalty=given.frequency_penalty,
+    )

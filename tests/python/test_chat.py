@@ -1,0 +1,120 @@
+import json
+
+import pytest
+from support import ROOT, ctrl_c_after
+
+import deltatune
+from deltatune import BadInputError
+
+BRIEF = {"max_tokens": 6, "thinking": False}
+SYSTEM = {"role": "system", "content": "Be brief."}
+
+
+@pytest.fixture
+def chat(chat_model):
+    return deltatune.Conversation(chat_model, [SYSTEM])
+
+
+def spelling(model, text):
+    """Options that make the model write `text`: distinct tokens that spell it, in falling favour."""
+    vocabulary = {model.decode([token]): token for token in range(1000)}
+    vocabulary |= {tag: model.encode(tag)[0] for tag in ("</think>", "<tool_call>", "</tool_call>")}
+
+    def spellings(rest, used):
+        if not rest:
+            yield used
+        for end in range(len(rest), 0, -1):
+            if (token := vocabulary.get(rest[:end])) is not None and token not in used:
+                yield from spellings(rest[end:], [*used, token])
+
+    tokens = next(spellings(text, []))
+    bias = {token: 100 * (len(tokens) - index) for index, token in enumerate(tokens)}
+    return {"max_tokens": len(tokens), "logit_bias": bias, "presence_penalty": 1e5}
+
+
+def test_prompts_are_those_of_transformers(chat_model):
+    for case in json.loads((ROOT / "tests/data/chat-cases.json").read_text()):
+        for prompt in case["prompts"]:
+            for mode in (mode for template, mode in prompt["of"] if template == "qwen35_think"):
+                thinking = {"default": None, "on": True, "off": False}[mode]
+                ids = chat_model.encode_chat(**case["chat"], thinking=thinking)
+                assert chat_model.decode(ids) == chat_model.decode(chat_model.encode(prompt["text"]))
+
+
+def test_a_turn_computes_only_what_is_new(chat_model, chat):
+    first = chat.say("Go on", **BRIEF)
+    sequence = chat_model.start()
+    sequence.append(chat_model.encode_chat(chat.messages[:-1], thinking=False))
+    assert (first.prompt_tokens, first.cached_tokens) == (sequence.length, 0)
+    assert (first.tokens, first.stop_reason) == (sequence.generate(6), "limit")
+    assert chat.say("Go on", **BRIEF).cached_tokens > 0
+    assert [message["role"] for message in chat.messages] == ["system", *["user", "assistant"] * 2]
+    assert chat.messages[2]["content"] == first.content == str(first)
+
+
+def test_streams_reasoning_and_content(chat_model, chat):
+    options = spelling(chat_model, "if</think>so")
+    assert "".join(chat.stream("Go on", **options)) == "so"
+    stream, parts = chat.stream("Go on", **options), {"reasoning": "", "content": ""}
+    for part, text in stream.parts():
+        parts[part] += text
+    assert parts == {"reasoning": "if", "content": "so"}
+    assert (stream.finish().reasoning, len(chat.messages)) == ("if", 5)
+
+
+def test_never_streams_a_stop_string(chat_model, chat):
+    stream = chat.stream("Go on", thinking=False, stop="34", **spelling(chat_model, "12345"))
+    assert ("".join(stream), stream.finish().stop_reason) == ("12", "stop_string")
+    assert "".join(chat.stream("Go on", thinking=False, stop=["34"], **spelling(chat_model, "123"))) == "123"
+
+
+def test_calls_tools(chat_model, chat):
+    tools = [{"type": "function", "function": {"name": "q"}}]
+    options = spelling(chat_model, "<tool_call> <function=q ></function></tool_call>")
+    assert chat.say("Go on", thinking=False, tools=tools, **options).tool_calls == [
+        deltatune.ToolCall("q", {})
+    ]
+    chat.reply_to([{"role": "tool", "content": "21"}], **BRIEF)
+    assert (chat.tools, chat.messages[-2]["role"]) == (tools, "tool")
+
+
+def test_an_unfinished_stream_counts_only_if_finished(chat):
+    dropped = chat.stream("One", **BRIEF)
+    next(dropped)
+    kept = chat.stream("Two", **BRIEF)
+    text = next(kept)
+    assert chat.messages == [SYSTEM]
+    assert (kept.finish().content, kept.finish().stop_reason) == (text, "callback")
+    assert chat.stream("Three", **BRIEF).finish().tokens == []
+    assert chat.say("Four", **BRIEF).content
+    assert [message["content"] for message in chat.messages[1::2]] == ["Two", "Three", "Four"]
+    with pytest.raises(BadInputError, match="a later turn has replaced"):
+        next(dropped)
+
+
+@pytest.mark.parametrize(
+    ("messages", "options", "error", "message"),
+    [
+        ([{"role": "wizard", "content": "a"}], {}, BadInputError, "wizard"),
+        ([{"role": "user", "content": [{"type": "image_url"}]}], {}, BadInputError, "image"),
+        ([{"role": "assistant", "content": "a"}], {}, BadInputError, "user"),
+        ({"role": "user", "content": "a"}, {}, TypeError, "a list of dicts, not dict"),
+        ([{"role": "user", "content": b"a"}], {}, TypeError, "bytes"),
+        ("a", {"thinking": "yes"}, TypeError, "thinking must be"),
+        ("a", {"max_tokens": 0}, BadInputError, "max_tokens is 0"),
+        ("a", {"stop": [1]}, TypeError, "each of stop must be a string"),
+        ("a", {"stop": ""}, BadInputError, "stop string is empty"),
+        ("a", {"stops": "a"}, TypeError, "no option 'stops'"),
+    ],
+)
+def test_bad_input_changes_nothing(chat, messages, options, error, message):
+    with pytest.raises(error, match=message):
+        chat.reply_to(messages, **options)
+    assert chat.messages == [SYSTEM]
+
+
+def test_ctrl_c_changes_nothing(chat):
+    with pytest.raises(KeyboardInterrupt), ctrl_c_after(0.5):
+        chat.say("Go on", allowed_tokens=[7])
+    assert chat.messages == [SYSTEM]
+    assert chat.say("Go on", **BRIEF).content
