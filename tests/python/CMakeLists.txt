@@ -11,3 +11,4 @@ foreach(file IN LISTS files)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT
                        "PYTHONPATH=${PROJECT_BINARY_DIR}/python;DELTATUNE_TEST_BUILD=${PROJECT_BINARY_DIR}")
 endforeach()
+set_tests_properties(Python.gpu PROPERTIES LABELS gpu RESOURCE_LOCK gpu SKIP_REGULAR_EXPRESSION " skipped in ")

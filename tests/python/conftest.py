@@ -1,5 +1,5 @@
 import pytest
-from support import CHAT_MODEL, PROMPT, TINY_MODEL
+from support import BUILD, CHAT_MODEL, PROMPT, TINY_MODEL
 
 import deltatune
 
@@ -7,7 +7,8 @@ import deltatune
 @pytest.fixture(autouse=True)
 def _own_folders(tmp_path, monkeypatch):
     """No test reaches the user's profiles and caches, or the real hub."""
-    for variable in ("XDG_CACHE_HOME", "XDG_DATA_HOME", "HF_HOME", "HF_HUB_CACHE"):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(BUILD / "cache"))
+    for variable in ("XDG_DATA_HOME", "HF_HOME", "HF_HUB_CACHE"):
         monkeypatch.setenv(variable, str(tmp_path / variable))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
 

@@ -1,7 +1,8 @@
 import json
+import shutil
 
 import pytest
-from support import ROOT, ctrl_c_after
+from support import ROOT, TINY_MODEL, ctrl_c_after
 
 import deltatune
 from deltatune import BadInputError
@@ -16,18 +17,8 @@ def chat(chat_model):
 
 
 def spelling(model, text):
-    """Options that make the model write `text`: distinct tokens that spell it, in falling favour."""
-    vocabulary = {model.decode([token]): token for token in range(1000)}
-    vocabulary |= {tag: model.encode(tag)[0] for tag in ("</think>", "<tool_call>", "</tool_call>")}
-
-    def spellings(rest, used):
-        if not rest:
-            yield used
-        for end in range(len(rest), 0, -1):
-            if (token := vocabulary.get(rest[:end])) is not None and token not in used:
-                yield from spellings(rest[end:], [*used, token])
-
-    tokens = next(spellings(text, []))
+    """Options that make the model write `text`, if no token occurs twice in it."""
+    tokens = model.encode(text)
     bias = {token: 100 * (len(tokens) - index) for index, token in enumerate(tokens)}
     return {"max_tokens": len(tokens), "logit_bias": bias, "presence_penalty": 1e5}
 
@@ -68,12 +59,20 @@ def test_never_streams_a_stop_string(chat_model, chat):
     assert "".join(chat.stream("Go on", thinking=False, stop=["34"], **spelling(chat_model, "123"))) == "123"
 
 
-def test_calls_tools(chat_model, chat):
-    tools = [{"type": "function", "function": {"name": "q"}}]
-    options = spelling(chat_model, "<tool_call> <function=q ></function></tool_call>")
-    assert chat.say("Go on", thinking=False, tools=tools, **options).tool_calls == [
-        deltatune.ToolCall("q", {})
-    ]
+def test_calls_tools(tmp_path):
+    call = "<function=weather>\n<parameter=city>\nLima\n</parameter>\n</function>"
+    folder = shutil.copytree(TINY_MODEL, tmp_path / "model")
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    for text in ("<tool_call>", call, "</tool_call>"):
+        last = tokenizer["added_tokens"][-1]
+        tokenizer["added_tokens"].append(last | {"id": last["id"] + 1, "content": text, "special": False})
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    model, tools = deltatune.Model(folder, "cpu"), [{"type": "function", "function": {"name": "weather"}}]
+    with pytest.warns(RuntimeWarning, match="chat template is missing"):
+        chat = deltatune.Conversation(model)
+
+    reply = chat.say("Go on", tools=tools, **spelling(model, f"<tool_call>{call}</tool_call>"))
+    assert reply.tool_calls == [deltatune.ToolCall("weather", {"city": "Lima"})]
     chat.reply_to([{"role": "tool", "content": "21"}], **BRIEF)
     assert (chat.tools, chat.messages[-2]["role"]) == (tools, "tool")
 
