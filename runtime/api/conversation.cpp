@@ -42,6 +42,22 @@ Reply Conversation::reply_to(std::string_view messages, const ReplyOptions& opti
   return take_turn(*this, chat::parse_chat(messages), options);
 }
 
+Reply Conversation::read(const std::vector<Token>& tokens, const ReplyOptions& options) const {
+  const LoadedModel& model = *running_->model;
+  model.check_ids(tokens);
+  chat::ReplyReader reader = running_->reader_for(running_->chat, options);
+  TextStream text(model.tokenizer());
+  const auto end =
+      std::ranges::find_if(tokens, [&](Token token) { return model.lexicon.is_end_token(token); });
+  for (auto token = tokens.begin(); token != end && !reader.met_stop_string(); ++token) {
+    std::string piece = text.push(*token);
+    if (token + 1 == end) piece += text.finish();
+    reader.push(*token, piece);
+  }
+  reader.finish();
+  return reply_of(reader, tokens, end == tokens.end() ? StopReason::limit : StopReason::end_token);
+}
+
 std::string Conversation::messages() const { return chat::to_json(running_->chat).dump(); }
 
 }  // namespace deltatune

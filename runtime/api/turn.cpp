@@ -20,6 +20,21 @@ chat::Chat joined(chat::Chat chat, chat::Chat added) {
 
 }  // namespace
 
+chat::ReplyReader RunningConversation::reader_for(const chat::Chat& asked,
+                                                  const ReplyOptions& options) const {
+  return {model->tokenizer(), chat::thinks(dialect, options.thinking), asked.tools.value_or(Json()),
+          options.stop_strings};
+}
+
+Reply reply_of(const chat::ReplyReader& reader, std::vector<Token> tokens, StopReason reason) {
+  Reply reply{.stop_reason = reader.met_stop_string() ? StopReason::stop_string : reason,
+              .reasoning = reader.text_of(ReplyPart::reasoning),
+              .content = reader.text_of(ReplyPart::content),
+              .tokens = std::move(tokens)};
+  for (const auto& [name, arguments] : reader.calls()) reply.tool_calls.push_back({name, arguments.dump()});
+  return reply;
+}
+
 Turn::Claim Turn::claim(const std::shared_ptr<RunningConversation>& conversation) {
   if (std::exchange(conversation->replying, true))
     throw bad_input("the conversation is in the middle of a reply; wait for its end");
@@ -29,8 +44,7 @@ Turn::Claim Turn::claim(const std::shared_ptr<RunningConversation>& conversation
 Turn::Turn(Conversation& conversation, chat::Chat added, const ReplyOptions& options)
     : conversation_(claim(conversation.running_)),
       chat_(joined(conversation_->chat, std::move(added))),
-      reader_(conversation_->model->tokenizer(), chat::thinks(conversation_->dialect, options.thinking),
-              chat_.tools.value_or(Json()), options.stop_strings),
+      reader_(conversation_->reader_for(chat_, options)),
       max_tokens_(options.max_tokens) {
   const LoadedModel& model = *conversation_->model;
   const Decoding decoding = options.decoding.value_or(model.chat_decoding);
@@ -77,14 +91,9 @@ Reply Turn::finish() {
   auto [prefilled, completer] = *std::exchange(reply_, std::nullopt);
   const Claim conversation = std::move(conversation_);
 
-  const Completion& completion = completer.completion();
-  Reply reply{.stop_reason = reader_.met_stop_string() ? StopReason::stop_string : completion.stop_reason,
-              .reasoning = reader_.text_of(ReplyPart::reasoning),
-              .content = reader_.text_of(ReplyPart::content),
-              .tokens = completion.tokens,
-              .prompt_tokens = static_cast<int>(prompt_.size()),
-              .cached_tokens = prefilled.cached_tokens};
-  for (const auto& [name, arguments] : reader_.calls()) reply.tool_calls.push_back({name, arguments.dump()});
+  Reply reply = reply_of(reader_, completer.completion().tokens, completer.completion().stop_reason);
+  reply.prompt_tokens = static_cast<int>(prompt_.size());
+  reply.cached_tokens = prefilled.cached_tokens;
 
   prompt_.insert(prompt_.end(), reply.tokens.begin(), reply.tokens.end());
   if (!reply.tokens.empty()) conversation->cache.keep(std::move(prefilled.sequence), prompt_);

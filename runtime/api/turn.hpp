@@ -14,12 +14,17 @@ namespace deltatune {
 
 /// What stands behind a Conversation.
 struct RunningConversation {
+  [[nodiscard]] chat::ReplyReader reader_for(const chat::Chat& asked, const ReplyOptions& options) const;
+
   std::shared_ptr<const LoadedModel> model;
   chat::Dialect dialect;
   chat::Chat chat;
   PrefixCache cache;
   bool replying = false;
 };
+
+/// `reason` is why the tokens ended, unless the reader met a stop string.
+Reply reply_of(const chat::ReplyReader& reader, std::vector<Token> tokens, StopReason reason);
 
 /// One reply of a conversation, a token at a time. It works on a copy of the messages, which replaces them
 /// only in `finish`. The options' callback is the caller's business.

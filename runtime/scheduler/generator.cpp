@@ -9,11 +9,14 @@ namespace deltatune {
 Generator::Generator(const Lexicon& lexicon, const CompletionOptions& options, Ids prompt)
     : lexicon_(&lexicon),
       sampler_(options.decoding, prompt, lexicon.token_count),
+      stops_(options.stop_strings),
       tokens_left_(options.max_tokens),
       ignore_end_tokens_(options.ignore_end_tokens) {
   if (tokens_left_ < 0) throw bad_input("cannot generate {} tokens; give 0 or more", tokens_left_);
   if (tokens_left_ == 0) stop_reason_ = StopReason::limit;
   if (lexicon.tokenizer) stream_.emplace(*lexicon.tokenizer);
+  if (!stream_ && !options.stop_strings.empty())
+    throw bad_input("the model has no tokenizer, so it has no text for stop strings; leave them out");
 }
 
 GeneratedToken Generator::accept(Drawn drawn, bool fits) {
@@ -30,7 +33,18 @@ GeneratedToken Generator::accept(Drawn drawn, bool fits) {
   std::string text = stream_ && !is_end ? stream_->push(drawn.token) : "";
   if (stream_ && stop_reason_) text += stream_->finish();
   if (drawn.likeliest.empty()) drawn.log_probability = std::numeric_limits<float>::quiet_NaN();
-  return {drawn.token, std::move(text), drawn.log_probability, std::move(drawn.likeliest)};
+  return {drawn.token, before_any_stop(text), drawn.log_probability, std::move(drawn.likeliest)};
+}
+
+std::string Generator::before_any_stop(const std::string& text) {
+  const std::size_t released = stops_.cleared();
+  stops_.push(text);
+  held_ += text;
+  if (stops_.found()) stop_reason_ = StopReason::stop_string;
+  std::string clear =
+      held_.substr(0, stop_reason_ && !stops_.found() ? held_.size() : stops_.cleared() - released);
+  held_.erase(0, clear.size());
+  return clear;
 }
 
 void add_to(Completion& completion, const GeneratedToken& generated) {

@@ -6,6 +6,7 @@
 
 #include "deltatune/completion.hpp"
 #include "runtime/backend/backend.hpp"
+#include "runtime/chat/stop_strings.hpp"
 #include "runtime/text/tokenizer.hpp"
 
 namespace deltatune {
@@ -36,9 +37,13 @@ class Generator {
   GeneratedToken accept(Drawn drawn, bool fits);
 
  private:
+  std::string before_any_stop(const std::string& text);
+
   const Lexicon* lexicon_;
   Sampler sampler_;
   std::optional<TextStream> stream_;
+  chat::StopStrings stops_;
+  std::string held_;  ///< Text that may begin a stop string.
   int tokens_left_;
   bool ignore_end_tokens_;
   std::optional<StopReason> stop_reason_;

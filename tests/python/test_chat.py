@@ -73,8 +73,19 @@ def test_calls_tools(tmp_path):
 
     reply = chat.say("Go on", tools=tools, **spelling(model, f"<tool_call>{call}</tool_call>"))
     assert reply.tool_calls == [deltatune.ToolCall("weather", {"city": "Lima"})]
+    assert chat.read(reply.tokens).tool_calls == reply.tool_calls
     chat.reply_to([{"role": "tool", "content": "21"}], **BRIEF)
     assert (chat.tools, chat.messages[-2]["role"]) == (tools, "tool")
+
+
+def test_reads_a_reply_from_the_scheduler(chat_model, chat):
+    prompt = chat_model.encode_chat([{"role": "user", "content": "Go on"}])
+    options = spelling(chat_model, "if</think>so12<|im_end|>")
+    tokens = deltatune.Scheduler(chat_model).submit(prompt, **options).result().tokens
+    reply = chat.read(tokens)
+    assert (reply.reasoning, reply.content, reply.stop_reason) == ("if", "so12", "end_token")
+    assert chat.read(tokens, thinking=False, stop="1").content == "if</think>so"
+    assert chat.messages == [SYSTEM]
 
 
 def test_an_unfinished_stream_counts_only_if_finished(chat):

@@ -34,6 +34,12 @@ def test_streams(scheduler, prompt, sequence):
     assert stream.finish() == expected
 
 
+def test_stop_strings(scheduler, prompt, sequence):
+    expected = sequence.complete(12, stop="ing ran")
+    assert (expected.text, expected.stop_reason) == (" keep", "stop_string")
+    assert scheduler.submit(prompt, 12, stop=["never", "ing ran"]).result() == expected
+
+
 def test_a_dropped_stream_gives_up_its_place(scheduler, prompt):
     for _ in range(2):
         scheduler.stream(prompt, **ENDLESS)

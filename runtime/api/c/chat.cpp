@@ -118,6 +118,16 @@ deltatune_error* deltatune_conversation_reply_to(deltatune_conversation* convers
   });
 }
 
+deltatune_error* deltatune_conversation_read(const deltatune_conversation* conversation,
+                                             const int32_t* tokens, size_t count,
+                                             const deltatune_reply_options* options,
+                                             deltatune_reply** reply) {
+  return create_reply(reply, [&] {
+    return required(conversation, "conversation")
+        ->conversation.read(tokens_in(tokens, count), from_c(options));
+  });
+}
+
 deltatune_error* deltatune_conversation_messages(const deltatune_conversation* conversation, char* text,
                                                  size_t room, size_t* needed) {
   return guarded([&] {

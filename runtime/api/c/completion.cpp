@@ -69,11 +69,13 @@ deltatune_error* create_completion(deltatune_completion** out, const Make& make)
   });
 }
 
-CompletionOptions from_c(const deltatune_completion_options* given) {
+CompletionOptions from_c(const deltatune_completion_options* given,
+                         const char* const* stop_strings = nullptr) {
   CompletionOptions options{.max_tokens = required(given, "options")->max_tokens,
                             .decoding = c::from_c(given->decoding),
                             .ignore_end_tokens = given->ignore_end_tokens,
-                            .prompt_logits = given->prompt_logits};
+                            .prompt_logits = given->prompt_logits,
+                            .stop_strings = strings_in(stop_strings)};
   if (given->on_token == nullptr) return options;
   options.on_token = [on_token = given->on_token, context = given->context](const GeneratedToken& next) {
     const OwnedToken generated(next);
@@ -116,9 +118,10 @@ struct deltatune_completer {
 
 deltatune_error* deltatune_completer_start(const deltatune_sequence* sequence,
                                            const deltatune_completion_options* options,
-                                           deltatune_completer** completer) {
-  return create(completer, "completer",
-                [&] { return Completer(RunningSequence::of(sequence_in(sequence)), from_c(options)); });
+                                           const char* const* stop_strings, deltatune_completer** completer) {
+  return create(completer, "completer", [&] {
+    return Completer(RunningSequence::of(sequence_in(sequence)), from_c(options, stop_strings));
+  });
 }
 
 void deltatune_completer_free(deltatune_completer* completer) { delete completer; }
@@ -152,9 +155,15 @@ void deltatune_scheduler_free(deltatune_scheduler* scheduler) { delete scheduler
 
 deltatune_error* deltatune_submit(deltatune_scheduler* scheduler, const int32_t* prompt, size_t count,
                                   const deltatune_completion_options* options, deltatune_request** request) {
+  return deltatune_submit_until(scheduler, prompt, count, options, nullptr, request);
+}
+
+deltatune_error* deltatune_submit_until(deltatune_scheduler* scheduler, const int32_t* prompt, size_t count,
+                                        const deltatune_completion_options* options,
+                                        const char* const* stop_strings, deltatune_request** request) {
   return create(request, "request", [&] {
     return required(scheduler, "scheduler")
-        ->scheduler.submit(tokens_in(prompt, count, "prompt"), from_c(options));
+        ->scheduler.submit(tokens_in(prompt, count, "prompt"), from_c(options, stop_strings));
   });
 }
 

@@ -8,14 +8,14 @@
 
 namespace deltatune {
 
-/// If several hold for the last token, the first of these.
+/// If several hold for the last token, `stop_string` or else the first of these.
 enum class StopReason {
   end_token = 0,
   capacity = 1,  ///< There was no room to append the last token.
   limit = 2,     ///< `max_tokens` was reached.
   callback = 3,
-  cancelled = 4,    ///< Only of a Scheduler's request.
-  stop_string = 5,  ///< Only of a Conversation's reply, where it comes before the others.
+  cancelled = 4,  ///< Only of a Scheduler's request.
+  stop_string = 5,
 };
 
 struct GeneratedToken {
@@ -36,6 +36,10 @@ struct CompletionOptions {
   OnGenerated on_token;
   bool ignore_end_tokens = false;  ///< Go on past them.
   bool prompt_logits = false;      ///< Report the row of logits that the first token is chosen from.
+
+  /// The text ends before the first that it completes, and what may begin one is streamed late. The tokens
+  /// include those that spell it.
+  std::vector<std::string> stop_strings;
 };
 
 struct Completion {

@@ -61,6 +61,10 @@ class DELTATUNE_API Conversation {
   /// The same for any number of messages in JSON, such as tools' results. `tools` replace the earlier ones.
   Reply reply_to(std::string_view messages, const ReplyOptions& options = {});
 
+  /// Splits tokens that were generated elsewhere, as by a Scheduler, by the conversation's tools and the
+  /// options' thinking and stop strings. Nothing is added to the conversation.
+  [[nodiscard]] Reply read(const std::vector<Token>& tokens, const ReplyOptions& options = {}) const;
+
   /// A JSON object with `messages` and any `tools`, from which a conversation can be made again.
   [[nodiscard]] std::string messages() const;
 

@@ -209,12 +209,13 @@ void deltatune_completion_free(deltatune_completion* completion);
 deltatune_error* deltatune_complete(deltatune_sequence* sequence, const deltatune_completion_options* options,
                                     deltatune_completion** completion);
 
-/* deltatune_complete for a caller that asks for each token, as an iterator does. `on_token` is not used. */
+/* deltatune_complete for a caller that asks for each token, as an iterator does. `on_token` is not used.
+ * `stop_strings` is null, or ends with a null pointer. */
 typedef struct deltatune_completer deltatune_completer;
 
 deltatune_error* deltatune_completer_start(const deltatune_sequence* sequence,
                                            const deltatune_completion_options* options,
-                                           deltatune_completer** completer);
+                                           const char* const* stop_strings, deltatune_completer** completer);
 void deltatune_completer_free(deltatune_completer* completer);
 
 /* Chooses a token and appends it. `*next` lasts until the next call, and is null after the last token. */
@@ -241,6 +242,12 @@ void deltatune_scheduler_free(deltatune_scheduler* scheduler);
 /* The callback may run before this returns. Its context must last until the request has ended. */
 deltatune_error* deltatune_submit(deltatune_scheduler* scheduler, const int32_t* prompt, size_t count,
                                   const deltatune_completion_options* options, deltatune_request** request);
+
+/* The same with stop strings, as for a completer. */
+deltatune_error* deltatune_submit_until(deltatune_scheduler* scheduler, const int32_t* prompt, size_t count,
+                                        const deltatune_completion_options* options,
+                                        const char* const* stop_strings, deltatune_request** request);
+
 deltatune_error* deltatune_cancel(const deltatune_request* request);
 deltatune_error* deltatune_wait(const deltatune_request* request, deltatune_completion** completion);
 deltatune_error* deltatune_wait_for(const deltatune_request* request, int milliseconds, bool* ended);
@@ -307,6 +314,9 @@ deltatune_error* deltatune_conversation_say(deltatune_conversation* conversation
 deltatune_error* deltatune_conversation_reply_to(deltatune_conversation* conversation, const char* messages,
                                                  size_t size, const deltatune_reply_options* options,
                                                  deltatune_reply** reply);
+deltatune_error* deltatune_conversation_read(const deltatune_conversation* conversation,
+                                             const int32_t* tokens, size_t count,
+                                             const deltatune_reply_options* options, deltatune_reply** reply);
 
 /* Gives its result as deltatune_decode does. */
 deltatune_error* deltatune_conversation_messages(const deltatune_conversation* conversation, char* text,

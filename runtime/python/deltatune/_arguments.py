@@ -64,9 +64,9 @@ def path(name: str, value: StrPath) -> bytes:
     return _without_zero(name, os.fsencode(value))
 
 
-def strings(name: str, values: str | Iterable[str]) -> ctypes.Array[ctypes.c_char_p]:
+def strings(name: str, values: str | Iterable[str] | None) -> ctypes.Array[ctypes.c_char_p]:
     """One string stands for a list of one. A null pointer ends the result."""
-    items = [values] if isinstance(values, str) else values
+    items = [values] if isinstance(values, str) else () if values is None else values
     encoded = [_without_zero(name, utf8(f"each of {name}", item)) for item in items]
     return (ctypes.c_char_p * (len(encoded) + 1))(*encoded)
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, Unpack
 
 from . import _arguments as arguments
 from . import _structs as c
-from ._arguments import Messages
+from ._arguments import Ids, Messages
 from ._completion import STOP_REASONS, StopReason
 from ._decoding import Decoding, decoding_to_c, refuse_unknown
 from ._errors import BadInputError
@@ -19,6 +19,7 @@ from ._native import RESULT_OF_UNKNOWN_SIZE, Handle, borrowed, bytes_from, destr
 
 _free = destructor("conversation")
 _start = function("conversation_start", c_void_p, c_char_p, c_size_t, c_void_p)
+_read = function("conversation_read", c_void_p, c_void_p, c_size_t, POINTER(c.ReplyOptions), c_void_p)
 _messages = function("conversation_messages", c_void_p, *RESULT_OF_UNKNOWN_SIZE)
 
 _free_turn = destructor("turn")
@@ -166,12 +167,11 @@ class Conversation:
         if isinstance(messages, str):
             messages = [{"role": "user", "content": messages}]
         data = arguments.chat(messages, options.get("tools"))
-        stop = options.get("stop")
         given = c.ReplyOptions(
             max_tokens=arguments.integer("max_tokens", options.get("max_tokens", 32768), 1),
             thinking=arguments.thinking(options.get("thinking")),
             decoding=pointer(decoding_to_c({**self._model.chat_decoding, **options})),
-            stop_strings=arguments.strings("stop", () if stop is None else stop),
+            stop_strings=arguments.strings("stop", options.get("stop")),
         )
         with self._lock:
             if earlier := self._turn and self._turn():
@@ -179,6 +179,20 @@ class Conversation:
             turn = Handle(_free_turn, _turn_start, self._handle, data, len(data), given)
             self._turn = weakref.ref(turn)
             return ReplyStream(turn, self._lock)
+
+    def read(
+        self, ids: Ids, *, thinking: bool | None = None, stop: str | Iterable[str] | None = None
+    ) -> Reply:
+        """Splits tokens that were generated elsewhere, as by a `Scheduler`. Nothing is added."""
+        given = arguments.tokens("ids", ids)
+        options = c.ReplyOptions(
+            thinking=arguments.thinking(thinking), stop_strings=arguments.strings("stop", stop)
+        )
+        with (
+            self._lock,
+            borrowed(c.Reply, _free_reply, _read, self._handle, given.tokens, given.count, options) as reply,
+        ):
+            return _reply_from_c(reply)
 
     def _whole(self) -> dict[str, Any]:
         with self._lock:

@@ -1,6 +1,6 @@
 """What generating takes and gives, on a sequence or through a scheduler."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -24,6 +24,8 @@ class CompletionOptions(Decoding, total=False):
 
     top_log_probabilities: int
     """How many of the likeliest tokens to report at each step, up to 256."""
+    stop: str | Iterable[str] | None
+    """The text ends before the first of these that it completes. The ids include those that spell it."""
     ignore_end_tokens: bool
     """Go on past them."""
     prompt_logits: bool
@@ -59,7 +61,7 @@ class Completion:
 
 
 class TokenStream(Iterator[str]):
-    """Yields each token's text, which is empty while a character is incomplete, and for an end token."""
+    """Yields each token's text, which is empty while a character or a stop string is incomplete."""
 
     def __init__(self, tokens: Iterator[GeneratedToken], finish: Callable[[], Completion]) -> None:
         self._tokens, self._finish = tokens, finish

@@ -39,13 +39,14 @@ def fetch(model: StrPath) -> StrPath:
 
 
 def _list_files(repository: str) -> list[str] | None:
-    from huggingface_hub import constants, list_repo_files  # Slow to import, and a local model needs none.
+    from huggingface_hub import constants, model_info  # Slow to import, and a local model needs none.
     from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 
     if constants.HF_HUB_OFFLINE:
         return None
     try:
-        return list_repo_files(repository)
+        # Unlike list_repo_files, this does not go on retrying on a machine that is offline.
+        return [file.rfilename for file in model_info(repository, timeout=10).siblings or ()]
     except (RepositoryNotFoundError, HFValidationError) as error:
         raise BadInputError(
             f"there is no model '{repository}', as a path or on the hub; a private one needs `hf auth login`"

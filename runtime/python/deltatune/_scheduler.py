@@ -27,7 +27,9 @@ from ._native import Handle, destructor, function
 
 _free = destructor("scheduler")
 _start = function("scheduler_start", c_void_p, POINTER(c.SchedulerOptions), c_void_p)
-_submit = function("submit", c_void_p, c_void_p, c_size_t, POINTER(c.CompletionOptions), c_void_p)
+_submit = function(
+    "submit_until", c_void_p, c_void_p, c_size_t, POINTER(c.CompletionOptions), c_void_p, c_void_p
+)
 
 _free_request = destructor("request")
 _cancel = function("cancel", c_void_p)
@@ -140,6 +142,7 @@ class Scheduler:
         if on_token is not None and not callable(on_token):
             raise arguments.wrong_type("on_token", on_token, "a function")
         ids, given = arguments.tokens("prompt", prompt), options_to_c(max_tokens, options)
+        stop = arguments.strings("stop", options.get("stop"))
         request, key = Request(self, on_token), next(_keys)
         if on_token is not None:
             given.on_token, given.context = _on_generated, key
@@ -148,7 +151,9 @@ class Scheduler:
                 raise BadInputError("the scheduler is closed; start another")
             _unsettled[key] = request
             try:
-                request._handle = Handle(_free_request, _submit, self._handle, ids.tokens, ids.count, given)
+                request._handle = Handle(
+                    _free_request, _submit, self._handle, ids.tokens, ids.count, given, stop
+                )
             except Error:
                 del _unsettled[key]
                 raise

@@ -49,7 +49,7 @@ _saved_length = function("saved_length", c_char_p, c_void_p)
 _view = function("view", c_void_p, c_void_p)
 
 _free_completer = destructor("completer")
-_completer_start = function("completer_start", c_void_p, POINTER(c.CompletionOptions), c_void_p)
+_completer_start = function("completer_start", c_void_p, POINTER(c.CompletionOptions), c_void_p, c_void_p)
 _completer_next = function("completer_next", c_void_p, c_void_p, c_void_p)
 _completer_result = function("completer_result", c_void_p, c_void_p)
 
@@ -152,10 +152,9 @@ class Sequence:
 
     def stream(self, max_tokens: int = 256, **options: Unpack[CompletionOptions]) -> TokenStream:
         """As `generate`, but yields each token's text. A token is computed only when it is asked for."""
+        given, stop = options_to_c(max_tokens, options), arguments.strings("stop", options.get("stop"))
         with self._lock:
-            completer = Handle(
-                _free_completer, _completer_start, self._handle, options_to_c(max_tokens, options)
-            )
+            completer = Handle(_free_completer, _completer_start, self._handle, given, stop)
 
         def tokens() -> Iterator[GeneratedToken]:
             lent = POINTER(c.GeneratedToken)()
