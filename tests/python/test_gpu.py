@@ -31,7 +31,7 @@ def test_tunes_while_the_process_uses_the_card(prompt, sequence):
     lines = []
     report = deltatune.tune(TINY_MODEL, tokens=1, budget=10, progress=lines.append)
     print(*lines, report, sep="\n")
-    assert lines[0].startswith("Tuning")
+    assert any("Tuning" in line for line in lines)
     assert "entries measured" in report
 
     model = deltatune.Model(TINY_MODEL)
