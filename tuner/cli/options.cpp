@@ -61,9 +61,9 @@ CLI::Option* add_device_option(CLI::App& command, std::optional<int>& index, con
 
 CLI::Option* add_model_option(CLI::App& command, std::string& model) {
   return command
-      .add_option(
-          "--model", model,
-          "A checkpoint folder, a GGUF file, or a size such as 0.8B or 27B:Q4_K_M with random weights")
+      .add_option("--model", model,
+                  "A checkpoint folder, a GGUF file, OWNER/REPO[:Q4_K_M] in the Hugging Face cache, or a "
+                  "size such as 0.8B or 27B:Q4_K_M with random weights")
       ->type_name("PATH|SIZE")
       ->capture_default_str();
 }
