@@ -2,7 +2,7 @@
 #include "runtime/cuda/open.hpp"
 #include "tests/harness/variable.hpp"
 #include "tests/tune/tuning.hpp"
-#include "tuner/measure/device_lab.hpp"
+#include "tuner/tune/device_lab.hpp"
 
 namespace deltatune {
 namespace {

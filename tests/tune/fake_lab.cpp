@@ -17,7 +17,7 @@ void hang() { std::this_thread::sleep_for(std::chrono::hours(1)); }
 // Sanitizers would fill the output with reports of any other signal.
 void crash() { std::raise(SIGKILL); }
 
-class FakeLab : public Lab {
+class FakeLab : public ModelLab {
  public:
   explicit FakeLab(const Script& script) : script_(script) {}
 
@@ -33,7 +33,8 @@ class FakeLab : public Lab {
     return all;
   }
 
-  [[nodiscard]] std::vector<KernelSpec> kernels(const Subject&, const TunedChoices& entrant) const override {
+  [[nodiscard]] std::vector<KernelSpec> kernels(const ModelSubject&,
+                                                const TunedChoices& entrant) const override {
     std::vector<KernelSpec> all;
     for (const auto& [key, choice] : entrant) {
       all.push_back({"", choice.variant, {static_cast<int>(plant_of(key, entrant).vice)}});
@@ -48,23 +49,23 @@ class FakeLab : public Lab {
     if (vice == Vice::hangs_the_compiler) hang();
   }
 
-  std::unique_ptr<Experiment> set_up(const Subject& subject) override {
+  std::unique_ptr<ModelExperiment> prepare(const ModelSubject& subject) override {
     if (!subject.whole_model) return std::make_unique<Alone>(*this, subject.key);
     if (!script_.model_fits) throw unavailable("planted lack of memory");
     return std::make_unique<InModel>(*this, subject.key);
   }
 
  private:
-  struct Alone : Experiment {
+  struct Alone : ModelExperiment {
     Alone(FakeLab& owner, Key own_key) : lab(owner), key(own_key) {}
 
-    Outcome check(const TunedChoices& entrant) override {
+    Outcome check_choices(const TunedChoices& entrant) override {
       const Vice vice = lab.plant_of(key, entrant).vice;
       return lab.check(vice == Vice::not_repeatable_at_512 && key.tokens == 512 ? Vice::not_repeatable
                                                                                 : vice);
     }
 
-    Stopwatch stopwatch(const TunedChoices& entrant) override {
+    Stopwatch time_choices(const TunedChoices& entrant) override {
       std::ofstream(lab.script_.log, std::ios::app) << label_of(key) + ' ' + describe(entrant.at(key)) + '\n';
       return [this, plant = lab.plant_of(key, entrant), samples = 0]() mutable {
         if (plant.vice == Vice::crashes_when_timed_long && ++samples > 8) crash();
@@ -77,7 +78,7 @@ class FakeLab : public Lab {
   };
 
   /// A pass takes as long as one run of each operation.
-  struct InModel : Experiment {
+  struct InModel : ModelExperiment {
     InModel(FakeLab& owner, Key own_size) : lab(owner), size(own_size) {}
 
     [[nodiscard]] std::vector<Plant> plants(const TunedChoices& entrant) const {
@@ -93,13 +94,13 @@ class FakeLab : public Lab {
       return used;
     }
 
-    Outcome check(const TunedChoices& entrant) override {
+    Outcome check_choices(const TunedChoices& entrant) override {
       const std::vector<Plant> used = plants(entrant);
       if (std::ranges::count(used, Vice::hangs_in_model, &Plant::vice) > 0) hang();
       return {std::ranges::count(used, Vice::wrong_in_model, &Plant::vice) > 0 ? 1.0 : 0.0, 0.06, 0};
     }
 
-    Stopwatch stopwatch(const TunedChoices& entrant) override {
+    Stopwatch time_choices(const TunedChoices& entrant) override {
       double ms = 0;
       for (const Plant& plant : plants(entrant)) ms += plant.ms_in_model > 0 ? plant.ms_in_model : plant.ms;
       return [this, ms] { return lab.noisy(ms); };

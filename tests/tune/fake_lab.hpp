@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tuner/measure/lab.hpp"
+#include "tuner/tune/model_lab.hpp"
 
 namespace deltatune {
 

@@ -1,6 +1,7 @@
 #include "tuner/measure/compile_pool.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/support/parallel.hpp"
 
@@ -14,26 +15,31 @@ CompilePool::CompilePool(Compile compile) : compile_(std::move(compile)) {
   }
 }
 
-void CompilePool::compile_ahead(const KernelSpec& kernel) {
+void CompilePool::clear_queue() {
   const std::lock_guard lock(mutex_);
-  if (!jobs_.try_emplace(kernel).second) return;
-  queue_.push_back(kernel);
+  queue_.clear();
+}
+
+void CompilePool::compile_ahead(Compilation compilation) {
+  const std::lock_guard lock(mutex_);
+  queue_.push_back(std::move(compilation));
   queued_.notify_one();
 }
 
-void CompilePool::finish(const std::vector<KernelSpec>& kernels) {
-  parallel_for(kernels.size(), [&](std::size_t index) {
-    if (const auto error = compile_once(kernels[index], false)) std::rethrow_exception(error);
+void CompilePool::finish(const std::vector<Compilation>& compilations) {
+  parallel_for(compilations.size(), [&](std::size_t index) {
+    if (const auto error = compile_once(compilations[index], false)) std::rethrow_exception(error);
   });
 }
 
-std::exception_ptr CompilePool::compile_once(const KernelSpec& kernel, bool ahead) {
+std::exception_ptr CompilePool::compile_once(const Compilation& compilation, bool ahead) {
   std::unique_lock lock(mutex_);
-  Job& job = jobs_[kernel];
+  Job& job = jobs_[compilation.label];
+  if (std::exchange(job.begun, true) && ahead) return nullptr;
   lock.unlock();
   std::call_once(job.once, [&] {
     try {
-      compile_(kernel, ahead);
+      compile_(compilation, ahead);
     } catch (...) {
       job.error = std::current_exception();
     }
@@ -44,10 +50,10 @@ std::exception_ptr CompilePool::compile_once(const KernelSpec& kernel, bool ahea
 void CompilePool::drain_queue(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (queued_.wait(lock, stop, [&] { return !queue_.empty(); }) && !stop.stop_requested()) {
-    const KernelSpec kernel = std::move(queue_.front());
+    const Compilation compilation = std::move(queue_.front());
     queue_.pop_front();
     lock.unlock();
-    compile_once(kernel, true);
+    compile_once(compilation, true);
     lock.lock();
   }
 }

@@ -6,39 +6,47 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <string>
 #include <thread>
 #include <vector>
 
-#include "runtime/device/kernel_spec.hpp"
-
 namespace deltatune {
 
-/// Compiles each kernel once: ahead of need on threads of its own, or at once for a caller who is waiting.
+/// One kernel's way into the cache.
+struct Compilation {
+  std::string label;          ///< Tells it from all others.
+  std::function<void()> run;  ///< Safe on any thread, at any time.
+};
+
+/// Runs each compilation once: ahead of need on threads of its own, or at once for a caller who is waiting.
 class CompilePool {
  public:
-  using Compile = std::function<void(const KernelSpec&, bool ahead)>;
+  using Compile = std::function<void(const Compilation&, bool ahead)>;
 
   explicit CompilePool(Compile compile);
 
-  void compile_ahead(const KernelSpec& kernel);
+  /// Forgets what was wanted ahead and has not begun.
+  void clear_queue();
+  void compile_ahead(Compilation compilation);
 
-  /// Throws what compiling one of them threw, whenever that was.
-  void finish(const std::vector<KernelSpec>& kernels);
+  /// Throws what one of them threw, whenever that was.
+  void finish(const std::vector<Compilation>& compilations);
 
  private:
   struct Job {
+    bool begun = false;
     std::once_flag once;
     std::exception_ptr error;
   };
 
-  std::exception_ptr compile_once(const KernelSpec& kernel, bool ahead);
+  std::exception_ptr compile_once(const Compilation& compilation, bool ahead);
   void drain_queue(const std::stop_token& stop);
 
   Compile compile_;
   std::mutex mutex_;
   std::condition_variable_any queued_;
-  std::map<KernelSpec, Job> jobs_;
-  std::deque<KernelSpec> queue_;
+  std::map<std::string, Job> jobs_;
+  std::deque<Compilation> queue_;
   std::vector<std::jthread> threads_;
 };
 

@@ -5,42 +5,27 @@
 #include <string>
 #include <vector>
 
-#include "runtime/ops/plan.hpp"
+#include "runtime/device/device.hpp"
 #include "runtime/support/errors.hpp"
-#include "tuner/workloads/workload.hpp"
+#include "tuner/measure/compile_pool.hpp"
+#include "tuner/measure/outcome.hpp"
+#include "tuner/measure/trial.hpp"
 
 namespace deltatune {
 
-struct Candidate {
-  Choice choice;
-  std::string source_hash;
-};
-
-/// What is measured: one operation, or a pass through the whole model at the key's size.
-struct Subject {
-  Key key;
-  bool whole_model = false;
-
-  static Subject pass(int tokens, int context) { return {{Operation::prefill, tokens, context}, true}; }
-  static Subject of(const Key& key) {
-    return is_schedule(key.operation) ? pass(key.tokens, key.context) : Subject{key};
-  }
-
-  bool operator==(const Subject&) const = default;
-};
-
-/// A subject, ready on the card. An entrant is what it runs with; an operation looks only at its own key.
+/// A subject, ready on the card.
 class Experiment {
  public:
   virtual ~Experiment() = default;
 
-  virtual Outcome check(const TunedChoices& entrant) = 0;
+  /// May throw Rejected, where it knows more than an outcome can say.
+  virtual Outcome check(const Entrant& entrant) = 0;
 
   /// Several may be alive at once, and none may outlive the experiment.
-  virtual Stopwatch stopwatch(const TunedChoices& entrant) = 0;
+  virtual Stopwatch stopwatch(const Entrant& entrant) = 0;
 };
 
-/// All that the tuner asks of one card and one model. It lives in the worker process.
+/// A client's side of the worker process: it alone knows what its subjects and entrants mean.
 class Lab {
  public:
   virtual ~Lab() = default;
@@ -51,13 +36,12 @@ class Lab {
   /// False once a fault has poisoned the context.
   [[nodiscard]] virtual bool is_usable() = 0;
 
-  /// The default first.
-  [[nodiscard]] virtual std::vector<Candidate> candidates(const Key& key) = 0;
-  [[nodiscard]] virtual std::vector<KernelSpec> kernels(const Subject& subject,
-                                                        const TunedChoices& entrant) const = 0;
+  /// Whatever else the client must learn from the card. The tuner only passes both on.
+  [[nodiscard]] virtual Description answer(const Description& /*question*/) { return "null"; }
 
-  /// Safe on any thread, at any time.
-  virtual void compile(const KernelSpec& kernel) = 0;
+  /// What must be compiled before the entrant can run.
+  [[nodiscard]] virtual std::vector<Compilation> compilations(const Subject& subject,
+                                                              const Entrant& entrant) = 0;
   [[nodiscard]] virtual std::unique_ptr<Experiment> set_up(const Subject& subject) = 0;
 };
 

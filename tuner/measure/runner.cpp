@@ -1,5 +1,6 @@
 #include "tuner/measure/runner.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "tuner/measure/timing.hpp"
@@ -11,12 +12,11 @@ constexpr int min_repeats = 5;
 constexpr int max_repeats = 200;
 constexpr std::chrono::milliseconds time_for_repeats(60);
 
-class Rejected : public std::runtime_error {
- public:
-  Rejected(Fault reason, const std::string& detail) : std::runtime_error(detail), fault(reason) {}
-
-  Fault fault;
-};
+Samples take_samples(const Stopwatch& stopwatch, int count) {
+  Samples samples(count);
+  std::ranges::generate(samples, std::cref(stopwatch));
+  return samples;
+}
 
 }  // namespace
 
@@ -46,20 +46,21 @@ void TrialRunner::begin(Step::Stage stage, std::size_t entrant) {
 }
 
 void TrialRunner::perform(const Trial& trial, Report& report) {
-  // An engine compiles what it lacks itself, and listing its kernels takes about as long as making it.
-  for (std::size_t entrant = 0; entrant < trial.entrants.size() && !trial.subject.whole_model; ++entrant) {
+  // Listing a whole program's kernels takes about as long as making it.
+  for (std::size_t entrant = 0; entrant < trial.entrants.size() && !trial.subject.end_to_end; ++entrant) {
     begin(Step::Stage::compile, entrant);
-    pool_.finish(lab_.kernels(trial.subject, trial.entrants[entrant]));
+    pool_.finish(lab_.compilations(trial.subject, trial.entrants[entrant]));
   }
   switch (trial.task) {
     case Trial::Task::screen:
       report.error = check(trial, 0).error;
-      report.samples = {time_alone(stopwatch(trial, 0), trial.best_ms)};
+      report.samples = {trial.samples > 0 ? take_samples(stopwatch(trial, 0), trial.samples)
+                                          : time_alone(stopwatch(trial, 0), trial.best_ms)};
       break;
     case Trial::Task::race: {
       std::vector<Stopwatch> stopwatches;
       for (std::size_t entrant = 0; entrant < trial.entrants.size(); ++entrant) {
-        if (trial.subject.whole_model) report.error = check(trial, entrant).error;
+        if (trial.subject.end_to_end) report.error = check(trial, entrant).error;
         stopwatches.push_back(stopwatch(trial, entrant));
       }
       report.samples = time_interleaved(stopwatches);

@@ -3,8 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "tuner/measure/compile_pool.hpp"
-#include "tuner/measure/trial.hpp"
+#include "tuner/measure/lab.hpp"
 
 namespace deltatune {
 

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <vector>
 
+#include "tuner/measure/outcome.hpp"
 #include "tuner/measure/statistics.hpp"
-#include "tuner/workloads/workload.hpp"
 
 namespace deltatune {
 

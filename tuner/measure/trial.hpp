@@ -1,33 +1,74 @@
 #pragma once
 
 #include <cstddef>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "tuner/measure/lab.hpp"
 #include "tuner/measure/statistics.hpp"
 
 namespace deltatune {
+
+/// A client's own words for a thing, as JSON. The tuner only passes it on, compares it and hashes it.
+using Description = std::string;
+
+/// What is measured.
+struct Subject {
+  Description description;
+
+  /// A whole program, not one operation: it compiles for itself, takes long, and is checked in a race too.
+  bool end_to_end = false;
+
+  bool operator==(const Subject&) const = default;
+};
+
+/// What a subject runs with.
+using Entrant = Description;
+
+/// What a later trial is likely to need.
+struct Prospect {
+  Subject subject;
+  Entrant entrant;
+};
 
 /// One piece of work for the worker.
 struct Trial {
   enum class Task {
     screen,  ///< Check one entrant, then time it.
-    race,    ///< Time several, interleaved. On the whole model, check them first.
+    race,    ///< Time several, interleaved. End to end, check them first.
     repeat,  ///< See that one gives the same bits every time.
   };
 
   Task task{};
   Subject subject;
-  std::vector<TunedChoices> entrants;
+  std::vector<Entrant> entrants;
   double best_ms = 0;  ///< Lets a screening give up on a clear loser. 0: there is no best yet.
+  int samples = 0;     ///< Makes a screening take exactly so many.
 };
 
-enum class Fault { none, not_compiled, refused, wrong, not_finite, not_repeatable, crashed, timed_out };
+enum class Fault {
+  none,
+  not_compiled,
+  refused,
+  wrong,
+  not_finite,
+  not_repeatable,
+  crashed,
+  timed_out,
+  out_of_bounds
+};
 
 /// As profiles and journals spell it.
 std::string_view name_of(Fault fault);
+
+/// Ends a trial with a fault of the entrant that is running.
+class Rejected : public std::runtime_error {
+ public:
+  Rejected(Fault reason, const std::string& detail) : std::runtime_error(detail), fault(reason) {}
+
+  Fault fault;
+};
 
 /// A trial ends at its first fault.
 struct Report {

@@ -9,6 +9,10 @@ namespace {
 
 constexpr std::size_t blind_draws = 8;
 
+// Neither depends on the count of cores, so a journal replays on any machine.
+constexpr std::size_t turns_ahead = 4;
+constexpr std::size_t most_upcoming = 15;
+
 // A step's cost stays bounded in a space of any size: the surrogate considers a random sample and the
 // neighbours of the leaders, and when it is full it starts again from a selection of the results.
 constexpr std::size_t sample_size = 512;
@@ -17,8 +21,9 @@ constexpr std::size_t surrogate_capacity = 256;
 
 }  // namespace
 
-Search::Search(const Space& space, const std::vector<std::size_t>& starts, std::uint64_t seed)
+Search::Search(const Space& space, const std::vector<std::size_t>& starts, std::uint64_t seed, Pace pace)
     : space_(space),
+      lead_(pace == Pace::ahead ? turns_ahead : 0),
       starts_(starts.begin(), starts.end()),
       shuffled_(space.size()),
       offered_(space.size()),
@@ -29,12 +34,41 @@ Search::Search(const Space& space, const std::vector<std::size_t>& starts, std::
 }
 
 std::optional<std::size_t> Search::next() {
+  while (chosen_.size() <= lead_) {
+    const auto candidate = choose();
+    if (!candidate) break;
+    chosen_.push_back(*candidate);
+  }
+  if (chosen_.empty()) return std::nullopt;
+  const std::size_t candidate = chosen_.front();
+  chosen_.pop_front();
+  return candidate;
+}
+
+std::vector<std::size_t> Search::upcoming(std::size_t limit) const {
+  limit = std::min(limit, most_upcoming);
+  std::vector<std::size_t> all(chosen_.begin(), chosen_.end());
+  const auto add = [&](const auto& candidates) {
+    for (const std::size_t candidate : candidates) {
+      if (all.size() >= limit) break;
+      if (!offered_[candidate] && std::ranges::count(all, candidate) == 0) all.push_back(candidate);
+    }
+  };
+  add(starts_);
+  if (results_.size() >= blind_draws) add(surrogate_.most_promising(limit));
+  add(std::vector(shuffled_.rbegin(), shuffled_.rbegin() + std::min(limit, shuffled_.size())));
+  all.resize(std::min(all.size(), limit));
+  return all;
+}
+
+std::optional<std::size_t> Search::choose() {
   while (!starts_.empty() && offered_.at(starts_.front())) starts_.pop_front();
   std::optional<std::size_t> candidate;
   if (!starts_.empty()) {
     candidate = starts_.front();
   } else if (results_.size() >= blind_draws) {
-    candidate = surrogate_.most_promising();
+    if (const auto favourite = surrogate_.most_promising(1); !favourite.empty())
+      candidate = favourite.front();
   }
   if (!candidate) candidate = any_fresh();
   if (candidate) {

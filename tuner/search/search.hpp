@@ -16,10 +16,18 @@ namespace deltatune {
 /// those like it did. It offers each candidate at most once, and in the end offers them all.
 class Search {
  public:
+  /// In step, each choice knows all results before it. Ahead, choices are made a few turns early, so that
+  /// there is time to compile them.
+  enum class Pace { in_step, ahead };
+
   /// Begins with `starts`, in that order. `space` must outlive the search.
-  Search(const Space& space, const std::vector<std::size_t>& starts, std::uint64_t seed);
+  Search(const Space& space, const std::vector<std::size_t>& starts, std::uint64_t seed,
+         Pace pace = Pace::in_step);
 
   [[nodiscard]] std::optional<std::size_t> next();
+
+  /// Up to `limit` of those that it will offer next, or is likeliest to.
+  [[nodiscard]] std::vector<std::size_t> upcoming(std::size_t limit) const;
 
   /// No time means that it failed. A candidate that is never reported teaches the search nothing.
   void report(std::size_t candidate, std::optional<double> time);
@@ -30,13 +38,15 @@ class Search {
     double time;
   };
 
+  std::optional<std::size_t> choose();
   std::optional<std::size_t> any_fresh();
   void consider(std::size_t candidate);
   void consider_neighbours(std::size_t candidate);
   void rebuild_surrogate();
 
   const Space& space_;
-  std::deque<std::size_t> starts_;
+  std::size_t lead_;
+  std::deque<std::size_t> starts_, chosen_;
   std::vector<std::size_t> shuffled_;
   std::vector<bool> offered_;
   std::vector<Result> results_;  ///< Fastest first.

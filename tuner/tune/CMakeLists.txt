@@ -1,6 +1,9 @@
 deltatune_module(
   tune
-  SOURCES contest.cpp inspect.cpp ledger.cpp operations.cpp passes.cpp points.cpp session.cpp tables.cpp tune.cpp
-          tune_cards.cpp
-  USES dt_worker dt_measure dt_search dt_profile dt_terminal dt_cuda dt_model)
+  SOURCES contest.cpp device_lab.cpp inspect.cpp ledger.cpp model_lab.cpp model_session.cpp operations.cpp passes.cpp
+          points.cpp tables.cpp tune.cpp tune_cards.cpp whole_model.cpp
+  USES dt_judge dt_workloads dt_engine dt_ops dt_profile dt_terminal dt_cuda dt_model)
 set_target_properties(dt_tune PROPERTIES UNITY_BUILD ON)
+
+# As in the worker, optimising the JSON would cost more than it saves.
+set_source_files_properties(model_lab.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tuner/tune/session.hpp"
+#include "tuner/tune/model_session.hpp"
 
 namespace deltatune {
 
@@ -23,13 +23,13 @@ struct Ruling {
   std::set<Choice> timed_out, racy;
 };
 
-/// Screens candidates, races the best of them against the default, and sees that the winner repeats.
+/// Has the contest judged.
 /// After `hurry`, only the default, the hinted winners and one of each variant are still screened.
 /// A schedule is measured with `others` for the other keys.
-Ruling decide(Session& session, const Contest& contest, const Hints& hints, const TunedChoices& others,
+Ruling decide(ModelSession& session, const Contest& contest, const Hints& hints, const TunedChoices& others,
               Clock::time_point hurry);
 
 /// The default's time from a screening, if it is sound.
-std::optional<double> time_default(Session& session, const Contest& contest);
+std::optional<double> time_default(ModelSession& session, const Contest& contest);
 
 }  // namespace deltatune

@@ -37,9 +37,9 @@ struct Ledger {
 };
 
 /// Takes up each open search, and leaves part of any budget for what follows.
-void tune_operations(Session& session, const ModelShape& shape, Ledger& ledger);
+void tune_operations(ModelSession& session, const ModelShape& shape, Ledger& ledger);
 
 /// Confirms the new winners in passes through the whole model, tunes the schedules, and times the result.
-void tune_whole_model(Session& session, const ModelShape& shape, Ledger& ledger);
+void tune_whole_model(ModelSession& session, const ModelShape& shape, Ledger& ledger);
 
 }  // namespace deltatune

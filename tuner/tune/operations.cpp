@@ -12,13 +12,13 @@ constexpr double share_of_budget = 0.7;
 using Weights = std::map<Task, double>;
 
 /// Each task's part in the model's time, from its default in the middle one of its buckets.
-Weights measure_weights(Session& session, const ModelShape& shape, const Ledger& ledger,
+Weights measure_weights(ModelSession& session, const ModelShape& shape, const Ledger& ledger,
                         const std::vector<Key>& keys) {
   std::map<Task, std::vector<Key>> buckets;
   for (const Key& key : keys) buckets[key.task()].push_back(key);
   const std::map<Task, int> runs = tasks_of(shape);
   Weights weights;
-  session.compile_ahead({});
+  session.compile_contests({}, {});
   for (const auto& [task, own] : buckets) {
     const Key& middle = own[own.size() / 2];
     try {
@@ -53,14 +53,14 @@ Clock::time_point time_to_hurry(std::span<const Key> remaining, const Weights& w
 
 }  // namespace
 
-void tune_operations(Session& session, const ModelShape& shape, Ledger& ledger) {
+void tune_operations(ModelSession& session, const ModelShape& shape, Ledger& ledger) {
   std::vector<Key> keys = ledger.open_searches();
   const Clock::time_point end = session.budget_mark(share_of_budget);
   Weights weights =
       end == Clock::time_point::max() ? Weights() : measure_weights(session, shape, ledger, keys);
   for (const Key& key : keys) weights.try_emplace(key.task(), 0);
   put_in_order(keys, weights);
-  session.compile_ahead(keys);
+  session.compile_contests(ledger.contests, keys);
 
   Hints hints;
   for (std::size_t i = 0; i < keys.size() && Clock::now() < end; ++i) {

@@ -1,8 +1,8 @@
 #include <limits>
 
-#include "tuner/measure/whole_model.hpp"
 #include "tuner/tune/ledger.hpp"
 #include "tuner/tune/tables.hpp"
+#include "tuner/tune/whole_model.hpp"
 
 namespace deltatune {
 namespace {
@@ -12,7 +12,7 @@ constexpr double losing_margin = 0.005;
 
 class PassTuner {
  public:
-  PassTuner(Session& session, const ModelShape& shape, Ledger& ledger)
+  PassTuner(ModelSession& session, const ModelShape& shape, Ledger& ledger)
       : session_(session), shape_(shape), ledger_(ledger) {
     for (const Key& key : ledger.pending) {
       if (is_schedule(key.operation)) schedules_.push_back(key);
@@ -73,7 +73,9 @@ class PassTuner {
   }
 
   Report race(const PassSize& size, const TunedChoices& holder, const TunedChoices& challenger) {
-    return session_.run({Trial::Task::race, Subject::pass(size.tokens, size.context), {holder, challenger}});
+    const ModelSubject pass = ModelSubject::pass(size.tokens, size.context);
+    return session_.run({Trial::Task::race, as_subject(pass), {as_entrant(holder), as_entrant(challenger)}},
+                        session_.filing_of(pass));
   }
 
   void warn_of(const PassSize& size, const Report& report) {
@@ -140,7 +142,7 @@ class PassTuner {
                               default_ms, time.ms));
   }
 
-  Session& session_;
+  ModelSession& session_;
   const ModelShape& shape_;
   Ledger& ledger_;
   std::map<PassSize, std::vector<Key>> keys_by_size_;
@@ -150,7 +152,7 @@ class PassTuner {
 
 }  // namespace
 
-void tune_whole_model(Session& session, const ModelShape& shape, Ledger& ledger) {
+void tune_whole_model(ModelSession& session, const ModelShape& shape, Ledger& ledger) {
   PassTuner(session, shape, ledger).run();
 }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "tuner/search/space.hpp"
-#include "tuner/tune/session.hpp"
+#include "tuner/tune/model_session.hpp"
 
 namespace deltatune {
 

@@ -12,7 +12,7 @@ bool is_current(const Entry& entry, const Contest& contest) {
          (entry.source_hash.empty() || entry.source_hash == contest.candidates[index].source_hash);
 }
 
-Ledger open_ledger(Session& session, const std::vector<Key>& keys, const ModelProfile& earlier) {
+Ledger open_ledger(ModelSession& session, const std::vector<Key>& keys, const ModelProfile& earlier) {
   Ledger ledger;
   for (const Key& key : keys) {
     const Contest& contest = ledger.contests[key] = session.open_contest(key);
@@ -27,7 +27,7 @@ Ledger open_ledger(Session& session, const std::vector<Key>& keys, const ModelPr
 }
 
 /// False if the budget ended it.
-bool hold_round(Session& session, const ModelShape& shape, Ledger& ledger) {
+bool hold_round(ModelSession& session, const ModelShape& shape, Ledger& ledger) {
   try {
     tune_operations(session, shape, ledger);
     tune_whole_model(session, shape, ledger);
@@ -37,7 +37,7 @@ bool hold_round(Session& session, const ModelShape& shape, Ledger& ledger) {
   }
 }
 
-void measure(Session& session, const ModelShape& shape, Ledger& ledger) {
+void measure(ModelSession& session, const ModelShape& shape, Ledger& ledger) {
   if (!hold_round(session, shape, ledger)) {
     for (const auto& [key, fallback] : ledger.fallbacks) {
       if (Entry& entry = ledger.entries.at(key); !entry.confirmed) entry.search_hash.clear();
@@ -61,7 +61,7 @@ void measure(Session& session, const ModelShape& shape, Ledger& ledger) {
 }  // namespace
 
 TuneResult tune(const OpenLab& open_lab, const TuneOptions& options) {
-  Session session(open_lab, options);
+  ModelSession session(open_lab, options);
   const DeviceInfo& device = session.device();
   TuneResult result{session.profile_path(), card_of(device), {options.shape}};
   const Profile stored = profile_to_extend(result.file, result.card).value_or(Profile());
@@ -93,7 +93,7 @@ TuneResult tune(const OpenLab& open_lab, const TuneOptions& options) {
   if (!news.entries.empty()) {
     save_profile(result.file, {result.card, {device.driver, device.compiler, device.cublas}, {news}});
   }
-  session.close_journal(keys, unfinished);
+  session.close_keys(keys, unfinished);
 
   result.measured = static_cast<int>(news.entries.size());
   result.unfinished = static_cast<int>(unfinished.size());

@@ -1,27 +1,19 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "runtime/profile/profile.hpp"
-#include "tuner/worker/worker.hpp"
+#include "tuner/judge/session.hpp"
 
 namespace deltatune {
 
-using Progress = std::function<void(const std::string&)>;
-
-struct TuneOptions {
+struct TuneOptions : SessionOptions {
   ModelShape shape;
   std::vector<Key> keys;
-  std::optional<double> budget_seconds;
   std::filesystem::path out;          ///< Empty: the user's profile for the card.
   std::vector<std::string> settings;  ///< Only activation_bits.
-  Deadlines deadlines;
-  Warn warn;
-  Progress progress;
 };
 
 struct TuneResult {

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "runtime/cuda/open.hpp"
-#include "tuner/measure/device_lab.hpp"
 #include "tuner/terminal/table.hpp"
 #include "tuner/tune/commands.hpp"
+#include "tuner/tune/device_lab.hpp"
 #include "tuner/tune/tables.hpp"
 #include "tuner/tune/tune.hpp"
 
@@ -93,10 +93,11 @@ void tune_cards(const TuneArguments& arguments, std::ostream& results, std::ostr
     throw bad_input("--budget {}: give a positive number of seconds", budget);
   }
   require_only_activation_bits(arguments.settings);
-  TuneOptions options{.shape = read_shape(arguments.model),
-                      .out = arguments.out,
-                      .settings = arguments.settings,
-                      .warn = warn};
+  TuneOptions options;
+  options.shape = read_shape(arguments.model);
+  options.out = arguments.out;
+  options.settings = arguments.settings;
+  options.warn = warn;
   options.keys = keys_for(options.shape, arguments.tokens);
   options.progress = [&](const std::string& line) { progress << printable(line) + '\n' << std::flush; };
 

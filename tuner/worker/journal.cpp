@@ -33,7 +33,10 @@ bool is_held_by_another(int descriptor) {
 }  // namespace
 
 std::string id_of(const Trial& trial, const std::string& conditions) {
-  return hash_of(encode(trial.task, Message::array({trial.subject, trial.entrants, conditions})));
+  Message entrants = Message::array();
+  for (const Entrant& entrant : trial.entrants) entrants.push_back(Message::parse(entrant));
+  const Message subject = Message::parse(trial.subject.description);
+  return hash_of(encode(trial.task, Message::array({subject, entrants, conditions})));
 }
 
 Journal::Journal(std::filesystem::path file, const std::function<void()>& on_wait, Clock::time_point give_up)

@@ -14,17 +14,17 @@ class Server {
   Server(const OpenLab& open_lab, Channel& channel)
       : channel_(channel),
         lab_(open_lab([this](const std::string& text) { notify(Notice::warning, text); })),
-        pool_([this](const KernelSpec& kernel, bool ahead) { compile(kernel, ahead); }),
+        pool_([this](const Compilation& compilation, bool ahead) { compile(compilation, ahead); }),
         runner_(*lab_, pool_, [this](const Step& step) { notify(Notice::step, step); }) {}
 
   Message answer(Request request, const Message& content) {
     switch (request) {
       case Request::info:
         return lab_->info();
-      case Request::candidates:
-        return lab_->candidates(content.get<Key>());
+      case Request::question:
+        return lab_->answer(content.get<Description>());
       case Request::compile_ahead:
-        compile_ahead(content.at(0).get<std::vector<Key>>(), content.at(1).get<std::set<std::string>>());
+        compile_ahead(content.at(0).get<std::vector<Prospect>>(), content.at(1).get<std::set<std::string>>());
         break;
       case Request::trial:
         return runner_.run(content.get<Trial>());
@@ -35,22 +35,19 @@ class Server {
  private:
   void notify(Notice notice, const Message& content) { channel_.send(encode(notice, content)); }
 
-  void compile(const KernelSpec& kernel, bool ahead) {
-    if (ahead) notify(Notice::compile_begun, kernel.label());
-    const auto end = [&](const KernelSpec* done) { notify(Notice::compile_ended, done->label()); };
-    const std::unique_ptr<const KernelSpec, decltype(end)> ends_in_any_case(&kernel, end);
-    lab_->compile(kernel);
+  void compile(const Compilation& compilation, bool ahead) {
+    if (ahead) notify(Notice::compile_begun, compilation.label);
+    const auto end = [&](const Compilation* done) { notify(Notice::compile_ended, done->label); };
+    const std::unique_ptr<const Compilation, decltype(end)> ends_in_any_case(&compilation, end);
+    compilation.run();
   }
 
-  void compile_ahead(const std::vector<Key>& keys, const std::set<std::string>& suspects) {
-    const auto want = [&](const Subject& subject, const TunedChoices& entrant) {
-      for (const KernelSpec& kernel : lab_->kernels(subject, entrant)) {
-        if (!suspects.contains(kernel.label())) pool_.compile_ahead(kernel);
+  void compile_ahead(const std::vector<Prospect>& prospects, const std::set<std::string>& suspects) {
+    pool_.clear_queue();
+    for (const auto& [subject, entrant] : prospects) {
+      for (Compilation& compilation : lab_->compilations(subject, entrant)) {
+        if (!suspects.contains(compilation.label)) pool_.compile_ahead(std::move(compilation));
       }
-    };
-    want(Subject::pass(1, 0), {});
-    for (const Key& key : keys) {
-      for (const Candidate& candidate : lab_->candidates(key)) want({key}, {{key, candidate.choice}});
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "runtime/device/device.hpp"
 #include "tuner/measure/trial.hpp"
 
 namespace deltatune {
@@ -11,7 +12,7 @@ namespace deltatune {
 /// A request or a notice: an array of its kind and its content, on one line.
 using Message = nlohmann::json;
 
-enum class Request { info, candidates, compile_ahead, trial };
+enum class Request { info, question, compile_ahead, trial };
 enum class Notice { reply, error, warning, step, compile_begun, compile_ended };
 
 template <class Kind>
@@ -19,33 +20,24 @@ std::string encode(Kind kind, const Message& content) {
   return Message::array({kind, content}).dump(-1, ' ', false, Message::error_handler_t::replace);
 }
 
+template <class Content>
+Content decode(const std::string& text) {
+  return Message::parse(text).get<Content>();
+}
+
 inline void to_json(Message& json, Fault fault) { json = name_of(fault); }
 
 inline void from_json(const Message& json, Fault& fault) {
-  fault = Fault::timed_out;
+  fault = Fault::out_of_bounds;
   while (fault != Fault::none && json != name_of(fault)) fault = Fault(static_cast<int>(fault) - 1);
-}
-
-// A journal's ids are hashes of this text, so a plain key keeps the text that it always had.
-inline void to_json(Message& json, const Key& key) {
-  json = {{"operation", key.operation}, {"tokens", key.tokens}, {"context", key.context}};
-  if (key.part != Part()) json["task"] = name_of(key.task());
-  if (key.sequences > 1) json["sequences"] = key.sequences;
-}
-
-inline void from_json(const Message& json, Key& key) {
-  key = {json.at("operation"), json.at("tokens"), json.at("context")};
-  if (json.contains("task")) key.part = parse_task(json.at("task").get<std::string>()).value().part;
-  key.sequences = json.value("sequences", 1);
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, sm, shared_bytes, multiprocessors, has_tensor_cores)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, name, sm, target, emulated, total_memory, l2_bytes, driver,
                                    compiler, cublas)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Choice, variant, knobs, algorithm)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Candidate, choice, source_hash)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Subject, key, whole_model)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, task, subject, entrants, best_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Subject, description, end_to_end)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Prospect, subject, entrant)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, task, subject, entrants, best_ms, samples)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, stage, entrant)
 
 // Journals hold these, so a change here is a new format.

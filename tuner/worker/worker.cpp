@@ -5,23 +5,29 @@
 
 namespace deltatune {
 
-DeviceInfo Worker::info() { return Message::parse(ask(encode(Request::info, nullptr))).get<DeviceInfo>(); }
-
-std::vector<Candidate> Worker::candidates(const Key& key) {
-  return Message::parse(ask(encode(Request::candidates, key))).get<std::vector<Candidate>>();
+StartWorker fork_worker(OpenLab open_lab) {
+  return [open = std::move(open_lab)] {
+    return std::make_unique<Process>([&](Channel& channel) { serve(open, channel); });
+  };
 }
 
-void Worker::compile_ahead(std::vector<Key> keys) {
-  keys_ahead_ = std::move(keys);
+DeviceInfo Worker::info() { return decode<DeviceInfo>(reply_to(encode(Request::info, nullptr))); }
+
+Description Worker::ask(const Description& question) {
+  return decode<Description>(reply_to(encode(Request::question, question)));
+}
+
+void Worker::compile_ahead(std::vector<Prospect> prospects) {
+  prospects_ = std::move(prospects);
   compiles_ahead_ = false;
 }
 
 Report Worker::run(const Trial& trial, Clock::time_point give_up) {
   const std::string request = encode(Request::trial, trial);
-  const auto run_limit = trial.subject.whole_model ? deadlines_.run_whole_model : deadlines_.run;
+  const auto run_limit = trial.subject.end_to_end ? deadlines_.run_end_to_end : deadlines_.run;
   Exchange result;
-  if (keys_ahead_ && !(process_ && compiles_ahead_)) {
-    const Message content = Message::array({*keys_ahead_, suspects_});
+  if (prospects_ && !(process_ && compiles_ahead_)) {
+    const Message content = Message::array({*prospects_, suspects_});
     result = exchange(encode(Request::compile_ahead, content), run_limit, give_up);
     compiles_ahead_ = true;
   }
@@ -36,19 +42,19 @@ Report Worker::run(const Trial& trial, Clock::time_point give_up) {
     if (result.step.stage == Step::Stage::set_up) throw SetUpFailed(ErrorKind::unavailable, result.detail);
     return {result.fault, result.step.entrant, result.detail};
   }
-  auto report = Message::parse(result.reply).get<Report>();
+  auto report = decode<Report>(result.reply);
   if (report.fault == Fault::crashed) process_.reset();
   return report;
 }
 
-std::string Worker::ask(const std::string& request) {
+std::string Worker::reply_to(const std::string& request) {
   const Exchange result = exchange(request, deadlines_.run, Clock::time_point::max());
   if (result.fault != Fault::none) throw SetUpFailed(ErrorKind::unavailable, result.detail);
   return result.reply;
 }
 
 void Worker::start() {
-  process_.emplace([this](Channel& channel) { serve(open_lab_, channel); });
+  process_ = start_worker_();
   compiles_ahead_ = false;
   compiling_.clear();
 }

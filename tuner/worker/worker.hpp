@@ -1,12 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "tuner/measure/lab.hpp"
 #include "tuner/measure/timing.hpp"
-#include "tuner/measure/trial.hpp"
 #include "tuner/worker/process.hpp"
 
 namespace deltatune {
@@ -16,7 +17,7 @@ struct Deadlines {
   Clock::duration set_up = std::chrono::minutes(15);
   Clock::duration compile = std::chrono::minutes(2);
   Clock::duration run = std::chrono::seconds(20);
-  Clock::duration run_whole_model = std::chrono::minutes(10);
+  Clock::duration run_end_to_end = std::chrono::minutes(10);
 };
 
 /// The caller's time ran out, through no fault of any entrant.
@@ -31,17 +32,23 @@ class SetUpFailed : public Error {
   using Error::Error;
 };
 
+/// Starts a process that serves a lab.
+using StartWorker = std::function<std::unique_ptr<Process>()>;
+
+/// For a caller that has never started the driver.
+StartWorker fork_worker(OpenLab open_lab);
+
 /// A lab in a process of its own, which is replaced whenever a candidate takes it down.
 class Worker {
  public:
-  Worker(OpenLab open_lab, Deadlines deadlines, Warn warn)
-      : open_lab_(std::move(open_lab)), deadlines_(deadlines), warn_(std::move(warn)) {}
+  Worker(StartWorker start_worker, Deadlines deadlines, Warn warn)
+      : start_worker_(std::move(start_worker)), deadlines_(deadlines), warn_(std::move(warn)) {}
 
   DeviceInfo info();
-  std::vector<Candidate> candidates(const Key& key);
+  Description ask(const Description& question);
 
-  /// From the next trial on, spare cores compile the default plan and then these operations' candidates.
-  void compile_ahead(std::vector<Key> keys);
+  /// From the next trial on, spare cores compile for these, in order, and for no others.
+  void compile_ahead(std::vector<Prospect> prospects);
 
   /// A crash or a hang is a fault like any other.
   Report run(const Trial& trial, Clock::time_point give_up = Clock::time_point::max());
@@ -56,15 +63,15 @@ class Worker {
   };
 
   Exchange exchange(const std::string& request, Clock::duration run_limit, Clock::time_point give_up);
-  std::string ask(const std::string& request);
+  std::string reply_to(const std::string& request);
   void start();
 
-  OpenLab open_lab_;
+  StartWorker start_worker_;
   Deadlines deadlines_;
   Warn warn_;
-  std::optional<Process> process_;
-  std::optional<std::vector<Key>> keys_ahead_;
-  bool compiles_ahead_ = false;      ///< The present process knows of `keys_ahead_`.
+  std::unique_ptr<Process> process_;
+  std::optional<std::vector<Prospect>> prospects_;
+  bool compiles_ahead_ = false;      ///< The present process knows of `prospects_`.
   std::set<std::string> compiling_;  ///< Ahead of need, right now.
   std::set<std::string> suspects_;   ///< Were being compiled ahead when a process died.
 };

@@ -1,26 +1,12 @@
 #pragma once
 
-#include <cstdint>
-#include <functional>
 #include <memory>
 
 #include "runtime/device/device.hpp"
 #include "runtime/ops/problem.hpp"
+#include "tuner/measure/outcome.hpp"
 
 namespace deltatune {
-
-/// What one run into poisoned buffers gave.
-struct Outcome {
-  double error = 0;  ///< Relative L2 against the CPU reference, the worst of output and state. NaN if any
-                     ///< value is not finite or was not written.
-  double tolerance = 0;
-  std::uint64_t digest = 0;  ///< Of every bit written; equal between runs of a repeatable choice.
-
-  [[nodiscard]] bool correct() const { return error <= tolerance; }
-};
-
-/// Takes one sample each time it is called: milliseconds for one run of the operation.
-using Stopwatch = std::function<double()>;
 
 /// A stopwatch, and how many runs each of its samples is the mean of.
 struct BatchStopwatch {
@@ -33,7 +19,8 @@ class Workload {
  public:
   virtual ~Workload() = default;
 
-  /// Both load the choice's kernels if need be.
+  /// One run into poisoned buffers. Its error is the relative L2 against the CPU reference, the worst of
+  /// output and state. Both load the choice's kernels if need be.
   virtual Outcome check(const Choice& choice) = 0;
 
   /// Several may be alive at once, and none may outlive the workload. Weights are cold in L2.

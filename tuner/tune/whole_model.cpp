@@ -1,4 +1,4 @@
-#include "tuner/measure/whole_model.hpp"
+#include "tuner/tune/whole_model.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -72,7 +72,7 @@ class TimedPass {
   std::unique_ptr<SequenceState> sequence_, context_;
 };
 
-class WholeModel : public Experiment {
+class WholeModel : public ModelExperiment {
  public:
   WholeModel(Device& device, Excerpt timed, Excerpt checked, const Key& size)
       : device_(device),
@@ -87,7 +87,7 @@ class WholeModel : public Experiment {
     room_for_scratch(device_, {second, 2 * static_cast<int>(ids_.size()), second.weights});
   }
 
-  Outcome check(const TunedChoices& entrant) override {
+  Outcome check_choices(const TunedChoices& entrant) override {
     const std::vector<float> logits = logits_of(entrant);
     double difference = 0, norm = 0;
     for (std::size_t i = 0; i < expected_.size(); ++i) {
@@ -98,7 +98,7 @@ class WholeModel : public Experiment {
     return {std::sqrt(difference / norm), logit_tolerance, std::hash<std::string_view>()(bits)};
   }
 
-  Stopwatch stopwatch(const TunedChoices& entrant) override {
+  Stopwatch time_choices(const TunedChoices& entrant) override {
     return [pass = pass_for(entrant)] { return pass->run(); };
   }
 
@@ -150,8 +150,8 @@ std::vector<int> layers_to_time(const ModelShape& shape, int tokens) {
   return all;
 }
 
-std::unique_ptr<Experiment> set_up_whole_model(Device& device, const DeviceWeights& weights,
-                                               const Plan& defaults, const Key& size) {
+std::unique_ptr<ModelExperiment> set_up_whole_model(Device& device, const DeviceWeights& weights,
+                                                    const Plan& defaults, const Key& size) {
   const std::vector<int> layers = layers_to_time(defaults.shape(), size.tokens + size.context);
   const Excerpt timed(weights, defaults, layers);
   const bool is_deep = layers.size() > most_checked_layers;

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "runtime/engine/engine.hpp"
-#include "tuner/measure/lab.hpp"
+#include "tuner/tune/model_lab.hpp"
 
 namespace deltatune {
 
@@ -12,7 +12,7 @@ std::vector<int> layers_to_time(const ModelShape& shape, int tokens);
 
 /// A pass of the size's tokens after its context, timed as an app would see it and checked against the
 /// default plan's logits. It is an error if the card has no room for two engines.
-std::unique_ptr<Experiment> set_up_whole_model(Device& device, const DeviceWeights& weights,
-                                               const Plan& defaults, const Key& size);
+std::unique_ptr<ModelExperiment> set_up_whole_model(Device& device, const DeviceWeights& weights,
+                                                    const Plan& defaults, const Key& size);
 
 }  // namespace deltatune

@@ -1,17 +1,20 @@
-#include "tuner/measure/device_lab.hpp"
+#include "tuner/tune/device_lab.hpp"
 
 #include "runtime/ops/catalog.hpp"
-#include "tuner/measure/whole_model.hpp"
+#include "tuner/tune/whole_model.hpp"
+#include "tuner/workloads/workload.hpp"
 
 namespace deltatune {
 namespace {
 
-class OneOperation : public Experiment {
+class OneOperation : public ModelExperiment {
  public:
   OneOperation(std::unique_ptr<Workload> workload, Key key) : workload_(std::move(workload)), key_(key) {}
 
-  Outcome check(const TunedChoices& entrant) override { return workload_->check(entrant.at(key_)); }
-  Stopwatch stopwatch(const TunedChoices& entrant) override { return workload_->stopwatch(entrant.at(key_)); }
+  Outcome check_choices(const TunedChoices& entrant) override { return workload_->check(entrant.at(key_)); }
+  Stopwatch time_choices(const TunedChoices& entrant) override {
+    return workload_->stopwatch(entrant.at(key_));
+  }
 
  private:
   std::unique_ptr<Workload> workload_;
@@ -44,12 +47,12 @@ std::vector<Candidate> DeviceLab::candidates(const Key& key) {
   return all;
 }
 
-std::vector<KernelSpec> DeviceLab::kernels(const Subject& subject, const TunedChoices& entrant) const {
+std::vector<KernelSpec> DeviceLab::kernels(const ModelSubject& subject, const TunedChoices& entrant) const {
   if (subject.whole_model) return kernels_needed(defaults_.with(entrant));
   return kernels_of(problem_of(subject.key), entrant.at(subject.key));
 }
 
-std::unique_ptr<Experiment> DeviceLab::set_up(const Subject& subject) {
+std::unique_ptr<ModelExperiment> DeviceLab::prepare(const ModelSubject& subject) {
   if (!subject.whole_model) {
     return std::make_unique<OneOperation>(make_workload(*device_, problem_of(subject.key)), subject.key);
   }

@@ -4,12 +4,12 @@
 #include <string>
 
 #include "runtime/engine/engine.hpp"
-#include "tuner/measure/lab.hpp"
+#include "tuner/tune/model_lab.hpp"
 
 namespace deltatune {
 
 /// The catalog's candidates, measured on a device.
-class DeviceLab : public Lab {
+class DeviceLab : public ModelLab {
  public:
   /// `model` is as open_checkpoint takes it. Its weights are read only for passes through the whole model.
   DeviceLab(std::unique_ptr<Device> device, std::string model, const std::vector<std::string>& settings = {});
@@ -18,10 +18,10 @@ class DeviceLab : public Lab {
   [[nodiscard]] std::string disturbance() const override { return device_->disturbance(); }
   [[nodiscard]] bool is_usable() override;
   [[nodiscard]] std::vector<Candidate> candidates(const Key& key) override;
-  [[nodiscard]] std::vector<KernelSpec> kernels(const Subject& subject,
+  [[nodiscard]] std::vector<KernelSpec> kernels(const ModelSubject& subject,
                                                 const TunedChoices& entrant) const override;
   void compile(const KernelSpec& kernel) override { device_->compile(kernel); }
-  [[nodiscard]] std::unique_ptr<Experiment> set_up(const Subject& subject) override;
+  [[nodiscard]] std::unique_ptr<ModelExperiment> prepare(const ModelSubject& subject) override;
 
  private:
   [[nodiscard]] Problem problem_of(const Key& key) const {

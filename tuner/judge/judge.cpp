@@ -1,0 +1,169 @@
+#include "tuner/judge/judge.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "tuner/search/search.hpp"
+
+namespace deltatune {
+namespace {
+
+// Screenings are seconds apart, and the card's clock moves, so the final takes all that come close.
+constexpr double finalist_ratio = 1.15;
+constexpr std::size_t max_challengers = 6;
+constexpr std::size_t max_end_to_end_challengers = 3;
+constexpr double winning_margin = 0.01;
+
+// A family is given up only when it is both far behind and costly to measure.
+constexpr double far_behind = 10;
+constexpr double costly_ms = 2;
+constexpr int tries_before_giving_up = 2;
+
+class Judge {
+ public:
+  Judge(Session& session, const Field& field, const Rules& rules)
+      : session_(session), field_(field), rules_(rules) {}
+
+  std::optional<double> screen(std::size_t candidate) {
+    const Report report = run(Trial::Task::screen, {candidate});
+    Evaluation evaluation{candidate, {}, report.error, report.fault, report.detail};
+    if (report.passed()) sound_[candidate] = median(evaluation.samples = report.samples.at(0));
+    rules_.on_screened(standings_.evaluations.emplace_back(std::move(evaluation)));
+    return report.passed() ? std::optional(sound_.at(candidate)) : std::nullopt;
+  }
+
+  void screen_all() {
+    Search search(field_.space, field_.starts, 0,
+                  rules_.follow_search ? Search::Pace::ahead : Search::Pace::in_step);
+    for (std::size_t offered = 0; standings_.evaluations.size() < rules_.evaluations; ++offered) {
+      const auto candidate = search.next();
+      if (!candidate) break;
+      if (offered >= field_.starts.size() && !sound_.empty() && Clock::now() > rules_.hurry) {
+        standings_.cut_short = true;
+        break;
+      }
+      if (rules_.follow_search) compile_ahead(search);
+      const bool skipped = *candidate != 0 && !sound_.empty() && is_futile(*candidate);
+      search.report(*candidate, skipped ? std::nullopt : screen(*candidate));
+    }
+    for (const auto& [candidate, ms] : sound_) {
+      const std::string family = field_.family(candidate);
+      if (is_hopeless(family, 1)) standings_.hopeless_families.insert(family);
+    }
+  }
+
+  Standings hold_final() {
+    while (!sound_.empty() && !standings_.winner) {
+      const std::vector<std::size_t> finalists = pick_finalists();
+      const Report race = run(Trial::Task::race, finalists);
+      if (race.passed()) crown(finalists, race.samples);
+    }
+    return standings_;
+  }
+
+ private:
+  void compile_ahead(const Search& search) {
+    std::vector<Prospect> prospects;
+    for (const std::size_t candidate :
+         search.upcoming(rules_.evaluations - standings_.evaluations.size() - 1)) {
+      prospects.push_back({field_.subject, field_.entrant(candidate)});
+    }
+    session_.compile_ahead(std::move(prospects));
+  }
+
+  [[nodiscard]] double best_ms() const {
+    double best = 0;
+    for (const auto& [candidate, ms] : sound_) best = best == 0 ? ms : std::min(best, ms);
+    return best;
+  }
+
+  [[nodiscard]] bool is_hopeless(const std::string& family, int tries_needed) const {
+    const double bar = std::max(costly_ms, far_behind * best_ms());
+    int tries = 0;
+    for (const auto& [candidate, ms] : sound_) {
+      if (field_.family(candidate) != family) continue;
+      if (ms < bar) return false;
+      ++tries;
+    }
+    return tries >= tries_needed;
+  }
+
+  [[nodiscard]] bool is_futile(std::size_t candidate) const {
+    return field_.is_barred(candidate) || is_hopeless(field_.family(candidate), tries_before_giving_up);
+  }
+
+  Report run(Trial::Task task, const std::vector<std::size_t>& candidates) {
+    Trial trial{task, field_.subject, {}, best_ms(), rules_.samples};
+    for (const std::size_t candidate : candidates) trial.entrants.push_back(field_.entrant(candidate));
+    Report report = session_.run(trial, field_.filing);
+    if (!report.passed()) reject(candidates.at(report.culprit), report);
+    return report;
+  }
+
+  /// A candidate at fault is out for good.
+  void reject(std::size_t culprit, const Report& report) {
+    sound_.erase(culprit);
+    const auto screened = std::ranges::find(standings_.evaluations, culprit, &Evaluation::candidate);
+    if (screened != standings_.evaluations.end()) {
+      screened->fault = report.fault;
+      screened->detail = report.detail;
+    }
+    session_.tell(fmt::format("{}: rejected {} as {}: {:.400}", field_.label, field_.describe(culprit),
+                              name_of(report.fault), report.detail));
+  }
+
+  [[nodiscard]] std::vector<std::size_t> pick_finalists() const {
+    const double bar = finalist_ratio * best_ms();
+    std::vector<std::size_t> finalists;
+    for (const auto& [candidate, ms] : sound_) {
+      if (candidate != 0 && ms <= bar) finalists.push_back(candidate);
+    }
+    std::ranges::stable_sort(finalists, {}, [&](std::size_t candidate) { return sound_.at(candidate); });
+    finalists.resize(
+        std::min(finalists.size(), field_.subject.end_to_end ? max_end_to_end_challengers : max_challengers));
+    if (sound_.contains(0)) finalists.insert(finalists.begin(), 0);
+    return finalists;
+  }
+
+  /// Crowns nobody if the winner does not repeat.
+  void crown(const std::vector<std::size_t>& finalists, const std::vector<Samples>& samples) {
+    const std::size_t fastest = fastest_of(samples);
+    const bool has_default = finalists[0] == 0;
+    const Matchup to_default = compare_rounds(samples[fastest], samples[0]);
+    const std::size_t place = !has_default || to_default.is_faster(winning_margin) ? fastest : 0;
+    if (rules_.must_repeat && !run(Trial::Task::repeat, {finalists[place]}).passed()) return;
+
+    const double ms = median(samples[place]);
+    if (!has_default) {
+      standings_.winner = {finalists[place], ms, std::nullopt, "default_rejected"};
+    } else if (place == 0) {
+      standings_.winner = {0, ms, ms, fastest == 0 ? "default_fastest" : "within_noise"};
+    } else {
+      standings_.winner = {finalists[place], ms, ms / to_default.ratio, "faster"};
+    }
+  }
+
+  Session& session_;
+  const Field& field_;
+  const Rules& rules_;
+  std::map<std::size_t, double> sound_;  ///< The times of those that were screened and have no fault so far.
+  Standings standings_;
+};
+
+}  // namespace
+
+const Evaluation& Standings::of(std::size_t candidate) const {
+  return *std::ranges::find(evaluations, candidate, &Evaluation::candidate);
+}
+
+Standings judge(Session& session, const Field& field, const Rules& rules) {
+  Judge contest(session, field, rules);
+  contest.screen_all();
+  return contest.hold_final();
+}
+
+std::optional<double> screen_default(Session& session, const Field& field) {
+  return Judge(session, field, {}).screen(0);
+}
+
+}  // namespace deltatune

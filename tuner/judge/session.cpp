@@ -1,0 +1,62 @@
+#include "tuner/judge/session.hpp"
+
+namespace deltatune {
+namespace {
+
+constexpr int max_disturbance_warnings = 3;
+
+}  // namespace
+
+Session::Session(StartWorker start_worker, SessionOptions options)
+    : options_(std::move(options)),
+      worker_(std::move(start_worker), options_.deadlines,
+              [this](const std::string& text) { warn_once(text); }),
+      device_(worker_.info()) {}
+
+void Session::open_journal(const std::filesystem::path& profile) try {
+  const std::string path = profile.string() + ".journal";
+  journal_.emplace(
+      path, [&] { tell("Waiting for another tune of " + profile.string()); }, budget_mark(1));
+  if (journal_->size() > 0) tell(fmt::format("Resuming with {} results in {}", journal_->size(), path));
+} catch (const OutOfTime&) {
+  tell("The budget ended before the other tune did");
+}
+
+Report Session::run(const Trial& trial, const Filing& filing) {
+  if (!journal_) throw OutOfTime();
+  const std::string id = id_of(trial, filing.conditions);
+  const std::size_t timed = trial.task == Trial::Task::repeat ? 0 : trial.entrants.size();
+  const auto known = journal_->find(id);
+  if (known && (known->passed() ? known->samples.size() == timed : known->culprit < trial.entrants.size())) {
+    return *known;
+  }
+  Report report = worker_.run(trial, budget_mark(1));
+  journal_->record(filing.topic, id, report);
+  if (!report.disturbance.empty() && disturbances_++ < max_disturbance_warnings) {
+    warn_once(fmt::format("timings may be off: {}", report.disturbance));
+  }
+  return report;
+}
+
+Clock::time_point Session::budget_mark(double share) const {
+  constexpr double for_ever = 1e9;
+  if (options_.budget_seconds.value_or(for_ever) >= for_ever) return Clock::time_point::max();
+  const auto now = Clock::now();
+  const auto left = std::chrono::duration<double>(*options_.budget_seconds) - (now - start_);
+  return now + std::chrono::duration_cast<Clock::duration>(share * left);
+}
+
+void Session::close_journal(const std::set<std::string>& finished_topics) {
+  if (journal_) journal_->close(finished_topics);
+}
+
+void Session::tell(const std::string& text) const {
+  options_.progress(
+      fmt::format("{:5.1f} s  {}", std::chrono::duration<double>(Clock::now() - start_).count(), text));
+}
+
+void Session::warn_once(const std::string& text) {
+  if (warnings_.insert(text).second) options_.warn(text);
+}
+
+}  // namespace deltatune

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tuner/worker/journal.hpp"
+
+namespace deltatune {
+
+using Progress = std::function<void(const std::string&)>;
+
+struct SessionOptions {
+  std::optional<double> budget_seconds;
+  Deadlines deadlines;
+  Warn warn;
+  Progress progress;
+};
+
+/// Where a trial's report goes in the journal.
+struct Filing {
+  std::string topic;       ///< Reports are dropped by topic, once nothing is left to resume.
+  std::string conditions;  ///< All that a report depends on, besides its trial.
+};
+
+/// The worker, the journal and the budget of one tune.
+class Session {
+ public:
+  Session(StartWorker start_worker, SessionOptions options);
+
+  [[nodiscard]] const DeviceInfo& device() const { return device_; }
+
+  /// Before any trial. Waits for another tune that has the profile's journal.
+  void open_journal(const std::filesystem::path& profile);
+  void close_journal(const std::set<std::string>& finished_topics);
+
+  Description ask(const Description& question) { return worker_.ask(question); }
+  void compile_ahead(std::vector<Prospect> prospects) { worker_.compile_ahead(std::move(prospects)); }
+
+  /// From the journal, or else from the worker. Throws OutOfTime and SetUpFailed.
+  Report run(const Trial& trial, const Filing& filing);
+
+  /// When this share of what is left of the budget will have gone. Without a budget, never.
+  [[nodiscard]] Clock::time_point budget_mark(double share) const;
+
+  void tell(const std::string& text) const;
+  void warn_once(const std::string& text);
+
+ private:
+  SessionOptions options_;
+  Clock::time_point start_ = Clock::now();
+  std::set<std::string> warnings_;
+  Worker worker_;
+  DeviceInfo device_;
+  std::optional<Journal> journal_;  ///< Empty if another tune had it for the whole budget.
+  int disturbances_ = 0;
+};
+
+}  // namespace deltatune

@@ -1,0 +1,56 @@
+#include "tuner/tune/model_lab.hpp"
+
+#include "tuner/worker/wire.hpp"
+
+namespace deltatune {
+
+// A journal's ids are hashes of this text, so a plain key keeps the text that it always had.
+void to_json(Message& json, const Key& key) {
+  json = {{"operation", key.operation}, {"tokens", key.tokens}, {"context", key.context}};
+  if (key.part != Part()) json["task"] = name_of(key.task());
+  if (key.sequences > 1) json["sequences"] = key.sequences;
+}
+
+void from_json(const Message& json, Key& key) {
+  key = {json.at("operation"), json.at("tokens"), json.at("context")};
+  if (json.contains("task")) key.part = parse_task(json.at("task").get<std::string>()).value().part;
+  key.sequences = json.value("sequences", 1);
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Choice, variant, knobs, algorithm)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Candidate, choice, source_hash)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelSubject, key, whole_model)
+
+Subject as_subject(const ModelSubject& subject) { return {Message(subject).dump(), subject.whole_model}; }
+Entrant as_entrant(const TunedChoices& choices) { return Message(choices).dump(); }
+
+Description ask_for_candidates(const Key& key) { return Message(key).dump(); }
+std::vector<Candidate> candidates_in(const Description& answer) {
+  return decode<std::vector<Candidate>>(answer);
+}
+
+Outcome ModelExperiment::check(const Entrant& entrant) {
+  return check_choices(decode<TunedChoices>(entrant));
+}
+Stopwatch ModelExperiment::stopwatch(const Entrant& entrant) {
+  return time_choices(decode<TunedChoices>(entrant));
+}
+
+Description ModelLab::answer(const Description& question) {
+  return Message(candidates(decode<Key>(question))).dump();
+}
+
+std::vector<Compilation> ModelLab::compilations(const Subject& subject, const Entrant& entrant) {
+  std::vector<Compilation> all;
+  for (const KernelSpec& kernel :
+       kernels(decode<ModelSubject>(subject.description), decode<TunedChoices>(entrant))) {
+    all.push_back({kernel.label(), [this, kernel] { compile(kernel); }});
+  }
+  return all;
+}
+
+std::unique_ptr<Experiment> ModelLab::set_up(const Subject& subject) {
+  return prepare(decode<ModelSubject>(subject.description));
+}
+
+}  // namespace deltatune

@@ -1,0 +1,65 @@
+// The model as a client of the tuner: what its subjects and entrants mean, on both sides of the worker.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/ops/plan.hpp"
+#include "tuner/measure/lab.hpp"
+
+namespace deltatune {
+
+struct Candidate {
+  Choice choice;
+  std::string source_hash;
+};
+
+/// One operation, or a pass through the whole model at the key's size.
+struct ModelSubject {
+  Key key;
+  bool whole_model = false;
+
+  static ModelSubject pass(int tokens, int context) { return {{Operation::prefill, tokens, context}, true}; }
+  static ModelSubject of(const Key& key) {
+    return is_schedule(key.operation) ? pass(key.tokens, key.context) : ModelSubject{key};
+  }
+};
+
+Subject as_subject(const ModelSubject& subject);
+Entrant as_entrant(const TunedChoices& choices);
+
+/// What a ModelLab is asked, and what its answer says.
+Description ask_for_candidates(const Key& key);
+std::vector<Candidate> candidates_in(const Description& answer);
+
+/// An entrant is a set of choices, and an operation looks only at its own key.
+class ModelExperiment : public Experiment {
+ public:
+  virtual Outcome check_choices(const TunedChoices& entrant) = 0;
+  virtual Stopwatch time_choices(const TunedChoices& entrant) = 0;
+
+ private:
+  Outcome check(const Entrant& entrant) final;
+  Stopwatch stopwatch(const Entrant& entrant) final;
+};
+
+/// One card and one model.
+class ModelLab : public Lab {
+ public:
+  /// The default first.
+  [[nodiscard]] virtual std::vector<Candidate> candidates(const Key& key) = 0;
+  [[nodiscard]] virtual std::vector<KernelSpec> kernels(const ModelSubject& subject,
+                                                        const TunedChoices& entrant) const = 0;
+
+  /// Safe on any thread, at any time.
+  virtual void compile(const KernelSpec& kernel) = 0;
+  [[nodiscard]] virtual std::unique_ptr<ModelExperiment> prepare(const ModelSubject& subject) = 0;
+
+ private:
+  Description answer(const Description& question) final;
+  std::vector<Compilation> compilations(const Subject& subject, const Entrant& entrant) final;
+  std::unique_ptr<Experiment> set_up(const Subject& subject) final;
+};
+
+}  // namespace deltatune

@@ -1,0 +1,83 @@
+#include "tuner/tune/model_session.hpp"
+
+#include <algorithm>
+
+#include "runtime/profile/store.hpp"
+#include "runtime/support/destination.hpp"
+#include "runtime/support/hash.hpp"
+
+namespace deltatune {
+namespace {
+
+/// A broken file in the user's folder must not keep the tuner from replacing it, nor be lost.
+void set_aside_if_broken(const std::filesystem::path& file, const Warn& warn) {
+  try {
+    if (std::filesystem::is_regular_file(file) && !std::filesystem::is_empty(file)) read_profile(file);
+  } catch (const NewerFormat&) {
+    throw;
+  } catch (const Error& error) {
+    std::filesystem::path spare = file.string() + ".broken";
+    while (std::filesystem::exists(spare)) spare += "~";
+    std::filesystem::rename(file, spare);
+    warn(fmt::format("{}; moved it to {}", error.what(), spare.string()));
+  }
+}
+
+}  // namespace
+
+std::size_t Contest::find(const Choice& choice) const {
+  return std::ranges::find(candidates, choice, &Candidate::choice) - candidates.begin();
+}
+
+ModelSession::ModelSession(const OpenLab& open_lab, const TuneOptions& options)
+    : Session(fork_worker(open_lab), options),
+      shape_(options.shape),
+      profile_path_(options.out.empty() ? user_profile_path(card_of(device())) : options.out) {
+  for (const Dimension& each : speed_dimensions) dimensions_ += fmt::format("{},", options.shape.*each.value);
+  if (options.out.empty()) set_aside_if_broken(profile_path_, options.warn);
+  profile_to_extend(profile_path_, card_of(device()));  // Refuse it before leaving a journal beside it.
+  check_outputs({profile_path_});
+  open_journal(profile_path_);
+}
+
+Contest ModelSession::open_contest(const Key& key) {
+  Contest contest{key, candidates_in(ask(ask_for_candidates(key)))};
+  std::string text = fmt::format("{}\n{}\n{}\n{}\n", label_of(card_of(device())), device().compiler,
+                                 device().cublas, dimensions_);
+  for (const auto& [choice, source_hash] : contest.candidates) {
+    text += fmt::format("{} {} {}\n", describe(choice), choice.algorithm, source_hash);
+  }
+  contest.search_hash = search_hashes_[key] = hash_of(text);
+  return contest;
+}
+
+void ModelSession::compile_contests(const std::map<Key, Contest>& contests, const std::vector<Key>& keys) {
+  std::vector<Prospect> prospects{{as_subject(ModelSubject::pass(1, 0)), as_entrant({})}};
+  for (const Key& key : keys) {
+    const Subject subject = as_subject({key});
+    for (const Candidate& candidate : contests.at(key).candidates) {
+      prospects.push_back({subject, as_entrant({{key, candidate.choice}})});
+    }
+  }
+  compile_ahead(std::move(prospects));
+}
+
+Filing ModelSession::filing_of(const ModelSubject& subject) const {
+  if (!subject.whole_model) return {topic_of(subject.key), search_hashes_.at(subject.key)};
+  std::string conditions = fmt::format("{} {}", shape_.layers.size(), shape_.vocabulary);
+  for (const auto& [key, search_hash] : search_hashes_) conditions += search_hash;
+  return {topic_of(subject.key), conditions};
+}
+
+void ModelSession::close_keys(const std::vector<Key>& finished, const std::vector<Key>& unfinished) {
+  std::set<std::string> topics;
+  for (const Key& key : finished) topics.insert(topic_of(key));
+  for (const Key& key : unfinished) topics.erase(topic_of(key));
+  close_journal(topics);
+}
+
+std::string ModelSession::topic_of(const Key& key) const {
+  return fmt::format("{}/{}+{}", hash_of(dimensions_), key.tokens, key.context);
+}
+
+}  // namespace deltatune
