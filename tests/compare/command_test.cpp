@@ -130,7 +130,8 @@ TEST_F(CompareCommand, PrintsThePromisedKeys) {
   Json report = parse_json(result.out, "the output");
   EXPECT_EQ(report["files"][0]["baseline"], nullptr);
   EXPECT_EQ(report["files"][1], Json::parse(fmt::format(R"({{
-      "file": "{}", "gpu": "Card", "model": null, "baseline": "{}", "regressed": true, "rows": [
+      "file": "{}", "gpu": "Card", "emulated": null, "model": null, "baseline": "{}", "regressed": true,
+      "rows": [
         {{"name": "a", "seconds": 2, "baseline_seconds": 1, "ratio": 2, "verdict": "slower"}},
         {{"name": "b", "seconds": null, "baseline_seconds": 1, "ratio": null, "verdict": null}}]}})",
                                                         sandbox.path("caf\uFFFD.json"), old)));
@@ -192,6 +193,19 @@ TEST_F(CompareCommand, MarksAnEmulatedRunWhereverItIsNamed) {
     EXPECT_TRUE(mentions(report, "Made-up card (emulating sm_70)"));
     EXPECT_TRUE(mentions(report, "not timings of sm_70"));
   }
+}
+
+TEST_F(CompareCommand, NeverHoldsARealRunToAnEmulatedOne) {
+  const std::string real = made_up("real.json", {"a"}, 1, R"("gpu": "Card")"),
+                    emulated = made_up("good/old.json", {"a"}, 9, R"("gpu": "Card", "emulated": "sm_70")");
+  EXPECT_EQ(Json::parse(compare({emulated, "--json"}).out)["files"][0]["emulated"], "sm_70");
+  EXPECT_TRUE(mentions(compare({real, "--baseline", sandbox.path("good")}).out, "No baseline for Card"));
+  for (const auto& [first, second] : {std::pair(real, emulated), std::pair(emulated, real)}) {
+    const ProgramResult result = compare({first, second, "--fail-slower", "5"});
+    EXPECT_EQ(result.exit_code, 2);
+    EXPECT_TRUE(mentions(result.err, "the same --arch"));
+  }
+  EXPECT_EQ(compare({emulated, emulated, "--fail-slower", "5"}).exit_code, 0);
 }
 
 TEST_F(CompareCommand, TextFromTheFilesStaysText) {

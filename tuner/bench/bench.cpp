@@ -89,6 +89,7 @@ void describe_run(const BenchOptions& options, const DeviceInfo& card, const Fou
   benchmark::AddCustomContext("format_version", "1");
   benchmark::AddCustomContext("gpu", card.name);
   benchmark::AddCustomContext("sm", std::to_string(card.sm));
+  if (card.emulated) benchmark::AddCustomContext("emulated", fmt::format("sm_{}", card.target.sm));
   benchmark::AddCustomContext("driver", card.driver);
   benchmark::AddCustomContext("toolkit", card.compiler);
   benchmark::AddCustomContext("cublas", card.cublas);
@@ -141,12 +142,18 @@ void run_benchmarks(const BenchOptions& options, const OpenDevice& open_device, 
   const std::unique_ptr<Device> device = open_device();
   const FoundProfile profile = find_profile(options.profile, device->info(), shape, warn);
   if (const std::string disturbance = device->disturbance(); !disturbance.empty()) warn(disturbance);
+  if (device->info().emulated) {
+    warn(fmt::format("emulating sm_{0}: these times say nothing of a real sm_{0} card",
+                     device->info().target.sm));
+  }
   describe_run(options, device->info(), profile);
 
   const Plan plan(shape, device->info().target, profile.choices, options.settings);
   std::optional<Measurements> measurements(std::in_place, *device, options.model, plan);
-  Jobs jobs(options.model,
-            {.device = options.device, .profile = options.profile, .settings = options.settings});
+  Jobs jobs(options.model, {.device = options.device,
+                            .profile = options.profile,
+                            .settings = options.settings,
+                            .arch = options.arch.value_or(0)});
   RowRunner runner;
   // The card may not hold the model twice. Made anew in its place, Measurements holds nothing and its rows
   // still work.

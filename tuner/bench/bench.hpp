@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,8 @@ struct BenchOptions {
   std::vector<std::string> settings;
   std::string benchmark_out;  ///< Google Benchmark's flag, taken over so that it is written as `out` is.
   std::string benchmark_out_format = "json";
-  int device = 0;  ///< For the jobs, which open it through the public API.
+  int device = 0;  ///< This and `arch` are for the jobs, which open the card through the public API.
+  std::optional<int> arch;
 };
 
 /// Called once the options have been checked.

@@ -18,6 +18,7 @@ void add_bench_command(CLI::App& app, int& /*exit_code*/) {
   add_tokens_option(command, options->lengths);
   add_profile_option(command, options->profile);
   add_set_option(command, options->settings);
+  add_arch_option(command, options->arch);
   command.add_option("--out", options->out, "Also write the results as JSON, for `deltatune compare`")
       ->type_name("FILE");
   command.add_option("--benchmark_out", options->benchmark_out)->envname("BENCHMARK_OUT")->group("");
@@ -30,7 +31,10 @@ void add_bench_command(CLI::App& app, int& /*exit_code*/) {
     options->benchmark_flags = command.remaining();
     check_outputs({options->out, options->benchmark_out}, input_files(options->model, options->profile));
     run_benchmarks(
-        *options, [&] { return open_cuda_device({.index = options->device, .warn = print_warning}); },
+        *options,
+        [&] {
+          return open_cuda_device({.index = options->device, .arch = options->arch, .warn = print_warning});
+        },
         print_warning);
   });
 }

@@ -36,6 +36,15 @@ void check_reports(const CompareRequest& request) {
   check_outputs({request.markdown, request.html}, {request.files.begin(), request.files.end()});
 }
 
+/// Against an emulated baseline a real card's regression would pass.
+void refuse_mixed_gate(const Comparison& comparison) {
+  for (const ComparedFile& file : comparison.files) {
+    if (!file.baseline || file.results.agrees_with(file.baseline->results, "emulated")) continue;
+    throw bad_input("{} cannot be held to {}; measure both with the same --arch, or leave out --fail-slower",
+                    file.title, file.baseline->title);
+  }
+}
+
 /// A gate that judged nothing must not pass. A new card among others need not stop it.
 void refuse_empty_gate(const Comparison& comparison) {
   for (std::size_t index = 0; index < comparison.files.size(); ++index) {
@@ -71,6 +80,7 @@ bool compare(const CompareRequest& request, std::ostream& out) {
   if (!request.markdown.empty()) write_atomically(request.markdown, markdown_report(comparison));
   if (!request.html.empty()) write_atomically(request.html, html_report(comparison));
   if (!request.fail_slower) return true;
+  refuse_mixed_gate(comparison);
   if (comparison.has_regression()) return false;
   refuse_empty_gate(comparison);
   return true;

@@ -31,6 +31,7 @@ Json file_as_json(const Comparison& comparison, std::size_t index) {
   }
   return {{"file", file.results.file},
           {"gpu", fact_or_null("gpu")},
+          {"emulated", fact_or_null("emulated")},
           {"model", fact_or_null("model")},
           {"baseline", file.baseline ? Json(file.baseline->results.file) : Json()},
           {"regressed", comparison.has_regression(index)},
