@@ -145,8 +145,9 @@ class CudaDevice final : public Device {
     context_->call("wait for the GPU", &Driver::cuStreamSynchronize, running_stream("wait"));
   }
 
-  [[nodiscard]] std::string disturbance() const override {
-    return disturbance_at(bus_of(context_->driver(), context_->card()));
+  [[nodiscard]] const Sensors& sensors() override {
+    if (!sensors_) sensors_ = open_sensors(bus_of(context_->driver(), context_->card()));
+    return *sensors_;
   }
 
  private:
@@ -191,6 +192,7 @@ class CudaDevice final : public Device {
   Launcher launcher_;
   Blas blas_;
   Staging staging_;
+  std::unique_ptr<Sensors> sensors_;  ///< Opened when first asked for: an app has no need of NVML.
 };
 
 }  // namespace

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <memory>
 #include <string>
+
+#include "runtime/device/sensors.hpp"
 
 namespace deltatune::cuda {
 
-/// What NVML says may disturb timings on the card at this PCI address, where this process has a context.
-/// Empty if nothing does, or if there is no NVML to ask.
-std::string disturbance_at(const std::string& bus);
+/// NVML's, for the card at this PCI address, where this process has a context. Without NVML they tell
+/// nothing.
+std::unique_ptr<Sensors> open_sensors(const std::string& bus);
 
 }  // namespace deltatune::cuda

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runtime/device/queue.hpp"
+#include "runtime/device/sensors.hpp"
 #include "runtime/device/target.hpp"
 
 namespace deltatune {
@@ -65,8 +66,7 @@ class Device : public Queue {
   virtual void use_stream(void* stream) = 0;
   virtual void synchronize() = 0;
 
-  /// Why timings may be off right now: another process on the card, or throttling. Empty if nothing is known.
-  [[nodiscard]] virtual std::string disturbance() const = 0;
+  [[nodiscard]] virtual const Sensors& sensors() = 0;
 };
 
 }  // namespace deltatune

@@ -18,6 +18,32 @@ Json rounded(std::optional<double> amount) {
 
 Json unless_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+/// Sets the fields, removes those that are null, and leaves the object's other keys alone.
+void overlay(Json& object, const Json& fields) {
+  for (const auto& field : fields.items()) {
+    object[field.key()] = field.value();
+    if (field.value().is_null()) object.erase(field.key());
+  }
+}
+
+Json fields_of(const Load& load, const std::string& prefix = "") {
+  const auto if_known = [](double amount) { return amount > 0 ? rounded(amount) : Json(); };
+  return {{prefix + "megahertz", if_known(load.megahertz)}, {prefix + "watts", if_known(load.watts)}};
+}
+
+Json with_loads(Json fields, const Load& load, const Load& default_load) {
+  fields.update(fields_of(load));
+  fields.update(fields_of(default_load, "default_"));
+  return fields;
+}
+
+Json fields_of(const RunnerUp& runner_up) {
+  Json fields{{"variant", runner_up.choice.variant}, {"knobs", runner_up.choice.knobs}};
+  overlay(fields, {{"algorithm", unless_empty(runner_up.choice.algorithm)}, {"ms", rounded(runner_up.ms)}});
+  overlay(fields, fields_of(runner_up.load));
+  return fields;
+}
+
 Json fields_of(const Key& key, const Entry& entry) {
   return {{"operation", operation_of(key)},
           {"tokens", key.tokens},
@@ -34,17 +60,18 @@ Json fields_of(const Key& key, const Entry& entry) {
           {"candidates", entry.candidates},
           {"measured", entry.measured},
           {"rejected", entry.rejected},
+          {"runner_up", entry.runner_up ? fields_of(*entry.runner_up) : Json()},
           {"source_hash", unless_empty(entry.source_hash)},
           {"search_hash", unless_empty(entry.search_hash)},
           {"release", unless_empty(entry.release)}};
 }
 
-/// Sets the fields, removes those that are null, and leaves the object's other keys alone.
-void overlay(Json& object, const Json& fields) {
-  for (const auto& field : fields.items()) {
-    object[field.key()] = field.value();
-    if (field.value().is_null()) object.erase(field.key());
-  }
+Json fields_of(const PassSize& size, const PassTime& time) {
+  return {{"tokens", size.tokens},
+          {"context", size.context},
+          {"weights", unless_empty(size.weights)},
+          {"ms", rounded(time.ms)},
+          {"default_ms", rounded(time.default_ms)}};
 }
 
 /// Where an entry or a pass belongs in its list. Operations of later releases come last.
@@ -87,6 +114,7 @@ Json& section_for(Json& models, const ModelShape& shape) {
 std::string merge_profile(std::string_view earlier, const Profile& news) {
   Json document = earlier.empty() ? Json::object() : parse_json(earlier, "the profile");
   document["format_version"] = profile_format_version;
+  if (news.objective != Objective::time) document["objective"] = name_of(news.objective);
   overlay(document["device"],
           {{"name", news.card.name},
            {"sm", news.card.sm},
@@ -99,14 +127,10 @@ std::string merge_profile(std::string_view earlier, const Profile& news) {
   document.emplace("models", Json::array());
   for (const ModelProfile& model : news.models) {
     Json& section = section_for(document["models"], model.shape);
-    for (const auto& [key, entry] : model.entries) put_in_order(section["entries"], fields_of(key, entry));
-    for (const auto& [size, time] : model.passes) {
-      put_in_order(section["passes"], {{"tokens", size.tokens},
-                                       {"context", size.context},
-                                       {"weights", unless_empty(size.weights)},
-                                       {"ms", rounded(time.ms)},
-                                       {"default_ms", rounded(time.default_ms)}});
-    }
+    for (const auto& [key, entry] : model.entries)
+      put_in_order(section["entries"], with_loads(fields_of(key, entry), entry.load, entry.default_load));
+    for (const auto& [size, time] : model.passes)
+      put_in_order(section["passes"], with_loads(fields_of(size, time), time.load, time.default_load));
   }
   return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

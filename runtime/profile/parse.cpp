@@ -52,10 +52,8 @@ class Field {
 
   void read(int& count) const { count = integer(0, largest_int); }
 
-  void read(std::optional<double>& amount) const {
-    expect(value_->is_number() && value_->get<double>() >= 0, "a number that is not negative");
-    amount = value_->get<double>();
-  }
+  void read(std::optional<double>& amount) const { amount = checked_amount(); }
+  void read(double& amount) const { amount = checked_amount(); }
 
   void read(bool& flag) const {
     expect(value_->is_boolean(), "true or false");
@@ -84,6 +82,11 @@ class Field {
  private:
   [[nodiscard]] Field child(const Json& value, std::string_view name) const {
     return {value, origin_, fmt::format("{}{}{:.60}", path_, path_.empty() ? "" : ".", name)};
+  }
+
+  [[nodiscard]] double checked_amount() const {
+    expect(value_->is_number() && value_->get<double>() >= 0, "a number that is not negative");
+    return value_->get<double>();
   }
 
   void expect(bool holds, std::string_view wanted) const {
@@ -124,11 +127,38 @@ PassSize read_size(const Field& field) {
   return {field["tokens"].integer(1, largest_size), context ? context->integer(0, largest_size) : 0};
 }
 
+Choice read_choice(const Field& field) {
+  Choice choice;
+  field["variant"].read(choice.variant);
+  field.read_if_present("knobs", choice.knobs);
+  field.read_if_present("algorithm", choice.algorithm);
+  return choice;
+}
+
+Load read_load(const Field& field, const std::string& prefix = "") {
+  Load load;
+  field.read_if_present(prefix + "megahertz", load.megahertz);
+  field.read_if_present(prefix + "watts", load.watts);
+  return load;
+}
+
+RunnerUp read_runner_up(const Field& field) {
+  RunnerUp runner_up{.choice = read_choice(field), .load = read_load(field)};
+  field.read_if_present("ms", runner_up.ms);
+  return runner_up;
+}
+
+Objective read_objective(const Field& field) {
+  std::string name;
+  field.read(name);
+  if (const auto objective = parse_objective(name)) return *objective;
+  throw field.complaint("must be \"time\" or \"energy\"");
+}
+
 Entry read_entry(const Field& field) {
-  Entry entry;
-  field["variant"].read(entry.choice.variant);
-  field.read_if_present("knobs", entry.choice.knobs);
-  field.read_if_present("algorithm", entry.choice.algorithm);
+  Entry entry{
+      .choice = read_choice(field), .load = read_load(field), .default_load = read_load(field, "default_")};
+  if (const auto runner_up = field.find("runner_up")) entry.runner_up = read_runner_up(*runner_up);
   field.read_if_present("cublas", entry.cublas);
   field.read_if_present("ms", entry.ms);
   field.read_if_present("default_ms", entry.default_ms);
@@ -163,12 +193,12 @@ ModelProfile read_model(const Field& field, std::vector<std::string>& unknown_op
   }
   if (const auto passes = field.find("passes")) {
     for (const Field& item : passes->items()) {
-      std::optional<double> ms, default_ms;
-      item["ms"].read(ms);
-      item["default_ms"].read(default_ms);
+      PassTime time{.load = read_load(item), .default_load = read_load(item, "default_")};
+      item["ms"].read(time.ms);
+      item["default_ms"].read(time.default_ms);
       PassSize size = read_size(item);
       item.read_if_present("weights", size.weights);
-      model.passes[size] = {*ms, *default_ms};
+      model.passes[size] = time;
     }
   }
   return model;
@@ -183,6 +213,7 @@ Profile parse_profile(std::string_view text, std::string_view origin) {
   if (version > profile_format_version) throw NewerFormat(origin, version, profile_format_version);
 
   Profile profile{read_card(root["device"])};
+  if (const auto objective = root.find("objective")) profile.objective = read_objective(*objective);
   if (const auto toolchain = root.find("toolchain")) {
     toolchain->read_if_present("driver", profile.toolchain.driver);
     toolchain->read_if_present("compiler", profile.toolchain.compiler);

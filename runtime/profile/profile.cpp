@@ -10,6 +10,15 @@ namespace deltatune {
 
 std::string_view this_release() { return DELTATUNE_VERSION; }
 
+std::string_view name_of(Objective objective) { return objective == Objective::time ? "time" : "energy"; }
+
+std::optional<Objective> parse_objective(std::string_view name) {
+  for (const Objective objective : {Objective::time, Objective::energy}) {
+    if (name == name_of(objective)) return objective;
+  }
+  return std::nullopt;
+}
+
 Card card_of(const DeviceInfo& device) {
   return {device.name, device.sm, device.target.sm, device.emulated, device.target.multiprocessors};
 }

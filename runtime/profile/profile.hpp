@@ -53,6 +53,19 @@ struct Toolchain {
   std::string driver, compiler, cublas;
 };
 
+/// What a tune makes least. A profile holds the choices for one of them.
+enum class Objective { time, energy };
+
+std::string_view name_of(Objective objective);
+std::optional<Objective> parse_objective(std::string_view name);
+
+/// The best of the candidates that were not chosen.
+struct RunnerUp {
+  Choice choice;
+  std::optional<double> ms;
+  Load load;
+};
+
 /// A choice, and how it came to be made. A hand-written entry may have the choice alone.
 struct Entry {
   Choice choice;
@@ -66,6 +79,8 @@ struct Entry {
   int candidates = 0;
   int measured = 0;
   std::map<std::string, int> rejected;  ///< By reason.
+  Load load, default_load;              ///< While `ms` and `default_ms` were taken.
+  std::optional<RunnerUp> runner_up;
 };
 
 struct PassSize {
@@ -79,6 +94,7 @@ struct PassSize {
 struct PassTime {
   double ms = 0;
   double default_ms = 0;
+  Load load, default_load;
 };
 
 /// What a card does best for every model of these dimensions.
@@ -114,6 +130,7 @@ struct Profile {
   Toolchain toolchain;
   std::vector<ModelProfile> models;
   std::vector<std::string> unknown_operations;  ///< Their entries were passed over.
+  Objective objective = Objective::time;
 
   /// Null if there is none for these dimensions.
   [[nodiscard]] const ModelProfile* find(const ModelShape& shape) const;

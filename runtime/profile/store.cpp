@@ -47,12 +47,17 @@ std::string text_if_present(const fs::path& file) {
   return read_text(file, max_profile_bytes);
 }
 
-std::optional<Profile> parse_own(std::string_view text, const fs::path& file, const Card& card) {
+std::optional<Profile> parse_own(std::string_view text, const fs::path& file, const Card& card,
+                                 Objective objective) {
   if (text.empty()) return std::nullopt;
   Profile profile = parse_profile(text, file.string());
   if (!profile.card.is(card)) {
     throw bad_input("{} is the profile of {}, not of {}; name another file", file.string(),
                     label_of(profile.card), label_of(card));
+  }
+  if (profile.objective != objective) {
+    throw bad_input("{} was tuned for {}, not for {}; name another file", file.string(),
+                    name_of(profile.objective), name_of(objective));
   }
   return profile;
 }
@@ -93,9 +98,10 @@ std::vector<StoredProfile> shipped_profiles() {
   return profiles;
 }
 
-fs::path user_profile_path(const Card& card) {
-  const fs::path folder = data_folder();
+fs::path user_profile_path(const Card& card, Objective objective) {
+  fs::path folder = data_folder();
   if (folder.empty()) throw bad_input("there is no folder for profiles; set XDG_DATA_HOME, or give --out");
+  if (objective != Objective::time) folder /= name_of(objective);
   std::string name;
   for (const char letter : card.name + ' ') {
     if (std::isalnum(letter, std::locale::classic())) {
@@ -110,14 +116,14 @@ fs::path user_profile_path(const Card& card) {
   return folder / fmt::format("{}sm{}{}.json", name, card.sm, kernels);
 }
 
-std::optional<Profile> profile_to_extend(const fs::path& file, const Card& card) {
-  return parse_own(text_if_present(file), file, card);
+std::optional<Profile> profile_to_extend(const fs::path& file, const Card& card, Objective objective) {
+  return parse_own(text_if_present(file), file, card, objective);
 }
 
 void save_profile(const fs::path& file, const Profile& news) {
   const FolderLock lock = lock_folder_of(file);
   const std::string earlier = text_if_present(file);
-  parse_own(earlier, file, news.card);
+  parse_own(earlier, file, news.card, news.objective);
   write_atomically(file, merge_profile(earlier, news));
 }
 

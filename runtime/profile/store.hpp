@@ -25,11 +25,14 @@ std::vector<StoredProfile> user_profiles(const Warn& warn);
 /// Those that are built into the library.
 std::vector<StoredProfile> shipped_profiles();
 
-/// Where `tune` keeps this card's profile.
-std::filesystem::path user_profile_path(const Card& card);
+/// Where `tune` keeps this card's profile. One for energy lies in a folder of its own, which lookup passes
+/// over.
+std::filesystem::path user_profile_path(const Card& card, Objective objective = Objective::time);
 
-/// What `file` holds, if anything. Another card's profile is bad input, like any file that is no profile.
-std::optional<Profile> profile_to_extend(const std::filesystem::path& file, const Card& card);
+/// What `file` holds, if anything. Another card's or objective's profile is bad input, like any file that is
+/// no profile.
+std::optional<Profile> profile_to_extend(const std::filesystem::path& file, const Card& card,
+                                         Objective objective = Objective::time);
 
 /// Merges `news` into the file atomically. Processes that do so at once all keep their entries.
 void save_profile(const std::filesystem::path& file, const Profile& news);

@@ -36,7 +36,7 @@ TEST_F(FakeCard, IsDescribed) {
   EXPECT_EQ(device->info().target.multiprocessors, 7);
   EXPECT_EQ(device->info().driver, "13.0");
   EXPECT_EQ(device->info().cublas, "12.9.1");
-  EXPECT_EQ(device->disturbance(), "");
+  EXPECT_EQ(device->sensors().disturbance(), "");
   EXPECT_THAT(failure_of(ErrorKind::unavailable, [&] { reopen({.index = 1}); }),
               HasSubstr("there is no GPU 1"));
 }

@@ -13,8 +13,13 @@ namespace {
 std::string version_one() { return read_file(DELTATUNE_TEST_DATA "/profiles/version-1.json", 1 << 20); }
 
 /// With what came later: types of weights, and sequences.
-std::string with_every_key() {
+std::string quantised() {
   return read_file(DELTATUNE_TEST_DATA "/profiles/version-1-quantised.json", 1 << 20);
+}
+
+/// And the objective, loads and a runner-up.
+std::string with_every_key() {
+  return read_file(DELTATUNE_TEST_DATA "/profiles/version-1-energy.json", 1 << 20);
 }
 
 std::string complaint_about(const Json& document) {
@@ -30,9 +35,16 @@ TEST(ProfileFormat, ReadsVersionOneAndWritesItBackByteForByte) {
   EXPECT_EQ(merge_profile(version_one(), profile), version_one());
 }
 
-TEST(ProfileFormat, KeepsEntriesApartByTheirWeightsAndSequences) {
+TEST(ProfileFormat, KeepsTheObjectiveTheLoadsAndTheRunnerUp) {
   const Profile profile = parse_profile(with_every_key(), "fixture");
+  EXPECT_EQ(profile.objective, Objective::energy);
+  EXPECT_EQ(profile.models.at(0).entries.begin()->second.default_load, (Load{1725, 655}));
   EXPECT_EQ(merge_profile("", profile), with_every_key());
+}
+
+TEST(ProfileFormat, KeepsEntriesApartByTheirWeightsAndSequences) {
+  const Profile profile = parse_profile(quantised(), "fixture");
+  EXPECT_EQ(merge_profile("", profile), quantised());
   const ModelProfile both = parse_profile(merge_profile(version_one(), profile), "both").models.at(0);
   EXPECT_EQ(both.passes.size(), 2);
   EXPECT_TRUE(both.entries.contains({Operation::mlp_down, 128}));
@@ -118,7 +130,8 @@ class ProfileSchema : public testing::Test {
     SCOPED_TRACE(place.to_string());
     const std::string type = rule["type"];
     EXPECT_EQ(document[place].is_number_integer() ? "integer" : document[place].type_name(), type);
-    EXPECT_EQ(accepts(place, "text"), type == "string");
+    EXPECT_EQ(accepts(place, "text"), type == "string" && !rule.contains("enum"));
+    for (const Json& value : rule.value("enum", Json::array())) EXPECT_TRUE(accepts(place, value));
     EXPECT_EQ(accepts(place, 0.5), type == "number");
     for (const auto& [bound, beyond] : {std::pair("minimum", -1), std::pair("maximum", 1)}) {
       if (!rule.contains(bound)) continue;

@@ -146,7 +146,7 @@ class Simulator final : public Device {
 
   void use_stream(void* /*stream*/) override {}
   void synchronize() override {}
-  [[nodiscard]] std::string disturbance() const override { return {}; }
+  [[nodiscard]] const Sensors& sensors() override { return sensors_; }
 
  private:
   void submit(Replay step) { recording_ != nullptr ? recording_->push_back(std::move(step)) : step(); }
@@ -159,6 +159,7 @@ class Simulator final : public Device {
   }
 
   DeviceInfo info_;
+  Sensors sensors_;
   std::shared_ptr<std::atomic<std::size_t>> allocated_ = std::make_shared<std::atomic<std::size_t>>();
   simulator::Processor processor_;
   std::map<KernelSpec, simulator::Entry> entries_;

@@ -44,7 +44,7 @@ class Saboteur : public Device {
   double time(const std::function<void()>& work) override { return real_->time(work); }
   void use_stream(void* stream) override { real_->use_stream(stream); }
   void synchronize() override { real_->synchronize(); }
-  [[nodiscard]] std::string disturbance() const override { return real_->disturbance(); }
+  [[nodiscard]] const Sensors& sensors() override { return real_->sensors(); }
 
  private:
   std::unique_ptr<Device> real_;

@@ -141,7 +141,8 @@ void run_benchmarks(const BenchOptions& options, const OpenDevice& open_device, 
   }
   const std::unique_ptr<Device> device = open_device();
   const FoundProfile profile = find_profile(options.profile, device->info(), shape, warn);
-  if (const std::string disturbance = device->disturbance(); !disturbance.empty()) warn(disturbance);
+  if (const std::string disturbance = device->sensors().disturbance(); !disturbance.empty())
+    warn(disturbance);
   if (device->info().emulated) {
     warn(fmt::format("emulating sm_{0}: these times say nothing of a real sm_{0} card",
                      device->info().target.sm));

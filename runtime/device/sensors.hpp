@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace deltatune {
+
+/// A card's clock and the power that it draws. Each is 0 where it is not known.
+struct Load {
+  double megahertz = 0;
+  double watts = 0;
+
+  bool operator==(const Load&) const = default;
+};
+
+/// What a card tells of itself. Any thread may ask, at any time. By itself this is a card that tells nothing.
+class Sensors {
+ public:
+  virtual ~Sensors() = default;
+
+  /// Why timings may be off right now: another process on the card, or throttling. Empty if nothing is known.
+  [[nodiscard]] virtual std::string disturbance() const { return {}; }
+
+  /// Quick, but the power lags behind the work.
+  [[nodiscard]] virtual Load load() const { return {}; }
+
+  [[nodiscard]] virtual bool has_energy_counter() const { return false; }
+
+  /// The mean power from now on, by the energy counter. It waits for as long as that takes to be exact, which
+  /// is tenths of a second.
+  [[nodiscard]] virtual std::optional<double> meter_watts() const { return std::nullopt; }
+};
+
+}  // namespace deltatune
