@@ -20,7 +20,7 @@ endif()
 
 deltatune_folders(runtime support text chat model sampling reference state device jit cuda ops engine profile scheduler
                   api python)
-deltatune_folders(tuner terminal version workloads search measure worker judge tune bench build compare devices
+deltatune_folders(tuner terminal page version workloads search measure worker judge tune bench build compare devices
                   run cli)
 
 if(DELTATUNE_TESTS)

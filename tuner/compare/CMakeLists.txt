@@ -1,7 +1,3 @@
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.css)
-file(READ page.css style)
-file(CONFIGURE OUTPUT page_style.inc CONTENT "R\"css(@style@)css\"\n" @ONLY)
-
 deltatune_module(
   compare
   SOURCES baselines.cpp
@@ -9,12 +5,10 @@ deltatune_module(
           comparison.cpp
           findings.cpp
           json_report.cpp
-          line_chart.cpp
           page.cpp
           page_sections.cpp
           results.cpp
           text_report.cpp
           verdict.cpp
           wording.cpp
-  USES Boost::headers dt_support dt_terminal)
-target_include_directories(dt_compare PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  USES Boost::headers dt_page dt_support dt_terminal)

@@ -3,34 +3,10 @@
 #include "tuner/compare/page_sections.hpp"
 #include "tuner/compare/reports.hpp"
 #include "tuner/compare/wording.hpp"
+#include "tuner/page/frame.hpp"
 
 namespace deltatune {
 namespace {
-
-constexpr std::string_view page_style =
-#include "page_style.inc"
-    ;
-
-constexpr std::string_view page_frame = R"(<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>deltatune benchmarks</title>
-<style>
-{}</style>
-</head>
-<body>
-<h1>deltatune <span>benchmarks</span></h1>
-{}</body>
-</html>
-)";
-
-std::string page_section(std::string_view title, std::string_view explanation, const std::string& content) {
-  if (content.empty()) return "";
-  return fmt::format("<section><h2>{}</h2><p>{}</p>\n{}</section>\n", title, explanation, content);
-}
 
 std::string peak_prefill(const Results& results) {
   std::string html;
@@ -119,7 +95,7 @@ std::string html_report(const Comparison& comparison) {
                    fmt::format("Medians of the repetitions. Changes are against {}.",
                                comparison.by_card ? "each run's own baseline" : "the first run"),
                    all_times(comparison));
-  return fmt::format(page_frame, page_style, body);
+  return whole_page("benchmarks", body);
 }
 
 }  // namespace deltatune

@@ -7,8 +7,9 @@
 #include <set>
 #include <sstream>
 
-#include "tuner/compare/line_chart.hpp"
 #include "tuner/compare/wording.hpp"
+#include "tuner/page/frame.hpp"
+#include "tuner/page/line_chart.hpp"
 
 namespace deltatune {
 namespace {
@@ -23,20 +24,6 @@ struct Throughput {
 double prompt_rate(int length, const Benchmark& benchmark) { return length / benchmark.time->seconds; }
 double step_rate(int /*length*/, const Benchmark& benchmark) { return 1 / benchmark.time->seconds; }
 double flop_rate(int /*length*/, const Benchmark& benchmark) { return benchmark.teraflops; }
-
-std::string figure(const std::string& caption, const std::string& content) {
-  return content.empty() ? ""
-                         : fmt::format("<figure><figcaption>{}</figcaption>{}</figure>\n", caption, content);
-}
-
-std::string with_legend(const std::string& legend, const std::string& figures) {
-  if (figures.empty()) return "";
-  return fmt::format(R"(<p class="legend">{}</p><div class="figures">{}</div>)", legend, figures);
-}
-
-std::string bar_row(int tokens, const std::string& bars, const std::string& result) {
-  return fmt::format(R"(<div class="bar"><span>{}</span>{}<b>{}</b></div>)", tokens, bars, result);
-}
 
 /// "mlp_up" from that, from "mlp_up:q4_k" or from "mlp_up:q6_k:1024".
 std::string whole_of(const std::string& part) { return part.substr(0, part.find(':')); }
@@ -79,18 +66,13 @@ std::string stacked_bar(int tokens, const std::map<std::size_t, double>& parts,
                           duration_text(seconds),
                           share >= least_labelled_share ? fmt::format("{:.0f}%", share) : "");
   }
-  return bar_row(tokens, fmt::format(R"(<div class="stack">{}</div>)", pieces), duration_text(total));
+  return bar_row(std::to_string(tokens), fmt::format(R"(<div class="stack">{}</div>)", pieces),
+                 duration_text(total));
 }
 
-std::string paired_bars(const TuningGain& gain) {
+std::string gain_row(const TuningGain& gain) {
   const double longer = std::max(gain.default_seconds, gain.tuned_seconds);
-  const auto bar = [&](std::string_view kind, double seconds) {
-    return fmt::format(R"(<div><i class="{}" style="width:{:.1f}%"></i>{}</div>)", kind,
-                       80 * seconds / longer, duration_text(seconds));
-  };
-  return bar_row(gain.tokens,
-                 fmt::format(R"(<div class="pair">{}{}</div>)", bar("default", gain.default_seconds),
-                             bar("tuned", gain.tuned_seconds)),
+  return bar_row(std::to_string(gain.tokens), paired_bars(gain.default_seconds, gain.tuned_seconds, longer),
                  fmt::format("{:.2f}×", gain.default_seconds / gain.tuned_seconds));
 }
 
@@ -187,7 +169,7 @@ std::string tuning_charts(const Comparison& comparison) {
   std::string figures;
   for (std::size_t file = 0; file < comparison.files.size(); ++file) {
     std::string bars;
-    for (const TuningGain& gain : tuning_gains(comparison.files[file].results)) bars += paired_bars(gain);
+    for (const TuningGain& gain : tuning_gains(comparison.files[file].results)) bars += gain_row(gain);
     if (bars.empty()) continue;
     figures += figure(coloured_title(comparison, file),
                       fmt::format(R"(<div class="{}">{}</div>)", colour_of(comparison, file), bars));

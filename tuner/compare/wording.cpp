@@ -5,36 +5,8 @@
 #include <cctype>
 #include <cmath>
 
-#include "tuner/terminal/table.hpp"
-
 namespace deltatune {
 namespace {
-
-/// Three significant digits, in the largest of `units`, each a thousand of the one before, that leaves 1 or
-/// more.
-std::string scaled(double value, const std::array<std::string_view, 4>& units) {
-  std::size_t unit = 0;
-  for (; unit + 1 < units.size() && value >= 999.5; ++unit) value /= 1000;
-  const int decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-  return fmt::format("{:.{}f}{}", value, decimals, units.at(unit));
-}
-
-std::string_view entity_of(char character) {
-  switch (character) {
-    case '&':
-      return "&amp;";
-    case '<':
-      return "&lt;";
-    case '>':
-      return "&gt;";
-    case '"':
-      return "&quot;";
-    case '\'':
-      return "&#39;";
-    default:
-      return {};
-  }
-}
 
 /// Whether Markdown could take the character as markup, a formula, an emoji or the start of a link.
 bool is_markup(std::string_view text, std::size_t at) {
@@ -64,10 +36,6 @@ std::string emulation_mark(const Results& results) {
   return emulated.empty() ? "" : fmt::format(" (emulating {})", generation(emulated));
 }
 
-std::string duration_text(double seconds) { return scaled(seconds * 1e9, {" ns", " us", " ms", " s"}); }
-
-std::string quantity_text(double value) { return scaled(value, {"", "k", "M", "G"}); }
-
 std::string ratio_text(const Change& change) {
   if (change.verdict == Verdict::failed) return "";
   const double ratio = change.ratio;
@@ -80,15 +48,6 @@ std::string cell_text(const ComparedCell& cell) {
   if (!cell.benchmark) return "missing";
   if (cell.benchmark->failed) return "error";
   return cell.benchmark->time ? duration_text(cell.benchmark->time->seconds) : "skipped";
-}
-
-std::string escape_html(std::string_view text) {
-  std::string escaped;
-  for (const char& character : printable(text)) {
-    const std::string_view entity = entity_of(character);
-    escaped += entity.empty() ? std::string_view(&character, 1) : entity;
-  }
-  return escaped;
 }
 
 std::string escape_markdown(std::string_view text) {

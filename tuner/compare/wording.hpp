@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "tuner/compare/comparison.hpp"
+#include "tuner/page/phrases.hpp"
 
 namespace deltatune {
 
@@ -26,17 +27,11 @@ std::string generation(const std::string& sm);
 /// " (emulating sm_70)", or nothing. It follows every name of such a run.
 std::string emulation_mark(const Results& results);
 
-std::string duration_text(double seconds);  ///< "7.29 ms"
-std::string quantity_text(double value);    ///< "281k"
-
 /// "+4.2%", or from twice on "3.10x". Nothing for a row that failed.
 std::string ratio_text(const Change& change);
 
 /// The time, or why there is none.
 std::string cell_text(const ComparedCell& cell);
-
-/// For an element's content or a quoted attribute.
-std::string escape_html(std::string_view text);
 
 /// For a table's cell or the middle of a sentence.
 std::string escape_markdown(std::string_view text);

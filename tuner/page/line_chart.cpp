@@ -1,4 +1,4 @@
-#include "tuner/compare/line_chart.hpp"
+#include "tuner/page/line_chart.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "tuner/compare/wording.hpp"
+#include "tuner/page/phrases.hpp"
 
 namespace deltatune {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 constexpr int chart_width = 520, chart_height = 250;
 constexpr double plot_left = 46, plot_right = 512, plot_top = 12, plot_bottom = 222;
 constexpr double plot_inset = 26;     // Keeps the outermost points and their labels off the edges.
-constexpr double label_spacing = 44;  // The least between two labels of the lengths.
+constexpr double label_spacing = 44;  // The least between two labels of the horizontal axis.
 
 /// 1, 2 or 5 times a power of ten, such that at most five of them reach `largest`.
 double round_step(double largest) {
@@ -31,14 +31,16 @@ std::string tick_text(double value) {
 }
 
 struct Axes {
-  std::set<int> lengths;
+  Along along;
+  std::set<int> places;
   double step = 0;
   int steps = 0;
 
-  [[nodiscard]] double x(int length) const {
-    const double first = *lengths.begin(), last = *lengths.rbegin();
-    const double along = first == last ? 0.5 : std::log(length / first) / std::log(last / first);
-    return std::lerp(plot_left + plot_inset, plot_right - plot_inset, along);
+  [[nodiscard]] double x(int place) const {
+    const auto scaled = [&](double value) { return along == Along::lengths ? std::log(value) : value; };
+    const double first = scaled(*places.begin()), last = scaled(*places.rbegin());
+    const double share = places.size() == 1 ? 0.5 : (scaled(place) - first) / (last - first);
+    return std::lerp(plot_left + plot_inset, plot_right - plot_inset, share);
   }
   [[nodiscard]] double y(double value) const {
     return std::lerp(plot_bottom, plot_top, value / (step * steps));
@@ -54,45 +56,45 @@ std::string draw_axes(const Axes& axes) {
                        tick_text(i * axes.step));
   }
   double free_from = 0;
-  for (const int length : axes.lengths) {
-    const double x = axes.x(length);
+  for (const int place : axes.places) {
+    const double x = axes.x(place);
     if (x < free_from) continue;
     free_from = x + label_spacing;
-    svg += fmt::format(R"(<text class="x" x="{:.1f}" y="{}">{}</text>)", x, plot_bottom + 20, length);
+    svg += fmt::format(R"(<text class="x" x="{:.1f}" y="{}">{}</text>)", x, plot_bottom + 20, place);
   }
   return svg;
 }
 
 std::string draw_line(const Axes& axes, const ChartLine& line, const std::string& unit) {
   std::string path, dots;
-  for (const auto& [length, value] : line.points) {
-    path += fmt::format("{:.1f},{:.1f} ", axes.x(length), axes.y(value));
+  for (const auto& [place, value] : line.points) {
+    path += fmt::format("{:.1f},{:.1f} ", axes.x(place), axes.y(value));
+    const std::string& name = line.names.contains(place) ? line.names.at(place) : line.title;
     dots += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="4"><title>{}: {} {} at {}</title></circle>)",
-                        axes.x(length), axes.y(value), escape_html(line.title), quantity_text(value), unit,
-                        length);
+                        axes.x(place), axes.y(value), escape_html(name), quantity_text(value), unit, place);
   }
   return fmt::format(R"(<g class="{}"><polyline points="{}"/>{}</g>)", line.css_class, path, dots);
 }
 
 }  // namespace
 
-std::string line_chart(const std::vector<ChartLine>& lines, const std::string& unit) {
-  Axes axes;
+std::string line_chart(const std::vector<ChartLine>& lines, const std::string& unit, Along along) {
+  Axes axes{along};
   double largest = 0;
   for (const ChartLine& line : lines) {
-    for (const auto& [length, value] : line.points) {
-      axes.lengths.insert(length);
+    for (const auto& [place, value] : line.points) {
+      axes.places.insert(place);
       largest = std::max(largest, value);
     }
   }
-  if (axes.lengths.empty()) return "";
+  if (axes.places.empty()) return "";
   axes.step = round_step(largest);
   axes.steps = static_cast<int>(std::ceil(largest / axes.step));
 
   std::string svg = draw_axes(axes);
   for (const ChartLine& line : lines) svg += draw_line(axes, line, unit);
-  return fmt::format(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="{} against length">{}</svg>)",
-                     chart_width, chart_height, unit, svg);
+  return fmt::format(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="{} against {}">{}</svg>)",
+                     chart_width, chart_height, unit, along == Along::lengths ? "length" : "candidates", svg);
 }
 
 }  // namespace deltatune
