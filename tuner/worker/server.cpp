@@ -21,6 +21,8 @@ class Server {
     switch (request) {
       case Request::info:
         return lab_->info();
+      case Request::has_energy_counter:
+        return lab_->sensors().has_energy_counter();
       case Request::question:
         return lab_->answer(content.get<Description>());
       case Request::compile_ahead:

@@ -13,6 +13,10 @@ StartWorker fork_worker(OpenLab open_lab) {
 
 DeviceInfo Worker::info() { return decode<DeviceInfo>(reply_to(encode(Request::info, nullptr))); }
 
+bool Worker::has_energy_counter() {
+  return decode<bool>(reply_to(encode(Request::has_energy_counter, nullptr)));
+}
+
 Description Worker::ask(const Description& question) {
   return decode<Description>(reply_to(encode(Request::question, question)));
 }

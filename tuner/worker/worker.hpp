@@ -45,6 +45,7 @@ class Worker {
       : start_worker_(std::move(start_worker)), deadlines_(deadlines), warn_(std::move(warn)) {}
 
   DeviceInfo info();
+  bool has_energy_counter();
   Description ask(const Description& question);
 
   /// From the next trial on, spare cores compile for these, in order, and for no others.
