@@ -1,6 +1,7 @@
 #include "tests/tune/fake_lab.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <fstream>
 #include <limits>
@@ -17,12 +18,16 @@ void hang() { std::this_thread::sleep_for(std::chrono::hours(1)); }
 // Sanitizers would fill the output with reports of any other signal.
 void crash() { std::raise(SIGKILL); }
 
-class FakeLab : public ModelLab {
+class FakeLab : public ModelLab, Sensors {
  public:
   explicit FakeLab(const Script& script) : script_(script) {}
 
   [[nodiscard]] DeviceInfo info() const override { return script_.device; }
   [[nodiscard]] std::string disturbance() const override { return script_.disturbance; }
+  [[nodiscard]] const Sensors& sensors() override { return *this; }
+  [[nodiscard]] Load load() const override { return {1500, watts_}; }
+  [[nodiscard]] bool has_energy_counter() const override { return script_.has_energy_counter; }
+  [[nodiscard]] std::optional<double> meter_watts() const override { return watts_.load(); }
   bool is_usable() override { return !poisoned_; }
 
   std::vector<Candidate> candidates(const Key& key) override {
@@ -69,6 +74,7 @@ class FakeLab : public ModelLab {
       std::ofstream(lab.script_.log, std::ios::app) << label_of(key) + ' ' + describe(entrant.at(key)) + '\n';
       return [this, plant = lab.plant_of(key, entrant), samples = 0]() mutable {
         if (plant.vice == Vice::crashes_when_timed_long && ++samples > 8) crash();
+        lab.watts_ = plant.watts;
         return lab.noisy(plant.ms);
       };
     }
@@ -86,10 +92,12 @@ class FakeLab : public ModelLab {
       for (const auto& [operation, all] : lab.script_.plants) {
         Key key{operation, size.tokens, size.context};
         for (const auto& [other, choice] : entrant) {
-          if (is_schedule(operation) && other.operation == operation) key = other;  // It serves every length.
+          const bool serves = is_schedule(operation) || (other.tokens == size.tokens && other.context == 0);
+          if (other.operation == operation && serves) key = other;
         }
         used.push_back(lab.plant_of(key, entrant));
         if (used.back().vice == Vice::slow_at_128 && size.tokens == 128) used.back().ms *= 10;
+        if (used.back().vice == Vice::slow_after_a_context && size.context > 0) used.back().ms *= 10;
       }
       return used;
     }
@@ -101,13 +109,24 @@ class FakeLab : public ModelLab {
     }
 
     Stopwatch time_choices(const TunedChoices& entrant) override {
-      double ms = 0;
-      for (const Plant& plant : plants(entrant)) ms += plant.ms_in_model > 0 ? plant.ms_in_model : plant.ms;
-      return [this, ms] { return lab.noisy(ms); };
+      return [this, entrant, used = plants(entrant)] {
+        passes_in_a_row = std::exchange(latest, entrant) == entrant ? passes_in_a_row + 1 : 1;
+        double ms = 0, millijoules = 0;
+        for (const Plant& plant : used) {
+          const bool sags = plant.vice == Vice::slow_when_sustained && passes_in_a_row > 2;
+          const double own = (plant.ms_in_model > 0 ? plant.ms_in_model : plant.ms) * (sags ? 2 : 1);
+          ms += own;
+          millijoules += own * plant.watts;
+        }
+        lab.watts_ = millijoules / ms;
+        return lab.noisy(ms);
+      };
     }
 
     FakeLab& lab;
     Key size;
+    TunedChoices latest;
+    int passes_in_a_row = 0;
   };
 
   [[nodiscard]] const Plant& plant_of(const Key& key, const TunedChoices& entrant) const {
@@ -137,6 +156,7 @@ class FakeLab : public ModelLab {
   std::mt19937 random_;
   bool poisoned_ = false;
   int racy_runs_ = 0;
+  std::atomic<double> watts_ = 0;  ///< Of what ran last.
 };
 
 }  // namespace

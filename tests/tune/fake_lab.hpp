@@ -28,6 +28,8 @@ enum class Vice {
   hangs_in_model,
   dawdles,
   slow_at_128,
+  slow_after_a_context,
+  slow_when_sustained,  ///< In the whole model, from its third pass in a row on.
 };
 
 /// A candidate that does as it is told.
@@ -38,6 +40,7 @@ struct Plant {
   double ms_in_model = 0;  ///< 0: the same as alone.
   Knobs knobs;
   std::string source_hash = "first";
+  double watts = 100;
 };
 
 /// A card and a catalog, made up.
@@ -46,6 +49,7 @@ struct Script {
   DeviceInfo device{.name = "Fake Card", .sm = 80, .target = {80, 163 << 10, 108}, .cublas = "13.0"};
   std::string disturbance;
   double noise = 0;  ///< Samples are up to this share too slow.
+  bool has_energy_counter = true;
   bool model_fits = true;
   std::chrono::milliseconds time_to_check{0};
   std::filesystem::path log;  ///< Gets "KEY CHOICE" whenever a candidate is made ready for timing alone.

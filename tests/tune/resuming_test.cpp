@@ -25,6 +25,36 @@ TEST_F(Tuning, MeasuresAgainOnlyWhereAKernelChanged) {
   EXPECT_EQ(saved().entries.at(mlp_up_key).choice.variant, "quick");
 }
 
+TEST_F(Tuning, MeasuresOnlyWhatIsNamedAndAgainIfAsked) {
+  options.keys = {deltanet_key, mlp_up_key};
+  options.only = {"mlp_up"};
+  EXPECT_EQ(run().measured, 1);
+  EXPECT_EQ(timings_of("deltanet"), 0);
+  options.only = {"deltanet"};
+  run();
+
+  script.plants[Operation::deltanet][1].ms = 0.5;
+  EXPECT_EQ(run().up_to_date, 1);
+  sandbox.write("log", "");
+  options.again = true;
+  EXPECT_EQ(tuned().ms, 0.5);
+  EXPECT_EQ(timings_of("mlp_up"), 0);
+  EXPECT_EQ(saved().passes.at({128, 0}).ms, 2.0) << "the model runs with the other winner";
+  EXPECT_FALSE(has_journal());
+}
+
+TEST_F(Tuning, OneOperationLeavesAStoppedTunesJournal) {
+  sandbox.write("profile.json.journal",
+                read_file(DELTATUNE_TEST_DATA "/journals/version-1-stopped.journal", 1 << 20));
+  options.keys = {deltanet_key, mlp_up_key};
+  options.only = {"mlp_up"};
+  run();
+  options.only.clear();
+  EXPECT_EQ(run().measured, 1);
+  EXPECT_EQ(timings_of("deltanet"), 0);
+  EXPECT_FALSE(has_journal());
+}
+
 TEST_F(Tuning, KeepsOtherLengthsAndOtherModels) {
   run();
   options.keys = {{Operation::deltanet, 512}};
@@ -118,6 +148,9 @@ TEST(TuneCommand, SaysWhatIsWrongWithItsArgumentsOrTheMachine) {
       {"--budget", "0", ErrorKind::bad_input, "--budget 0"},
       {"--budget", "nan", ErrorKind::bad_input, "--budget nan"},
       {"--tokens", "300000", ErrorKind::bad_input, "262144"},
+      {"--only", "mlp_sideways", ErrorKind::bad_input, "deltanet:x64"},
+      {"--objective", "speed", ErrorKind::bad_input, "time or energy"},
+      {"--log", "/", ErrorKind::bad_input, "folder"},
       {"--model", "3B", ErrorKind::bad_input, "3B"},
       {"--device", "0", ErrorKind::unavailable, "GPU"},
       {"--device", "all", ErrorKind::unavailable, "GPU"}};

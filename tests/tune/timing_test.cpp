@@ -4,6 +4,8 @@
 
 #include <random>
 
+#include "tuner/measure/blocks.hpp"
+
 namespace deltatune {
 namespace {
 
@@ -50,6 +52,18 @@ TEST(Timing, InterleavingSeesThroughASaggingClock) {
   EXPECT_EQ(fastest_of(samples), 2);
   EXPECT_NEAR(compare_rounds(samples[2], samples[0]).ratio, 0.98, 0.005);
   EXPECT_LT(samples[1].size(), samples[0].size());
+}
+
+TEST(Timing, BlocksSeeTheClockThatEachEntrantSettlesAt) {
+  // The clock follows the power of the last few runs.
+  double slowdown = 1;
+  const auto taking = [&](double ms, double settled) {
+    return [&slowdown, ms, settled] { return ms * (slowdown = std::lerp(slowdown, settled, 0.1)); };
+  };
+  const std::vector<Stopwatch> lean_and_hungry{taking(1, 1), taking(0.98, 1.05)};
+  EXPECT_EQ(fastest_of(time_interleaved(lean_and_hungry)), 1);
+  const std::vector<Blocks> blocks = time_sustained(lean_and_hungry, Sensors());
+  EXPECT_NEAR(compare_rounds(blocks[1].ms, blocks[0].ms).ratio, 0.98 * 1.05, 0.002);
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include <iostream>
 #include <memory>
 
+#include "runtime/support/destination.hpp"
 #include "tuner/cli/commands.hpp"
+#include "tuner/cli/inputs.hpp"
 #include "tuner/cli/options.hpp"
 #include "tuner/tune/commands.hpp"
 
@@ -21,7 +23,26 @@ void add_tune_command(CLI::App& app, int& /*exit_code*/) {
   add_arch_option(command, arguments->arch);
   add_set_option(command, arguments->settings)
       ->description("activation_bits=8 lets integer products compete, and 16 does not");
-  command.callback([arguments] { tune_cards(*arguments, std::cout, std::cerr, print_warning); });
+  command.add_option("--only", arguments->only, "Tune only this operation; may be repeated")
+      ->type_name("OPERATION")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_flag("--again", arguments->again, "Measure entries that are up to date too");
+  const auto read_objective = [arguments](const std::string& text) {
+    const auto objective = parse_objective(CLI::detail::to_lower(text));
+    if (!objective) throw bad_input("--objective {}: give time or energy", text);
+    arguments->objective = *objective;
+  };
+  command.add_option_function<std::string>("--objective", read_objective, "What to make least")
+      ->type_name("time|energy")
+      ->default_str("time");
+  command.add_option("--log", arguments->log, "Keep every candidate's result here, as T4 JSON")
+      ->type_name("FILE");
+  command.add_option("--html", arguments->html, "Draw each search on this page")->type_name("FILE");
+  command.callback([arguments] {
+    check_outputs({arguments->log, arguments->html}, input_files(arguments->model, arguments->out));
+    tune_cards(*arguments, std::cout, std::cerr, print_warning);
+  });
 }
 
 }  // namespace deltatune

@@ -9,9 +9,14 @@ namespace deltatune {
 namespace {
 
 // Screenings are seconds apart, and the card's clock moves, so the final takes all that come close.
-constexpr double finalist_ratio = 1.15;
-constexpr std::size_t max_challengers = 6;
-constexpr std::size_t max_end_to_end_challengers = 3;
+struct Final {
+  double slowest;  ///< Times the best screening.
+  std::size_t challengers;
+};
+constexpr Final usual_final{1.15, 6};
+constexpr Final energy_final{1.3, 6};  // A slower candidate can make up for it in power.
+constexpr Final end_to_end_final{1.05, 2};
+
 constexpr double winning_margin = 0.01;
 
 // A family is given up only when it is both far behind and costly to measure.
@@ -52,12 +57,20 @@ class Judge {
     }
   }
 
-  Standings hold_final() {
+  void hold_final() {
     while (!sound_.empty() && !standings_.winner) {
       const std::vector<std::size_t> finalists = pick_finalists();
-      const Report race = run(Trial::Task::race, finalists);
-      if (race.passed()) crown(finalists, race.samples);
+      const Report race = run(session_.race_task(rules_.sustained), finalists);
+      if (race.passed()) crown(finalists, race);
     }
+  }
+
+  Standings conclude(bool interrupted) {
+    standings_.cut_short = standings_.cut_short || interrupted;
+    SearchRecord record{field_.label, field_.space.size(), standings_};
+    for (const Evaluation& each : standings_.evaluations)
+      record.identities.push_back({field_.describe(each.candidate), field_.knobs(each.candidate)});
+    if (!record.identities.empty()) session_.keep_evidence(std::move(record));
     return standings_;
   }
 
@@ -113,34 +126,58 @@ class Judge {
   }
 
   [[nodiscard]] std::vector<std::size_t> pick_finalists() const {
-    const double bar = finalist_ratio * best_ms();
+    const Final& kind = field_.subject.end_to_end                   ? end_to_end_final
+                        : session_.objective() == Objective::energy ? energy_final
+                                                                    : usual_final;
+    const double bar = kind.slowest * best_ms();
     std::vector<std::size_t> finalists;
     for (const auto& [candidate, ms] : sound_) {
       if (candidate != 0 && ms <= bar) finalists.push_back(candidate);
     }
     std::ranges::stable_sort(finalists, {}, [&](std::size_t candidate) { return sound_.at(candidate); });
-    finalists.resize(
-        std::min(finalists.size(), field_.subject.end_to_end ? max_end_to_end_challengers : max_challengers));
+    finalists.resize(std::min(finalists.size(), kind.challengers));
     if (sound_.contains(0)) finalists.insert(finalists.begin(), 0);
     return finalists;
   }
 
   /// Crowns nobody if the winner does not repeat.
-  void crown(const std::vector<std::size_t>& finalists, const std::vector<Samples>& samples) {
-    const std::size_t fastest = fastest_of(samples);
+  void crown(const std::vector<std::size_t>& finalists, const Report& race) {
+    const std::vector<Samples>& costs = race.costs();
+    const std::size_t best = fastest_of(costs);
     const bool has_default = finalists[0] == 0;
-    const Matchup to_default = compare_rounds(samples[fastest], samples[0]);
-    const std::size_t place = !has_default || to_default.is_faster(winning_margin) ? fastest : 0;
+    const std::size_t place =
+        !has_default || compare_rounds(costs[best], costs[0]).is_faster(winning_margin) ? best : 0;
     if (rules_.must_repeat && !run(Trial::Task::repeat, {finalists[place]}).passed()) return;
 
-    const double ms = median(samples[place]);
-    if (!has_default) {
-      standings_.winner = {finalists[place], ms, std::nullopt, "default_rejected"};
-    } else if (place == 0) {
-      standings_.winner = {0, ms, ms, fastest == 0 ? "default_fastest" : "within_noise"};
-    } else {
-      standings_.winner = {finalists[place], ms, ms / to_default.ratio, "faster"};
+    // Some left the race early, so each time is taken from its ratio to the winner's in the same rounds.
+    std::vector<Placing>& placings = standings_.finalists;
+    for (std::size_t each = 0; each < finalists.size(); ++each) {
+      const double ms =
+          median(race.samples[place]) / compare_rounds(race.samples[place], race.samples[each]).ratio;
+      placings.push_back(
+          {finalists[each], ms, race.load_of(each), compare_rounds(costs[each], costs[best]).ratio});
     }
+    Winner winner{finalists[place], placings[place].ms, std::nullopt, "default_rejected",
+                  placings[place].load};
+    if (has_default) {
+      winner.default_ms = placings[0].ms;
+      winner.default_load = placings[0].load;
+      winner.decision = place != 0 ? "faster" : best == 0 ? "default_fastest" : "within_noise";
+    }
+    std::ranges::stable_sort(placings, {}, &Placing::cost);
+    standings_.runner_up = runner_up_to(winner.candidate);
+    standings_.winner = winner;
+  }
+
+  [[nodiscard]] std::optional<Placing> runner_up_to(std::size_t winner) const {
+    for (const Placing& finalist : standings_.finalists) {
+      if (finalist.candidate != winner) return finalist;
+    }
+    std::optional<Placing> best;
+    for (const auto& [candidate, ms] : sound_) {
+      if (candidate != winner && (!best || ms < best->ms)) best = {candidate, ms, {}, ms / best_ms()};
+    }
+    return best;
   }
 
   Session& session_;
@@ -152,14 +189,16 @@ class Judge {
 
 }  // namespace
 
-const Evaluation& Standings::of(std::size_t candidate) const {
-  return *std::ranges::find(evaluations, candidate, &Evaluation::candidate);
-}
-
 Standings judge(Session& session, const Field& field, const Rules& rules) {
   Judge contest(session, field, rules);
-  contest.screen_all();
-  return contest.hold_final();
+  try {
+    contest.screen_all();
+    contest.hold_final();
+  } catch (const OutOfTime&) {
+    contest.conclude(true);
+    throw;
+  }
+  return contest.conclude(false);
 }
 
 std::optional<double> screen_default(Session& session, const Field& field) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tuner/judge/evidence.hpp"
 #include "tuner/worker/journal.hpp"
 
 namespace deltatune {
@@ -18,6 +19,8 @@ struct SessionOptions {
   Deadlines deadlines;
   Warn warn;
   Progress progress;
+  Objective objective = Objective::time;
+  std::filesystem::path log, html;  ///< Where the evidence goes. Empty: nowhere.
 };
 
 /// Where a trial's report goes in the journal.
@@ -29,9 +32,15 @@ struct Filing {
 /// The worker, the journal and the budget of one tune.
 class Session {
  public:
+  /// The energy objective is an error on a card that has no counter for it.
   Session(StartWorker start_worker, SessionOptions options);
 
   [[nodiscard]] const DeviceInfo& device() const { return device_; }
+  [[nodiscard]] Objective objective() const { return options_.objective; }
+
+  /// The trial that ranks entrants by the objective. `sustained` is for work that takes a card to its power
+  /// limit.
+  [[nodiscard]] Trial::Task race_task(bool sustained) const;
 
   /// Before any trial. Waits for another tune that has the profile's journal.
   void open_journal(const std::filesystem::path& profile);
@@ -46,6 +55,15 @@ class Session {
   /// When this share of what is left of the budget will have gone. Without a budget, never.
   [[nodiscard]] Clock::time_point budget_mark(double share) const;
 
+  /// Takes the place of an earlier search with its label.
+  void keep_evidence(SearchRecord search);
+
+  /// Tells what became of a search's winner, and adds that to the evidence.
+  void tell_sequel(const std::string& label, const std::string& text);
+
+  /// If nothing was searched, it says so and leaves the files alone.
+  void write_evidence();
+
   void tell(const std::string& text) const;
   void warn_once(const std::string& text);
 
@@ -57,6 +75,7 @@ class Session {
   DeviceInfo device_;
   std::optional<Journal> journal_;  ///< Empty if another tune had it for the whole budget.
   int disturbances_ = 0;
+  Evidence evidence_;
 };
 
 }  // namespace deltatune

@@ -31,7 +31,7 @@ class Lab {
   virtual ~Lab() = default;
 
   [[nodiscard]] virtual DeviceInfo info() const = 0;
-  [[nodiscard]] virtual std::string disturbance() const = 0;
+  [[nodiscard]] virtual const Sensors& sensors() = 0;
 
   /// False once a fault has poisoned the context.
   [[nodiscard]] virtual bool is_usable() = 0;

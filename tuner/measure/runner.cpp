@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tuner/measure/blocks.hpp"
 #include "tuner/measure/timing.hpp"
 
 namespace deltatune {
@@ -57,20 +58,37 @@ void TrialRunner::perform(const Trial& trial, Report& report) {
       report.samples = {trial.samples > 0 ? take_samples(stopwatch(trial, 0), trial.samples)
                                           : time_alone(stopwatch(trial, 0), trial.best_ms)};
       break;
-    case Trial::Task::race: {
-      std::vector<Stopwatch> stopwatches;
-      for (std::size_t entrant = 0; entrant < trial.entrants.size(); ++entrant) {
-        if (trial.subject.end_to_end) report.error = check(trial, entrant).error;
-        stopwatches.push_back(stopwatch(trial, entrant));
-      }
-      report.samples = time_interleaved(stopwatches);
-      report.disturbance = lab_.disturbance();
+    case Trial::Task::race:
+    case Trial::Task::sustain:
+    case Trial::Task::meter:
+      race(trial, report);
       break;
-    }
     case Trial::Task::repeat:
       check_repeats(trial);
       break;
   }
+}
+
+void TrialRunner::race(const Trial& trial, Report& report) {
+  std::vector<Stopwatch> stopwatches;
+  for (std::size_t entrant = 0; entrant < trial.entrants.size(); ++entrant) {
+    if (trial.subject.end_to_end) report.error = check(trial, entrant).error;
+    stopwatches.push_back(stopwatch(trial, entrant));
+  }
+  const Sensors& sensors = lab_.sensors();
+  if (trial.task == Trial::Task::race) {
+    report.samples = time_interleaved(stopwatches);
+    report.loads.assign(stopwatches.size(), sensors.load());
+  } else {
+    const bool metered = trial.task == Trial::Task::meter;
+    for (const Blocks& blocks :
+         metered ? meter_sustained(stopwatches, sensors) : time_sustained(stopwatches, sensors)) {
+      report.samples.push_back(blocks.ms);
+      report.loads.push_back(blocks.load);
+      if (metered) report.millijoules.push_back(blocks.millijoules);
+    }
+  }
+  report.disturbance = sensors.disturbance();
 }
 
 Outcome TrialRunner::check(const Trial& trial, std::size_t entrant) {

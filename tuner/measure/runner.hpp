@@ -19,6 +19,7 @@ class TrialRunner {
  private:
   void begin(Step::Stage stage, std::size_t entrant);
   void perform(const Trial& trial, Report& report);
+  void race(const Trial& trial, Report& report);
   Outcome check(const Trial& trial, std::size_t entrant);
   void check_repeats(const Trial& trial);
   Stopwatch stopwatch(const Trial& trial, std::size_t entrant);

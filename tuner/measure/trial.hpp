@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/device/sensors.hpp"
 #include "tuner/measure/statistics.hpp"
 
 namespace deltatune {
@@ -35,9 +36,11 @@ struct Prospect {
 /// One piece of work for the worker.
 struct Trial {
   enum class Task {
-    screen,  ///< Check one entrant, then time it.
-    race,    ///< Time several, interleaved. End to end, check them first.
-    repeat,  ///< See that one gives the same bits every time.
+    screen,   ///< Check one entrant, then time it.
+    race,     ///< Time several, interleaved. End to end, check them first.
+    repeat,   ///< See that one gives the same bits every time.
+    sustain,  ///< A race in blocks, at settled clocks.
+    meter,    ///< The same, with the energy that each takes.
   };
 
   Task task{};
@@ -78,7 +81,16 @@ struct Report {
   double error = 0;              ///< Of the last entrant that was checked.
   std::vector<Samples> samples;  ///< For each entrant that was timed.
   std::string disturbance;
+  std::vector<Load> loads;           ///< For each entrant of a race, unless an earlier release held it.
+  std::vector<Samples> millijoules;  ///< Beside the samples, if they were metered.
 
+  /// What the entrants are judged by.
+  [[nodiscard]] const std::vector<Samples>& costs() const {
+    return millijoules.empty() ? samples : millijoules;
+  }
+  [[nodiscard]] Load load_of(std::size_t entrant) const {
+    return entrant < loads.size() ? loads[entrant] : Load();
+  }
   [[nodiscard]] bool passed() const { return fault == Fault::none; }
 };
 

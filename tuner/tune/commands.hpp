@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/profile/profile.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
@@ -17,6 +18,10 @@ struct TuneArguments {
   std::string out;
   std::optional<int> arch;
   std::vector<std::string> settings;
+  std::vector<std::string> only;
+  bool again = false;
+  Objective objective = Objective::time;
+  std::string log, html;
 };
 
 void tune_cards(const TuneArguments& arguments, std::ostream& results, std::ostream& progress,

@@ -1,10 +1,26 @@
 #include "tuner/tune/contest.hpp"
 
+#include "runtime/support/hash.hpp"
+#include "runtime/support/json.hpp"
 #include "tuner/judge/judge.hpp"
+#include "tuner/measure/blocks.hpp"
 #include "tuner/tune/points.hpp"
 
 namespace deltatune {
 namespace {
+
+/// Alone, an operation finds its input in L2 and overlaps with no neighbour, which can be worth this much.
+constexpr double near_winner_cost = 1.05;
+
+Description knobs_of(const Key& key, const Choice& choice) {
+  Json knobs{{"operation", operation_of(key)},
+             {"tokens", key.tokens},
+             {"context", key.context},
+             {"variant", choice.variant}};
+  knobs.update(Json(choice.knobs));
+  if (!choice.algorithm.empty()) knobs["algorithm"] = hash_of(choice.algorithm).substr(0, 6);
+  return knobs.dump();
+}
 
 /// It refers to all its arguments.
 Field field_of(const ModelSession& session, const Contest& contest, const Hints& hints,
@@ -23,6 +39,7 @@ Field field_of(const ModelSession& session, const Contest& contest, const Hints&
                 return as_entrant(choices);
               },
           .describe = [choice](std::size_t index) { return describe(choice(index)); },
+          .knobs = [&, choice](std::size_t index) { return knobs_of(contest.key, choice(index)); },
           .family = [choice](std::size_t index) { return choice(index).variant; },
           .is_barred =
               [&, choice](std::size_t index) {
@@ -41,6 +58,8 @@ Entry entry_of(const Winner& winner, const Contest& contest, const Standings& st
   entry.release = this_release();
   entry.ms = winner.ms;
   entry.default_ms = winner.default_ms;
+  entry.load = winner.load;
+  entry.default_load = winner.default_load;
   entry.error = standings.of(winner.candidate).error;
   entry.decision = winner.decision;
   entry.confirmed = winner.candidate == 0 || is_schedule(contest.key.operation);
@@ -52,24 +71,47 @@ Entry entry_of(const Winner& winner, const Contest& contest, const Standings& st
   return entry;
 }
 
+/// The best other challenger, and the best of a variant that is neither its nor the winner's.
+std::vector<Placing> near_winners_of(const Contest& contest, const Standings& standings) {
+  std::vector<Placing> near;
+  std::set<std::string> variants{contest.candidates[standings.winner->candidate].choice.variant};
+  for (const Placing& each : standings.finalists) {
+    if (each.candidate == 0 || each.candidate == standings.winner->candidate || each.cost > near_winner_cost)
+      continue;
+    const bool is_new = variants.insert(contest.candidates[each.candidate].choice.variant).second;
+    if (near.empty() || (near.size() == 1 && is_new)) near.push_back(each);
+  }
+  return near;
+}
+
 }  // namespace
 
 Ruling decide(ModelSession& session, const Contest& contest, const Hints& hints, const TunedChoices& others,
               Clock::time_point hurry) {
-  const Standings standings = judge(session, field_of(session, contest, hints, others), {.hurry = hurry});
+  const bool in_model = is_schedule(contest.key.operation);
+  const Rules rules{.sustained = in_model && contest.key.tokens >= sustained_tokens, .hurry = hurry};
+  const Standings standings = judge(session, field_of(session, contest, hints, others), rules);
   Ruling ruling{.hopeless_variants = standings.hopeless_families};
   for (const Evaluation& each : standings.evaluations) {
     const Choice& choice = contest.candidates[each.candidate].choice;
     if (each.fault == Fault::timed_out) ruling.timed_out.insert(choice);
     if (each.fault == Fault::not_repeatable) ruling.racy.insert(choice);
   }
-  if (const auto& winner = standings.winner) {
-    ruling.entry = entry_of(*winner, contest, standings, session.device());
-    if (winner->candidate != 0 && winner->default_ms) {
-      ruling.fallback =
-          entry_of({0, *winner->default_ms, winner->default_ms}, contest, standings, session.device());
-    }
-  }
+  if (!standings.winner) return ruling;
+
+  const Winner& winner = *standings.winner;
+  const auto entry_for = [&](const Placing& placing, const std::string& decision) {
+    return entry_of(
+        {placing.candidate, placing.ms, winner.default_ms, decision, placing.load, winner.default_load},
+        contest, standings, session.device());
+  };
+  ruling.entry = entry_of(winner, contest, standings, session.device());
+  if (const auto& second = standings.runner_up)
+    ruling.entry->runner_up = {contest.candidates[second->candidate].choice, second->ms, second->load};
+  if (!winner.default_ms) return ruling;
+  if (winner.candidate != 0) ruling.fallback = entry_for({0, *winner.default_ms, winner.default_load}, "");
+  for (const Placing& each : in_model ? std::vector<Placing>() : near_winners_of(contest, standings))
+    ruling.near_winners.push_back(entry_for(each, "faster_in_model"));
   return ruling;
 }
 

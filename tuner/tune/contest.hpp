@@ -17,8 +17,9 @@ struct Hints {
 };
 
 struct Ruling {
-  std::optional<Entry> entry;     ///< None if every candidate was rejected.
-  std::optional<Entry> fallback;  ///< The default's, where it is sound and a challenger beat it.
+  std::optional<Entry> entry;       ///< None if every candidate was rejected.
+  std::optional<Entry> fallback;    ///< The default's, where it is sound and a challenger beat it.
+  std::vector<Entry> near_winners;  ///< Other challengers that the whole model may prefer, the best first.
   std::set<std::string> hopeless_variants;
   std::set<Choice> timed_out, racy;
 };

@@ -15,7 +15,7 @@ class DeviceLab : public ModelLab {
   DeviceLab(std::unique_ptr<Device> device, std::string model, const std::vector<std::string>& settings = {});
 
   [[nodiscard]] DeviceInfo info() const override { return device_->info(); }
-  [[nodiscard]] std::string disturbance() const override { return device_->sensors().disturbance(); }
+  [[nodiscard]] const Sensors& sensors() override { return device_->sensors(); }
   [[nodiscard]] bool is_usable() override;
   [[nodiscard]] std::vector<Candidate> candidates(const Key& key) override;
   [[nodiscard]] std::vector<KernelSpec> kernels(const ModelSubject& subject,

@@ -63,12 +63,14 @@ void show_profiles(const std::string& file, std::ostream& results, const Warn& w
   for (const auto& [origin, profile] : profiles_meant(file, results, warn)) {
     const auto& [driver, compiler, cublas] = profile.toolchain;
     results << printable(origin) << '\n'
-            << printable(fmt::format("{}, driver {}, compiler {}, cuBLAS {}", label_of(profile.card), driver,
-                                     compiler, cublas))
+            << printable(fmt::format("{}, driver {}, compiler {}, cuBLAS {}{}", label_of(profile.card),
+                                     driver, compiler, cublas,
+                                     profile.objective == Objective::energy ? ", tuned for energy" : ""))
             << '\n';
     list_faults(examine(profile), results);
     for (const ModelProfile& model : profile.models) {
-      results << "\nModels with " << dimensions_of(model.shape) << "\n\n" << render_tables(model) << '\n';
+      results << "\nModels with " << dimensions_of(model.shape) << "\n\n"
+              << render_tables(model, profile.objective, RunnersUp::shown) << '\n';
     }
   }
 }

@@ -1,6 +1,13 @@
 #include "tuner/tune/ledger.hpp"
 
+#include <utility>
+
 namespace deltatune {
+namespace {
+
+RunnerUp as_runner_up(const Entry& entry) { return {entry.choice, entry.ms, entry.load}; }
+
+}  // namespace
 
 void Ledger::enter(const Key& key, const Ruling& ruling) {
   entries.erase(key);
@@ -8,14 +15,31 @@ void Ledger::enter(const Key& key, const Ruling& ruling) {
   if (!ruling.entry) given_up.insert(key);
   if (ruling.entry) entries[key] = *ruling.entry;
   if (ruling.fallback) fallbacks[key] = *ruling.fallback;
+  near_winners[key] = ruling.near_winners;
   racy[key.task()].insert(ruling.racy.begin(), ruling.racy.end());
   timed_out[key.task()].insert(ruling.timed_out.begin(), ruling.timed_out.end());
 }
 
 void Ledger::overturn(const Key& key, const char* decision, Fault fault) {
-  Entry& entry = entries[key] = fallbacks.extract(key).mapped();
+  const Entry loser = std::exchange(entries.at(key), fallbacks.extract(key).mapped());
+  Entry& entry = entries.at(key);
   entry.decision = decision;
+  entry.runner_up = fault == Fault::none ? std::optional(as_runner_up(loser)) : std::nullopt;
   if (fault != Fault::none) ++entry.rejected[std::string(name_of(fault))];
+}
+
+void Ledger::promote(const Key& key, Entry near_winner) {
+  fallbacks.try_emplace(key, entries.at(key));
+  near_winner.runner_up = as_runner_up(entries.at(key));
+  near_winner.confirmed = true;
+  entries[key] = std::move(near_winner);
+}
+
+TunedChoices Ledger::accepted() const {
+  TunedChoices choices;
+  for (const auto& [key, entry] : entries)
+    choices[key] = is_in_doubt(key) ? fallbacks.at(key).choice : entry.choice;
+  return choices;
 }
 
 void Ledger::withdraw_racy_winners() {

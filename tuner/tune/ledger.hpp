@@ -17,6 +17,9 @@ struct Ledger {
   std::set<Key> given_up;               ///< Could not be measured at all.
   std::map<PassSize, PassTime> passes;  ///< New ones.
 
+  /// Of new entries, until the whole model has had its say.
+  std::map<Key, std::vector<Entry>> near_winners;
+
   /// Candidates that are out at every length of their task.
   std::map<Task, std::set<Choice>> racy, timed_out;
 
@@ -25,6 +28,17 @@ struct Ledger {
 
   /// Goes back to the default.
   void overturn(const Key& key, const char* decision, Fault fault = Fault::none);
+
+  /// Puts a near winner in the entry's place.
+  void promote(const Key& key, Entry near_winner);
+
+  /// A challenger that has yet to hold its own in the whole model.
+  [[nodiscard]] bool is_in_doubt(const Key& key) const {
+    return fallbacks.contains(key) && !entries.at(key).confirmed;
+  }
+
+  /// What the profile would choose, but with the default in place of each winner that is in doubt.
+  [[nodiscard]] TunedChoices accepted() const;
 
   /// A race that shows at one length is there at the others too.
   void withdraw_racy_winners();
@@ -39,7 +53,15 @@ struct Ledger {
 /// Takes up each open search, and leaves part of any budget for what follows.
 void tune_operations(ModelSession& session, const ModelShape& shape, Ledger& ledger);
 
-/// Confirms the new winners in passes through the whole model, tunes the schedules, and times the result.
+/// Lets passes of this size decide among the winners and near winners of these keys, which are operations'.
+void confirm_winners(ModelSession& session, const ModelShape& shape, Ledger& ledger, const PassSize& size,
+                     const std::vector<Key>& keys);
+
+/// Goes back to the default for what the whole model showed, and tells why: the winner "is" that.
+void overturn(ModelSession& session, Ledger& ledger, const Key& key, const std::string& why,
+              Fault fault = Fault::none);
+
+/// Confirms the winners of each size, tunes the schedules, and times the result.
 void tune_whole_model(ModelSession& session, const ModelShape& shape, Ledger& ledger);
 
 }  // namespace deltatune

@@ -1,5 +1,7 @@
 #include "tuner/tune/model_session.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "runtime/profile/store.hpp"
@@ -32,10 +34,12 @@ std::size_t Contest::find(const Choice& choice) const {
 ModelSession::ModelSession(const OpenLab& open_lab, const TuneOptions& options)
     : Session(fork_worker(open_lab), options),
       shape_(options.shape),
-      profile_path_(options.out.empty() ? user_profile_path(card_of(device())) : options.out) {
+      only_(fmt::format("{}", fmt::join(options.only, ","))),
+      profile_path_(options.out.empty() ? user_profile_path(card_of(device()), objective()) : options.out) {
   for (const Dimension& each : speed_dimensions) dimensions_ += fmt::format("{},", options.shape.*each.value);
   if (options.out.empty()) set_aside_if_broken(profile_path_, options.warn);
-  profile_to_extend(profile_path_, card_of(device()));  // Refuse it before leaving a journal beside it.
+  // Refuse it before leaving a journal beside it.
+  profile_to_extend(profile_path_, card_of(device()), objective());
   check_outputs({profile_path_});
   open_journal(profile_path_);
 }
@@ -47,6 +51,7 @@ Contest ModelSession::open_contest(const Key& key) {
   for (const auto& [choice, source_hash] : contest.candidates) {
     text += fmt::format("{} {} {}\n", describe(choice), choice.algorithm, source_hash);
   }
+  if (objective() != Objective::time) text += name_of(objective());
   contest.search_hash = search_hashes_[key] = hash_of(text);
   return contest;
 }
@@ -77,7 +82,7 @@ void ModelSession::close_keys(const std::vector<Key>& finished, const std::vecto
 }
 
 std::string ModelSession::topic_of(const Key& key) const {
-  return fmt::format("{}/{}+{}", hash_of(dimensions_), key.tokens, key.context);
+  return fmt::format("{}/{}+{}{}", hash_of(dimensions_), key.tokens, key.context, only_);
 }
 
 }  // namespace deltatune

@@ -40,6 +40,8 @@ class ModelSession : public Session {
   [[nodiscard]] std::string topic_of(const Key& key) const;
 
   const ModelShape& shape_;
+  std::string
+      only_;  ///< Part of each topic, so that finishing some operations drops no reports on the others.
   std::filesystem::path profile_path_;
   std::string dimensions_;
   std::map<Key, std::string> search_hashes_;

@@ -1,14 +1,12 @@
 #include <limits>
 
+#include "tuner/tune/duel.hpp"
 #include "tuner/tune/ledger.hpp"
 #include "tuner/tune/tables.hpp"
 #include "tuner/tune/whole_model.hpp"
 
 namespace deltatune {
 namespace {
-
-/// Two engines with one plan differ by about this much, from where their memory happens to lie.
-constexpr double losing_margin = 0.005;
 
 class PassTuner {
  public:
@@ -25,10 +23,9 @@ class PassTuner {
   }
 
   void run() {
-    for_each_size([&](const PassSize& size, const std::vector<Key>& keys) {
-      for (const Key& key : keys) {
-        if (is_in_doubt(key) && !confirm(size, key)) return;
-      }
+    for_each_size([&](const PassSize& size, std::vector<Key> keys) {
+      std::erase_if(keys, [](const Key& key) { return is_schedule(key.operation); });
+      confirm_winners(session_, shape_, ledger_, size, keys);
     });
     for_each_size([&](const PassSize&, const std::vector<Key>& keys) {
       for (const Key& key : keys) {
@@ -59,87 +56,52 @@ class PassTuner {
     }
   }
 
-  [[nodiscard]] bool is_in_doubt(const Key& key) const {
-    return ledger_.fallbacks.contains(key) && !ledger_.entries.at(key).confirmed;
-  }
-
-  /// What the profile would choose, but with the default in place of each winner yet to be confirmed.
-  [[nodiscard]] TunedChoices accepted() const {
-    TunedChoices choices;
-    for (const auto& [key, entry] : ledger_.entries) {
-      choices[key] = is_in_doubt(key) ? ledger_.fallbacks.at(key).choice : entry.choice;
-    }
-    return choices;
-  }
-
-  Report race(const PassSize& size, const TunedChoices& holder, const TunedChoices& challenger) {
-    const ModelSubject pass = ModelSubject::pass(size.tokens, size.context);
-    return session_.run({Trial::Task::race, as_subject(pass), {as_entrant(holder), as_entrant(challenger)}},
-                        session_.filing_of(pass));
-  }
-
-  void warn_of(const PassSize& size, const Report& report) {
-    session_.warn_once(fmt::format("cannot compare plans on the whole model at {} tokens ({}: {:.400})",
-                                   label_of(size), name_of(report.fault), report.detail));
-  }
-
-  void overturn(const Key& key, const std::string& why, Fault fault = Fault::none) {
-    session_.tell(fmt::format("{}: keeping the default, as {} is {} in the whole model", label_of(key),
-                              describe(ledger_.entries.at(key).choice), why));
-    ledger_.overturn(key, "lost_in_model", fault);
-  }
-
-  /// False if there is nothing sound to compare with.
-  bool confirm(const PassSize& size, const Key& key) {
-    const TunedChoices holder = accepted();
-    TunedChoices challenger = holder;
-    challenger[key] = ledger_.entries.at(key).choice;
-    const Report report = race(size, holder, challenger);
-    if (!report.passed() && report.culprit == 0) {
-      warn_of(size, report);
-      return false;
-    }
-    if (!report.passed()) {
-      overturn(key, fmt::format("{} ({:.400})", name_of(report.fault), report.detail), report.fault);
-    } else if (const auto result = compare_rounds(report.samples[1], report.samples[0]);
-               result.is_slower(losing_margin)) {
-      overturn(key, fmt::format("{:.1f}% slower", 100 * (result.ratio - 1)));
-    } else {
-      ledger_.entries.at(key).confirmed = true;
-      session_.tell(fmt::format("{}: confirmed in the whole model ({:+.1f}%)", label_of(key),
-                                100 * (result.ratio - 1)));
-    }
-    return true;
-  }
-
   void tune_schedule(const Key& key) {
     const Ruling ruling =
-        decide(session_, ledger_.contests.at(key), {}, accepted(), Clock::time_point::max());
+        decide(session_, ledger_.contests.at(key), {}, ledger_.accepted(), Clock::time_point::max());
     ledger_.enter(key, ruling);
     session_.tell(summary_of(key, ruling.entry));
   }
 
-  /// Losses that each stay within the noise can add up to one that does not, and a schedule also bears on
-  /// lengths that it was not measured at.
+  [[nodiscard]] std::vector<Key> challengers_among(std::vector<Key> keys) const {
+    std::erase_if(keys, [&](const Key& key) { return !ledger_.fallbacks.contains(key); });
+    return keys;
+  }
+
+  /// A second look, which a winner that was only lucky is unlikely to pass. A schedule also bears on lengths
+  /// that it was not measured at, and goes only for a clear loss.
+  std::optional<Duel> hold_to_defaults(const PassSize& size, const std::vector<Key>& keys) {
+    std::optional<Duel> duel = hold_duel(session_, size, {}, ledger_.accepted());
+    const auto withdraw = [&](const std::vector<Key>& suspects) {
+      for (const Key& key : challengers_among(suspects))
+        overturn(session_, ledger_, key,
+                 fmt::format("part of a plan that loses to the defaults ({})", duel->summary()));
+      duel = hold_duel(session_, size, {}, ledger_.accepted());
+    };
+    if (duel && duel->report.passed() && duel->result().ratio > 1) withdraw(keys);
+    if (duel && duel->report.passed() && duel->result().is_slower(2 * chance_margin)) withdraw(schedules_);
+    return duel;
+  }
+
   void time_against_defaults(const PassSize& size, const std::vector<Key>& keys) {
-    Report report = race(size, {}, accepted());
-    const auto result = [&] { return compare_rounds(report.samples.at(1), report.samples.at(0)); };
-    for (const std::vector<Key>& suspects : {keys, schedules_}) {
-      if (!report.passed() || !result().is_slower(2 * losing_margin)) break;
-      for (const Key& key : suspects) {
-        if (ledger_.fallbacks.contains(key)) overturn(key, "part of a plan that is slower than the defaults");
-      }
-      report = race(size, {}, accepted());
+    // That would take seconds, and show the winners of the same length without a context once more.
+    if (size.tokens >= sustained_tokens && size.context > 0 && challengers_among(keys).empty()) return;
+    const std::optional<Duel> duel = hold_to_defaults(size, keys);
+    if (!duel) return;
+    const Report& report = duel->report;
+    if (!report.passed()) {
+      return session_.warn_once(
+          fmt::format("the tuned plan fails at {} tokens ({})", label_of(size), duel->summary()));
     }
-    if (!report.passed()) return warn_of(size, report);
     const double default_ms = median(report.samples[0]);
-    const PassTime time{default_ms * result().ratio, default_ms};
+    const PassTime time{default_ms * compare_rounds(report.samples[1], report.samples[0]).ratio, default_ms,
+                        report.load_of(1), report.load_of(0)};
     const std::size_t layers = layers_to_time(shape_, size.tokens + size.context).size();
     const bool is_whole = layers == shape_.layers.size();
     if (is_whole) ledger_.passes[size] = time;
-    session_.tell(fmt::format("{}, {} tokens: {:.4g} -> {:.4g} ms",
+    session_.tell(fmt::format("{}, {} tokens: {:.4g} -> {:.4g} ms ({}: {})",
                               is_whole ? "whole model" : fmt::format("{} layers", layers), label_of(size),
-                              default_ms, time.ms));
+                              default_ms, time.ms, name_of(session_.objective()), duel->summary()));
   }
 
   ModelSession& session_;

@@ -1,6 +1,7 @@
 #include "tuner/tune/tables.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "runtime/ops/settings.hpp"
 #include "tuner/terminal/table.hpp"
@@ -8,12 +9,56 @@
 namespace deltatune {
 namespace {
 
-std::string milliseconds(std::optional<double> ms) {
-  return ms ? fmt::format("{:.{}f}", *ms, *ms < 10 ? 4 : 2) : "-";
+std::string amount_text(std::optional<double> amount) {
+  return amount ? fmt::format("{:.{}f}", *amount, *amount < 10 ? 4 : 2) : "-";
 }
 
 std::string speedup(std::optional<double> default_ms, std::optional<double> ms) {
   return default_ms && ms && *ms > 0 ? fmt::format("{:.2f}x", *default_ms / *ms) : "-";
+}
+
+std::string reading(double amount) { return amount > 0 ? fmt::format("{:.0f}", amount) : "-"; }
+
+/// What the objective counts of one run: milliseconds or millijoules.
+std::optional<double> cost_of(std::optional<double> ms, const Load& load, Objective objective) {
+  if (objective == Objective::time) return ms;
+  return ms && load.watts > 0 ? std::optional(*ms * load.watts) : std::nullopt;
+}
+
+std::vector<Column> cost_columns(Objective objective) {
+  std::vector<Column> columns{
+      {"default ms", Align::right}, {"tuned ms", Align::right}, {"speedup", Align::right}};
+  if (objective == Objective::energy)
+    columns.insert(columns.end(),
+                   {{"default mJ", Align::right}, {"tuned mJ", Align::right}, {"gain", Align::right}});
+  return columns;
+}
+
+/// For an entry or a pass.
+template <class Timed>
+std::vector<std::string> cost_cells(const Timed& timed, Objective objective) {
+  std::vector<std::string> cells;
+  for (const Objective each : std::set{Objective::time, objective}) {
+    const auto before = cost_of(timed.default_ms, timed.default_load, each),
+               after = cost_of(timed.ms, timed.load, each);
+    cells.insert(cells.end(), {amount_text(before), amount_text(after), speedup(before, after)});
+  }
+  return cells;
+}
+
+template <class Item>
+std::vector<Item> joined(std::initializer_list<std::vector<Item>> parts) {
+  std::vector<Item> all;
+  for (const std::vector<Item>& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
+std::string runner_up_text(const Entry& entry, Objective objective) {
+  if (!entry.runner_up) return "";
+  const auto own = cost_of(entry.ms, entry.load, objective),
+             its = cost_of(entry.runner_up->ms, entry.runner_up->load, objective);
+  return describe(entry.runner_up->choice) +
+         (its && own > 0 ? fmt::format(" ({:+.1f}%)", 100 * (*its / *own - 1)) : "");
 }
 
 std::string in_words(std::string name) {
@@ -21,11 +66,13 @@ std::string in_words(std::string name) {
   return name;
 }
 
-std::string reason_for(const Entry& entry) {
+std::string reason_for(const Entry& entry, Objective objective) {
+  const bool by_time = objective == Objective::time;
   const std::map<std::string, std::string> reasons{
       {"", "written by hand"},
-      {"faster", entry.confirmed ? "faster" : "faster alone, unconfirmed"},
-      {"default_fastest", "default is fastest"},
+      {"faster", std::string(by_time ? "faster" : "leaner") + (entry.confirmed ? "" : " alone, unconfirmed")},
+      {"faster_in_model", "best in the model"},
+      {"default_fastest", by_time ? "default is fastest" : "default is leanest"},
       {"within_noise", "default is within noise"},
       {"lost_in_model", "winner lost in the model"},
       {"winner_was_racy", "winner raced elsewhere"},
@@ -45,22 +92,20 @@ std::string list_of(const std::map<std::string, Count>& rejected) {
   return list;
 }
 
-std::string render_entries(const std::map<Key, Entry>& entries) {
-  Table table{{{"operation"},
-               {"default ms", Align::right},
-               {"tuned ms", Align::right},
-               {"speedup", Align::right},
-               {"tried", Align::right},
-               {"why"},
-               {"choice"}}};
+std::string render_entries(const std::map<Key, Entry>& entries, Objective objective, RunnersUp runners_up) {
+  Table table{joined<Column>(
+      {{{"operation"}}, cost_columns(objective), {{"tried", Align::right}, {"why"}, {"choice"}}})};
+  if (runners_up == RunnersUp::shown) table.columns.push_back({"runner-up"});
   std::int64_t measured = 0;
   std::map<std::string, std::int64_t> rejected;
   for (const auto& [key, entry] : entries) {
     const std::string faults = entry.rejected.empty() ? "" : "; " + list_of(entry.rejected);
-    table.rows.push_back({label_of(key), milliseconds(entry.default_ms), milliseconds(entry.ms),
-                          speedup(entry.default_ms, entry.ms),
-                          fmt::format("{}/{}", entry.measured, entry.candidates), reason_for(entry) + faults,
-                          describe(entry.choice)});
+    const std::string tried = fmt::format("{}/{}", entry.measured, entry.candidates);
+    table.rows.push_back(
+        joined<std::string>({{label_of(key)},
+                             cost_cells(entry, objective),
+                             {tried, reason_for(entry, objective) + faults, describe(entry.choice)}}));
+    if (runners_up == RunnersUp::shown) table.rows.back().push_back(runner_up_text(entry, objective));
     measured += entry.measured;
     for (const auto& [reason, count] : entry.rejected) rejected[reason] += count;
   }
@@ -74,18 +119,15 @@ std::string render_entries(const std::map<Key, Entry>& entries) {
                      rejected.empty() ? "none" : printable(list_of(rejected)));
 }
 
-std::string render_passes(const std::map<PassSize, PassTime>& passes) {
-  Table table{{{"whole model: tokens", Align::right},
-               {"context", Align::right},
-               {"default ms", Align::right},
-               {"tuned ms", Align::right},
-               {"speedup", Align::right},
-               {"weights"}}};
+std::string render_passes(const std::map<PassSize, PassTime>& passes, Objective objective) {
+  Table table{joined<Column>({{{"whole model: tokens", Align::right}, {"context", Align::right}},
+                              cost_columns(objective),
+                              {{"MHz", Align::right}, {"W", Align::right}, {"weights"}}})};
   for (const auto& [size, time] : passes) {
-    table.rows.push_back({std::to_string(size.tokens), std::to_string(size.context),
-                          milliseconds(time.default_ms), milliseconds(time.ms),
-                          speedup(time.default_ms, time.ms),
-                          size.weights.empty() ? "16 bits" : size.weights});
+    table.rows.push_back(joined<std::string>({{std::to_string(size.tokens), std::to_string(size.context)},
+                                              cost_cells(time, objective),
+                                              {reading(time.load.megahertz), reading(time.load.watts),
+                                               size.weights.empty() ? "16 bits" : size.weights}}));
   }
   return render_table(table);
 }
@@ -98,12 +140,13 @@ std::string label_of(const PassSize& size) {
 
 std::string summary_of(const Key& key, const std::optional<Entry>& entry) {
   if (!entry) return label_of(key) + ": every candidate was rejected";
-  return fmt::format("{}: {} -> {} ms, {} of {} tried, {}", label_of(key), milliseconds(entry->default_ms),
-                     milliseconds(entry->ms), entry->measured, entry->candidates, describe(entry->choice));
+  return fmt::format("{}: {} -> {} ms, {} of {} tried, {}", label_of(key), amount_text(entry->default_ms),
+                     amount_text(entry->ms), entry->measured, entry->candidates, describe(entry->choice));
 }
 
-std::string render_tables(const ModelProfile& model) {
-  return render_entries(model.entries) + (model.passes.empty() ? "" : "\n" + render_passes(model.passes));
+std::string render_tables(const ModelProfile& model, Objective objective, RunnersUp runners_up) {
+  return render_entries(model.entries, objective, runners_up) +
+         (model.passes.empty() ? "" : "\n" + render_passes(model.passes, objective));
 }
 
 }  // namespace deltatune

@@ -12,14 +12,23 @@ bool is_current(const Entry& entry, const Contest& contest) {
          (entry.source_hash.empty() || entry.source_hash == contest.candidates[index].source_hash);
 }
 
-Ledger open_ledger(ModelSession& session, const std::vector<Key>& keys, const ModelProfile& earlier) {
+bool is_wanted(const Key& key, const TuneOptions& options) {
+  return options.only.empty() ||
+         std::ranges::any_of(options.only, [&](const std::string& name) { return is_named(key, name); });
+}
+
+/// The current entries of operations that are not wanted are there to be run with, in the whole model.
+Ledger open_ledger(ModelSession& session, const TuneOptions& options, const std::vector<Key>& keys,
+                   const ModelProfile& earlier) {
   Ledger ledger;
   for (const Key& key : keys) {
-    const Contest& contest = ledger.contests[key] = session.open_contest(key);
     const auto entry = earlier.entries.find(key);
-    if (entry != earlier.entries.end() && is_current(entry->second, contest)) {
+    const bool wanted = is_wanted(key, options);
+    if (!wanted && entry == earlier.entries.end()) continue;
+    const Contest& contest = ledger.contests[key] = session.open_contest(key);
+    if (entry != earlier.entries.end() && is_current(entry->second, contest) && !(wanted && options.again)) {
       ledger.entries.insert(*entry);
-    } else {
+    } else if (wanted) {
       ledger.pending.insert(key);
     }
   }
@@ -60,17 +69,22 @@ void measure(ModelSession& session, const ModelShape& shape, Ledger& ledger) {
 
 }  // namespace
 
+bool is_named(const Key& key, std::string_view name) {
+  return name == name_of(key.operation) || name == operation_of(key);
+}
+
 TuneResult tune(const OpenLab& open_lab, const TuneOptions& options) {
   ModelSession session(open_lab, options);
   const DeviceInfo& device = session.device();
   TuneResult result{session.profile_path(), card_of(device), {options.shape}};
-  const Profile stored = profile_to_extend(result.file, result.card).value_or(Profile());
+  const Profile stored = profile_to_extend(result.file, result.card, options.objective).value_or(Profile());
   const ModelProfile* earlier = stored.find(options.shape);
   const int bits = activation_bits(device.target, options.settings);
   std::vector<Key> keys = options.keys;
   for (Key& key : keys) key = allowing(bits, options.shape, key);
-  Ledger ledger = open_ledger(session, keys, earlier != nullptr ? *earlier : result.model);
-  result.up_to_date = static_cast<int>(ledger.entries.size());
+  Ledger ledger = open_ledger(session, options, keys, earlier != nullptr ? *earlier : result.model);
+  const auto is_unwanted = [&](const auto& entry) { return !is_wanted(entry.first, options); };
+  result.up_to_date = static_cast<int>(std::ranges::count_if(ledger.entries, std::not_fn(is_unwanted)));
   if (!ledger.pending.empty()) {
     session.tell(fmt::format("Tuning {} entries for {}. If this is stopped, the next run resumes.",
                              ledger.pending.size(), label_of(result.card)));
@@ -91,13 +105,17 @@ TuneResult tune(const OpenLab& open_lab, const TuneOptions& options) {
     if (entry == ledger.entries.end() || entry->second.search_hash.empty()) unfinished.push_back(key);
   }
   if (!news.entries.empty()) {
-    save_profile(result.file, {result.card, {device.driver, device.compiler, device.cublas}, {news}});
+    save_profile(
+        result.file,
+        {result.card, {device.driver, device.compiler, device.cublas}, {news}, {}, options.objective});
   }
+  session.write_evidence();
   session.close_keys(keys, unfinished);
 
   result.measured = static_cast<int>(news.entries.size());
   result.unfinished = static_cast<int>(unfinished.size());
   result.model.entries = ledger.entries;
+  std::erase_if(result.model.entries, is_unwanted);
   result.model.passes = news.passes;
   for (const Key& key : options.keys) {
     const PassSize size{key.tokens, key.context, weights};

@@ -14,7 +14,12 @@ struct TuneOptions : SessionOptions {
   std::vector<Key> keys;
   std::filesystem::path out;          ///< Empty: the user's profile for the card.
   std::vector<std::string> settings;  ///< Only activation_bits.
+  std::vector<std::string> only;      ///< The operations to measure. Empty: all.
+  bool again = false;                 ///< Current entries are measured too.
 };
+
+/// By the operation's name alone, or with all its suffixes.
+bool is_named(const Key& key, std::string_view name);
 
 struct TuneResult {
   std::filesystem::path file;

@@ -1,9 +1,12 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <ostream>
 #include <set>
 
 #include "runtime/cuda/open.hpp"
+#include "runtime/support/text.hpp"
 #include "tuner/terminal/table.hpp"
 #include "tuner/tune/commands.hpp"
 #include "tuner/tune/device_lab.hpp"
@@ -34,9 +37,11 @@ std::vector<int> cards_to_tune(const TuneArguments& arguments) {
   for (std::size_t index = 0; index < names.size(); ++index) {
     if (seen.insert(names[index]).second) indices.push_back(static_cast<int>(index));
   }
-  if (indices.size() > 1 && !arguments.out.empty()) {
-    throw bad_input("--out {} can hold one card's profile, and there are {} kinds of card; give --device N",
-                    arguments.out, indices.size());
+  for (const std::string& file : {arguments.out, arguments.log, arguments.html}) {
+    if (indices.size() > 1 && !file.empty()) {
+      throw bad_input("{} can hold one card's results, and there are {} kinds of card; give --device N", file,
+                      indices.size());
+    }
   }
   return indices;
 }
@@ -49,21 +54,34 @@ std::vector<Key> keys_for(const ModelShape& shape, const std::vector<int>& lengt
   return tuning_keys(shape, lengths);
 }
 
-void report(const TuneResult& result, std::ostream& results) {
+void check_operations(const std::vector<std::string>& names, const std::vector<Key>& keys) {
+  for (const std::string& name : names) {
+    if (std::ranges::any_of(keys, [&](const Key& key) { return is_named(key, name); })) continue;
+    std::set<std::string> known;
+    for (const Key& key : keys) known.insert(operation_of(key));
+    throw bad_input("--only {}: this model at these lengths has only {}", excerpt(name),
+                    fmt::join(known, ", "));
+  }
+}
+
+void report(const TuneResult& result, Objective objective, std::ostream& results) {
   if (!result.model.entries.empty()) {
-    results << printable(label_of(result.card)) << "\n\n" << render_tables(result.model) << '\n';
+    results << printable(label_of(result.card)) << "\n\n" << render_tables(result.model, objective) << '\n';
   }
   const std::string file = printable(result.file.string());
   if (result.measured > 0) {
     results << fmt::format("Wrote {}: {} entries measured, {} already up to date.\n", file, result.measured,
                            result.up_to_date);
   } else if (result.up_to_date > 0) {
-    results << fmt::format("{} entries of {} are up to date. Delete it to measure them afresh.\n",
+    results << fmt::format("{} entries of {} are up to date. Give --again to measure them afresh.\n",
                            result.up_to_date, file);
   }
   if (result.unfinished > 0) {
     results << fmt::format("Entries that the budget left unfinished: {}. Run `tune` again to go on.\n",
                            result.unfinished);
+  }
+  if (objective == Objective::energy && result.measured + result.up_to_date > 0) {
+    results << fmt::format("Its choices save energy, not time. Give --profile {} to use them.\n", file);
   }
   if (result.card.emulated) {
     results << fmt::format("These times say nothing of a real sm_{0} card; only --arch sm_{0} uses them.\n",
@@ -78,7 +96,7 @@ void tune_card(int index, const TuneArguments& arguments, const TuneOptions& opt
     return std::make_unique<DeviceLab>(std::move(device), arguments.model, arguments.settings);
   };
   const TuneResult result = tune(open_lab, options);
-  report(result, results);
+  report(result, options.objective, results);
   if (!result.failed.empty()) {
     throw unavailable("nothing ran correctly for {} of the entries, such as {}; the messages above say why",
                       result.failed.size(), label_of(result.failed.front()));
@@ -99,6 +117,12 @@ void tune_cards(const TuneArguments& arguments, std::ostream& results, std::ostr
   options.settings = arguments.settings;
   options.warn = warn;
   options.keys = keys_for(options.shape, arguments.tokens);
+  check_operations(arguments.only, options.keys);
+  options.only = arguments.only;
+  options.again = arguments.again;
+  options.objective = arguments.objective;
+  options.log = arguments.log;
+  options.html = arguments.html;
   options.progress = [&](const std::string& line) { progress << printable(line) + '\n' << std::flush; };
 
   const std::vector<int> indices = cards_to_tune(arguments);

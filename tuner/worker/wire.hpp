@@ -12,7 +12,7 @@ namespace deltatune {
 /// A request or a notice: an array of its kind and its content, on one line.
 using Message = nlohmann::json;
 
-enum class Request { info, question, compile_ahead, trial };
+enum class Request { info, question, compile_ahead, trial, has_energy_counter };
 enum class Notice { reply, error, warning, step, compile_begun, compile_ended };
 
 template <class Kind>
@@ -40,7 +40,24 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Prospect, subject, entrant)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, task, subject, entrants, best_ms, samples)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, stage, entrant)
 
-// Journals hold these, so a change here is a new format.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, fault, culprit, detail, error, samples, disturbance)
+// Journals hold these, so a field may be added but never changed.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, megahertz, watts)
+
+inline void to_json(Message& json, const Report& report) {
+  json = {{"fault", report.fault}, {"culprit", report.culprit},        {"detail", report.detail},
+          {"error", report.error}, {"samples", report.samples},        {"disturbance", report.disturbance},
+          {"loads", report.loads}, {"millijoules", report.millijoules}};
+}
+
+inline void from_json(const Message& json, Report& report) {
+  report = {json.at("fault"),
+            json.at("culprit"),
+            json.at("detail"),
+            json.at("error"),
+            json.at("samples"),
+            json.at("disturbance"),
+            json.value("loads", Message::array()),
+            json.value("millijoules", Message::array())};
+}
 
 }  // namespace deltatune

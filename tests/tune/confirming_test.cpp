@@ -1,0 +1,71 @@
+#include "tests/tune/tuning.hpp"
+
+namespace deltatune {
+namespace {
+
+TEST_F(Tuning, AWinnerThatGainsNothingInTheWholeModelDoesNotDisplaceTheDefault) {
+  script.plants[Operation::deltanet][1].ms_in_model = 1.0;
+  const Entry entry = tuned();
+  EXPECT_EQ(entry.choice.variant, "default");
+  EXPECT_EQ(entry.decision, "lost_in_model");
+  EXPECT_EQ(entry.runner_up.value().choice.variant, "quick");
+}
+
+TEST_F(Tuning, GainsTooSmallToSeeAloneAreConfirmedTogether) {
+  options.keys.clear();
+  for (const Operation operation : {Operation::deltanet, Operation::mlp_up, Operation::mlp_down}) {
+    script.plants[operation] = {{"default", 1.0}, {"quick", 0.8, Vice::none, 0.996}};
+    options.keys.push_back({operation, 128});
+  }
+  EXPECT_TRUE(tuned().confirmed);
+  EXPECT_EQ(saved().passes.at({128, 0}).ms, 2.988);
+}
+
+TEST_F(Tuning, AFaultAmongWinnersThatAreTriedTogetherFallsOnItsOwner) {
+  script.plants[Operation::deltanet] = {{"default", 1.0}, {"wrong", 0.98, Vice::wrong_in_model}};
+  script.plants[Operation::mlp_up] = {{"default", 1.0}, {"quick", 0.985}};
+  script.plants[Operation::mlp_down] = {{"default", 1.0}};
+  options.keys = {{Operation::deltanet, 8192}, {Operation::mlp_up, 8192}, {Operation::mlp_down, 8192}};
+  EXPECT_EQ(tuned(options.keys[0]).rejected, (Counts{{"wrong", 1}}));
+  EXPECT_EQ(saved().entries.at(options.keys[1]).choice.variant, "quick");
+}
+
+TEST_F(Tuning, TheWholeModelDecidesAmongNearWinners) {
+  std::vector<Plant>& plants = script.plants[Operation::deltanet];
+  plants.push_back({"racy", 0.81, Vice::not_repeatable, 0.5});
+  plants.push_back({"near", 0.82, Vice::none, 0.7});
+  plants.push_back({"far", 0.9, Vice::none, 0.1});
+  const Entry entry = tuned();
+  EXPECT_EQ(entry.choice.variant, "near");
+  EXPECT_EQ(entry.decision, "faster_in_model");
+  EXPECT_EQ(entry.ms, 0.82);
+  EXPECT_TRUE(entry.confirmed);
+  EXPECT_EQ(entry.runner_up.value().choice.variant, "quick");
+}
+
+TEST_F(Tuning, ANearWinnerCanDisplaceADefaultThatWonAlone) {
+  script.plants[Operation::deltanet][1] = {"near", 1.02, Vice::none, 0.9};
+  EXPECT_EQ(tuned().choice.variant, "near");
+  EXPECT_EQ(saved().passes.at({128, 0}).ms, 2.9);
+}
+
+TEST_F(Tuning, LongPassesAreJudgedUnderSustainedLoad) {
+  script.plants[Operation::deltanet][1].vice = Vice::slow_when_sustained;
+  options.keys.push_back({Operation::deltanet, 8192});
+  EXPECT_EQ(tuned().choice.variant, "quick");
+  EXPECT_EQ(saved().entries.at(options.keys[1]).decision, "lost_in_model");
+  EXPECT_EQ(saved().passes.at({8192, 0}).load, (Load{1500, 100}));
+}
+
+TEST_F(Tuning, AttentionThatLosesAfterAShortContextIsNotKept) {
+  script.plants[Operation::attention] = {{"default", 1.0}, {"quick", 0.8, Vice::slow_after_a_context}};
+  options.keys = {{Operation::attention, 32}};
+  EXPECT_EQ(tuned(options.keys[0]).decision, "lost_in_model");
+  EXPECT_FALSE(has_journal());
+
+  script.plants[Operation::attention][1] = {.variant = "quick", .ms = 0.8, .source_hash = "second"};
+  EXPECT_EQ(tuned(options.keys[0]).choice.variant, "quick");
+}
+
+}  // namespace
+}  // namespace deltatune

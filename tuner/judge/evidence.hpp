@@ -1,0 +1,39 @@
+// What the searches of a tune found, and the two forms that users get it in.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/profile/profile.hpp"
+#include "tuner/judge/standings.hpp"
+
+namespace deltatune {
+
+/// A candidate as others know it.
+struct Identity {
+  std::string name;
+  Description knobs;  ///< An object, with numbers or text for values.
+};
+
+struct SearchRecord {
+  std::string label;
+  std::size_t candidates = 0;
+  Standings standings;
+  std::vector<Identity> identities;  ///< One for each evaluation.
+  std::vector<std::string> sequel;   ///< What became of the winner afterwards.
+};
+
+struct Evidence {
+  Card card;
+  Objective objective = Objective::time;
+  std::vector<SearchRecord> searches;
+};
+
+/// Every evaluation, in the T4 results format that Kernel Tuner and KTT share.
+std::string t4_log(const Evidence& evidence);
+
+/// One self-contained page that draws each search.
+std::string search_page(const Evidence& evidence);
+
+}  // namespace deltatune

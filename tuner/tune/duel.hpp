@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tuner/measure/blocks.hpp"
+#include "tuner/tune/model_session.hpp"
+
+namespace deltatune {
+
+/// Two engines with one plan differ by up to this much, from where their memory happens to lie.
+constexpr double chance_margin = 0.005;
+
+/// Two plans on the whole model, judged by the session's objective.
+struct Duel {
+  Report report;
+
+  /// The challenger's cost over the holder's. The report must have passed.
+  [[nodiscard]] Matchup result() const { return compare_rounds(report.costs().at(1), report.costs().at(0)); }
+
+  /// Such as "-1.2%", or the challenger's fault.
+  [[nodiscard]] std::string summary() const;
+};
+
+/// Warns and gives nothing if the holder is at fault. The journal files it under `size`, also where it runs
+/// after `more_context`.
+std::optional<Duel> hold_duel(ModelSession& session, const PassSize& size, const TunedChoices& holder,
+                              const TunedChoices& challenger, int more_context = 0);
+
+}  // namespace deltatune
