@@ -9,9 +9,11 @@
 #include <optional>
 
 #include "runtime/profile/lookup.hpp"
+#include "tuner/bench/against_defaults.hpp"
 #include "tuner/bench/jobs.hpp"
 #include "tuner/bench/measurements.hpp"
 #include "tuner/bench/result_files.hpp"
+#include "tuner/measure/blocks.hpp"
 #include "tuner/version/version.hpp"
 
 namespace deltatune {
@@ -20,11 +22,19 @@ namespace {
 /// Google Benchmark enters a row many times. Only one row is set up at a time, as each may need gigabytes.
 class RowRunner {
  public:
+  explicit RowRunner(const Sensors& sensors) : sensors_(sensors) {}
+
   std::optional<Error> first_failure;
 
   void run(benchmark::State& state, const Measurement& row) {
     // The CSV reporter aborts on a counter that its first row lacked, even if that row failed.
-    state.counters = {{"tokens_per_second", 0}, {"TFLOP/s", 0}, {"GB/s", 0}, {"runs", std::max(row.runs, 1)}};
+    state.counters = {{"tokens_per_second", 0},
+                      {"TFLOP/s", 0},
+                      {"GB/s", 0},
+                      {"runs", std::max(row.runs, 1)},
+                      {"MHz", 0},
+                      {"W", 0},
+                      {"J/token", 0}};
     double seconds = 0;
     try {
       if (current_ != &row) start(row);
@@ -43,6 +53,10 @@ class RowRunner {
     state.counters["tokens_per_second"] = rate(row.tokens);
     state.counters["TFLOP/s"] = rate(row.work.operations / 1e12);
     state.counters["GB/s"] = rate(row.work.bytes / 1e9);
+    const Load load = sensors_.load();
+    state.counters["MHz"] = load.megahertz;
+    state.counters["W"] = metered_watts_.value_or(load.watts);
+    state.counters["J/token"] = metered_watts_.value_or(0) / rate(row.tokens);
     state.SetLabel(row.label);
   }
 
@@ -52,10 +66,15 @@ class RowRunner {
     stopwatch_ = {};
     stopwatch_ = row.start();
     stopwatch_.sample();  // Records the graphs.
+    if (row.is_pass && row.tokens >= sustained_tokens) warm_up(stopwatch_.sample);
+    const bool is_metered = row.is_pass && sensors_.has_energy_counter();
+    metered_watts_ = is_metered ? meter_block(stopwatch_.sample, sensors_).watts : std::nullopt;
     current_ = &row;
   }
 
+  const Sensors& sensors_;
   const Measurement* current_ = nullptr;
+  std::optional<double> metered_watts_;
   BatchStopwatch stopwatch_;
 };
 
@@ -150,12 +169,16 @@ void run_benchmarks(const BenchOptions& options, const OpenDevice& open_device, 
   describe_run(options, device->info(), profile);
 
   const Plan plan(shape, device->info().target, profile.choices, options.settings);
+  if (options.against_defaults) {
+    std::cout << race_against_defaults(*device, options.model, plan, options.lengths);
+    return;
+  }
   std::optional<Measurements> measurements(std::in_place, *device, options.model, plan);
   Jobs jobs(options.model, {.device = options.device,
                             .profile = options.profile,
                             .settings = options.settings,
                             .arch = options.arch.value_or(0)});
-  RowRunner runner;
+  RowRunner runner(device->sensors());
   // The card may not hold the model twice. Made anew in its place, Measurements holds nothing and its rows
   // still work.
   register_rows(

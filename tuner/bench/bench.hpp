@@ -20,6 +20,7 @@ struct BenchOptions {
   std::string benchmark_out_format = "json";
   int device = 0;  ///< This and `arch` are for the jobs, which open the card through the public API.
   std::optional<int> arch;
+  bool against_defaults = false;  ///< In place of the rows.
 };
 
 /// Called once the options have been checked.

@@ -6,16 +6,10 @@
 
 #include "runtime/engine/weights.hpp"
 #include "runtime/support/errors.hpp"
-#include "tuner/workloads/device_data.hpp"
 #include "tuner/workloads/operations.hpp"
 
 namespace deltatune {
 namespace {
-
-constexpr int usual_decode_context = 1024;
-
-/// Decoding goes back to its context after this many steps.
-constexpr int decode_steps = 32;
 
 constexpr std::array batch_sizes{8, 64};
 
@@ -30,19 +24,20 @@ std::vector<Measurement> Measurements::rows(const std::vector<int>& lengths) {
   const auto add_prefills = [&](const char* name, bool tuned) {
     for (const int tokens : lengths) {
       rows.push_back({fmt::format("{}/{}", name, tokens), tokens, work_of_pass(shape, tokens, 0), "", 0,
-                      [=, this] { return BatchStopwatch{start_prefill(tuned, tokens)}; }});
+                      [=, this] { return BatchStopwatch{passes(tuned).prefill(tokens)}; }, true});
     }
   };
   add_prefills("prefill", true);
   for (const int context : std::set{usual_decode_context, std::max(usual_decode_context, lengths.back())}) {
     if (context + decode_steps > shape.max_positions) continue;
     rows.push_back({fmt::format("decode/{}", context), 1, work_of_pass(shape, 1, context), "", 0,
-                    [=, this] { return BatchStopwatch{start_decode(context, 1)}; }});
+                    [=, this] { return BatchStopwatch{passes(true).decode(context, 1)}; }, true});
   }
   for (const int count : batch_sizes) {
     if (usual_decode_context + decode_steps > shape.max_positions || !fits_the_card(count)) continue;
-    rows.push_back({fmt::format("batch/{}", count), count, work_of_batch(shape, count, usual_decode_context),
-                    "", 0, [=, this] { return BatchStopwatch{start_decode(usual_decode_context, count)}; }});
+    rows.push_back(
+        {fmt::format("batch/{}", count), count, work_of_batch(shape, count, usual_decode_context), "", 0,
+         [=, this] { return BatchStopwatch{passes(true).decode(usual_decode_context, count)}; }, true});
   }
   add_prefills("default", false);
   for (const int tokens : lengths) add_mixers(rows, tokens);
@@ -58,7 +53,7 @@ bool Measurements::fits_the_card(int sequences) const {
   return stand_in_weights(plan_.shape()).bytes + sequences * each < device_.info().total_memory / 5 * 4;
 }
 
-Backend& Measurements::engine(bool tuned) {
+Passes Measurements::passes(bool tuned) {
   if (!weights_) {
     require_room(device_, plan_);
     weights_ = upload_weights(device_, open_checkpoint(model_));
@@ -68,47 +63,7 @@ Backend& Measurements::engine(bool tuned) {
     engine_ = make_engine(device_, weights_, tuned ? plan_ : plan_.with({}), {});
     engine_is_tuned_ = tuned;
   }
-  return *engine_;
-}
-
-Stopwatch Measurements::start_prefill(bool tuned, int tokens) {
-  const std::shared_ptr<SequenceState> sequence = engine(tuned).start(tokens, nullptr);
-  return [this, sequence, ids = random_ids(tokens, plan_.shape().vocabulary)] {
-    return device_.time([&] {
-      sequence->reset();
-      sequence->append(ids);
-    });
-  };
-}
-
-Stopwatch Measurements::start_decode(int context, int count) {
-  struct Batch {
-    std::vector<std::unique_ptr<SequenceState>> sequences;
-    std::vector<Token> next;
-    std::vector<Addition> additions;
-  };
-  Backend& backend = engine(true);
-  const auto batch = std::make_shared<Batch>(Batch{.next = std::vector<Token>(count)});
-  for (int i = 0; i < count; ++i) {
-    batch->sequences.push_back(backend.start(context + decode_steps, nullptr));
-    batch->additions.push_back({batch->sequences.back().get(), std::span(batch->next).subspan(i, 1)});
-  }
-  // Forks would share one cache and find it in L2, and computing the prompt again would heat the card.
-  SequenceState& first = *batch->sequences.front();
-  first.append(random_ids(context, plan_.shape().vocabulary));
-  return [this, &backend, batch, prompt = first.snapshot()] {
-    for (std::size_t i = 0; i < batch->sequences.size(); ++i) {
-      SequenceState& sequence = *batch->sequences[i];
-      if (sequence.length() == 0 || sequence.length() == prompt.length + decode_steps)
-        sequence.restore(prompt);
-      batch->next[i] = sequence.best_token();
-    }
-    return device_.time([&] {
-      for (const std::exception_ptr& failure : backend.append(batch->additions)) {
-        if (failure) std::rethrow_exception(failure);
-      }
-    });
-  };
+  return {device_, *engine_, plan_.shape().vocabulary};
 }
 
 Measurement Measurements::operation(std::string name, const Key& size, MakeWorkload make) const {

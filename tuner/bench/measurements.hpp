@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/engine/engine.hpp"
+#include "tuner/bench/passes.hpp"
 #include "tuner/bench/work.hpp"
 #include "tuner/workloads/rig.hpp"
 
@@ -21,6 +22,7 @@ struct Measurement {
   /// The result owns what it needs. Operations are checked against their oracle first, and a wrong one
   /// throws.
   std::function<BatchStopwatch()> start;
+  bool is_pass = false;  ///< Through the whole model, on the device.
 };
 
 /// Everything that `bench` can measure on one model. Nothing is loaded until a row starts.
@@ -31,9 +33,7 @@ class Measurements {
   [[nodiscard]] std::vector<Measurement> rows(const std::vector<int>& lengths);
 
  private:
-  Backend& engine(bool tuned);
-  Stopwatch start_prefill(bool tuned, int tokens);
-  Stopwatch start_decode(int context, int count);
+  Passes passes(bool tuned);
   [[nodiscard]] bool fits_the_card(int sequences) const;
   void add_mixers(std::vector<Measurement>& rows, int tokens);
   void add_operations(std::vector<Measurement>& rows, int tokens);

@@ -25,6 +25,11 @@ void add_bench_command(CLI::App& app, int& /*exit_code*/) {
   command.add_option("--benchmark_out_format", options->benchmark_out_format)
       ->envname("BENCHMARK_OUT_FORMAT")
       ->group("");
+  command
+      .add_flag("--against-defaults", options->against_defaults,
+                "Only race the profile against the defaults, under sustained load")
+      ->excludes("--out")
+      ->excludes("--benchmark_out");
   command.allow_extras()->footer(
       "Google Benchmark's flags work too, such as --benchmark_filter=^prefill and --benchmark_list_tests.");
   command.callback([options, &command] {

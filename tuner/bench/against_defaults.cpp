@@ -1,0 +1,83 @@
+#include "tuner/bench/against_defaults.hpp"
+
+#include <array>
+
+#include "runtime/engine/engine.hpp"
+#include "tuner/bench/passes.hpp"
+#include "tuner/measure/blocks.hpp"
+#include "tuner/terminal/table.hpp"
+
+namespace deltatune {
+namespace {
+
+constexpr Rounds short_rounds{2, 2};
+constexpr Rounds long_rounds{8, 8};
+
+struct Pairing {
+  std::string name;
+  Rounds rounds;
+  std::function<Stopwatch(const Passes&)> start;
+  std::array<Blocks, 2> sides;  ///< The defaults first.
+};
+
+std::vector<Pairing> pairings_for(const ModelShape& shape, const std::vector<int>& lengths) {
+  std::vector<Pairing> pairings;
+  if (usual_decode_context + decode_steps <= shape.max_positions) {
+    pairings.push_back({fmt::format("decode/{}", usual_decode_context), short_rounds,
+                        [](const Passes& passes) { return passes.decode(usual_decode_context, 1); }});
+  }
+  for (const int tokens : lengths) {
+    pairings.push_back({fmt::format("prefill/{}", tokens),
+                        tokens >= sustained_tokens ? long_rounds : short_rounds,
+                        [tokens](const Passes& passes) { return passes.prefill(tokens); }});
+  }
+  return pairings;
+}
+
+std::string render_pairings(const std::vector<Pairing>& pairings) {
+  Table table{{{"under sustained load"}}};
+  for (const char* title :
+       {"default ms", "tuned ms", "change", "noise", "default MHz", "tuned MHz", "default W", "tuned W"})
+    table.columns.push_back({title, Align::right});
+  for (const Pairing& pairing : pairings) {
+    const auto& [defaults, tuned] = pairing.sides;
+    const Matchup change = compare_rounds(tuned.ms, defaults.ms);
+    auto& row = table.rows.emplace_back(std::vector{pairing.name, fmt::format("{:.4g}", median(defaults.ms)),
+                                                    fmt::format("{:.4g}", median(defaults.ms) * change.ratio),
+                                                    fmt::format("{:+.2f}%", 100 * (change.ratio - 1)),
+                                                    fmt::format("{:.2f}%", 100 * change.noise)});
+    for (const double reading :
+         {defaults.load.megahertz, tuned.load.megahertz, defaults.load.watts, tuned.load.watts})
+      row.push_back(reading > 0 ? fmt::format("{:.0f}", reading) : "-");
+  }
+  return render_table(table);
+}
+
+}  // namespace
+
+std::string race_against_defaults(Device& device, const std::string& model, const Plan& plan,
+                                  const std::vector<int>& lengths) {
+  require_room(device, plan);
+  const auto weights = upload_weights(device, open_checkpoint(model));
+  const std::array plans{Plan(plan.shape(), plan.target()), plan};
+  std::vector<Pairing> pairings = pairings_for(plan.shape(), lengths);
+
+  // Where its memory lies moves an engine's speed, so each is made first once.
+  for (const std::array<int, 2> order : {std::array{0, 1}, std::array{1, 0}}) {
+    std::vector<std::unique_ptr<Backend>> engines;
+    for (const int side : order)
+      engines.push_back(make_engine(device, weights, plans.at(side), {.may_shorten_slices = false}));
+    for (Pairing& pairing : pairings) {
+      std::vector<Stopwatch> stopwatches;
+      for (const auto& engine : engines)
+        stopwatches.push_back(pairing.start({device, *engine, plan.shape().vocabulary}));
+      const std::vector<Blocks> timed = time_sustained(stopwatches, device.sensors(), pairing.rounds);
+      for (std::size_t place = 0; place < order.size(); ++place) {
+        for (const double ms : timed[place].ms) pairing.sides.at(order.at(place)).add(ms, timed[place].load);
+      }
+    }
+  }
+  return render_pairings(pairings);
+}
+
+}  // namespace deltatune

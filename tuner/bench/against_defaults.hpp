@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/device/device.hpp"
+#include "runtime/ops/plan.hpp"
+
+namespace deltatune {
+
+/// A table of the plan against the defaults under sustained load: a prefill of each length, and one step.
+std::string race_against_defaults(Device& device, const std::string& model, const Plan& plan,
+                                  const std::vector<int>& lengths);
+
+}  // namespace deltatune
