@@ -42,7 +42,7 @@ constexpr std::array<std::pair<unsigned, const char*>, 3> throttle_reasons{{
     {0x08, "the card is throttled by its hardware"},
 }};
 
-constexpr auto shortest_window = 150ms;
+constexpr auto slowest_tick = 100ms;
 constexpr auto longest_wait_for_tick = 2000ms;
 
 class NvmlSensors final : public Sensors {
@@ -78,10 +78,10 @@ class NvmlSensors final : public Sensors {
   [[nodiscard]] bool has_energy_counter() const override { return read_counter().has_value(); }
 
   /// The counter moves in ticks up to a tenth of a second apart, so the window runs from one tick to another.
-  [[nodiscard]] std::optional<double> meter_watts() const override {
+  [[nodiscard]] std::optional<double> meter_watts(std::chrono::milliseconds window) const override {
     const auto first = next_tick();
     if (!first) return std::nullopt;
-    std::this_thread::sleep_for(shortest_window);
+    std::this_thread::sleep_until(first->time + window - slowest_tick / 2);
     const auto last = next_tick();
     if (!last || last->joules <= first->joules) return std::nullopt;
     return (last->joules - first->joules) / std::chrono::duration<double>(last->time - first->time).count();
@@ -94,9 +94,10 @@ class NvmlSensors final : public Sensors {
   };
 
   [[nodiscard]] std::optional<Count> read_counter() const {
+    const auto asked = std::chrono::steady_clock::now();  // The answer takes longer at a tick.
     unsigned long long millijoules = 0;
     if (nvml_.millijoules(card_, &millijoules) != 0) return std::nullopt;
-    return Count{static_cast<double>(millijoules) / 1000, std::chrono::steady_clock::now()};
+    return Count{static_cast<double>(millijoules) / 1000, asked};
   }
 
   [[nodiscard]] std::optional<Count> next_tick() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 
@@ -21,14 +22,15 @@ class Sensors {
   /// Why timings may be off right now: another process on the card, or throttling. Empty if nothing is known.
   [[nodiscard]] virtual std::string disturbance() const { return {}; }
 
-  /// Quick, but the power lags behind the work.
+  /// Quick. On recent cards the power is the mean of the last second.
   [[nodiscard]] virtual Load load() const { return {}; }
 
   [[nodiscard]] virtual bool has_energy_counter() const { return false; }
 
-  /// The mean power from now on, by the energy counter. It waits for as long as that takes to be exact, which
-  /// is tenths of a second.
-  [[nodiscard]] virtual std::optional<double> meter_watts() const { return std::nullopt; }
+  /// Waits for about that long, and gives the mean power meanwhile by the energy counter.
+  [[nodiscard]] virtual std::optional<double> meter_watts(std::chrono::milliseconds /*window*/) const {
+    return std::nullopt;
+  }
 };
 
 }  // namespace deltatune

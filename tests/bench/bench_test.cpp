@@ -6,6 +6,7 @@
 #include "tests/harness/failure.hpp"
 #include "tests/harness/sandbox.hpp"
 #include "tests/simulator/device.hpp"
+#include "tuner/bench/against_defaults.hpp"
 #include "tuner/bench/jobs.hpp"
 #include "tuner/bench/result_files.hpp"
 #include "tuner/bench/work.hpp"
@@ -51,6 +52,16 @@ TEST(Bench, WritesARowForEachMeasurementToEachFile) {
                                          testing::Key("prefill/8/manual_time")));
   EXPECT_EQ(rows["deltanet/8/manual_time"]["label"], "wmma chunk=32 j_splits=8");
   EXPECT_EQ(rows["operation/mlp_up/8/manual_time"]["runs"], 3);
+}
+
+TEST(Bench, SlowRaceAgainstTheDefaultsHasARowForEachLength) {
+  const std::string model = DELTATUNE_TEST_DATA "/tiny-model";
+  ModelShape shape = read_shape(model);
+  shape.max_positions = 16;  // Too few to decode after a long context.
+  const std::unique_ptr<Device> device = open_simulator(70);
+  const std::string table = race_against_defaults(*device, model, Plan(shape, device->info().target), {1, 8});
+  EXPECT_THAT(table, testing::AllOf(HasSubstr("prefill/1 "), HasSubstr("prefill/8 "),
+                                    testing::Not(HasSubstr("decode"))));
 }
 
 TEST(ResultFiles, AFullDiskIsAFailureAndCostsNoOtherFile) {

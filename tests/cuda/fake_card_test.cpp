@@ -41,6 +41,18 @@ TEST_F(FakeCard, IsDescribed) {
               HasSubstr("there is no GPU 1"));
 }
 
+TEST_F(FakeCard, TellsItsLoadAndItsEnergy) {
+  const Sensors& sensors = device->sensors();
+  EXPECT_EQ(sensors.load(), (Load{1500, 250.5}));
+  EXPECT_NEAR(sensors.meter_watts(std::chrono::seconds(1)).value(), 300, 30);
+
+  fake::card().processes = 2;
+  EXPECT_EQ(sensors.disturbance(), "another process is using the card");
+  fake::card().has_energy_counter = false;
+  EXPECT_FALSE(sensors.has_energy_counter());
+  EXPECT_FALSE(sensors.meter_watts(std::chrono::seconds(1)));
+}
+
 TEST_F(FakeCard, CompilesOnceAndLaunchesEarlyOnHopper) {
   for (const int compiled : {1, 0}) {
     reopen({.arch = 90});

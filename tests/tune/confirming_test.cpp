@@ -23,7 +23,7 @@ TEST_F(Tuning, GainsTooSmallToSeeAloneAreConfirmedTogether) {
 
 TEST_F(Tuning, AFaultAmongWinnersThatAreTriedTogetherFallsOnItsOwner) {
   script.plants[Operation::deltanet] = {{"default", 1.0}, {"wrong", 0.98, Vice::wrong_in_model}};
-  script.plants[Operation::mlp_up] = {{"default", 1.0}, {"quick", 0.985}};
+  script.plants[Operation::mlp_up] = {{"default", 1.0}, {"quick", 0.98}};
   script.plants[Operation::mlp_down] = {{"default", 1.0}};
   options.keys = {{Operation::deltanet, 8192}, {Operation::mlp_up, 8192}, {Operation::mlp_down, 8192}};
   EXPECT_EQ(tuned(options.keys[0]).rejected, (Counts{{"wrong", 1}}));

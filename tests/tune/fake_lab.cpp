@@ -27,7 +27,9 @@ class FakeLab : public ModelLab, Sensors {
   [[nodiscard]] const Sensors& sensors() override { return *this; }
   [[nodiscard]] Load load() const override { return {1500, watts_}; }
   [[nodiscard]] bool has_energy_counter() const override { return script_.has_energy_counter; }
-  [[nodiscard]] std::optional<double> meter_watts() const override { return watts_.load(); }
+  [[nodiscard]] std::optional<double> meter_watts(std::chrono::milliseconds) const override {
+    return watts_.load();
+  }
   bool is_usable() override { return !poisoned_; }
 
   std::vector<Candidate> candidates(const Key& key) override {

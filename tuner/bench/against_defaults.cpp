@@ -10,12 +10,15 @@
 namespace deltatune {
 namespace {
 
-constexpr Rounds short_rounds{2, 2};
-constexpr Rounds long_rounds{8, 8};
+/// The further a pass is over the power limit, the more its clock swings.
+Pace pace_for(int tokens) {
+  if (tokens < sustained_tokens) return {2, 2, std::chrono::milliseconds(100)};
+  return tokens == sustained_tokens ? Pace{1, 1} : Pace{2, 2};
+}
 
 struct Pairing {
   std::string name;
-  Rounds rounds;
+  Pace pace;
   std::function<Stopwatch(const Passes&)> start;
   std::array<Blocks, 2> sides;  ///< The defaults first.
 };
@@ -23,12 +26,11 @@ struct Pairing {
 std::vector<Pairing> pairings_for(const ModelShape& shape, const std::vector<int>& lengths) {
   std::vector<Pairing> pairings;
   if (usual_decode_context + decode_steps <= shape.max_positions) {
-    pairings.push_back({fmt::format("decode/{}", usual_decode_context), short_rounds,
+    pairings.push_back({fmt::format("decode/{}", usual_decode_context), pace_for(1),
                         [](const Passes& passes) { return passes.decode(usual_decode_context, 1); }});
   }
   for (const int tokens : lengths) {
-    pairings.push_back({fmt::format("prefill/{}", tokens),
-                        tokens >= sustained_tokens ? long_rounds : short_rounds,
+    pairings.push_back({fmt::format("prefill/{}", tokens), pace_for(tokens),
                         [tokens](const Passes& passes) { return passes.prefill(tokens); }});
   }
   return pairings;
@@ -71,7 +73,7 @@ std::string race_against_defaults(Device& device, const std::string& model, cons
       std::vector<Stopwatch> stopwatches;
       for (const auto& engine : engines)
         stopwatches.push_back(pairing.start({device, *engine, plan.shape().vocabulary}));
-      const std::vector<Blocks> timed = time_sustained(stopwatches, device.sensors(), pairing.rounds);
+      const std::vector<Blocks> timed = time_sustained(stopwatches, device.sensors(), pairing.pace);
       for (std::size_t place = 0; place < order.size(); ++place) {
         for (const double ms : timed[place].ms) pairing.sides.at(order.at(place)).add(ms, timed[place].load);
       }

@@ -66,10 +66,18 @@ class RowRunner {
     stopwatch_ = {};
     stopwatch_ = row.start();
     stopwatch_.sample();  // Records the graphs.
-    if (row.is_pass && row.tokens >= sustained_tokens) warm_up(stopwatch_.sample);
-    const bool is_metered = row.is_pass && sensors_.has_energy_counter();
-    metered_watts_ = is_metered ? meter_block(stopwatch_.sample, sensors_).watts : std::nullopt;
+    metered_watts_ = row.is_pass ? settle_and_meter(row.tokens >= sustained_tokens) : std::nullopt;
     current_ = &row;
+  }
+
+  /// A long pass swings in its first second, so it gets that out of the way with or without a counter.
+  [[nodiscard]] std::optional<double> settle_and_meter(bool is_long) const {
+    constexpr std::chrono::milliseconds short_window(300);
+    if (is_long) warm_up(stopwatch_.sample);
+    if (sensors_.has_energy_counter())
+      return meter_block(stopwatch_.sample, sensors_, is_long ? power_period : short_window).watts;
+    if (is_long) run_for(stopwatch_.sample, power_period);
+    return std::nullopt;
   }
 
   const Sensors& sensors_;

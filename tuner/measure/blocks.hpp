@@ -1,7 +1,8 @@
-// Timing in blocks of unbroken work. A card at its power limit sets its clock by what it has just been
-// running, so entrants that take quick turns share a clock, and the hungrier one looks better than it is.
+// Timing in blocks of unbroken work. A card at its power limit sets its clock by what it has been running, so
+// entrants that take quick turns share a clock, and the hungrier one looks better than it is.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <optional>
 #include <vector>
@@ -15,6 +16,10 @@ namespace deltatune {
 /// From this many tokens on, a pass through a model holds a card at its power limit.
 constexpr int sustained_tokens = 2048;
 
+/// A card holds the mean power of the last second to its limit. Within that its speed swings by several
+/// percent, which a block of just that length averages out.
+constexpr std::chrono::milliseconds power_period(1000);
+
 /// One entrant's blocks.
 struct Blocks {
   Samples ms;           ///< Of one run: the mean of each block.
@@ -24,19 +29,17 @@ struct Blocks {
   void add(double mean_ms, const Load& block_load);
 };
 
-struct Rounds {
-  std::size_t least = 4;
-  std::size_t most = 6;  ///< Where the order is still in doubt.
+struct Pace {
+  std::size_t least_rounds = 1;
+  std::size_t most_rounds = 2;  ///< While the best of the others is only narrowly ahead of the first entrant.
+  std::chrono::milliseconds block = power_period;
 };
 
-/// Runs until an idle card's clock would have settled.
-void warm_up(const Stopwatch& stopwatch);
-
-/// Gives each entrant a block in turn, with no pause, and times it once the clock has settled.
+/// Warms the card up, and then gives each entrant a block in turn with no pause.
 std::vector<Blocks> time_sustained(const std::vector<Stopwatch>& stopwatches, const Sensors& sensors,
-                                   const Rounds& rounds = {});
+                                   const Pace& pace = {});
 
-/// The same, with each block as long as the energy counter needs. It is an error if that gives no reading.
+/// The same, with the power by the energy counter. It is an error if that gives no reading.
 std::vector<Blocks> meter_sustained(const std::vector<Stopwatch>& stopwatches, const Sensors& sensors);
 
 struct Metered {
@@ -44,7 +47,13 @@ struct Metered {
   std::optional<double> watts;
 };
 
-/// One such block.
-Metered meter_block(const Stopwatch& stopwatch, const Sensors& sensors);
+/// One block of about that length.
+Metered meter_block(const Stopwatch& stopwatch, const Sensors& sensors, std::chrono::milliseconds length);
+
+/// The mean of the samples of at least that long.
+double run_for(const Stopwatch& stopwatch, std::chrono::milliseconds length);
+
+/// Runs until a card that was idle has come down to the clock that it can keep.
+void warm_up(const Stopwatch& stopwatch);
 
 }  // namespace deltatune

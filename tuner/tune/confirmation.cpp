@@ -1,6 +1,7 @@
 // Which of one size's winners the whole model keeps. Each must be shown better there, alone or with others.
 #include <algorithm>
 
+#include "tuner/measure/blocks.hpp"
 #include "tuner/tune/duel.hpp"
 #include "tuner/tune/ledger.hpp"
 
@@ -10,15 +11,14 @@ namespace {
 /// For a winner that has already beaten the default alone.
 constexpr double least_gain_in_model = 0.002;
 
-/// What is worth a duel of its own, in shares of a pass. A sustained duel takes ten times as long and sees
-/// less.
+/// What is worth a duel of its own, in shares of a pass. Long passes take longer, and show less.
 struct Stakes {
   double gain;       ///< What a winner gains alone.
   double operation;  ///< What an operation takes, for its near winners.
   std::size_t near_winners;
 };
 constexpr Stakes short_stakes{0, 0.05, 2};
-constexpr Stakes sustained_stakes{0.01, 0.2, 1};
+constexpr Stakes long_stakes{0.01, 0.2, 1};
 
 /// Attention that is tuned on an empty cache also serves contexts of up to twice this.
 constexpr int middling_context = 2048;
@@ -30,7 +30,7 @@ class Confirmation {
         shape_(shape),
         ledger_(ledger),
         size_(std::move(size)),
-        stakes_(size_.tokens >= sustained_tokens ? sustained_stakes : short_stakes) {
+        stakes_(size_.tokens >= sustained_tokens ? long_stakes : short_stakes) {
     for (const auto& [key, entry] : ledger.entries) {
       const bool is_met = key.tokens == size_.tokens && key.sequences == 1 && !is_schedule(key.operation) &&
                           (key.operation != Operation::attention || key.context == size_.context);
@@ -62,7 +62,7 @@ class Confirmation {
     if (!has_sound_holder_) return std::nullopt;
     const TunedChoices holder = ledger_.accepted();
     changes.insert(holder.begin(), holder.end());
-    auto duel = hold_duel(session_, size_, holder, changes);
+    auto duel = hold_duel(session_, {size_}, holder, changes);
     has_sound_holder_ = duel.has_value();
     return duel;
   }
@@ -135,7 +135,8 @@ class Confirmation {
     TunedChoices without = ledger_.accepted();
     without[key] = ledger_.fallbacks.at(key).choice;
     try {
-      const auto duel = hold_duel(session_, size_, without, ledger_.accepted(), middling_context);
+      const auto duel =
+          hold_duel(session_, {.size = size_, .more_context = middling_context}, without, ledger_.accepted());
       if (!duel || !loses(*duel)) return;
       overturn(session_, ledger_, key,
                fmt::format("worse after {} tokens ({})", middling_context, duel->summary()),

@@ -6,12 +6,15 @@ namespace deltatune {
 
 std::string Duel::summary() const {
   if (!report.passed()) return fmt::format("{}: {:.400}", name_of(report.fault), report.detail);
-  return fmt::format("{:+.2f}% ± {:.2f}", 100 * (result().ratio - 1), 100 * result().noise);
+  const auto [ratio, noise] = result();
+  return fmt::format("{:+.2f}%", 100 * (ratio - 1)) +
+         (noise > 0 ? fmt::format(" ± {:.2f}", 100 * noise) : "");
 }
 
-std::optional<Duel> hold_duel(ModelSession& session, const PassSize& size, const TunedChoices& holder,
-                              const TunedChoices& challenger, int more_context) {
-  const Trial trial{session.race_task(size.tokens >= sustained_tokens),
+std::optional<Duel> hold_duel(ModelSession& session, const Venue& venue, const TunedChoices& holder,
+                              const TunedChoices& challenger) {
+  const auto& [size, sustained, more_context] = venue;
+  const Trial trial{session.race_task(sustained),
                     as_subject(ModelSubject::pass(size.tokens, size.context + more_context)),
                     {as_entrant(holder), as_entrant(challenger)}};
   const Duel duel{session.run(trial, session.filing_of(ModelSubject::pass(size.tokens, size.context)))};

@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 
-#include "tuner/measure/blocks.hpp"
 #include "tuner/tune/model_session.hpp"
 
 namespace deltatune {
@@ -22,9 +21,14 @@ struct Duel {
   [[nodiscard]] std::string summary() const;
 };
 
-/// Warns and gives nothing if the holder is at fault. The journal files it under `size`, also where it runs
-/// after `more_context`.
-std::optional<Duel> hold_duel(ModelSession& session, const PassSize& size, const TunedChoices& holder,
-                              const TunedChoices& challenger, int more_context = 0);
+struct Venue {
+  PassSize size;
+  bool sustained = false;
+  int more_context = 0;  ///< Than the size's, which the journal files the duel under.
+};
+
+/// Warns and gives nothing if the holder is at fault.
+std::optional<Duel> hold_duel(ModelSession& session, const Venue& venue, const TunedChoices& holder,
+                              const TunedChoices& challenger);
 
 }  // namespace deltatune

@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "tuner/measure/blocks.hpp"
 #include "tuner/tune/duel.hpp"
 #include "tuner/tune/ledger.hpp"
 #include "tuner/tune/tables.hpp"
@@ -68,18 +69,21 @@ class PassTuner {
     return keys;
   }
 
-  /// A second look, which a winner that was only lucky is unlikely to pass. A schedule also bears on lengths
-  /// that it was not measured at, and goes only for a clear loss.
+  /// A second look, which a winner that was only lucky is unlikely to pass. For a long pass it is the first
+  /// under sustained load, so there the plan must show a gain. A schedule also bears on lengths that it was
+  /// not measured at, and goes for a clear loss at any.
   std::optional<Duel> hold_to_defaults(const PassSize& size, const std::vector<Key>& keys) {
-    std::optional<Duel> duel = hold_duel(session_, size, {}, ledger_.accepted());
+    const Venue venue{size, size.tokens >= sustained_tokens};
+    std::optional<Duel> duel = hold_duel(session_, venue, {}, ledger_.accepted());
+    const auto is_timed = [&] { return duel && duel->report.passed(); };
     const auto withdraw = [&](const std::vector<Key>& suspects) {
       for (const Key& key : challengers_among(suspects))
         overturn(session_, ledger_, key,
-                 fmt::format("part of a plan that loses to the defaults ({})", duel->summary()));
-      duel = hold_duel(session_, size, {}, ledger_.accepted());
+                 fmt::format("part of a plan that does not beat the defaults ({})", duel->summary()));
+      duel = hold_duel(session_, venue, {}, ledger_.accepted());
     };
-    if (duel && duel->report.passed() && duel->result().ratio > 1) withdraw(keys);
-    if (duel && duel->report.passed() && duel->result().is_slower(2 * chance_margin)) withdraw(schedules_);
+    if (is_timed() && duel->result().ratio > 1 - (venue.sustained ? chance_margin : 0)) withdraw(keys);
+    if (is_timed() && duel->result().is_slower(2 * chance_margin)) withdraw(schedules_);
     return duel;
   }
 

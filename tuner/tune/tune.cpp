@@ -1,6 +1,7 @@
 #include "tuner/tune/tune.hpp"
 
 #include "runtime/profile/store.hpp"
+#include "tuner/measure/blocks.hpp"
 #include "tuner/tune/ledger.hpp"
 
 namespace deltatune {
@@ -49,7 +50,10 @@ bool hold_round(ModelSession& session, const ModelShape& shape, Ledger& ledger) 
 void measure(ModelSession& session, const ModelShape& shape, Ledger& ledger) {
   if (!hold_round(session, shape, ledger)) {
     for (const auto& [key, fallback] : ledger.fallbacks) {
-      if (Entry& entry = ledger.entries.at(key); !entry.confirmed) entry.search_hash.clear();
+      Entry& entry = ledger.entries.at(key);
+      const bool lacks_sustained_load =
+          key.tokens >= sustained_tokens && !ledger.passes.contains({key.tokens, key.context});
+      if (!entry.confirmed || lacks_sustained_load) entry.search_hash.clear();
     }
     return;
   }

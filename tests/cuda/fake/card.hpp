@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <functional>
 
-/// Stands in for the driver and cuBLAS. Like a card, it does nothing until it is waited for, and it refuses
-/// calls that are made without its context. Kernels load and launch, but do not run.
+/// Stands in for the driver, cuBLAS and NVML. Like a card, it does nothing until it is waited for, and it
+/// refuses calls that are made without its context. Kernels load and launch, but do not run.
 namespace deltatune::fake {
 
 struct Card {
@@ -16,6 +16,8 @@ struct Card {
   const char* name = "Fake card";
 
   int live_handles = 0;
+  unsigned processes = 1;
+  bool has_energy_counter = true;
   bool loaded_ptx = false;
   bool launched_early = false;
   bool was_pedantic = false;
