@@ -66,14 +66,16 @@ std::string race_against_defaults(Device& device, const std::string& model, cons
 
   // Where its memory lies moves an engine's speed, so each is made first once.
   for (const std::array<int, 2> order : {std::array{0, 1}, std::array{1, 0}}) {
-    std::vector<std::unique_ptr<Backend>> engines;
-    for (const int side : order)
-      engines.push_back(make_engine(device, weights, plans.at(side), {.may_shorten_slices = false}));
+    const auto engine_of = [&](int side) {
+      return make_engine(device, weights, plans.at(side), {.may_shorten_slices = false});
+    };
+    const auto first = engine_of(order[0]), second = engine_of(order[1]);
     for (Pairing& pairing : pairings) {
-      std::vector<Stopwatch> stopwatches;
-      for (const auto& engine : engines)
-        stopwatches.push_back(pairing.start({device, *engine, plan.shape().vocabulary}));
-      const std::vector<Blocks> timed = time_sustained(stopwatches, device.sensors(), pairing.pace);
+      const auto start = [&](Backend& engine) {
+        return pairing.start({device, engine, plan.shape().vocabulary});
+      };
+      const std::vector<Blocks> timed =
+          time_sustained({start(*first), start(*second)}, device.sensors(), pairing.pace);
       for (std::size_t place = 0; place < order.size(); ++place) {
         for (const double ms : timed[place].ms) pairing.sides.at(order.at(place)).add(ms, timed[place].load);
       }
