@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::chrono::milliseconds warm_up_time(300);
 
-/// Several times what two blocks of one entrant differ by.
+/// Two blocks of one entrant differ by about the first, and hardly ever by the second.
+constexpr double least_lead = 0.003;
 constexpr double clear_lead = 0.015;
 
 /// The mean of the samples, of which there is at least one.
@@ -35,7 +36,7 @@ bool is_narrowly_led(const std::vector<Blocks>& all) {
   double best = 1;
   for (const Blocks& each : all)
     best = std::min(best, compare_rounds(costs_of(each), costs_of(all.front())).ratio);
-  return best < 1 && best > 1 - clear_lead;
+  return best < 1 - least_lead && best > 1 - clear_lead;
 }
 
 /// Every other round goes backwards, so that a card that is still heating up favours nobody.

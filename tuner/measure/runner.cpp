@@ -78,7 +78,8 @@ void TrialRunner::race(const Trial& trial, Report& report) {
   const Sensors& sensors = lab_.sensors();
   if (trial.task == Trial::Task::race) {
     report.samples = time_interleaved(stopwatches);
-    report.loads.assign(stopwatches.size(), sensors.load());
+    // The power that the card tells would be mostly that of earlier trials.
+    report.loads.assign(stopwatches.size(), {.megahertz = sensors.load().megahertz});
   } else {
     const bool metered = trial.task == Trial::Task::meter;
     for (const Blocks& blocks :

@@ -23,7 +23,7 @@ constexpr double settled_noise = 0.003;
 constexpr std::size_t min_rounds = 5;
 constexpr std::size_t settled_rounds = 10;
 constexpr std::size_t max_rounds = 60;
-constexpr auto time_for_all = 250ms;
+constexpr auto time_for_all = 160ms;
 
 // Long runs hold a card at its power limit, where the clock swings by a few percent from one to the next.
 constexpr std::size_t wanted_rounds = 16;

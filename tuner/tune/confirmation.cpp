@@ -17,8 +17,16 @@ struct Stakes {
   double operation;  ///< What an operation takes, for its near winners.
   std::size_t near_winners;
 };
-constexpr Stakes short_stakes{0, 0.05, 2};
+constexpr Stakes short_stakes{0, 0.125, 2};
 constexpr Stakes long_stakes{0.01, 0.2, 1};
+
+/// After a context, attention is the only operation at stake, and it is far too long to mind its neighbours.
+constexpr Stakes long_context_stakes{0.01, 1, 0};
+
+Stakes stakes_at(const PassSize& size) {
+  if (size.context > 0 && size.tokens > 128) return long_context_stakes;
+  return size.tokens >= sustained_tokens ? long_stakes : short_stakes;
+}
 
 /// Attention that is tuned on an empty cache also serves contexts of up to twice this.
 constexpr int middling_context = 2048;
@@ -26,11 +34,7 @@ constexpr int middling_context = 2048;
 class Confirmation {
  public:
   Confirmation(ModelSession& session, const ModelShape& shape, Ledger& ledger, PassSize size)
-      : session_(session),
-        shape_(shape),
-        ledger_(ledger),
-        size_(std::move(size)),
-        stakes_(size_.tokens >= sustained_tokens ? long_stakes : short_stakes) {
+      : session_(session), shape_(shape), ledger_(ledger), size_(std::move(size)), stakes_(stakes_at(size_)) {
     for (const auto& [key, entry] : ledger.entries) {
       const bool is_met = key.tokens == size_.tokens && key.sequences == 1 && !is_schedule(key.operation) &&
                           (key.operation != Operation::attention || key.context == size_.context);
@@ -74,12 +78,14 @@ class Confirmation {
     return !duel.report.passed() || duel.result().is_slower(chance_margin);
   }
 
-  void settle(const Key& key, const Duel& duel, const std::string& where) {
+  void settle(const Key& key, const Duel& duel, const std::string& company) {
     if (wins(duel, least_gain_in_model)) {
       ledger_.entries.at(key).confirmed = true;
-      session_.tell_sequel(label_of(key), fmt::format("confirmed {} ({})", where, duel.summary()));
+      session_.tell_sequel(label_of(key),
+                           fmt::format("confirmed in the whole model{} ({})", company, duel.summary()));
     } else {
-      overturn(session_, ledger_, key, fmt::format("no better {} ({})", where, duel.summary()),
+      overturn(session_, ledger_, key,
+               fmt::format("no better in the whole model{} ({})", company, duel.summary()),
                duel.report.fault);
     }
   }
@@ -87,7 +93,7 @@ class Confirmation {
   /// One that neither wins nor loses stays in doubt.
   void try_winner(const Key& key) {
     const auto duel = challenge_with({{key, ledger_.entries.at(key).choice}});
-    if (duel && (wins(*duel, least_gain_in_model) || loses(*duel))) settle(key, *duel, "in the whole model");
+    if (duel && (wins(*duel, least_gain_in_model) || loses(*duel))) settle(key, *duel, "");
   }
 
   void try_together(const std::vector<Key>& keys) {
@@ -98,9 +104,8 @@ class Confirmation {
     for (const Key& key : keys) {
       // A fault is one winner's, and only a duel of its own shows whose.
       const auto own = duel->report.passed() ? duel : challenge_with({{key, winners.at(key)}});
-      if (own)
-        settle(key, *own,
-               fmt::format("in the whole model, as one of {}", duel->report.passed() ? keys.size() : 1));
+      const bool in_company = duel->report.passed() && keys.size() > 1;
+      if (own) settle(key, *own, in_company ? fmt::format(", as one of {}", keys.size()) : "");
     }
   }
 

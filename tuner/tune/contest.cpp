@@ -89,7 +89,8 @@ std::vector<Placing> near_winners_of(const Contest& contest, const Standings& st
 Ruling decide(ModelSession& session, const Contest& contest, const Hints& hints, const TunedChoices& others,
               Clock::time_point hurry) {
   const bool in_model = is_schedule(contest.key.operation);
-  const Rules rules{.sustained = in_model && contest.key.tokens >= sustained_tokens, .hurry = hurry};
+  // The other schedule's passes are short enough for quick turns, and meet sustained load with their length.
+  const Rules rules{.sustained = contest.key == prefill_key, .hurry = hurry};
   const Standings standings = judge(session, field_of(session, contest, hints, others), rules);
   Ruling ruling{.hopeless_variants = standings.hopeless_families};
   for (const Evaluation& each : standings.evaluations) {

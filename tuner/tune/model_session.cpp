@@ -57,13 +57,14 @@ Contest ModelSession::open_contest(const Key& key) {
 }
 
 void ModelSession::compile_contests(const std::map<Key, Contest>& contests, const std::vector<Key>& keys) {
-  std::vector<Prospect> prospects{{as_subject(ModelSubject::pass(1, 0)), as_entrant({})}};
+  std::vector<Prospect> prospects;
   for (const Key& key : keys) {
     const Subject subject = as_subject({key});
     for (const Candidate& candidate : contests.at(key).candidates) {
       prospects.push_back({subject, as_entrant({{key, candidate.choice}})});
     }
   }
+  prospects.push_back({as_subject(ModelSubject::pass(1, 0)), as_entrant({})});
   compile_ahead(std::move(prospects));
 }
 

@@ -28,7 +28,7 @@ class ModelSession : public Session {
 
   Contest open_contest(const Key& key);
 
-  /// From the next trial on, spare cores compile the default plan and then these contests' candidates.
+  /// From the next trial on, spare cores compile these contests' candidates and then the default plan.
   void compile_contests(const std::map<Key, Contest>& contests, const std::vector<Key>& keys);
 
   [[nodiscard]] Filing filing_of(const ModelSubject& subject) const;
