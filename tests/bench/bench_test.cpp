@@ -59,8 +59,8 @@ TEST(Bench, SlowRaceAgainstTheDefaultsHasARowForEachLength) {
   ModelShape shape = read_shape(model);
   shape.max_positions = 16;  // Too few to decode after a long context.
   const std::unique_ptr<Device> device = open_simulator(70);
-  const std::string table = race_against_defaults(*device, model, Plan(shape, device->info().target), {1, 8});
-  EXPECT_THAT(table, testing::AllOf(HasSubstr("prefill/1 "), HasSubstr("prefill/8 "),
+  const std::string table = race_against_defaults(*device, model, Plan(shape, device->info().target), {1, 2});
+  EXPECT_THAT(table, testing::AllOf(HasSubstr("prefill/1 "), HasSubstr("prefill/2 "),
                                     testing::Not(HasSubstr("decode"))));
 }
 

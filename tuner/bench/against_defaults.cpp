@@ -10,15 +10,24 @@
 namespace deltatune {
 namespace {
 
-/// The further a pass is over the power limit, the more its clock swings.
-Pace pace_for(int tokens) {
-  if (tokens < sustained_tokens) return {2, 2, std::chrono::milliseconds(100)};
-  return tokens == sustained_tokens ? Pace{1, 1} : Pace{2, 2};
+using std::chrono_literals::operator""ms;
+
+/// Each meeting has new engines, and the two plans take turns to be made and timed first.
+struct Series {
+  int meetings;
+  Pace pace;
+};
+
+/// Where an engine's memory lies moves a short pass by up to a percent. The further a long one is over the
+/// power limit, the more its clock swings.
+Series series_for(int tokens) {
+  if (tokens < sustained_tokens) return {12, {.most_rounds = 1, .block = 30ms, .warm_up = 10ms}};
+  return {2, tokens == sustained_tokens ? Pace{1, 1} : Pace{2, 2}};
 }
 
 struct Pairing {
   std::string name;
-  Pace pace;
+  Series series;
   std::function<Stopwatch(const Passes&)> start;
   std::array<Blocks, 2> sides;  ///< The defaults first.
 };
@@ -26,11 +35,11 @@ struct Pairing {
 std::vector<Pairing> pairings_for(const ModelShape& shape, const std::vector<int>& lengths) {
   std::vector<Pairing> pairings;
   if (usual_decode_context + decode_steps <= shape.max_positions) {
-    pairings.push_back({fmt::format("decode/{}", usual_decode_context), pace_for(1),
+    pairings.push_back({fmt::format("decode/{}", usual_decode_context), series_for(1),
                         [](const Passes& passes) { return passes.decode(usual_decode_context, 1); }});
   }
   for (const int tokens : lengths) {
-    pairings.push_back({fmt::format("prefill/{}", tokens), pace_for(tokens),
+    pairings.push_back({fmt::format("prefill/{}", tokens), series_for(tokens),
                         [tokens](const Passes& passes) { return passes.prefill(tokens); }});
   }
   return pairings;
@@ -64,20 +73,21 @@ std::string race_against_defaults(Device& device, const std::string& model, cons
   const std::array plans{Plan(plan.shape(), plan.target()), plan};
   std::vector<Pairing> pairings = pairings_for(plan.shape(), lengths);
 
-  // Where its memory lies moves an engine's speed, so each is made first once.
-  for (const std::array<int, 2> order : {std::array{0, 1}, std::array{1, 0}}) {
-    const auto engine_of = [&](int side) {
-      return make_engine(device, weights, plans.at(side), {.may_shorten_slices = false});
+  const auto engine_of = [&](int side) {
+    return make_engine(device, weights, plans.at(side), {.may_shorten_slices = false});
+  };
+  for (Pairing& pairing : pairings) {
+    const auto start = [&](Backend& engine) {
+      return pairing.start({device, engine, plan.shape().vocabulary});
     };
-    const auto first = engine_of(order[0]), second = engine_of(order[1]);
-    for (Pairing& pairing : pairings) {
-      const auto start = [&](Backend& engine) {
-        return pairing.start({device, engine, plan.shape().vocabulary});
-      };
+    for (int meeting = 0; meeting < pairing.series.meetings; ++meeting) {
+      const std::array order{meeting % 2, 1 - meeting % 2};
+      const auto first = engine_of(order[0]), second = engine_of(order[1]);
       const std::vector<Blocks> timed =
-          time_sustained({start(*first), start(*second)}, device.sensors(), pairing.pace);
+          time_sustained({start(*first), start(*second)}, device.sensors(), pairing.series.pace);
       for (std::size_t place = 0; place < order.size(); ++place) {
-        for (const double ms : timed[place].ms) pairing.sides.at(order.at(place)).add(ms, timed[place].load);
+        for (const double each : timed[place].ms)
+          pairing.sides.at(order.at(place)).add(each, timed[place].load);
       }
     }
   }

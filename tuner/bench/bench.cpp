@@ -73,7 +73,7 @@ class RowRunner {
   /// A long pass swings in its first second, so it gets that out of the way with or without a counter.
   [[nodiscard]] std::optional<double> settle_and_meter(bool is_long) const {
     constexpr std::chrono::milliseconds short_window(300);
-    if (is_long) warm_up(stopwatch_.sample);
+    if (is_long) run_for(stopwatch_.sample, warm_up_time);
     if (sensors_.has_energy_counter())
       return meter_block(stopwatch_.sample, sensors_, is_long ? power_period : short_window).watts;
     if (is_long) run_for(stopwatch_.sample, power_period);

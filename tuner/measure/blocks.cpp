@@ -10,8 +10,6 @@
 namespace deltatune {
 namespace {
 
-constexpr std::chrono::milliseconds warm_up_time(300);
-
 /// Two blocks of one entrant differ by about the first, and hardly ever by the second.
 constexpr double least_lead = 0.003;
 constexpr double clear_lead = 0.015;
@@ -45,7 +43,7 @@ std::vector<Blocks> take_turns(const std::vector<Stopwatch>& stopwatches, const 
   for (const Stopwatch& first_run : stopwatches) first_run();
   const std::size_t count = stopwatches.size();
   std::vector<Blocks> all(count);
-  warm_up(stopwatches.front());
+  run_for(stopwatches.front(), pace.warm_up);
   for (std::size_t round = 0; round < pace.least_rounds || (round < pace.most_rounds && is_narrowly_led(all));
        ++round) {
     for (std::size_t turn = 0; turn < count; ++turn) {
@@ -102,7 +100,5 @@ double run_for(const Stopwatch& stopwatch, std::chrono::milliseconds length) {
     return total >= static_cast<double>(length.count()) || Clock::now() >= end;
   });
 }
-
-void warm_up(const Stopwatch& stopwatch) { run_for(stopwatch, warm_up_time); }
 
 }  // namespace deltatune

@@ -20,6 +20,9 @@ constexpr int sustained_tokens = 2048;
 /// percent, which a block of just that length averages out.
 constexpr std::chrono::milliseconds power_period(1000);
 
+/// In this time a card that was idle comes down to the clock that it can keep.
+constexpr std::chrono::milliseconds warm_up_time(300);
+
 /// One entrant's blocks.
 struct Blocks {
   Samples ms;           ///< Of one run: the mean of each block.
@@ -33,6 +36,7 @@ struct Pace {
   std::size_t least_rounds = 1;
   std::size_t most_rounds = 2;  ///< While the best of the others is only narrowly ahead of the first entrant.
   std::chrono::milliseconds block = power_period;
+  std::chrono::milliseconds warm_up = warm_up_time;
 };
 
 /// Warms the card up, and then gives each entrant a block in turn with no pause.
@@ -52,8 +56,5 @@ Metered meter_block(const Stopwatch& stopwatch, const Sensors& sensors, std::chr
 
 /// The mean of the samples of at least that long.
 double run_for(const Stopwatch& stopwatch, std::chrono::milliseconds length);
-
-/// Runs until a card that was idle has come down to the clock that it can keep.
-void warm_up(const Stopwatch& stopwatch);
 
 }  // namespace deltatune
