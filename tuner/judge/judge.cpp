@@ -15,7 +15,7 @@ struct Final {
 };
 constexpr Final usual_final{1.15, 6};
 constexpr Final energy_final{1.3, 4};  // A slower candidate can make up for it in power.
-constexpr Final end_to_end_final{1.05, 2};
+constexpr Final end_to_end_final{1.15, 2};
 
 constexpr double winning_margin = 0.01;
 

@@ -20,11 +20,11 @@ struct Stakes {
 constexpr Stakes short_stakes{0, 0.125, 2};
 constexpr Stakes long_stakes{0.01, 0.2, 1};
 
-/// After a context, attention is the only operation at stake, and it is far too long to mind its neighbours.
-constexpr Stakes long_context_stakes{0.01, 1, 0};
+/// Where operations are far too long to mind their neighbours, or to find their input in L2.
+constexpr Stakes longest_stakes{0.01, 1, 0};
 
 Stakes stakes_at(const PassSize& size) {
-  if (size.context > 0 && size.tokens > 128) return long_context_stakes;
+  if (size.tokens > (size.context > 0 ? 128 : 4096)) return longest_stakes;
   return size.tokens >= sustained_tokens ? long_stakes : short_stakes;
 }
 

@@ -14,7 +14,7 @@ class PassTuner {
   PassTuner(ModelSession& session, const ModelShape& shape, Ledger& ledger)
       : session_(session), shape_(shape), ledger_(ledger) {
     for (const Key& key : ledger.pending) {
-      if (is_schedule(key.operation)) schedules_.push_back(key);
+      if (key.operation == Operation::mlp || key.operation == Operation::prefill) shared_.push_back(key);
       // A pass of one sequence would never meet these.
       if (key.sequences > 1 || (key.operation == Operation::head && key.tokens > 1)) continue;
       if (is_schedule(key.operation) || ledger.entries.contains(key)) {
@@ -70,8 +70,8 @@ class PassTuner {
   }
 
   /// A second look, which a winner that was only lucky is unlikely to pass. For a long pass it is the first
-  /// under sustained load, so there the plan must show a gain. A schedule also bears on lengths that it was
-  /// not measured at, and goes for a clear loss at any.
+  /// under sustained load, so there the plan must show a gain. What all lengths share goes for a clear loss
+  /// at any.
   std::optional<Duel> hold_to_defaults(const PassSize& size, const std::vector<Key>& keys) {
     const Venue venue{size, size.tokens >= sustained_tokens};
     std::optional<Duel> duel = hold_duel(session_, venue, {}, ledger_.accepted());
@@ -83,7 +83,7 @@ class PassTuner {
       duel = hold_duel(session_, venue, {}, ledger_.accepted());
     };
     if (is_timed() && duel->result().ratio > 1 - (venue.sustained ? chance_margin : 0)) withdraw(keys);
-    if (is_timed() && duel->result().is_slower(2 * chance_margin)) withdraw(schedules_);
+    if (is_timed() && duel->result().is_slower(2 * chance_margin)) withdraw(shared_);
     return duel;
   }
 
@@ -112,7 +112,7 @@ class PassTuner {
   const ModelShape& shape_;
   Ledger& ledger_;
   std::map<PassSize, std::vector<Key>> keys_by_size_;
-  std::vector<Key> schedules_;
+  std::vector<Key> shared_;  ///< The schedules that are measured at one length and serve all.
   int shortest_misfit_ = std::numeric_limits<int>::max();
 };
 
