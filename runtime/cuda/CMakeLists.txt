@@ -8,6 +8,7 @@ deltatune_module(
           driver.cpp
           launcher.cpp
           lt_product.cpp
+          module.cpp
           monitor.cpp
           staging.cpp
   USES dt_device dt_jit)

@@ -1,6 +1,7 @@
 #include "runtime/cuda/context.hpp"
 
 #include <algorithm>
+#include <exception>
 
 #include "runtime/cuda/card.hpp"
 #include "runtime/support/errors.hpp"
@@ -58,6 +59,38 @@ Owned<CUevent> Context::make_event(CUevent_flags flags) const {
   CUevent event = nullptr;
   call("create an event", &Driver::cuEventCreate, &event, flags);
   return own(event, driver_.cuEventDestroy);
+}
+
+Owned<CUgraphExec> Context::record(CUstream stream, const std::function<void()>& work) const {
+  constexpr std::string_view action = "record a graph";
+  const Scope scope(*this);
+  driver_.check(driver_.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), action);
+  std::exception_ptr failure;
+  try {
+    work();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  CUgraph captured = nullptr;
+  const CUresult result = driver_.cuStreamEndCapture(stream, &captured);
+  const Owned<CUgraph> graph = own(captured, driver_.cuGraphDestroy);
+  if (failure) std::rethrow_exception(failure);
+  driver_.check(result, action);
+
+  CUgraphExec executable = nullptr;
+  driver_.check(driver_.cuGraphInstantiateWithFlags(&executable, graph.get(), 0), "prepare a graph");
+  return own(executable, driver_.cuGraphExecDestroy);
+}
+
+double Context::time(CUstream stream, CUevent start, CUevent stop, const std::function<void()>& work) const {
+  constexpr std::string_view action = "time the GPU's work";
+  call(action, &Driver::cuEventRecord, start, stream);
+  work();
+  call(action, &Driver::cuEventRecord, stop, stream);
+  call(action, &Driver::cuEventSynchronize, stop);
+  float milliseconds = 0;
+  call(action, &Driver::elapsed_time, &milliseconds, start, stop);
+  return milliseconds;
 }
 
 }  // namespace deltatune::cuda

@@ -60,6 +60,12 @@ class Context : public std::enable_shared_from_this<Context> {
   [[nodiscard]] Owned<CUstream> make_stream() const;
   [[nodiscard]] Owned<CUevent> make_event(CUevent_flags flags) const;
 
+  /// What `work` enqueues on the stream, ready to launch. None of it runs now.
+  [[nodiscard]] Owned<CUgraphExec> record(CUstream stream, const std::function<void()>& work) const;
+
+  /// Milliseconds that the card takes for what `work` enqueues on the stream.
+  double time(CUstream stream, CUevent start, CUevent stop, const std::function<void()>& work) const;
+
  private:
   Driver driver_;
   CUdevice card_;

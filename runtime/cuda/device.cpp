@@ -1,6 +1,5 @@
 #include <array>
 #include <bit>
-#include <exception>
 #include <utility>
 
 #include "runtime/cuda/blas.hpp"
@@ -102,25 +101,17 @@ class CudaDevice final : public Device {
   }
 
   [[nodiscard]] Replay record(const std::function<void()>& work) override {
-    const Owned<CUgraph> graph = capture(work);
-    CUgraphExec created = nullptr;
-    context_->call("prepare a graph", &Driver::cuGraphInstantiateWithFlags, &created, graph.get(), 0ULL);
-    const std::shared_ptr<CUgraphExec_st> executable =
-        context_->own(created, context_->driver().cuGraphExecDestroy);
+    recording_ = true;
+    const std::unique_ptr<bool, void (*)(bool*)> ends_in_any_case(&recording_,
+                                                                  [](bool* flag) { *flag = false; });
+    const std::shared_ptr<CUgraphExec_st> executable = context_->record(own_stream_.get(), work);
     return [this, executable] {
       context_->call("launch a graph", &Driver::cuGraphLaunch, executable.get(), running_stream("replay"));
     };
   }
 
   double time(const std::function<void()>& work) override {
-    constexpr std::string_view action = "time the GPU's work";
-    context_->call(action, &Driver::cuEventRecord, start_.get(), running_stream("time"));
-    work();
-    context_->call(action, &Driver::cuEventRecord, stop_.get(), stream());
-    context_->call(action, &Driver::cuEventSynchronize, stop_.get());
-    float milliseconds = 0;
-    context_->call(action, &Driver::elapsed_time, &milliseconds, start_.get(), stop_.get());
-    return milliseconds;
+    return context_->time(running_stream("time"), start_.get(), stop_.get(), work);
   }
 
   // What is still on our own stream comes first. A stream of the caller's is never touched again once it has
@@ -157,27 +148,6 @@ class CudaDevice final : public Device {
   [[nodiscard]] CUstream running_stream(std::string_view action) const {
     if (recording_) throw unavailable("cannot {} while a graph is being recorded", action);
     return stream_;
-  }
-
-  Owned<CUgraph> capture(const std::function<void()>& work) {
-    constexpr std::string_view action = "record a graph";
-    const Driver& driver = context_->driver();
-    const Context::Scope scope(*context_);
-    driver.check(driver.cuStreamBeginCapture(own_stream_.get(), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), action);
-    recording_ = true;
-    std::exception_ptr failure;
-    try {
-      work();
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    recording_ = false;
-    CUgraph captured = nullptr;
-    const CUresult result = driver.cuStreamEndCapture(own_stream_.get(), &captured);
-    Owned<CUgraph> graph = context_->own(captured, driver.cuGraphDestroy);
-    if (failure) std::rethrow_exception(failure);
-    driver.check(result, action);
-    return graph;
   }
 
   std::shared_ptr<const Context> context_;

@@ -65,6 +65,7 @@ struct Driver {
   DELTATUNE_IMPORT(cuModuleLoadDataEx);
   DELTATUNE_IMPORT(cuModuleUnload);
   DELTATUNE_IMPORT(cuModuleGetFunction);
+  DELTATUNE_IMPORT(cuModuleGetGlobal);
   DELTATUNE_IMPORT(cuFuncSetAttribute);
   DELTATUNE_IMPORT(cuLaunchKernelEx);
 

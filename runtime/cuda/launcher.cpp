@@ -1,6 +1,5 @@
 #include "runtime/cuda/launcher.hpp"
 
-#include <array>
 #include <mutex>
 #include <set>
 #include <vector>
@@ -26,40 +25,12 @@ void Launcher::load(std::span<const KernelSpec> kernels, Compiler& compiler) {
   }
   std::mutex adding;
   parallel_for(missing.size(), [&](std::size_t i) {
-    Loaded loaded = load_one(missing[i], compiler.binary(missing[i]));
+    const KernelSpec& kernel = missing[i];
+    Module loaded =
+        load_module(context_, compiler.binary(kernel), kernel.name, kernel.shared_bytes, kernel.label());
     const std::lock_guard lock(adding);
-    loaded_.emplace(missing[i], std::move(loaded));
+    loaded_.emplace(kernel, std::move(loaded));
   });
-}
-
-Launcher::Loaded Launcher::load_one(const KernelSpec& kernel, const Binary& binary) const {
-  const Context::Scope scope(context_);
-  const Driver& driver = context_.driver();
-  const std::string action = "load kernel " + kernel.label();
-
-  std::array<char, 4096> log{};
-  std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
-  CUmodule module = nullptr;
-  const CUresult result =
-      driver.cuModuleLoadDataEx(&module, binary.code.c_str(), options.size(), options.data(), values.data());
-  if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION || result == CUDA_ERROR_INVALID_IMAGE) {
-    throw unavailable("cannot {}: {}; update the driver, or compile with an NVRTC no newer than CUDA {}",
-                      action, driver.describe(result), driver.version_text());
-  }
-  if (result == CUDA_ERROR_INVALID_PTX)
-    throw unavailable("cannot {}: {}\n{}", action, driver.describe(result), log.data());
-  driver.check(result, action);
-
-  Loaded loaded{context_.own(module, driver.cuModuleUnload)};
-  driver.check(driver.cuModuleGetFunction(&loaded.function, module, kernel.name.c_str()), action);
-  if (kernel.shared_bytes > 0) {
-    driver.check(
-        driver.cuFuncSetAttribute(loaded.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                  kernel.shared_bytes),
-        fmt::format("give {} bytes of shared memory to kernel {}", kernel.shared_bytes, kernel.label()));
-  }
-  return loaded;
 }
 
 void Launcher::launch(const KernelSpec& kernel, Grid grid, const void* params, CUstream stream) const {
@@ -80,16 +51,7 @@ void Launcher::launch(const KernelSpec& kernel, Grid grid, const void* params, C
                               .attrs = &may_start_early,
                               .numAttrs = dependent_launch_ ? 1U : 0U};
   void* argument = const_cast<void*>(params);
-
-  const Context::Scope scope(context_);
-  const CUresult result =
-      context_.driver().cuLaunchKernelEx(&config, found->second.function, &argument, nullptr);
-  if (result != CUDA_SUCCESS) {
-    context_.driver().check(
-        result,
-        fmt::format("launch kernel {} as {}x{}x{} blocks of {} threads with {} bytes of shared memory",
-                    kernel.label(), grid.x, grid.y, grid.z, kernel.threads, kernel.shared_bytes));
-  }
+  launch_function(context_, found->second.function, config, &argument, [&] { return kernel.label(); });
 }
 
 }  // namespace deltatune::cuda

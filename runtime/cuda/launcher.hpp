@@ -3,7 +3,7 @@
 #include <map>
 #include <span>
 
-#include "runtime/cuda/context.hpp"
+#include "runtime/cuda/module.hpp"
 #include "runtime/jit/compiler.hpp"
 
 namespace deltatune::cuda {
@@ -17,17 +17,10 @@ class Launcher {
   void launch(const KernelSpec& kernel, Grid grid, const void* params, CUstream stream) const;
 
  private:
-  struct Loaded {
-    Owned<CUmodule> module;
-    CUfunction function = nullptr;
-  };
-
-  [[nodiscard]] Loaded load_one(const KernelSpec& kernel, const Binary& binary) const;
-
   const Context& context_;
   int shared_limit_;
   bool dependent_launch_;
-  std::map<KernelSpec, Loaded> loaded_;
+  std::map<KernelSpec, Module> loaded_;
 };
 
 }  // namespace deltatune::cuda

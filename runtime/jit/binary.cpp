@@ -13,6 +13,7 @@ namespace {
 // A file ends with two fields of hex digits: the size of the code, and the hash of all before the hash.
 constexpr std::size_t field_size = 16;
 constexpr std::size_t max_binary_bytes = 256 << 20;
+constexpr std::string_view entry_mark = "\nEntry point: ";
 
 // The report has lines for the kernel and for each function that was not inlined.
 int sum_of_numbers_before(std::string_view log, std::string_view unit) {
@@ -30,6 +31,18 @@ int sum_of_numbers_before(std::string_view log, std::string_view unit) {
 int Binary::registers() const { return sum_of_numbers_before(log, " registers"); }
 int Binary::spill_bytes() const { return sum_of_numbers_before(log, " bytes spill stores"); }
 int Binary::stack_bytes() const { return sum_of_numbers_before(log, " bytes stack frame"); }
+int Binary::static_shared_bytes() const { return sum_of_numbers_before(log, " bytes smem"); }
+
+std::string Binary::entry_point() const { return log.substr(log.rfind(entry_mark) + entry_mark.size()); }
+
+void Binary::name_entry_point(const std::string& symbol) {
+  // The report on any other kernel of the same source would be counted as this one's.
+  constexpr std::string_view heading = "Compiling entry function '";
+  if (const std::size_t start = log.find(fmt::format("{}{}'", heading, symbol)); start != std::string::npos) {
+    log = log.substr(start, log.find(heading, start + 1) - start);
+  }
+  log += fmt::format("{}{}", entry_mark, symbol);
+}
 
 void write_binary(const std::filesystem::path& path, const Binary& binary) {
   const std::string content =

@@ -15,6 +15,11 @@ struct Binary {
   [[nodiscard]] int registers() const;
   [[nodiscard]] int spill_bytes() const;
   [[nodiscard]] int stack_bytes() const;
+  [[nodiscard]] int static_shared_bytes() const;
+
+  /// Of a Program: the symbol of its kernel, which the log keeps.
+  [[nodiscard]] std::string entry_point() const;
+  void name_entry_point(const std::string& symbol);
 };
 
 /// Atomically and with a checksum. The file begins with the code, so cuobjdump and nvdisasm can read it.

@@ -41,17 +41,26 @@ Binary Compiler::binary(const KernelSpec& kernel) {
         gap, generation, bundle_->folder().string());
   }
   if (bundle_) warn_once(warned_of_bundle_, gap + "; compiling what it lacks");
-  return cached_or_compiled(*nvrtc_, kernel);
+  const std::vector<EmbeddedFile> sources = sources_of(kernel, options_.sources);
+  return cached_or_compiled(kernel.name, kernel.translation_unit() + source_hash(sources),
+                            [&] { return nvrtc_->compile(kernel, sources); });
 }
 
-Binary Compiler::cached_or_compiled(const Nvrtc& nvrtc, const KernelSpec& kernel) {
-  const std::vector<EmbeddedFile> sources = sources_of(kernel, options_.sources);
-  const std::string key = hash_of(kernel.translation_unit() + source_hash(sources) + nvrtc.identity());
+Binary Compiler::binary(const Program& program) {
+  std::string input = program.text + program.kernel + program.includes_hash;
+  for (const std::string& option : program.options) input += '\n' + option;
+  return cached_or_compiled("Program", input, [&] { return nvrtc_.value().compile(program); });
+}
+
+Binary Compiler::cached_or_compiled(const std::string& name, const std::string& input,
+                                    const std::function<Binary()>& compile) {
+  const Nvrtc& nvrtc = nvrtc_.value();
   const std::string entry =
-      fmt::format("{}/{}-{}.{}", nvrtc.target(), kernel.name, key, nvrtc.emits_ptx() ? "ptx" : "cubin");
+      fmt::format("{}/{}-{}.{}", nvrtc.target(), name, hash_of(input + nvrtc.identity()),
+                  nvrtc.emits_ptx() ? "ptx" : "cubin");
   if (auto cached = cache_.find(entry)) return *std::move(cached);
 
-  Binary binary = nvrtc.compile(kernel, sources);
+  Binary binary = compile();
   ++compiled_;
   try {
     cache_.add(entry, binary);

@@ -33,6 +33,7 @@ class Compiler {
   explicit Compiler(CompilerOptions options);
 
   Binary binary(const KernelSpec& kernel);
+  Binary binary(const Program& program);
 
   /// How often NVRTC had to run.
   [[nodiscard]] int compiled() const { return compiled_; }
@@ -41,7 +42,8 @@ class Compiler {
   [[nodiscard]] std::string version() const { return nvrtc_ ? nvrtc_->version() : ""; }
 
  private:
-  Binary cached_or_compiled(const Nvrtc& nvrtc, const KernelSpec& kernel);
+  Binary cached_or_compiled(const std::string& name, const std::string& input,
+                            const std::function<Binary()>& compile);
   void warn_once(bool& warned, const std::string& message);
 
   CompilerOptions options_;

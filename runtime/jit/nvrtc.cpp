@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "runtime/jit/headers.hpp"
 #include "runtime/jit/shared_library.hpp"
 #include "runtime/support/errors.hpp"
 
@@ -14,6 +15,8 @@ namespace {
 
 // Before it, NVRTC aborts the process (12.0), fails on sm_90, or serialises every wgmma product (to 12.8).
 constexpr std::pair oldest_version{12, 9};
+
+constexpr const char* standard = "-std=c++20";
 
 // CUDA 13 starts at sm_75; 12.9 covers every known generation.
 std::string what_to_install(int generation, int newest_major) {
@@ -31,6 +34,14 @@ std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
   return pointers;
 }
 
+/// With the lines that show its place, up to the next blank one.
+std::string first_error(const std::string& log) {
+  const std::size_t word = std::min(log.find("error:"), log.find("error "));
+  const std::size_t start = word == std::string::npos ? 0 : log.rfind('\n', word) + 1;
+  const std::string error = log.substr(start, log.find("\n\n", start) - start);
+  return error.substr(0, error.find_last_not_of('\n') + 1);
+}
+
 }  // namespace
 
 struct Nvrtc::Api {
@@ -42,6 +53,8 @@ struct Nvrtc::Api {
   DELTATUNE_IMPORT(nvrtcCreateProgram);
   DELTATUNE_IMPORT(nvrtcDestroyProgram);
   DELTATUNE_IMPORT(nvrtcCompileProgram);
+  DELTATUNE_IMPORT(nvrtcAddNameExpression);
+  DELTATUNE_IMPORT(nvrtcGetLoweredName);
   DELTATUNE_IMPORT(nvrtcGetProgramLogSize);
   DELTATUNE_IMPORT(nvrtcGetProgramLog);
   DELTATUNE_IMPORT(nvrtcGetCUBINSize);
@@ -90,6 +103,38 @@ struct Nvrtc::Api {
     check(get(program, bytes.data()));
     return bytes;
   }
+
+  /// Gives no code if it does not compile. `kernel`, unless it is empty, is the one whose symbol to find.
+  [[nodiscard]] Binary compile(const std::string& text, const std::string& name, EmbeddedFiles headers,
+                               const std::vector<std::string>& options, bool ptx,
+                               const std::string& kernel = {}) const {
+    std::vector<std::string> paths;
+    std::vector<std::string> texts;
+    for (const EmbeddedFile& file : headers) {
+      paths.emplace_back(file.path);
+      texts.emplace_back(file.text);
+    }
+    nvrtcProgram program = nullptr;
+    check(nvrtcCreateProgram(&program, text.c_str(), name.c_str(), static_cast<int>(paths.size()),
+                             c_strings(texts).data(), c_strings(paths).data()));
+    const std::unique_ptr<nvrtcProgram, decltype(nvrtcDestroyProgram)> owner(&program, nvrtcDestroyProgram);
+    if (!kernel.empty()) check(nvrtcAddNameExpression(program, kernel.c_str()));
+
+    const nvrtcResult result =
+        nvrtcCompileProgram(program, static_cast<int>(options.size()), c_strings(options).data());
+    Binary binary{.log = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog)};
+    std::erase(binary.log, '\0');
+    if (result != NVRTC_SUCCESS)
+      return {.log = binary.log.empty() ? nvrtcGetErrorString(result) : binary.log};
+    binary.code =
+        ptx ? fetch(program, nvrtcGetPTXSize, nvrtcGetPTX) : fetch(program, nvrtcGetCUBINSize, nvrtcGetCUBIN);
+    if (!kernel.empty()) {
+      const char* symbol = nullptr;
+      check(nvrtcGetLoweredName(program, kernel.c_str(), &symbol));
+      binary.name_entry_point(symbol);
+    }
+    return binary;
+  }
 };
 
 std::shared_ptr<const Nvrtc::Api> Nvrtc::find(const Architecture& architecture, int newest_major) {
@@ -121,7 +166,7 @@ Nvrtc::Nvrtc(const Architecture& architecture, int newest_major) : api_(find(arc
 
   options_ = {"--gpu-architecture=" + target_,
               fmt::format("-DDT_SM={}", architecture.generation),
-              "-std=c++20",
+              standard,
               "-default-device",
               "-lineinfo",
               "--no-source-include"};
@@ -138,30 +183,27 @@ std::string Nvrtc::identity() const {
 }
 
 Binary Nvrtc::compile(const KernelSpec& kernel, EmbeddedFiles sources) const {
-  std::vector<std::string> paths;
-  std::vector<std::string> texts;
-  for (const EmbeddedFile& file : sources) {
-    paths.emplace_back(file.path);
-    texts.emplace_back(file.text);
+  Binary binary =
+      api_->compile(kernel.translation_unit(), kernel.name + ".cu", sources, options_, emits_ptx());
+  if (binary.code.empty()) {
+    throw unavailable("kernel {} does not compile for {} with NVRTC {}:\n{}", kernel.label(), target_,
+                      version(), binary.log);
   }
-  nvrtcProgram program = nullptr;
-  api_->check(api_->nvrtcCreateProgram(&program, kernel.translation_unit().c_str(),
-                                       (kernel.name + ".cu").c_str(), static_cast<int>(paths.size()),
-                                       c_strings(texts).data(), c_strings(paths).data()));
-  const std::unique_ptr<nvrtcProgram, decltype(api_->nvrtcDestroyProgram)> owner(&program,
-                                                                                 api_->nvrtcDestroyProgram);
+  return binary;
+}
 
-  const nvrtcResult result =
-      api_->nvrtcCompileProgram(program, static_cast<int>(options_.size()), c_strings(options_).data());
-  std::string log = api_->fetch(program, api_->nvrtcGetProgramLogSize, api_->nvrtcGetProgramLog);
-  std::erase(log, '\0');
-  if (result != NVRTC_SUCCESS) {
-    throw unavailable("kernel {} does not compile for {} with NVRTC {} ({}):\n{}", kernel.label(), target_,
-                      version(), api_->nvrtcGetErrorString(result), log);
+Binary Nvrtc::compile(const Program& program) const {
+  std::vector<std::string> options = options_;
+  for (const std::string& option : program.options) {
+    if (option.starts_with("-std") || option.starts_with("--std")) std::erase(options, standard);
+    options.push_back(option);
   }
-  return {emits_ptx() ? api_->fetch(program, api_->nvrtcGetPTXSize, api_->nvrtcGetPTX)
-                      : api_->fetch(program, api_->nvrtcGetCUBINSize, api_->nvrtcGetCUBIN),
-          log};
+  for (const auto& folder : cuda_header_folders(api_->library.path()))
+    options.push_back("-I" + folder.string());
+  Binary binary =
+      api_->compile(program.text, "program.cu", c_headers(), options, emits_ptx(), program.kernel);
+  if (binary.code.empty()) throw Error(ErrorKind::bad_input, first_error(binary.log));
+  return binary;
 }
 
 }  // namespace deltatune

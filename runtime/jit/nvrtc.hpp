@@ -7,6 +7,7 @@
 #include "runtime/device/kernel_spec.hpp"
 #include "runtime/jit/architecture.hpp"
 #include "runtime/jit/binary.hpp"
+#include "runtime/jit/program.hpp"
 #include "runtime/support/embedded.hpp"
 
 namespace deltatune {
@@ -31,6 +32,9 @@ class Nvrtc {
   [[nodiscard]] std::string identity() const;
 
   [[nodiscard]] Binary compile(const KernelSpec& kernel, EmbeddedFiles sources) const;
+
+  /// A program that does not compile is bad input, and the message is the compiler's first error.
+  [[nodiscard]] Binary compile(const Program& program) const;
 
  private:
   struct Api;

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/cuda/context.hpp"
+#include "runtime/jit/binary.hpp"
+
+namespace deltatune::cuda {
+
+/// A binary on the card, and its kernel.
+struct Module {
+  Owned<CUmodule> handle;
+  CUfunction function = nullptr;
+};
+
+/// The kernel named `entry` may then have `shared_bytes` of dynamic shared memory. Messages call it `label`.
+Module load_module(const Context& context, const Binary& binary, const std::string& entry, int shared_bytes,
+                   const std::string& label);
+
+/// Of a kernel that was loaded in this context.
+void launch_function(const Context& context, CUfunction function, const CUlaunchConfig& config,
+                     void** arguments, const std::function<std::string()>& label);
+
+}  // namespace deltatune::cuda

@@ -1,0 +1,65 @@
+#include "runtime/jit/headers.hpp"
+
+#include <array>
+#include <cstdlib>
+
+namespace deltatune {
+namespace {
+
+constexpr const char* integers = R"(#pragma once
+typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long long int64_t;
+typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t;
+typedef unsigned long long uint64_t; typedef unsigned long long uintptr_t;
+)";
+
+constexpr const char* limits = R"(#pragma once
+#define FLT_MAX 3.402823466e+38F
+#define FLT_MIN 1.175494351e-38F
+#define FLT_EPSILON 1.192092896e-07F
+#define DBL_MAX 1.7976931348623158e+308
+#define DBL_MIN 2.2250738585072014e-308
+#define DBL_EPSILON 2.2204460492503131e-16
+)";
+
+constexpr const char* maths = R"(#pragma once
+#define INFINITY __int_as_float(0x7f800000)
+#define NAN __int_as_float(0x7fffffff)
+#define M_PI 3.14159265358979323846
+)";
+
+// NVRTC has printf, assert, size_t and the maths functions built in.
+constexpr std::array<EmbeddedFile, 12> stand_ins{{{"stdint.h", integers},
+                                                  {"cstdint", "#include <stdint.h>"},
+                                                  {"float.h", limits},
+                                                  {"cfloat", "#include <float.h>"},
+                                                  {"math.h", maths},
+                                                  {"cmath", "#include <math.h>"},
+                                                  {"stdio.h", ""},
+                                                  {"cstdio", ""},
+                                                  {"stddef.h", ""},
+                                                  {"cstddef", ""},
+                                                  {"assert.h", ""},
+                                                  {"cassert", ""}}};
+
+}  // namespace
+
+std::vector<std::filesystem::path> cuda_header_folders(const std::filesystem::path& nvrtc) {
+  // A toolkit and the wheels of CUDA 13 have one root. Those of CUDA 12 have one each.
+  const std::filesystem::path own = nvrtc.parent_path().parent_path(), wheels = own.parent_path();
+  std::vector roots{own, wheels / "cuda_runtime", wheels / "cuda_cccl", wheels / "cuda_nvcc"};
+  if (const char* named = std::getenv("CUDA_HOME")) roots.emplace_back(named);
+  roots.emplace_back("/usr/local/cuda");
+
+  std::vector<std::filesystem::path> folders;
+  for (const std::filesystem::path& root : roots) {
+    for (const char* name : {"include", "include/cccl"}) {
+      std::error_code absent;
+      if (std::filesystem::is_directory(root / name, absent)) folders.push_back(root / name);
+    }
+  }
+  return folders;
+}
+
+EmbeddedFiles c_headers() { return stand_ins; }
+
+}  // namespace deltatune
