@@ -1,15 +1,11 @@
 #include "runtime/profile/store.hpp"
 
-#include <dirent.h>
-#include <sys/file.h>
-
-#include <cerrno>
 #include <locale>
-#include <memory>
 
 #include "runtime/support/destination.hpp"
 #include "runtime/support/embedded.hpp"
 #include "runtime/support/files.hpp"
+#include "runtime/support/folder_lock.hpp"
 #include "runtime/support/text.hpp"
 
 namespace deltatune {
@@ -21,22 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t max_profile_bytes = 2 << 20;
-
-struct CloseFolder {
-  void operator()(DIR* folder) const { closedir(folder); }
-};
-using FolderLock = std::unique_ptr<DIR, CloseFolder>;
-
-/// The file itself is replaced by each writer, so they queue at its folder. Where that cannot be locked, as
-/// on some network mounts, writing is still atomic and the last writer wins.
-FolderLock lock_folder_of(const fs::path& file) {
-  std::error_code ignored;  // Writing will fail too, and say why.
-  const fs::path path = fs::weakly_canonical(fs::absolute(file), ignored).parent_path();
-  fs::create_directories(path, ignored);
-  FolderLock folder(opendir(path.c_str()));
-  while (folder && flock(dirfd(folder.get()), LOCK_EX) != 0 && errno == EINTR) continue;
-  return folder;
-}
 
 std::string text_if_present(const fs::path& file) {
   std::error_code ignored;
