@@ -23,17 +23,23 @@ std::vector<float> likeness_table(std::size_t level_count) {
 
 }  // namespace
 
-Space::Space(const std::vector<Point>& points) : size_(points.size()) {
-  std::vector<std::vector<double>> values(points.empty() ? 0 : points.front().size());
+Space::Space(const std::vector<Point>& points)
+    : Space(points.size(), points.empty() ? 0 : points.front().size(),
+            [&](std::size_t candidate, std::size_t knob) { return points[candidate].at(knob); }) {}
+
+Space::Space(std::size_t size, std::size_t knobs,
+             const std::function<double(std::size_t, std::size_t)>& value)
+    : size_(size) {
+  std::vector<std::vector<double>> values(knobs);
   for (std::size_t knob = 0; knob < values.size(); ++knob) {
     std::set<double> distinct;
-    for (const Point& point : points) distinct.insert(point.at(knob));
+    for (std::size_t candidate = 0; candidate < size; ++candidate) distinct.insert(value(candidate, knob));
     values[knob].assign(distinct.begin(), distinct.end());
     if (distinct.size() > 1) likeness_by_distance_.push_back(likeness_table(distinct.size()));
   }
-  for (const Point& point : points) {
+  for (std::size_t candidate = 0; candidate < size; ++candidate) {
     for (std::size_t knob = 0; knob < values.size(); ++knob) {
-      const auto rank = std::ranges::lower_bound(values[knob], point[knob]) - values[knob].begin();
+      const auto rank = std::ranges::lower_bound(values[knob], value(candidate, knob)) - values[knob].begin();
       if (values[knob].size() > 1) levels_.push_back(static_cast<int>(rank));
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <vector>
 
 namespace deltatune {
@@ -12,6 +13,9 @@ using Point = std::vector<double>;
 class Space {
  public:
   explicit Space(const std::vector<Point>& points);
+
+  /// For a space too large to list as points: `value(candidate, knob)`.
+  Space(std::size_t size, std::size_t knobs, const std::function<double(std::size_t, std::size_t)>& value);
 
   [[nodiscard]] std::size_t size() const { return size_; }
 

@@ -1,6 +1,7 @@
 #include "tuner/worker/process.hpp"
 
 #include <poll.h>
+#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -17,6 +18,8 @@
 
 namespace deltatune {
 namespace {
+
+constexpr int socket_of_program = 3;
 
 Error cannot_start() { return unavailable("cannot start a worker process: {}", std::strerror(errno)); }
 
@@ -65,18 +68,41 @@ std::optional<std::string> Channel::receive(std::chrono::steady_clock::time_poin
   return line;
 }
 
-Process::Process(const std::function<void(Channel&)>& body) {
+Descriptor Process::open_channel() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw cannot_start();
   channel_.emplace(ends[0]);
-  const Channel closes_their_end(ends[1]);
+  return Descriptor(ends[1]);
+}
+
+Process::Process(const std::function<void(Channel&)>& body) {
+  const Descriptor their_end = open_channel();
   const pid_t parent = getpid();
   id_ = fork();
   if (id_ < 0) throw cannot_start();
   if (id_ == 0) {
     channel_.reset();
-    live_as_child(parent, ends[1], body);
+    live_as_child(parent, their_end.number(), body);
   }
+}
+
+Process::Process(const std::filesystem::path& program, int input) {
+  const Descriptor their_end = open_channel();
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, their_end.number(), socket_of_program);
+  const std::array<char*, 2> arguments{const_cast<char*>(program.c_str()), nullptr};
+  const int failure = posix_spawn(&id_, program.c_str(), &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (failure != 0) {
+    throw unavailable("cannot start {}: {}; it is installed with the library, and must go wherever that does",
+                      program.string(), std::strerror(failure));
+  }
+}
+
+void live_as_program(const std::function<void(Channel&)>& body) {
+  live_as_child(getppid(), socket_of_program, body);
 }
 
 std::string Process::stop() {

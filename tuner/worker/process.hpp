@@ -3,10 +3,13 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <filesystem>
 #include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
+
+#include "runtime/support/descriptor.hpp"
 
 namespace deltatune {
 
@@ -32,11 +35,14 @@ class Channel {
   bool closed_ = false;
 };
 
-/// A forked child, which dies with this object and with this thread. CUDA does not survive a fork, so the
-/// parent must never have started the driver.
+/// A child, which dies with this object and with this thread.
 class Process {
  public:
+  /// Forks. CUDA does not survive that, so the parent must never have started the driver.
   explicit Process(const std::function<void(Channel&)>& body);
+
+  /// Starts a program afresh, which is safe in any parent. It reads the file `input` as its standard input.
+  Process(const std::filesystem::path& program, int input);
   ~Process() { stop(); }
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
@@ -47,8 +53,14 @@ class Process {
   std::string stop();
 
  private:
+  /// Gives the child's end.
+  Descriptor open_channel();
+
   pid_t id_ = 0;
   std::optional<Channel> channel_;
 };
+
+/// The whole life of a program that a Process started.
+[[noreturn]] void live_as_program(const std::function<void(Channel&)>& body);
 
 }  // namespace deltatune
