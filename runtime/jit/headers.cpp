@@ -12,7 +12,17 @@ typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned
 typedef unsigned long long uint64_t; typedef unsigned long long uintptr_t;
 )";
 
-constexpr const char* limits = R"(#pragma once
+constexpr const char* integer_limits = R"(#pragma once
+#define CHAR_BIT 8
+#define INT_MAX 2147483647
+#define INT_MIN (-INT_MAX - 1)
+#define UINT_MAX 4294967295U
+#define LLONG_MAX 9223372036854775807LL
+#define LLONG_MIN (-LLONG_MAX - 1)
+#define ULLONG_MAX 18446744073709551615ULL
+)";
+
+constexpr const char* real_limits = R"(#pragma once
 #define FLT_MAX 3.402823466e+38F
 #define FLT_MIN 1.175494351e-38F
 #define FLT_EPSILON 1.192092896e-07F
@@ -28,12 +38,16 @@ constexpr const char* maths = R"(#pragma once
 )";
 
 // NVRTC has printf, assert, size_t and the maths functions built in.
-constexpr std::array<EmbeddedFile, 12> stand_ins{{{"stdint.h", integers},
+constexpr std::array<EmbeddedFile, 16> stand_ins{{{"stdint.h", integers},
                                                   {"cstdint", "#include <stdint.h>"},
-                                                  {"float.h", limits},
+                                                  {"limits.h", integer_limits},
+                                                  {"climits", "#include <limits.h>"},
+                                                  {"float.h", real_limits},
                                                   {"cfloat", "#include <float.h>"},
                                                   {"math.h", maths},
                                                   {"cmath", "#include <math.h>"},
+                                                  {"stdlib.h", ""},
+                                                  {"cstdlib", ""},
                                                   {"stdio.h", ""},
                                                   {"cstdio", ""},
                                                   {"stddef.h", ""},

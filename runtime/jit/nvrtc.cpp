@@ -17,6 +17,8 @@ namespace {
 constexpr std::pair oldest_version{12, 9};
 
 constexpr const char* standard = "-std=c++20";
+constexpr const char* line_numbers = "-lineinfo";
+constexpr const char* only_given_headers = "--no-source-include";
 
 // CUDA 13 starts at sm_75; 12.9 covers every known generation.
 std::string what_to_install(int generation, int newest_major) {
@@ -168,8 +170,8 @@ Nvrtc::Nvrtc(const Architecture& architecture, int newest_major) : api_(find(arc
               fmt::format("-DDT_SM={}", architecture.generation),
               standard,
               "-default-device",
-              "-lineinfo",
-              "--no-source-include"};
+              line_numbers,
+              only_given_headers};
   if (!ptx) options_.emplace_back("--ptxas-options=-v");
   options_.emplace_back("--no-cache");  // NVRTC's own cache would start the driver.
 }
@@ -194,14 +196,17 @@ Binary Nvrtc::compile(const KernelSpec& kernel, EmbeddedFiles sources) const {
 
 Binary Nvrtc::compile(const Program& program) const {
   std::vector<std::string> options = options_;
+  std::erase(options, only_given_headers);
+  std::erase(options, line_numbers);
   for (const std::string& option : program.options) {
     if (option.starts_with("-std") || option.starts_with("--std")) std::erase(options, standard);
     options.push_back(option);
   }
   for (const auto& folder : cuda_header_folders(api_->library.path()))
     options.push_back("-I" + folder.string());
-  Binary binary =
-      api_->compile(program.text, "program.cu", c_headers(), options, emits_ptx(), program.kernel);
+  // Quoted includes are first looked for beside it, and that must not be in the working folder.
+  const std::string name = "nowhere.d/program.cu";
+  Binary binary = api_->compile(program.text, name, c_headers(), options, emits_ptx(), program.kernel);
   if (binary.code.empty()) throw Error(ErrorKind::bad_input, first_error(binary.log));
   return binary;
 }

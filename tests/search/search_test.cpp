@@ -103,5 +103,23 @@ TEST(SearchReplay, RefusesBadInput) {
   EXPECT_NE(result.err.find("other.json"), std::string::npos);
 }
 
+TEST(Search, RunningAheadNamesItsNextChoicesAndStillOffersEachOnce) {
+  const Space space(400, 2, [](std::size_t candidate, std::size_t knob) {
+    return knob == 0 ? candidate / 20 : candidate % 20;
+  });
+  Search search(space, {0}, 0, Search::Pace::ahead);
+  std::set<std::size_t> offered;
+  std::vector<std::size_t> upcoming{0};
+  while (const auto candidate = search.next()) {
+    EXPECT_EQ(*candidate, upcoming.at(0));
+    EXPECT_TRUE(offered.insert(*candidate).second);
+    EXPECT_LE(search.upcoming(2).size(), 2);
+    upcoming = search.upcoming(100);
+    for (const std::size_t each : upcoming) EXPECT_FALSE(offered.contains(each));
+    search.report(*candidate, 1.0 + *candidate % 37);
+  }
+  EXPECT_EQ(offered.size(), space.size());
+}
+
 }  // namespace
 }  // namespace deltatune
