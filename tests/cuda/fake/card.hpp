@@ -6,7 +6,7 @@
 #include <functional>
 
 /// Stands in for the driver, cuBLAS and NVML. Like a card, it does nothing until it is waited for, and it
-/// refuses calls that are made without its context. Kernels load and launch, but do not run.
+/// refuses calls that are made without its context. Kernels load and launch, but only the fake NVRTC's run.
 namespace deltatune::fake {
 
 struct Card {

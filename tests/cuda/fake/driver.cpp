@@ -1,14 +1,20 @@
+#include <dlfcn.h>
+#include <link.h>
+
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
 #include <map>
 #include <mutex>
 #include <new>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "tests/cuda/fake/card.hpp"
+#include "tests/cuda/fake/host_kernel.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 struct CUctx_st {};
@@ -24,6 +30,7 @@ struct CUevent_st {
 };
 struct CUfunc_st {
   int shared_limit = 48 << 10;
+  void* library = nullptr;  ///< From the fake NVRTC. Other kernels do not run.
 };
 struct CUmod_st : CUfunc_st {};
 
@@ -39,6 +46,11 @@ std::recursive_mutex mutex;
 std::vector<std::function<void()>> queue;
 std::size_t done = 0;
 
+// A kernel takes this long for each block, and nothing else takes any time.
+constexpr double ms_per_block = 1e-3;
+double clock_ms = 0;
+std::vector<double> clock_after{0};  // So many items of the queue.
+
 template <class Action>
 CUresult succeed(Action action) {
   const std::lock_guard lock(mutex);
@@ -53,7 +65,10 @@ CUresult in_context(Action action) {
 
 CUresult run_until(std::size_t end) {
   return in_context([&] {
-    while (done < std::min(end, queue.size())) std::exchange(queue[done++], nullptr)();
+    while (done < std::min(end, queue.size())) {
+      std::exchange(queue[done++], nullptr)();
+      clock_after.push_back(clock_ms);
+    }
   });
 }
 
@@ -79,6 +94,21 @@ CUresult release(void* memory) {
 
 void* host(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
 
+std::function<void()> run_of(const HostKernel& kernel, const CUlaunchConfig& config, void** arguments) {
+  std::vector<std::vector<char>> values;
+  for (std::size_t i = 0; i < kernel.parameters; ++i) {
+    values.emplace_back(static_cast<char*>(arguments[i]), static_cast<char*>(arguments[i]) + kernel.sizes[i]);
+  }
+  const std::array shape{config.gridDimX,  config.gridDimY,  config.gridDimZ,
+                         config.blockDimX, config.blockDimY, config.blockDimZ};
+  return [&kernel, shape, values]() mutable {
+    std::vector<void*> addresses(values.size());
+    std::ranges::transform(values, addresses.begin(), [](auto& value) { return value.data(); });
+    kernel.run(shape.data(), addresses.data());
+    clock_ms += ms_per_block * shape[0] * shape[1] * shape[2];
+  };
+}
+
 }  // namespace
 
 Card& card() {
@@ -89,6 +119,7 @@ Card& card() {
 int context_depth() { return pushed; }
 
 CUresult enqueue(CUstream stream, std::function<void()> work) {
+  if (stream == nullptr) return in_context([&] { run_until(SIZE_MAX), work(); });  // Its callers never wait.
   return in_context(
       [&] { (stream->capture != nullptr ? stream->capture->work : queue).push_back(std::move(work)); });
 }
@@ -175,24 +206,43 @@ CUresult cuEventRecord(CUevent event, CUstream) {
 }
 CUresult cuEventSynchronize(CUevent event) { return run_until(event->after); }
 #undef cuEventElapsedTime
-CUresult cuEventElapsedTime(float*, CUevent, CUevent) { return CUDA_ERROR_NOT_SUPPORTED; }
+CUresult cuEventElapsedTime(float* ms, CUevent start, CUevent stop) {
+  return in_context(
+      [&] { *ms = static_cast<float>(clock_after.at(stop->after) - clock_after.at(start->after)); });
+}
 
 CUresult cuModuleLoadDataEx(CUmodule* module, const void* code, unsigned, CUjit_option*, void**) {
   succeed([&] { card().loaded_ptx = std::memcmp(code, "\177ELF", 4) != 0; });
-  return create(module);
+  const std::string_view text = static_cast<const char*>(code);
+  CUmod_st loaded;
+  if (text.starts_with(host_code_mark)) loaded.library = dlopen(&text[host_code_mark.size()], RTLD_NOW);
+  return create(module, loaded);
 }
 CUresult cuModuleUnload(CUmodule module) { return destroy(module); }
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char*) {
   return *function = module, CUDA_SUCCESS;
 }
+CUresult cuModuleGetGlobal(CUdeviceptr* address, std::size_t* bytes, CUmodule module, const char* name) {
+  void* variable = dlsym(module->library, name);
+  Dl_info info{};
+  void* symbol = nullptr;
+  if (variable == nullptr || dladdr1(variable, &info, &symbol, RTLD_DL_SYMENT) == 0)
+    return CUDA_ERROR_NOT_FOUND;
+  *bytes = static_cast<ElfW(Sym)*>(symbol)->st_size;
+  return *address = reinterpret_cast<CUdeviceptr>(variable), CUDA_SUCCESS;
+}
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute, int bytes) {
   return in_context([&] { function->shared_limit = bytes; });
 }
-CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void**, void**) {
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments, void**) {
   const bool has_grid = config->gridDimX > 0 && config->gridDimY - 1 < 65535 && config->gridDimZ - 1 < 65535;
   if (!has_grid || config->blockDimX > 1024 ||
       std::cmp_greater(config->sharedMemBytes, function->shared_limit))
     return CUDA_ERROR_INVALID_VALUE;
+  if (function->library != nullptr) {
+    const auto& kernel = *static_cast<const HostKernel*>(dlsym(function->library, "host_kernel"));
+    return enqueue(config->hStream, run_of(kernel, *config, arguments));
+  }
   return in_context([&] { card().launched_early = config->numAttrs == 1; });
 }
 

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/cuda/module.hpp"
+#include "runtime/custom/signature.hpp"
+#include "runtime/custom/source.hpp"
+#include "runtime/jit/compiler.hpp"
+
+namespace deltatune::custom {
+
+/// A card and its compiler. It leaves out what only the model needs, such as cuBLAS, and so opens quickly.
+struct Gpu {
+  Gpu(int index, const Warn& warn);
+
+  std::shared_ptr<const cuda::Context> context;
+  DeviceInfo info;
+  Compiler compiler;
+};
+
+using Constants = std::map<std::string, Bytes>;
+
+/// An instance on the card, with its constant memory filled.
+class Function {
+ public:
+  Function(Gpu& gpu, const Source& source, const Instance& instance, const Constants& constants);
+
+  [[nodiscard]] const Signature& signature() const { return signature_; }
+
+  /// Arguments that do not fit are bad input.
+  void check(const std::vector<Parameter>& arguments) const;
+
+  /// Checks them too. Safe on any thread.
+  void launch(CUstream stream, const std::vector<Parameter>& arguments) const;
+
+ private:
+  struct Variable {
+    CUdeviceptr address = 0;
+    std::size_t size = 0;
+  };
+
+  [[nodiscard]] Variable variable(const std::string& name) const;
+
+  std::shared_ptr<const cuda::Context> context_;
+  std::string name_;
+  CUlaunchConfig shape_;
+  cuda::Module module_;
+  Signature signature_;
+};
+
+}  // namespace deltatune::custom

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "deltatune/kernel.hpp"
+#include "runtime/support/json.hpp"
+
+namespace deltatune::custom {
+
+/// A kernel at one setting of its knobs, with nothing left that needs the user's functions.
+struct Instance {
+  Config config;
+  std::string preamble;
+  Launch launch;
+};
+
+Instance instance_of(const Kernel& kernel, const Config& config);
+
+/// As a macro spells it.
+std::string text_of(const Value& value);
+
+/// Such as "scale/4096x512".
+std::string label_of(const Kernel& kernel);
+
+Value value_in(const Json& json);
+void from_json(const Json& json, Launch& launch);
+void to_json(Json& json, const Config& config);
+void from_json(const Json& json, Config& config);
+void to_json(Json& json, const Instance& instance);
+void from_json(const Json& json, Instance& instance);
+
+/// On one line, or indented. Bytes that are not UTF-8, as in an old file's comments, become U+FFFD.
+std::string dump(const Json& json, int indent = -1);
+
+}  // namespace deltatune::custom

@@ -1,0 +1,59 @@
+#include "tuner/custom/candidates.hpp"
+
+#include <algorithm>
+
+#include "runtime/support/hash.hpp"
+
+namespace deltatune::custom {
+namespace {
+
+/// The search keeps a few dozen bytes for each.
+constexpr std::size_t most_candidates = 20'000'000;
+
+/// Numbers lie in their own order, however they were listed.
+std::vector<double> positions_of(const Knob& knob) {
+  std::vector<double> positions;
+  const bool has_text = std::ranges::any_of(
+      knob.values, [](const Value& each) { return std::holds_alternative<std::string>(each); });
+  for (const Value& value : knob.values) {
+    const auto* whole = std::get_if<std::int64_t>(&value);
+    positions.push_back(has_text ? positions.size() : whole != nullptr ? *whole : std::get<double>(value));
+  }
+  return positions;
+}
+
+}  // namespace
+
+Candidates::Candidates(const Kernel& kernel)
+    : kernel_(kernel), combinations_(kernel), numbers_(combinations_.valid(most_candidates + 1)) {
+  if (size() > most_candidates) {
+    throw bad_input("kernel {} has over {} valid combinations; give fewer values, or a stricter rule",
+                    kernel.name, most_candidates);
+  }
+}
+
+std::string Candidates::hash() const {
+  std::string text = entrant(0);
+  for (const Knob& knob : kernel_.knobs) {
+    for (const Value& value : knob.values) text += fmt::format("{}={}\n", knob.name, text_of(value));
+  }
+  return hash_of(text +
+                 hash_of({reinterpret_cast<const char*>(numbers_.data()), size() * sizeof(std::uint64_t)}));
+}
+
+Field Candidates::field(const Subject& subject, const Filing& filing) const {
+  std::vector<std::vector<double>> positions(kernel_.knobs.size());
+  std::ranges::transform(kernel_.knobs, positions.begin(), positions_of);
+  return {.label = label_of(kernel_),
+          .subject = subject,
+          .filing = filing,
+          .space = Space(size(), positions.size(),
+                         [&](std::size_t index, std::size_t knob) {
+                           return positions[knob][combinations_.place(numbers_[index], knob)];
+                         }),
+          .entrant = [this](std::size_t index) { return entrant(index); },
+          .describe = [this](std::size_t index) { return config(index).describe(); },
+          .knobs = [this](std::size_t index) { return dump(config(index)); }};
+}
+
+}  // namespace deltatune::custom

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runtime/custom/combinations.hpp"
+#include "runtime/custom/instance.hpp"
+#include "tuner/judge/judge.hpp"
+
+namespace deltatune::custom {
+
+/// A kernel's valid combinations, of which only the numbers are listed. The default is the first.
+class Candidates {
+ public:
+  explicit Candidates(const Kernel& kernel);
+
+  [[nodiscard]] std::size_t size() const { return numbers_.size(); }
+  [[nodiscard]] Config config(std::size_t index) const { return combinations_.config(numbers_[index]); }
+  [[nodiscard]] Instance instance(std::size_t index) const { return instance_of(kernel_, config(index)); }
+  [[nodiscard]] Entrant entrant(std::size_t index) const { return dump(instance(index)); }
+
+  /// Changes with the knobs, the rule's verdicts and the default's launch.
+  [[nodiscard]] std::string hash() const;
+
+  void make_default(std::size_t index) { std::swap(numbers_.front(), numbers_[index]); }
+
+  /// It refers to this object.
+  [[nodiscard]] Field field(const Subject& subject, const Filing& filing) const;
+
+ private:
+  const Kernel& kernel_;
+  Combinations combinations_;
+  std::vector<std::uint64_t> numbers_;
+};
+
+}  // namespace deltatune::custom

@@ -1,0 +1,123 @@
+#include "tuner/custom/job.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/custom/combinations.hpp"
+#include "tuner/custom/agreement.hpp"
+
+namespace deltatune::custom {
+namespace {
+
+/// Says where a run of bytes is kept.
+using Keep = std::function<Json(std::string_view)>;
+using Fetch = std::function<std::string_view(const Json&)>;
+
+Job::Operand operand_of(const Argument& argument, std::size_t index) {
+  const auto& [kind, element, size, data, answer, compared] = argument;
+  const bool is_array = kind == Parameter::Kind::pointer;
+  if ((data.size() != size && !(is_array && data.empty())) || size % size_of(element) != 0) {
+    throw bad_input("argument {} has {} bytes of values for a size of {}", index, data.size(), size);
+  }
+  if (!answer.empty() && (!is_array || answer.size() != size)) {
+    throw bad_input("the answer for argument {} has {} values, and the argument {}", index,
+                    answer.size() / size_of(element),
+                    is_array ? std::to_string(size / size_of(element)) : "is no array");
+  }
+  return {kind, element, size, data, answer, compared && is_array};
+}
+
+Json json_of(const Job::Code& code, const Keep& keep) {
+  Json constants = Json::object();
+  for (const auto& [name, bytes] : code.constants)
+    constants[name] = keep({static_cast<const char*>(bytes.data), bytes.size});
+  return {{"source", code.source}, {"constants", constants}};
+}
+
+Job::Code code_in(const Json& json, const Fetch& fetch) {
+  Job::Code code{json.at("source")};
+  for (const auto& [name, place] : json.at("constants").items())
+    code.constants[name] = {fetch(place).data(), fetch(place).size()};
+  return code;
+}
+
+Json json_of(const Job& job, const Keep& keep) {
+  Json json{{"device", job.device}, {"code", json_of(job.code, keep)}, {"operands", Json::array()}};
+  for (const auto& [kind, element, size, data, answer, compared] : job.operands) {
+    json["operands"].push_back({kind, element, size, keep(data), keep(answer), compared});
+  }
+  if (job.reference) json["reference"] = {json_of(job.reference->code, keep), job.reference->instance};
+  if (job.tolerance) json["tolerance"] = {job.tolerance->absolute, job.tolerance->relative};
+  return json;
+}
+
+}  // namespace
+
+bool Job::has_answer() const {
+  return std::ranges::any_of(operands, [](const Operand& each) { return !each.answer.empty(); });
+}
+
+bool Job::follows_default() const {
+  return !has_answer() && !reference && std::ranges::any_of(operands, &Operand::compared);
+}
+
+Job job_of(const Kernel& kernel, const Workload& workload, int device) {
+  Job job{.device = device, .code = {read_source(kernel), kernel.constants}, .tolerance = workload.tolerance};
+  for (const Argument& argument : workload.arguments)
+    job.operands.push_back(operand_of(argument, job.operands.size()));
+  if (const auto& limit = job.tolerance; limit && !(limit->absolute >= 0 && limit->relative >= 0 &&
+                                                    std::isfinite(limit->absolute + limit->relative))) {
+    throw bad_input("the tolerance is {} and {} times the value; give numbers from 0 on", limit->absolute,
+                    limit->relative);
+  }
+  if (const auto& reference = workload.reference) {
+    if (job.has_answer())
+      throw bad_input("kernel {} has both an answer and a reference; give one", kernel.name);
+    job.reference = {{read_source(*reference), reference->constants},
+                     instance_of(*reference, Combinations(*reference).default_config())};
+  }
+  return job;
+}
+
+std::string conditions_of(const Job& job) {
+  Json json = json_of(job, [](std::string_view bytes) { return bytes.size(); });
+  json.erase("device");
+  json["code"]["source"] = {job.code.source.kernel, job.code.source.hash};
+  std::string text = dump(json);
+  for (const Job::Operand& operand : job.operands) {
+    if (operand.kind != Parameter::Kind::pointer) text += operand.data;
+  }
+  return text;
+}
+
+// The arrays come first, then a zero, and then the JSON that says where they are.
+Descriptor write_job(const Job& job) try {
+  Descriptor file(or_throw(memfd_create("deltatune-job", MFD_CLOEXEC)));
+  std::size_t end = 0;
+  const Json json = json_of(job, [&](std::string_view bytes) {
+    file.write(bytes);
+    return Json{std::exchange(end, end + bytes.size()), bytes.size()};
+  });
+  file.write('\0' + dump(json));
+  return file;
+} catch (const std::system_error& error) {
+  throw unavailable("cannot hand the arguments to the worker process: {}", error.what());
+}
+
+Job read_job(std::string_view file) {
+  const Json json = Json::parse(file.substr(file.rfind('\0') + 1));
+  const Fetch fetch = [&](const Json& place) { return file.substr(place.at(0), place.at(1)); };
+  Job job{json.at("device"), code_in(json.at("code"), fetch)};
+  for (const Json& each : json.at("operands")) {
+    job.operands.push_back(
+        {each.at(0), each.at(1), each.at(2), fetch(each.at(3)), fetch(each.at(4)), each.at(5)});
+  }
+  if (json.contains("reference"))
+    job.reference = {code_in(json["reference"].at(0), fetch), json["reference"].at(1)};
+  if (json.contains("tolerance")) job.tolerance = {json["tolerance"].at(0), json["tolerance"].at(1)};
+  return job;
+}
+
+}  // namespace deltatune::custom

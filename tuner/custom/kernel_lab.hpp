@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "tuner/custom/job.hpp"
+#include "tuner/measure/lab.hpp"
+
+namespace deltatune::custom {
+
+/// An entrant is an Instance. A subject is the Instance whose output is the answer, or null. The job must
+/// outlive the lab.
+std::unique_ptr<Lab> open_kernel_lab(const Job& job, const Warn& warn);
+
+}  // namespace deltatune::custom

@@ -1,0 +1,17 @@
+// deltatune-worker: where users' candidates run. The library starts it, with the job as its standard input.
+#include <optional>
+
+#include "runtime/support/mapped_file.hpp"
+#include "tuner/custom/kernel_lab.hpp"
+#include "tuner/worker/server.hpp"
+
+int main() {
+  using namespace deltatune;
+  std::optional<MappedFile> file;
+  custom::Job job;
+  const OpenLab open_lab = [&](const Warn& warn) {
+    job = custom::read_job(file.emplace("/proc/self/fd/0").bytes());
+    return custom::open_kernel_lab(job, warn);
+  };
+  live_as_program([&](Channel& channel) { serve(open_lab, channel); });
+}
