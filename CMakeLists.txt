@@ -19,14 +19,14 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND CMAKE_CXX_COMPILER_ID STREQU
 endif()
 
 deltatune_folders(runtime support text chat model sampling reference state device jit cuda ops engine profile scheduler
-                  api python)
+                  api custom python)
 deltatune_folders(tuner terminal page version workloads search measure worker judge tune bench build compare devices
-                  run cli)
+                  run cli custom)
 
 if(DELTATUNE_TESTS)
   enable_testing()
   deltatune_folders(tests harness simulator api bench build chat cli compare cuda engine fuzz jit kernels model
-                    ops package profile python reference run sampling scheduler search state support text tune)
+                    ops package profile python reference run sampling scheduler search state support text tune custom)
 endif()
 
 include(cmake/install.cmake)

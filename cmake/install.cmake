@@ -6,9 +6,10 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/deltatune)
 
 file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_property(TARGET deltatune_cli APPEND PROPERTY INSTALL_RPATH $ORIGIN/${libraries_from_programs}/deltatune)
-set_property(TARGET deltatune APPEND PROPERTY INSTALL_RPATH $ORIGIN/deltatune)
+set_property(TARGET deltatune deltatune-worker APPEND PROPERTY INSTALL_RPATH $ORIGIN/deltatune)
 
 install(TARGETS deltatune EXPORT deltatune INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS deltatune-worker DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY runtime/include/deltatune TYPE INCLUDE)
 install(DIRECTORY docs/ examples TYPE DOC)
 

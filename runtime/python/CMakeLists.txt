@@ -1,7 +1,8 @@
 # The package reaches the library through its C API, so nothing is compiled here, and one wheel serves every Python.
 if(SKBUILD)
   install(FILES $<TARGET_FILE:deltatune> DESTINATION deltatune/native RENAME libdeltatune.so COMPONENT python)
-  install(PROGRAMS $<TARGET_FILE:deltatune_cli> DESTINATION deltatune/native COMPONENT python)
+  install(PROGRAMS $<TARGET_FILE:deltatune_cli> $<TARGET_FILE:deltatune-worker> DESTINATION deltatune/native
+          COMPONENT python)
   return()
 endif()
 

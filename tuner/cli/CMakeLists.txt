@@ -15,8 +15,8 @@ add_executable(
   options.cpp
   prompt_options.cpp)
 deltatune_configure(deltatune_cli)
-target_link_libraries(deltatune_cli PRIVATE CLI11::CLI11 dt_bench dt_build dt_compare dt_devices dt_run dt_terminal
-                                            dt_tune dt_version)
+target_link_libraries(deltatune_cli PRIVATE CLI11::CLI11 dt_bench dt_build dt_compare dt_custom_show dt_devices dt_run
+                                            dt_terminal dt_tune dt_version)
 target_compile_definitions(deltatune_cli PRIVATE DELTATUNE_VERSION="${PROJECT_VERSION}")
 
 # CLI11 takes most of the compile time and none of the run time: compile it once, and do not optimise it.

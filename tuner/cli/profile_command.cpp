@@ -3,6 +3,7 @@
 
 #include "tuner/cli/commands.hpp"
 #include "tuner/cli/options.hpp"
+#include "tuner/custom/show.hpp"
 #include "tuner/tune/commands.hpp"
 
 namespace deltatune {
@@ -17,7 +18,9 @@ void add_profile_command(CLI::App& app, int& /*exit_code*/) {
     return action;
   };
   add_action("show", "Each choice, its time and the reason for it")->callback([file] {
+    if (custom::holds_kernels(*file)) return custom::show_winners(*file, std::cout);
     show_profiles(*file, std::cout, print_warning);
+    if (file->empty()) custom::show_user_winners(std::cout, print_warning);
   });
   add_action("check", "Whether this release can use each entry")->callback([file] {
     check_profiles(*file, std::cout);

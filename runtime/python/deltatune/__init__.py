@@ -11,6 +11,8 @@ from ._completion import Completion, CompletionOptions, GeneratedToken, TokenPro
 from ._decoding import Decoding
 from ._errors import BadInputError, Error, UnavailableError
 from ._hub import fetch
+from ._kernel_launching import KernelResources, LoadedKernel, compile_kernel, load_kernel
+from ._kernel_tuning import tune_kernel
 from ._model import MemoryInfo, Model, ModelInfo, ProfileInfo
 from ._scheduler import Request, Scheduler
 from ._sequence import Sequence, saved_length
@@ -27,6 +29,8 @@ __all__ = [
     "Decoding",
     "Error",
     "GeneratedToken",
+    "KernelResources",
+    "LoadedKernel",
     "MemoryInfo",
     "Model",
     "ModelInfo",
@@ -42,7 +46,10 @@ __all__ = [
     "TokenStream",
     "ToolCall",
     "UnavailableError",
+    "compile_kernel",
     "fetch",
+    "load_kernel",
     "saved_length",
     "tune",
+    "tune_kernel",
 ]
