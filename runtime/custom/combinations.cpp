@@ -79,12 +79,17 @@ std::vector<std::uint64_t> Combinations::valid(std::size_t limit) const {
   return numbers;
 }
 
-bool Combinations::admit(const Config& config) const {
-  const auto offers = [](const Knob& knob, const auto& setting) {
-    return knob.name == setting.first && std::ranges::count(knob.values, setting.second) > 0;
-  };
-  return std::ranges::equal(kernel_.knobs, config.values, offers) &&
-         (!kernel_.is_valid || kernel_.is_valid(config));
+std::optional<Config> Combinations::admit(const Config& stored) const {
+  if (stored.values.size() != kernel_.knobs.size()) return std::nullopt;
+  Config config;
+  for (const Knob& knob : kernel_.knobs) {
+    const auto setting =
+        std::ranges::find_if(stored.values, [&](const auto& each) { return each.first == knob.name; });
+    if (setting == stored.values.end() || std::ranges::count(knob.values, setting->second) == 0)
+      return std::nullopt;
+    config.values.push_back(*setting);
+  }
+  return !kernel_.is_valid || kernel_.is_valid(config) ? std::optional(config) : std::nullopt;
 }
 
 }  // namespace deltatune::custom

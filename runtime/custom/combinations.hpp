@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "deltatune/kernel.hpp"
@@ -24,8 +25,8 @@ class Combinations {
   [[nodiscard]] std::vector<std::uint64_t> valid(std::size_t limit) const;
   [[nodiscard]] Config default_config() const { return config(valid(1).front()); }
 
-  /// Whether it is one of the valid ones.
-  [[nodiscard]] bool admit(const Config& config) const;
+  /// With its knobs in the kernel's order, if it is one of the valid ones.
+  [[nodiscard]] std::optional<Config> admit(const Config& stored) const;
 
  private:
   const Kernel& kernel_;

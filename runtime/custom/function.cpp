@@ -40,7 +40,7 @@ Gpu::Gpu(int index, const Warn& warn)
 
 Function::Function(Gpu& gpu, const Source& source, const Instance& instance, const Constants& constants)
     : context_(gpu.context), name_(source.kernel), shape_(shape_of(instance.launch, name_)) {
-  const Binary binary = gpu.compiler.binary(program_of(source, instance.preamble));
+  const Binary binary = gpu.compiler.binary_of(program_of(source, instance.preamble));
   module_ = cuda::load_module(*context_, binary, binary.entry_point(),
                               static_cast<int>(shape_.sharedMemBytes), name_);
 

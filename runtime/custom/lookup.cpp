@@ -31,7 +31,8 @@ Lookup::Lookup(const Kernel& kernel, const LoadOptions& options)
 }
 
 Instance Lookup::winner_of(const Record& record) const {
-  return kernel_.launch ? instance_of(kernel_, record.winner.instance.config) : record.winner.instance;
+  const Instance& stored = record.winner.instance;
+  return kernel_.launch ? instance_of(kernel_, Combinations(kernel_).admit(stored.config).value()) : stored;
 }
 
 std::optional<Instance> Lookup::default_instance() const {

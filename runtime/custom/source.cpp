@@ -1,5 +1,6 @@
 #include "runtime/custom/source.hpp"
 
+#include <algorithm>
 #include <set>
 #include <sstream>
 
@@ -18,6 +19,7 @@ constexpr std::string_view include_from = "-I";
 
 /// The same whichever way its lines end, and after a stay in a profile.
 std::string normalised(std::string text) {
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   std::erase(text, '\r');
   return Json::parse(dump(text));
 }
@@ -84,6 +86,8 @@ Source read_source(const Kernel& kernel) {
   Source source{kernel.name, has_file ? kernel.file.filename() : "source",
                 normalised(has_file ? read_text(kernel.file, max_source_bytes) : kernel.source),
                 with_absolute_folders(options)};
+  if (source.text.empty())
+    throw bad_input("{} is empty, so it has no kernel {}", kernel.file.string(), kernel.name);
   source.hash = hash_of(source);
   return source;
 }

@@ -46,7 +46,7 @@ Binary Compiler::binary(const KernelSpec& kernel) {
                             [&] { return nvrtc_->compile(kernel, sources); });
 }
 
-Binary Compiler::binary(const Program& program) {
+Binary Compiler::binary_of(const Program& program) {
   std::string input = program.text + program.kernel + program.includes_hash;
   for (const std::string& option : program.options) input += '\n' + option;
   return cached_or_compiled("Program", input, [&] { return nvrtc_.value().compile(program); });

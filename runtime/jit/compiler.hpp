@@ -33,7 +33,7 @@ class Compiler {
   explicit Compiler(CompilerOptions options);
 
   Binary binary(const KernelSpec& kernel);
-  Binary binary(const Program& program);
+  Binary binary_of(const Program& program);
 
   /// How often NVRTC had to run.
   [[nodiscard]] int compiled() const { return compiled_; }

@@ -40,6 +40,8 @@ TEST_F(GpuOwnKernel, IsLoadedWithAWinnerOnlyForItsCardSourceAndSize) {
   kernel.size = {count + 1};
   EXPECT_EQ(match(), "default");
   kernel.size = {count, 1};
+  std::swap(kernel.knobs[0], kernel.knobs[1]);
+  EXPECT_EQ(match(), "exact");
 
   Json profile = read_json(result.profile);
   profile["kernels"][0]["card"] = "Another card";

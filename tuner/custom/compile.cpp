@@ -11,7 +11,7 @@ namespace {
 
 void measure(Resources& row, const Source& source, const Instance& instance) {
   const Binary binary =
-      Compiler({.architecture = {row.sm}, .sources = {}}).binary(program_of(source, instance.preamble));
+      Compiler({.architecture = {row.sm}, .sources = {}}).binary_of(program_of(source, instance.preamble));
   row.registers = binary.registers();
   row.shared_bytes = binary.static_shared_bytes() + instance.launch.shared_bytes;
   row.spill_bytes = binary.spill_bytes();

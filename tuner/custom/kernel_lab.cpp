@@ -91,7 +91,7 @@ class KernelLab : public Lab {
   std::vector<Compilation> compilations(const Subject& /*subject*/, const Entrant& entrant) override {
     const std::string preamble = Json::parse(entrant).get<Instance>().preamble;
     return {{deltatune::hash_of(preamble),
-             [this, preamble] { gpu_.compiler.binary(program_of(job_.code.source, preamble)); }}};
+             [this, preamble] { gpu_.compiler.binary_of(program_of(job_.code.source, preamble)); }}};
   }
 
   // The answers outlast an experiment, which each wrong candidate ends.

@@ -98,9 +98,12 @@ class KernelTuner {
 
   [[nodiscard]] std::optional<Record> current_record() const {
     for (Record& record : read_winners(profile_)) {
-      if (record.search_hash == search_hash() && record.objective == options_.objective &&
-          record.size == kernel_.size)
-        return std::move(record);
+      if (record.search_hash != search_hash() || record.objective != options_.objective ||
+          record.size != kernel_.size)
+        continue;
+      const Instance& winner = record.winner.instance;
+      const auto config = Combinations(kernel_).admit(winner.config);
+      if (config && dump(winner) == dump(instance_of(kernel_, *config))) return std::move(record);
     }
     return std::nullopt;
   }
