@@ -16,6 +16,8 @@ void nvrtcGetSupportedArchs() { std::abort(); }
 void nvrtcCreateProgram() { std::abort(); }
 void nvrtcDestroyProgram() { std::abort(); }
 void nvrtcCompileProgram() { std::abort(); }
+void nvrtcAddNameExpression() { std::abort(); }
+void nvrtcGetLoweredName() { std::abort(); }
 void nvrtcGetProgramLogSize() { std::abort(); }
 void nvrtcGetProgramLog() { std::abort(); }
 void nvrtcGetCUBINSize() { std::abort(); }
