@@ -9,9 +9,9 @@ namespace {
 
 constexpr std::size_t blind_draws = 8;
 
-// Neither depends on the count of cores, so a journal replays on any machine.
-constexpr std::size_t turns_ahead = 4;
-constexpr std::size_t most_upcoming = 15;
+// Enough to keep the compile pool busy. It does not depend on the count of cores, so that a journal replays
+// on any machine.
+constexpr std::size_t turns_ahead = 15;
 
 // A step's cost stays bounded in a space of any size: the surrogate considers a random sample and the
 // neighbours of the leaders, and when it is full it starts again from a selection of the results.
@@ -46,19 +46,7 @@ std::optional<std::size_t> Search::next() {
 }
 
 std::vector<std::size_t> Search::upcoming(std::size_t limit) const {
-  limit = std::min(limit, most_upcoming);
-  std::vector<std::size_t> all(chosen_.begin(), chosen_.end());
-  const auto add = [&](const auto& candidates) {
-    for (const std::size_t candidate : candidates) {
-      if (all.size() >= limit) break;
-      if (!offered_[candidate] && std::ranges::count(all, candidate) == 0) all.push_back(candidate);
-    }
-  };
-  add(starts_);
-  if (results_.size() >= blind_draws) add(surrogate_.most_promising(limit));
-  add(std::vector(shuffled_.rbegin(), shuffled_.rbegin() + std::min(limit, shuffled_.size())));
-  all.resize(std::min(all.size(), limit));
-  return all;
+  return {chosen_.begin(), chosen_.begin() + static_cast<std::ptrdiff_t>(std::min(limit, chosen_.size()))};
 }
 
 std::optional<std::size_t> Search::choose() {
@@ -67,8 +55,7 @@ std::optional<std::size_t> Search::choose() {
   if (!starts_.empty()) {
     candidate = starts_.front();
   } else if (results_.size() >= blind_draws) {
-    if (const auto favourite = surrogate_.most_promising(1); !favourite.empty())
-      candidate = favourite.front();
+    candidate = surrogate_.most_promising();
   }
   if (!candidate) candidate = any_fresh();
   if (candidate) {

@@ -16,7 +16,7 @@ namespace deltatune {
 /// those like it did. It offers each candidate at most once, and in the end offers them all.
 class Search {
  public:
-  /// In step, each choice knows all results before it. Ahead, choices are made a few turns early, so that
+  /// In step, each choice knows all results before it. Ahead, choices are made some turns early, so that
   /// there is time to compile them.
   enum class Pace { in_step, ahead };
 
@@ -26,7 +26,7 @@ class Search {
 
   [[nodiscard]] std::optional<std::size_t> next();
 
-  /// Up to `limit` of those that it will offer next, or is likeliest to.
+  /// Up to `limit` of those that it has chosen and will offer next.
   [[nodiscard]] std::vector<std::size_t> upcoming(std::size_t limit) const;
 
   /// No time means that it failed. A candidate that is never reported teaches the search nothing.

@@ -64,9 +64,9 @@ std::vector<float> Surrogate::solve(std::vector<float> values) const {
   return values;
 }
 
-std::vector<std::size_t> Surrogate::most_promising(std::size_t count) const {
+std::optional<std::size_t> Surrogate::most_promising() const {
   const std::vector<float> seen = scores();
-  if (seen.empty() || std::ranges::min(seen) == std::ranges::max(seen)) return {};
+  if (seen.empty() || std::ranges::min(seen) == std::ranges::max(seen)) return std::nullopt;
 
   // The mean and the spread of all candidates' scores, by generalised least squares.
   const std::vector<float> ones = solve(std::vector<float>(seen.size(), 1));
@@ -76,16 +76,17 @@ std::vector<std::size_t> Surrogate::most_promising(std::size_t count) const {
   const double spread = dot(residuals, residuals) / static_cast<double>(seen.size());
 
   const double best = std::ranges::max(seen);
-  std::vector<std::pair<double, std::size_t>> by_gain;
+  std::optional<std::size_t> favourite;
+  double largest_gain = 0;
   for (const auto& [candidate, forecast] : forecasts_) {
     const double lead = mean + dot(forecast.solved, residuals) - best;
     const double gain = expected_improvement(lead, std::sqrt(spread * (forecast.variance + score_noise)));
-    if (gain > 0) by_gain.emplace_back(-gain, candidate);
+    if (gain > largest_gain) {
+      largest_gain = gain;
+      favourite = candidate;
+    }
   }
-  std::vector<std::size_t> favourites(std::min(count, by_gain.size()));
-  std::ranges::partial_sort(by_gain, by_gain.begin() + std::ssize(favourites));
-  for (std::size_t i = 0; i < favourites.size(); ++i) favourites[i] = by_gain[i].second;
-  return favourites;
+  return favourite;
 }
 
 }  // namespace deltatune

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "tuner/search/space.hpp"
@@ -23,8 +24,8 @@ class Surrogate {
   void observe(std::size_t candidate, double time);
   [[nodiscard]] std::size_t observations() const { return observed_.size(); }
 
-  /// Those with the largest expected improvement, largest first. None while all observations are alike.
-  [[nodiscard]] std::vector<std::size_t> most_promising(std::size_t count) const;
+  /// The candidate with the largest expected improvement. None while all observations are alike.
+  [[nodiscard]] std::optional<std::size_t> most_promising() const;
 
  private:
   /// With L the Cholesky factor of the observations' covariance, and k a candidate's covariance with them.
