@@ -157,7 +157,7 @@ TEST_F(GpuOwnKernel, KeepsAWinnerForEnergyApartOrSaysThatTheCardHasNoCounter) {
   options.objective = Objective::energy;
   kernel.knobs[0].values = {256};
   const std::string failure = failure_of(ErrorKind::unavailable, [&] { run(); });
-  if (failure != "no error" || is_fake()) {
+  if (failure != "no error") {
     EXPECT_THAT(failure, HasSubstr("no energy counter"));
     return;
   }
