@@ -2,7 +2,8 @@
 
     python3 accuracy.py CHECKPOINT --tokens 128,520,2048,8192 [-- FLAGS OF deltatune run]
 
-Errors are relative, in the L2 norm. Exits 1 if deltatune's is more than a tenth above transformers'.
+Errors are relative, in the L2 norm, and the mean over eight random prompts of each length. Exits 1 if
+deltatune's is more than 5% above transformers'.
 """
 
 import argparse
@@ -13,6 +14,8 @@ import tempfile
 
 import torch
 from transformers import AutoModelForCausalLM
+
+PROMPTS = 8
 
 
 def logits_of_deltatune(checkpoint: str, ids: torch.Tensor, flags: list[str]) -> torch.Tensor:
@@ -45,21 +48,22 @@ def main() -> int:
         for dtype in (torch.float32, torch.bfloat16)
     )
 
-    within_bounds = True
-    print("| Tokens | deltatune | transformers in BF16 |\n|--:|--:|--:|")
-    for tokens in map(int, args.tokens.split(",")):
-        ids = torch.randint(
-            exact.config.vocab_size, (tokens,), generator=torch.Generator().manual_seed(tokens)
-        )
+    def errors_on(ids: torch.Tensor) -> list[float]:
         reference, theirs = (
             model(ids[None].cuda(), logits_to_keep=1).logits[0, 0].float() for model in (exact, narrow)
         )
         ours = logits_of_deltatune(args.checkpoint, ids, args.flags)
-        our_error, their_error = (
-            ((logits - reference).norm() / reference.norm()).item() for logits in (ours, theirs)
+        return [((logits - reference).norm() / reference.norm()).item() for logits in (ours, theirs)]
+
+    within_bounds = True
+    print("| Tokens | deltatune | transformers in BF16 |\n|--:|--:|--:|")
+    for tokens in map(int, args.tokens.split(",")):
+        prompts = torch.randint(
+            exact.config.vocab_size, (PROMPTS, tokens), generator=torch.Generator().manual_seed(tokens)
         )
+        our_error, their_error = torch.tensor([errors_on(ids) for ids in prompts]).mean(0).tolist()
         print(f"| {tokens} | {our_error:.4f} | {their_error:.4f} |", flush=True)
-        within_bounds &= our_error <= 1.1 * their_error
+        within_bounds &= our_error <= 1.05 * their_error
     return 0 if within_bounds else 1
 
 

@@ -12,6 +12,7 @@ Prints one JSON object a line. Times are medians of device events, in millisecon
 import argparse
 import json
 import statistics
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -38,6 +39,15 @@ def median_ms(call: Call) -> float:
         end.synchronize()
         times.append(start.elapsed_time(end))
     return round(statistics.median(times), 4)
+
+
+def settled_ms(call: Call, tokens: int) -> float:
+    """As `deltatune bench` times a whole pass: a long one only once the card has met its power limit."""
+    end = time.monotonic() + (1.3 if tokens >= 2048 else 0)
+    while time.monotonic() < end:
+        call()
+        torch.cuda.synchronize()
+    return median_ms(call)
 
 
 def graphed(call: Call) -> Call:
@@ -81,7 +91,7 @@ def floor(model: Any, prompts: list[torch.Tensor]) -> Iterator[Row]:
                 F.linear(inputs[w.shape[1]], w)
             model.lm_head(inputs[model.config.hidden_size][-1])
 
-        gemm_ms = median_ms(graphed(products))
+        gemm_ms = settled_ms(graphed(products), n)
         attention_ms, backend = fastest_attention(model.config, n)
         yield {
             "tokens": n,
@@ -114,7 +124,7 @@ def stack(model: Any, prompts: list[torch.Tensor]) -> Iterator[Row]:
         n = tokens.numel()
         backend = fastest_attention(config, n)[1]
         call = graphed(partial(runner.prefill, tokens, backend))
-        yield {"tokens": n, "ms": median_ms(call), "deltanet_layer_ms": round(kernel_ms(n), 4)}
+        yield {"tokens": n, "ms": settled_ms(call, n), "deltanet_layer_ms": round(kernel_ms(n), 4)}
 
 
 def transformers(model: Any, prompts: list[torch.Tensor]) -> Iterator[Row]:
@@ -123,7 +133,7 @@ def transformers(model: Any, prompts: list[torch.Tensor]) -> Iterator[Row]:
         def call(t: torch.Tensor = tokens) -> torch.Tensor:
             return model(t[None], logits_to_keep=1).logits[0, 0]
 
-        yield {"tokens": tokens.numel(), "ms": median_ms(call)}
+        yield {"tokens": tokens.numel(), "ms": settled_ms(call, tokens.numel())}
 
 
 PEERS = {"floor": floor, "stack": stack, "transformers": transformers}
