@@ -5,6 +5,7 @@
 
 #define DT_DEVICE __device__ __forceinline__
 #define DT_UNROLL _Pragma("unroll")
+#define DT_LOOP _Pragma("unroll 1")
 
 #if DT_SM >= 70
 #define DT_GRID_CONSTANT __grid_constant__
@@ -44,6 +45,11 @@ DT_DEVICE int warp_index() { return __shfl_sync(~0U, threadIdx.x / warp_size, 0)
 
 DT_DEVICE void sync_block() { __syncthreads(); }
 DT_DEVICE void sync_warp() { __syncwarp(); }
+
+/// Some whole warps meet. A block may have 15 such teams.
+DT_DEVICE void sync_team(int team, int threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(team + 1), "r"(threads) : "memory");
+}
 
 DT_DEVICE float shuffle(float value, int lane) { return __shfl_sync(~0U, value, lane); }
 DT_DEVICE float shuffle_xor(float value, int mask) { return __shfl_xor_sync(~0U, value, mask); }

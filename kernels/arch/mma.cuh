@@ -53,17 +53,20 @@ DT_DEVICE void store_matrices(Half* row, const u32* pairs) {
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
 
+/// sums[16 x 8] += a[16 x 8] b[8 x 8] in F16, which is all that Turing does at once.
+DT_DEVICE void mma_shallow(float* sums, const u32* a, u32 b) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(b));
+}
+
 /// sums[16 x 8] += a[16 x 16] b[16 x 8], with F16 operands on every generation.
 DT_DEVICE void mma_f16(float* sums, const u32* a, u32 b0, u32 b1) {
 #if DT_SM >= 80
   DT_MMA_K16("f16");
 #else
-  DT_UNROLL
-  for (int half = 0; half < 2; ++half) {
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-        : "r"(a[2 * half]), "r"(a[2 * half + 1]), "r"(half == 0 ? b0 : b1));
-  }
+  mma_shallow(sums, a, b0);
+  mma_shallow(sums, a + 2, b1);
 #endif
 }
 

@@ -71,6 +71,17 @@ DT_DEVICE void tma_load_bytes(void* shared, const void* global, int bytes, Barri
       : "memory");
 }
 
+/// For what is read once, and should be the first to leave L2.
+DT_DEVICE void tma_stream_bytes(void* shared, const void* global, int bytes, Barrier& landed) {
+  asm volatile(
+      "{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy, 1.0;"
+      "  cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %2, "
+      "[%3], "
+      "policy; }" ::"r"(shared_address(shared)),
+      "l"(global), "r"(bytes), "r"(shared_address(&landed))
+      : "memory");
+}
+
 /// Writes a box to global memory, or adds it to what is there.
 template <bool add>
 DT_DEVICE void tma_store(const TensorMap& map, int row, int column, const Half* box) {

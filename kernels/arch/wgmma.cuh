@@ -79,7 +79,11 @@ DT_DEVICE void pin(float& value) { asm volatile("" : "+f"(value)::"memory"); }
 DT_DEVICE void pin(u32& value) { asm volatile("" : "+r"(value)::"memory"); }
 
 /// Three warpgroups start with 168 registers a thread. The one that only loads gives most of its own away.
-DT_DEVICE void give_up_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 40;"); }
-DT_DEVICE void take_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 232;"); }
+DT_DEVICE void give_up_registers() {
+  if constexpr (DT_SM == 90) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+}
+DT_DEVICE void take_registers() {
+  if constexpr (DT_SM == 90) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+}
 
 }  // namespace deltatune::kernels

@@ -33,36 +33,51 @@ DT_DEVICE void wmma_store(float* tile, int stride, const WmmaSums& sums) {
 #if DT_SM >= 80
 #define DT_WMMA_TYPE "bf16"
 #define DT_WMMA_TYPES "f32.bf16.bf16.f32"
-#define DT_WMMA_FRAGMENT(name) "{" name "0," name "1," name "2," name "3}"
-#define DT_WMMA_REGISTERS ".reg .b32 a<4>, b<4>;"
+#define DT_WMMA_WORDS(kind, v) kind(v[0]), kind(v[1]), kind(v[2]), kind(v[3])
+#define DT_WMMA_LOADED "{%0,%1,%2,%3}, [%4], %5;"
+#define DT_WMMA_FACTORS "{%8,%9,%10,%11}, {%12,%13,%14,%15}"
 #else
 #define DT_WMMA_TYPE "f16"
 #define DT_WMMA_TYPES "f32.f32"
-#define DT_WMMA_FRAGMENT(name) \
-  "{" name "0," name "1," name "2," name "3," name "4," name "5," name "6," name "7}"
-#define DT_WMMA_REGISTERS ".reg .f16x2 a<8>, b<8>;"
+#define DT_WMMA_WORDS DT_EIGHT
+#define DT_WMMA_LOADED "{%0,%1,%2,%3,%4,%5,%6,%7}, [%8], %9;"
+#define DT_WMMA_FACTORS "{%8,%9,%10,%11,%12,%13,%14,%15}, {%16,%17,%18,%19,%20,%21,%22,%23}"
 #endif
 
-// clang-format off
-#define DT_WMMA(b_order)                                                                                       \
-  asm volatile("{" DT_WMMA_REGISTERS                                                                           \
-    "wmma.load.a.sync.aligned.row.m16n16k16.shared." DT_WMMA_TYPE " " DT_WMMA_FRAGMENT("a") ", [%8], %9;"      \
-    "wmma.load.b.sync.aligned." b_order ".m16n16k16.shared." DT_WMMA_TYPE " " DT_WMMA_FRAGMENT("b") ", [%10], %11;" \
-    "wmma.mma.sync.aligned.row." b_order ".m16n16k16." DT_WMMA_TYPES " {%0,%1,%2,%3,%4,%5,%6,%7}, "            \
-    DT_WMMA_FRAGMENT("a") ", " DT_WMMA_FRAGMENT("b") ", {%0,%1,%2,%3,%4,%5,%6,%7}; }"                          \
-    : DT_EIGHT("+f", sums.values)                                                                              \
-    : "r"(shared_address(a)), "r"(a_stride), "r"(shared_address(b)), "r"(b_stride)                             \
-    : "memory")
-// clang-format on
+/// The first or the second factor of a product, from a tile that holds it row by row or column by column.
+template <bool first, bool by_rows>
+struct WmmaFactor {
+  u32 words[DT_SM >= 80 ? 4 : 8];
 
-/// sums += a b, where b lies in memory as [k][n] or as [n][k].
-template <bool b_is_k_by_n>
-DT_DEVICE void wmma_multiply(WmmaSums& sums, const Half* a, int a_stride, const Half* b, int b_stride) {
-  if constexpr (b_is_k_by_n) {
-    DT_WMMA("row");
-  } else {
-    DT_WMMA("col");
+  DT_DEVICE WmmaFactor(const Half* tile, int stride) {
+#define DT_WMMA_LOAD(which, order)                                                         \
+  asm volatile("wmma.load." which ".sync.aligned." order ".m16n16k16.shared." DT_WMMA_TYPE \
+               " " DT_WMMA_LOADED                                                          \
+               : DT_WMMA_WORDS("=r", words)                                                \
+               : "r"(shared_address(tile)), "r"(stride)                                    \
+               : "memory")
+    if constexpr (first && by_rows) DT_WMMA_LOAD("a", "row");
+    if constexpr (first && !by_rows) DT_WMMA_LOAD("a", "col");
+    if constexpr (!first && by_rows) DT_WMMA_LOAD("b", "row");
+    if constexpr (!first && !by_rows) DT_WMMA_LOAD("b", "col");
+#undef DT_WMMA_LOAD
   }
+};
+
+/// sums += a b
+template <bool a_by_rows, bool b_by_rows>
+DT_DEVICE void add_product(WmmaSums& sums, const WmmaFactor<true, a_by_rows>& a,
+                           const WmmaFactor<false, b_by_rows>& b) {
+#define DT_WMMA(orders)                                                                      \
+  asm volatile("wmma.mma.sync.aligned." orders ".m16n16k16." DT_WMMA_TYPES                   \
+               " {%0,%1,%2,%3,%4,%5,%6,%7}, " DT_WMMA_FACTORS ", {%0,%1,%2,%3,%4,%5,%6,%7};" \
+               : DT_EIGHT("+f", sums.values)                                                 \
+               : DT_WMMA_WORDS("r", a.words), DT_WMMA_WORDS("r", b.words))
+  if constexpr (a_by_rows && b_by_rows) DT_WMMA("row.row");
+  if constexpr (a_by_rows && !b_by_rows) DT_WMMA("row.col");
+  if constexpr (!a_by_rows && b_by_rows) DT_WMMA("col.row");
+  if constexpr (!a_by_rows && !b_by_rows) DT_WMMA("col.col");
+#undef DT_WMMA
 }
 
 }  // namespace deltatune::kernels

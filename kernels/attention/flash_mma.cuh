@@ -1,74 +1,133 @@
-// Fused causal attention on mma.sync. A warp keeps sixteen rows' sums in registers. Blocks of keys and of
-// values take turns in one queue of copies, so that one is on its way while the other is multiplied. Grid: KV
-// heads and blocks of rows, key splits, sequences.
+// Fused causal attention on mma.sync. A warp keeps sixteen rows' sums in registers, and where shared memory
+// is short, part of their queries too. Blocks of keys and of values take turns in one queue of copies, so
+// that one is on its way while the other is multiplied. Grid: KV heads and blocks of rows, key splits,
+// sequences.
 #pragma once
 
 #include "kernels/attention/online_softmax.cuh"
+#include "kernels/tiles/relay.cuh"
 #include "kernels/tiles/warp_cores.cuh"
 
 namespace deltatune::kernels {
+
+enum class Turn { keys, values };
+
+/// Brings the keys of a block into shared memory, then its values, then the keys of the next, and so on.
+template <FlashMma config>
+class KeysAndValues {
+  static constexpr FlashShape shape = config.shape;
+  static constexpr int slots = 2 * shape.stages;
+  static constexpr bool in_background = DT_SM >= 80;
+  static_assert(in_background || slots == 2, "the relay holds one turn");
+
+ public:
+  DT_DEVICE KeysAndValues(const Rows<shape.heads>& rows, KeyBlocks blocks)
+      : rows_(rows), end_(blocks.first + blocks.count) {
+    look_up(rows.key_block(blocks.first, shape.key_block));
+  }
+
+  DT_DEVICE void start(int first_block) {
+    DT_UNROLL
+    for (int ahead = 0; ahead < slots - 1; ++ahead)
+      request(first_block + ahead / 2, ahead % 2 == 0 ? Turn::keys : Turn::values);
+  }
+
+  /// The block meets here, done with the turn before.
+  DT_DEVICE SharedTile receive(int index, Turn turn) {
+    wait_for_copies<slots - 2>();
+    if constexpr (!in_background) relay_.deliver(tile(index, turn));
+    sync_block();
+    if (turn == Turn::keys) {
+      request(index + shape.stages - 1, Turn::values);
+    } else {
+      request(index + shape.stages, Turn::keys);
+    }
+    return tile(index, turn);
+  }
+
+ private:
+  static DT_DEVICE SharedTile tile(u32 index, Turn turn) {
+    return tile_at(
+        (turn == Turn::keys ? shape.tiles().k : shape.tiles().v) + index % shape.stages * shape.block_bytes(),
+        shape.key_block);
+  }
+
+  /// Only where a cache begins, as there are no registers for the addresses of both.
+  DT_DEVICE void look_up(const KeyBlock& block) {
+    const CacheSpan& cache = block.is_shared ? rows_.step.shared_cache : rows_.step.cache;
+    keys_ = cache.data + (rows_.key_row(cache) + block.row) * attention_dim;
+    rows_to_values_ = shape.heads.kv * static_cast<int>(cache.rows);
+  }
+
+  DT_DEVICE void request(int index, Turn turn) {
+    if (index < end_) {
+      const KeyBlock block = rows_.key_block(index, shape.key_block);
+      if (turn == Turn::keys && !block.is_shared && block.row == 0) look_up(block);
+      const Half* from = keys_ + (turn == Turn::values ? i64{rows_to_values_} * attention_dim : 0);
+      if constexpr (in_background) {
+        copy_tile<shape.key_block, attention_dim, config.threads()>(tile(index, turn), from, attention_dim);
+      } else {
+        relay_.fetch(from, attention_dim);
+      }
+    }
+    if (turn == Turn::values) keys_ += shape.key_block * attention_dim;
+    commit_copies();
+  }
+
+  const Rows<shape.heads>& rows_;
+  int end_;
+  const Half* keys_ = nullptr;
+  int rows_to_values_ = 0;
+  Relay<shape.key_block, attention_dim, config.threads()> relay_;
+};
 
 template <FlashMma config>
 DT_DEVICE void run(const AttentionMixer& mixer) {
   constexpr FlashShape shape = config.shape;
   constexpr AttentionHeads heads = shape.heads;
   constexpr int key_block = shape.key_block;
-  constexpr int threads = config.threads();
-  constexpr int slots = 2 * shape.stages;
-  constexpr int depth = 32;  // Channels of the queries in registers at a time.
+  constexpr int held = shape.held_channels;
+  constexpr int depth = 32;  // Of the other channels, in registers at a time.
 
   const Rows<heads> rows{mixer, block_x() % heads.kv};
   const int first_row = first_row_of_block<heads>(shape.query_block);
   const KeyBlocks blocks = rows.key_blocks(first_row + shape.query_block - 1, key_block);
-  const CachedHead cache(rows);
+  KeysAndValues<config> queue(rows, blocks);
   wait_for_previous_kernel();
   release_next_kernel();
   if (first_row >= rows.count) return;
 
-  // Even turns are keys, odd ones values.
-  const auto tile = [&](u32 turn) {
-    return tile_at(
-        (turn % 2 == 0 ? shape.tiles().k : shape.tiles().v) + turn / 2 % shape.stages * shape.block_bytes(),
-        key_block);
-  };
-  const auto request = [&](u32 turn) {
-    if (const int index = turn / 2; index < blocks.count) {
-      const KeyBlock block = rows.key_block(blocks.first + index, key_block);
-      copy_tile<key_block, attention_dim, threads>(
-          tile(turn), turn % 2 == 0 ? cache.keys(block) : cache.values(block), attention_dim);
-    }
-    commit_copies();
-  };
-  const auto receive = [&](u32 turn) {
-    wait_for_copies<slots - 2>();
-    sync_block();
-    request(turn + slots - 1);
-    return tile(turn);
-  };
-
   const SharedTile all_queries = tile_at(shape.tiles().q, shape.query_block);
-  if (blocks.count > 0)
-    copy_tile<shape.query_block, attention_dim, threads>(all_queries, rows.query(first_row), attention_dim);
-  DT_UNROLL
-  for (int turn = 0; turn < slots - 1; ++turn) request(turn);
+  if (blocks.count > 0) {
+    copy_tile<shape.query_block, attention_dim - held, config.threads()>(
+        all_queries, rows.query(first_row) + held, attention_dim);
+  }
+  queue.start(blocks.first);
 
   const int own_row = warp_index() * warp_rows;
   const SharedTile q = all_queries.from(own_row, 0);
+  Operand<larger(held, 16)> held_q;
+  if constexpr (held > 0) held_q = load_operand<held>(rows.query(first_row + own_row), attention_dim);
   OnlineSoftmax<heads> softmax(rows, first_row + own_row);
-  for (int block = 0; block < blocks.count; ++block) {
-    const SharedTile k = receive(2 * block);
+  for (int index = blocks.first; index < blocks.first + blocks.count; ++index) {
+    const SharedTile k = queue.receive(index, Turn::keys);
     Sums<key_block> scores{};
+    if constexpr (held > 0) WarpCores::multiply<Order::n_by_k>(Into::add, scores, held_q, k);
     DT_UNROLL
-    for (int channel = 0; channel < attention_dim; channel += depth) {
-      WarpCores::multiply<Order::n_by_k>(Into::add, scores, load_operand<depth>(q.from(0, channel)),
+    for (int channel = held; channel < attention_dim; channel += depth) {
+      WarpCores::multiply<Order::n_by_k>(Into::add, scores, load_operand<depth>(q.from(0, channel - held)),
                                          k.from(0, channel));
     }
-    const SharedTile v = receive(2 * block + 1);
-    softmax.weigh(scores, rows.key_block(blocks.first + block, key_block));
+    const SharedTile v = queue.receive(index, Turn::values);
+    softmax.observe(scores, rows.key_block(index, key_block));
     softmax.rescale();
+    softmax.exponentiate(scores);  // After the branch in `rescale`, this overlaps with the product.
     WarpCores::multiply<Order::k_by_n>(Into::add, softmax.sums, rounded(scores), v);
   }
-  softmax.finish(q);
+  // Whole rows of output reach from the queries' place into that of the keys and values.
+  static_assert(config.shared_bytes() >= shape.query_block * attention_dim * 2);
+  if constexpr (held > 0) sync_block();
+  softmax.finish(q, Rows<heads>{mixer, rows.kv_head}, first_row + own_row);
 }
 
 }  // namespace deltatune::kernels

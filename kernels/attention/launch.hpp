@@ -90,21 +90,54 @@ struct BlockAttention {
   int key_block;
 
   struct Shared {
-    Padded q, keys_or_values, scores, weights, sums;
+    Padded q, keys_or_values, scores, weights;
+    Padded sums;  ///< At the end, over all the rest.
     int bytes;
   };
 
   [[nodiscard]] constexpr Shared shared() const {
     SharedLayout layout;
+    SharedLayout at_the_end;
     return {.q = layout.padded(query_block, attention_dim, 2),
             .keys_or_values = layout.padded(key_block, attention_dim, 2),
             .scores = layout.padded(query_block, key_block, 4),
             .weights = layout.padded(query_block, key_block, 2),
-            .sums = layout.padded(query_block, attention_dim, 4),
-            .bytes = layout.bytes};
+            .sums = at_the_end.padded(query_block, attention_dim, 4),
+            .bytes = larger(layout.bytes, at_the_end.bytes)};
   }
 
   static constexpr int threads() { return 256; }
+  [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
+};
+
+struct ScalarAttention {
+  static constexpr const char* source = "kernels/attention/scalar_attention.cuh";
+  static constexpr const char* name = "ScalarAttention";
+  static constexpr int slice_channels = 16;  ///< Of the queries and keys in shared memory at a time.
+  static constexpr int slice_keys = 8;       ///< Whose values are there at a time.
+  using Params = AttentionMixer;
+
+  AttentionHeads heads;
+  int query_block;
+  int key_block;
+
+  /// Slices take turns in two buffers. Those of queries and keys are done with when the weights are written.
+  struct Shared {
+    int queries_and_keys, weights, values, bytes;
+  };
+
+  [[nodiscard]] constexpr Shared shared() const {
+    SharedLayout scoring;
+    SharedLayout adding;
+    return {.queries_and_keys = scoring.floats(2 * slice_channels * channel_stride()),
+            .weights = adding.floats(query_block * key_block),
+            .values = adding.floats(2 * slice_keys * attention_dim),
+            .bytes = larger(scoring.bytes, adding.bytes)};
+  }
+
+  /// A channel of the queries and then of the keys. The next one starts in the other half of the banks.
+  [[nodiscard]] constexpr int channel_stride() const { return query_block + key_block + 16; }
+  [[nodiscard]] constexpr int threads() const { return query_block / 16 * warp_size; }
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
 };
 
@@ -112,7 +145,8 @@ struct FlashShape {
   AttentionHeads heads;
   int query_block;
   int key_block;
-  int stages;  ///< Of keys, and as many of values.
+  int stages;             ///< Of keys, and as many of values.
+  int held_channels = 0;  ///< Of the queries, that stay in registers and take no shared memory.
 
   struct Tiles {
     int q, k, v, bytes;
@@ -120,7 +154,7 @@ struct FlashShape {
 
   [[nodiscard]] constexpr Tiles tiles() const {
     SharedLayout layout;
-    return {.q = layout.tile(query_block, attention_dim),
+    return {.q = layout.tile(query_block, attention_dim - held_channels),
             .k = layout.tile(stages * key_block, attention_dim),
             .v = layout.tile(stages * key_block, attention_dim),
             .bytes = layout.bytes};

@@ -2,21 +2,9 @@
 // then takes the warps' results. Grid: rows, KV heads, sequences.
 #pragma once
 
-#include "kernels/attention/rows.cuh"
+#include "kernels/attention/key_batch.cuh"
 
 namespace deltatune::kernels {
-
-struct PartialRow {
-  Vector sums{};
-  RowTotals totals = no_keys;
-
-  DT_DEVICE void absorb(const Vector& other_sums, RowTotals other) {
-    const float rescale = raise(totals, other.largest);
-    const float weight = fast_exp2((other.largest - totals.largest) * score_scale);
-    sums = sums * rescale + other_sums * weight;
-    totals.sum += other.sum * weight;
-  }
-};
 
 template <Merge config>
 DT_DEVICE void run(const Merge::Params& params) {

@@ -11,21 +11,19 @@ class OnlineSoftmax {
  public:
   Sums<attention_dim> sums{};
 
-  DT_DEVICE OnlineSoftmax(const Rows<heads>& rows, int first_row)
-      : rows_(rows),
-        first_row_(first_row),
-        seen_by_all_(rows.last_key(first_row)),
-        last_key_{rows.last_key(first_row + row_of_pair(0)), rows.last_key(first_row + row_of_pair(1))} {}
+  DT_DEVICE OnlineSoftmax(const Rows<heads>& rows, int first_row) : rows_(rows), first_row_(first_row) {}
 
   /// Turns a block's scores into weights. `rescale` must follow before they are added to the sums.
   template <int keys>
   DT_DEVICE void weigh(Sums<keys>& scores, const KeyBlock& block) {
-    if (block.first_key + keys - 1 > smaller(seen_by_all_, block.last_key)) {
-      scores.update([&](Float2 pair, int i) {
-        const int room = smaller(last_key_[i % 2], block.last_key) - block.first_key - column_of_pair(i);
-        return Float2{room >= 0 ? pair.x : masked_score(), room >= 1 ? pair.y : masked_score()};
-      });
-    }
+    observe(scores, block);
+    exponentiate(scores);
+  }
+
+  /// The first half of `weigh`, and all that `rescale` needs: masks the scores and raises each row's largest.
+  template <int keys>
+  DT_DEVICE void observe(Sums<keys>& scores, const KeyBlock& block) {
+    mask(scores, block);
     DT_UNROLL
     for (int half = 0; half < 2; ++half) {
       float largest = maximum(scores.pair(half).x, scores.pair(half).y);
@@ -34,6 +32,10 @@ class OnlineSoftmax {
         largest = maximum(largest, maximum(scores.pair(i).x, scores.pair(i).y));
       rescale_[half] = raise(totals_[half], max_lanes<4>(largest));
     }
+  }
+
+  template <int keys>
+  DT_DEVICE void exponentiate(Sums<keys>& scores) {
     scores.update([&](Float2 pair, int i) {
       RowTotals& totals = totals_[i % 2];
       const Float2 weights{weight_of(pair.x, totals.largest), weight_of(pair.y, totals.largest)};
@@ -50,12 +52,15 @@ class OnlineSoftmax {
 
   /// Writes the gated output by way of `staging`, sixteen rows that are this warp's alone; or this split's
   /// part.
-  DT_DEVICE void finish(SharedTile staging) {
+  DT_DEVICE void finish(SharedTile staging) { finish(staging, rows_, first_row_); }
+
+  /// The same, for a kernel that has looked its rows up again so as not to keep them in registers.
+  DT_DEVICE void finish(SharedTile staging, const Rows<heads>& rows, int first_row) {
     totals_[0].sum = sum_lanes<4>(totals_[0].sum);
     totals_[1].sum = sum_lanes<4>(totals_[1].sum);
-    if (const AttentionMixer& mixer = rows_.mixer; mixer.partial_sums != nullptr) {
-      if (first_row_ >= rows_.count) return;
-      const i64 first = rows_.partial(block_y(), first_row_);
+    if (const AttentionMixer& mixer = rows.mixer; mixer.partial_sums != nullptr) {
+      if (first_row >= rows.count) return;
+      const i64 first = rows.partial(block_y(), first_row);
       store_sums(mixer.partial_sums + first * attention_dim, sums);
       if (lane_index() % 4 == 0) {
         mixer.partial_totals[first + row_of_pair(0)] = totals_[0];
@@ -70,19 +75,30 @@ class OnlineSoftmax {
     Packed gates[warp_rows];
     DT_UNROLL
     for (int row = 0; row < warp_rows; ++row)
-      gates[row] = rows_.gate(smaller(first_row_ + row, rows_.count - 1));
+      gates[row] = rows.gate(smaller(first_row + row, rows.count - 1));
     DT_UNROLL
     for (int row = 0; row < warp_rows; ++row) {
-      if (first_row_ + row < rows_.count)
-        rows_.write(first_row_ + row, load(staging.at(row, lane_index() * vector_size)), gates[row]);
+      if (first_row + row < rows.count)
+        rows.write(first_row + row, load(staging.at(row, lane_index() * vector_size)), gates[row]);
     }
   }
 
  private:
+  /// Counts in rows, of which a key is worth a group.
+  template <int keys>
+  DT_DEVICE void mask(Sums<keys>& scores, const KeyBlock& block) const {
+    const int before_diagonal = first_row_ - rows_.first_row_to_see(block.first_key);
+    const int before_end = smaller(block.last_key - block.first_key, keys) * heads.group();
+    if (smaller(before_diagonal, before_end) >= (keys - 1) * heads.group()) return;
+    scores.update([&](Float2 pair, int i) {
+      const int room =
+          smaller(before_diagonal + row_of_pair(i), before_end) - column_of_pair(i) * heads.group();
+      return Float2{room >= 0 ? pair.x : masked_score(), room >= heads.group() ? pair.y : masked_score()};
+    });
+  }
+
   const Rows<heads>& rows_;
   int first_row_;
-  int seen_by_all_;
-  int last_key_[2];
   RowTotals totals_[2] = {no_keys, no_keys};
   float rescale_[2] = {1, 1};
 };

@@ -3,39 +3,9 @@
 // with it.
 #pragma once
 
-#include "kernels/attention/rows.cuh"
+#include "kernels/attention/rotation.cuh"
 
 namespace deltatune::kernels {
-
-/// Channel i turns with channel i + rotary_dim / 2, which another lane holds.
-template <int rotary_dim>
-class Rotation {
-  static constexpr int lanes_apart = rotary_dim / 2 / vector_size;
-
- public:
-  DT_DEVICE Rotation(const double* turns_per_position, int position) {
-    static_assert(rotary_dim / 2 <= warp_size && (lanes_apart & (lanes_apart - 1)) == 0);
-    // In f32 the angle of a late position would be off by a hundredth of a radian.
-    const double turns = turns_per_position[lane_index() % (rotary_dim / 2)] * position;
-    const Float2 own = sine_and_cosine(static_cast<float>(turns - static_cast<int>(turns)));
-    const int part = lane_index() / lanes_apart;
-    DT_UNROLL
-    for (int i = 0; i < vector_size; ++i) {
-      const int pair = lane_index() % lanes_apart * vector_size + i;
-      const float sine = shuffle(own.x, pair);
-      const float cosine = shuffle(own.y, pair);
-      sine_[i] = part == 0 ? -sine : part == 1 ? sine : 0;
-      cosine_[i] = part < 2 ? cosine : 1;
-    }
-  }
-
-  DT_DEVICE Vector operator()(const Vector& x) const {
-    return x * cosine_ + vector_of([&](int i) { return shuffle_xor(x[i], lanes_apart); }) * sine_;
-  }
-
- private:
-  Vector sine_{}, cosine_{};
-};
 
 template <Rotate config>
 DT_DEVICE void run(const AttentionMixer& mixer) {
@@ -62,8 +32,7 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   }
 
   const auto normed = [&](const Packed& packed, const float* weight) {
-    const Vector x = widen(packed);
-    return x * inverse_rms(dot(x, x), attention_dim, mixer.weights.epsilon) * load(weight + channel);
+    return head_norm(packed, load(weight + channel), mixer.weights.epsilon);
   };
   store(key, rotate(normed(k, mixer.weights.key_norm)));
   store(value, v);

@@ -52,6 +52,7 @@ struct Rows {
   [[nodiscard]] DT_DEVICE int last_key(int row) const {
     return position + smaller(row, count - 1) / heads.group();
   }
+  [[nodiscard]] DT_DEVICE int first_row_to_see(int key) const { return (key - position) * heads.group(); }
   [[nodiscard]] DT_DEVICE i64 index(int row) const {
     return i64{block_z() * heads.kv + kv_head} * mixer.query_rows + row;
   }

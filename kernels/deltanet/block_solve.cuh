@@ -3,10 +3,58 @@
 #pragma once
 
 #include "kernels/deltanet/chunk.cuh"
-#include "kernels/tiles/block_product.cuh"
+#include "kernels/tiles/relay.cuh"
 #include "kernels/tiles/select.cuh"
+#include "kernels/tiles/square.cuh"
 
 namespace deltatune::kernels {
+
+/// Warps take the squares of a K^T in turn, up to the diagonal, and call `use(product, row, column)` for all
+/// in them.
+template <BlockSolve config, class Element, class Use>
+DT_DEVICE void for_products_with_keys(const SquareLayout<Element>& layout, Matrix<Element> a,
+                                      Matrix<Element> k, Use use) {
+  constexpr int warps = config.threads() / warp_size;
+  int row = 0;
+  for (int column = warp_index() * square_side;; column += warps * square_side) {
+    while (column > row) {
+      row += square_side;
+      column -= row;
+    }
+    if (row >= config.chunk) return;
+    Square sums{};
+    DT_UNROLL
+    for (int key = 0; key < delta_dim; key += square_side)
+      add_product(sums, first_factor(a.from(row, key)), second_factor<Order::n_by_k>(k.from(column, key)));
+    layout.for_each(sums, row, column, use);
+  }
+}
+
+struct BandOfColumn {
+  float rows[square_side];
+};
+
+/// Finds sixteen more rows of column j of T = I + lower T, where only what is below the diagonal of `lower`
+/// counts. The column is zero above `top`.
+DT_DEVICE BandOfColumn substitute(Matrix<float> lower, Matrix<float> t, int top, int first, int j) {
+  BandOfColumn band;
+  DT_UNROLL
+  for (int i = 0; i < square_side; ++i) band.rows[i] = first + i == j ? 1 : 0;
+  for (int known = top; known < first; known += vector_size) {
+    const Vector above = vector_of([&](int n) { return *t.at(known + n, j); });
+    DT_UNROLL
+    for (int i = 0; i < square_side; ++i) band.rows[i] += dot(load(lower.at(first + i, known)), above);
+  }
+  DT_UNROLL
+  for (int i = 0; i < square_side; ++i) {
+    DT_UNROLL
+    for (int n = 0; n < i; ++n)
+      band.rows[i] += load_four(lower.at(first + i, first + n / 4 * 4)).values[n % 4] * band.rows[n];
+  }
+  DT_UNROLL
+  for (int i = 0; i < square_side; ++i) *t.at(first + i, j) = band.rows[i];
+  return band;
+}
 
 template <BlockSolve config>
 DT_DEVICE void run(const ChunkParams& params) {
@@ -14,10 +62,9 @@ DT_DEVICE void run(const ChunkParams& params) {
   constexpr DeltaHeads heads = config.heads;
   constexpr auto shared = config.shared();
   constexpr int chunk = config.chunk;
-  constexpr int threads = config.threads();
-  const auto k = matrix_at<Element>(shared.keys_and_queries);
-  const auto kk = matrix_at<float>(shared.products);
-  const auto qk = kk.from(chunk, 0);
+  const auto k = matrix_at<Element>(shared.k);
+  const auto q = matrix_at<Element>(shared.q);
+  const auto scores = matrix_at<Half>(shared.scores);
   const ChunkGates<chunk> gates{shared_at<float>(shared.gates)};
 
   const DeltaSequence<heads> sequence{params.mixer};
@@ -27,34 +74,49 @@ DT_DEVICE void run(const ChunkParams& params) {
   release_next_kernel();
   if (!in_range) return;
 
-  load_matrix<chunk, delta_dim, threads>(k, own.k(), heads.channels());
-  load_matrix<chunk, delta_dim, threads>(k.from(chunk, 0), own.q(), heads.channels());
+  Relay<chunk, delta_dim, config.threads()> keys;
+  Relay<chunk, delta_dim, config.threads()> queries;
+  keys.fetch(own.k(), heads.channels());
+  queries.fetch(own.q(), heads.channels());
   if (warp_index() == 0) gates.gather(own);
-  sync_block();
-  multiply_block<2 * chunk, chunk, delta_dim, Order::n_by_k, threads>(kk, k, k, false);
+  const SquareLayout<Element> layout(shared_at<float>(shared.places), config.threads());
+  keys.deliver(k);
+  queries.deliver(q);
   sync_block();
 
-  // The keys are no longer needed, so T takes their place.
-  static_assert(chunk * chunk * 4 <= shared.products.offset);
-  const Matrix<float> t{shared_at<float>(shared.keys_and_queries.offset), chunk};
-  if (const int j = thread_index(); j < chunk) {
-    for (int i = 0; i < chunk; ++i) {
-      float sum = 0;
-      for (int earlier = 0; earlier < i; ++earlier) sum += *kk.at(i, earlier) * *t.at(earlier, j);
-      *t.at(i, j) = i == j ? 1 : -gates.beta[i] * sum;
+  for_products_with_keys<config>(layout, q, k, [&](float qk, int i, int j) {
+    store(scores.at(i, j), gates.decayed(qk * query_scale, i, j));
+  });
+  sync_block();
+
+  // The queries are no longer needed, so -B K K^T takes their place.
+  const Matrix<float> lower{shared_at<float>(shared.q.offset), chunk + 4};
+  static_assert((chunk + 4) * sizeof(float) <= shared.q.stride * sizeof(Element));
+  for_products_with_keys<config>(layout, k, k,
+                                 [&](float kk, int i, int j) { *lower.at(i, j) = -gates.beta[i] * kk; });
+
+  // Squares of zeros are left out of the record, as BlockScan does not multiply them.
+  Half* record = own.mixing();
+  for_each_vector<chunk, chunk, config.threads()>([&](int i, int j) {
+    if (j / square_side <= i / square_side)
+      store(record + i * 2 * chunk + chunk + j, load_packed(scores.at(i, j)));
+  });
+  sync_block();
+
+  const int j = thread_index();
+  if (j >= chunk) return;
+  // And T takes that of the keys.
+  const Matrix<float> t{shared_at<float>(shared.k.offset), chunk};
+  const int top = j / warp_size * warp_size;
+  for (int first = top; first < chunk; first += square_side) {
+    const BandOfColumn band = substitute(lower, t, top, first, j);
+    DT_UNROLL
+    for (int i = 0; i < square_side; i += vector_size) {
+      store(record + j * 2 * chunk + first + i, vector_of([&](int n) {
+              return gates.decayed(band.rows[i + n] * gates.beta[j], first + i + n, j);
+            }));
     }
   }
-  sync_block();
-
-  for_each_vector<chunk, chunk, threads>([&](int row, int column) {
-    Half* to = own.mixing() + row * 2 * chunk + column;
-    store(to, vector_of([&](int i) {
-            return gates.decayed(*t.at(column + i, row) * gates.beta[row], column + i, row);
-          }));
-    store(to + chunk, vector_of([&](int j) {
-            return gates.decayed(*qk.at(row, column + j) * query_scale, row, column + j);
-          }));
-  });
 }
 
 }  // namespace deltatune::kernels

@@ -10,10 +10,11 @@ namespace deltatune::kernels {
 template <Convolve config>
 DT_DEVICE void write_gates(const DeltaSequence<config.heads>& sequence, int first_token) {
   constexpr DeltaHeads heads = config.heads;
-  for (int i = block_x() * config.threads() + thread_index(); i < config.run * heads.values;
+  for (int i = block_x() * config.threads() + thread_index(); i < config.spacing * heads.values;
        i += blocks_in_x() * config.threads()) {
     const int token = first_token + i / heads.values;
     const int head = i % heads.values;
+    if (token >= sequence.mixer.sequence_rows) return;
     sequence.gates(token)[head] =
         token < sequence.tokens ? gates_of(sequence.mixer.weights, heads, sequence.projected(token), head)
                                 : Gates{};
@@ -28,16 +29,13 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
 
   const DeltaSequence<heads> sequence{mixer};
   const int tokens = sequence.tokens;
-  const int first_token = block_y() * config.run;
+  const int first_token = block_y() * config.spacing;
   // Threads past the last channel still take part in the shuffles.
   const int own_channel = (block_x() * config.threads() + thread_index()) * vector_size;
   const bool in_range = own_channel < heads.channels();
   const int channel = in_range ? own_channel : 0;
 
-  Packed taps[conv_taps];
-  DT_UNROLL
-  for (int tap = 0; tap < conv_taps; ++tap)
-    taps[tap] = load_packed(mixer.weights.conv + tap * heads.channels() + channel);
+  const Filter filter(mixer.weights, heads, channel);
   float* history = sequence.history() + channel;
   wait_for_previous_kernel();
   release_next_kernel();
@@ -61,12 +59,9 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
 
   DT_UNROLL
   for (int i = 0; i < config.run; ++i) {
-    Vector x = widen(window[i]) * widen(taps[0]);
-    DT_UNROLL
-    for (int tap = 1; tap < conv_taps; ++tap) x = x + widen(window[i + tap]) * widen(taps[tap]);
-    x = silu(x);
-    const float inverse_length = fast_rsqrt(sum_lanes<lanes_per_head>(dot(x, x)) + l2_epsilon);
-    const float scale = first_token + i >= tokens ? 0 : channel < heads.v(0) ? inverse_length : 1;
+    const Vector x = filter(window + i);
+    const float to_unit_length = inverse_length(x);
+    const float scale = first_token + i >= tokens ? 0 : channel < heads.v(0) ? to_unit_length : 1;
     if (in_range) store(sequence.normalised(first_token + i) + channel, x * scale);
   }
 

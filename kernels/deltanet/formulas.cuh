@@ -28,7 +28,7 @@ struct DeltaSequence {
     return step.history + i64{mixer.layer} * (conv_taps - 1) * heads.channels();
   }
 
-  [[nodiscard]] DT_DEVICE const Half* projected(int token) const {
+  [[nodiscard]] DT_DEVICE Half* projected(int token) const {
     return mixer.projected + i64{first_row + token} * heads.projected_width();
   }
   [[nodiscard]] DT_DEVICE Half* out(int token) const {
@@ -54,16 +54,61 @@ DT_DEVICE float softplus(float x) {
   return maximum(x, 0) + log_one_plus(fast_exp2(-log2_e * maximum(x, -x)));
 }
 
+struct GateWeights {
+  float decay_rate, dt_bias;
+
+  static DT_DEVICE GateWeights of(const DeltaWeights& weights, int head) {
+    return {weights.decay_rate[head], weights.dt_bias[head]};
+  }
+
+  [[nodiscard]] DT_DEVICE Gates gates(Half alpha, Half beta) const {
+    return {decay_rate * softplus(widen(alpha) + dt_bias), sigmoid(widen(beta))};
+  }
+};
+
 DT_DEVICE Gates gates_of(const DeltaWeights& weights, DeltaHeads heads, const Half* projected_row, int head) {
-  return {
-      weights.decay_rate[head] * softplus(widen(projected_row[heads.alpha(head)]) + weights.dt_bias[head]),
-      sigmoid(widen(projected_row[heads.beta(head)]))};
+  return GateWeights::of(weights, head)
+      .gates(projected_row[heads.alpha(head)], projected_row[heads.beta(head)]);
 }
 
-/// Sixteen neighbouring lanes hold one head's output and its z.
+/// The convolution of eight channels, with its SiLU.
+class Filter {
+ public:
+  DT_DEVICE Filter(const DeltaWeights& weights, DeltaHeads heads, int channel) {
+    DT_UNROLL
+    for (int tap = 0; tap < conv_taps; ++tap)
+      taps_[tap] = load_packed(weights.conv + tap * heads.channels() + channel);
+  }
+
+  /// Of the last of these tokens.
+  template <class Token>
+  DT_DEVICE Vector operator()(const Token* window) const {
+    Vector x = widen(window[0]) * widen(taps_[0]);
+    DT_UNROLL
+    for (int tap = 1; tap < conv_taps; ++tap) x = x + widen(window[tap]) * widen(taps_[tap]);
+    return silu(x);
+  }
+
+ private:
+  Packed taps_[conv_taps];
+};
+
+// In the rest, sixteen neighbouring lanes hold one head.
+
+DT_DEVICE float inverse_length(const Vector& x) {
+  return fast_rsqrt(sum_lanes<lanes_per_head>(dot(x, x)) + l2_epsilon);
+}
+
+DT_DEVICE Vector gated_norm_weights(const DeltaWeights& weights) {
+  return load(weights.norm + lane_index() % lanes_per_head * vector_size);
+}
+
+DT_DEVICE Vector gated_norm(const Vector& weights, float epsilon, const Vector& out, const Vector& z) {
+  return out * inverse_rms<lanes_per_head>(dot(out, out), delta_dim, epsilon) * weights * silu(z);
+}
+
 DT_DEVICE Vector gated_norm(const DeltaWeights& weights, const Vector& out, const Vector& z) {
-  const float scale = inverse_rms<lanes_per_head>(dot(out, out), delta_dim, weights.epsilon);
-  return out * scale * load(weights.norm + lane_index() % lanes_per_head * vector_size) * silu(z);
+  return gated_norm(gated_norm_weights(weights), weights.epsilon, out, z);
 }
 
 }  // namespace deltatune::kernels

@@ -11,7 +11,8 @@ struct Convolve {
   using Params = DeltaMixer;
 
   DeltaHeads heads;
-  int run;  ///< Tokens a thread.
+  int run;      ///< Tokens a thread.
+  int spacing;  ///< From one run to the next. The projection has convolved what lies between.
 
   static constexpr int threads() { return 128; }
   static constexpr int shared_bytes() { return 0; }
@@ -32,13 +33,13 @@ struct Recurrence {
   static constexpr const char* source = "kernels/deltanet/recurrence.cuh";
   static constexpr const char* name = "Recurrence";
   using Params = DeltaMixer;
-  static constexpr int batch = 16;  ///< Tokens staged at a time.
+  static constexpr int batch = 8;  ///< Tokens staged at a time.
 
   DeltaHeads heads;
   int j_splits;
 
   struct Shared {
-    int q, k, v, out, gates, bytes;
+    int q, k, v, gates, bytes;
   };
 
   [[nodiscard]] constexpr Shared shared() const {
@@ -46,13 +47,14 @@ struct Recurrence {
     return {.q = layout.floats(batch * delta_dim),
             .k = layout.floats(batch * delta_dim),
             .v = layout.floats(batch * width()),
-            .out = layout.floats(batch * width()),
             .gates = layout.floats(batch * 2),
             .bytes = layout.bytes};
   }
 
+  /// With fewer than twenty warps each, a P40's multiprocessors would take sixteen heads in two waves.
+  [[nodiscard]] constexpr int resident_blocks() const { return larger(1, 20 * warp_size / threads()); }
   [[nodiscard]] constexpr int width() const { return delta_dim / j_splits; }
-  [[nodiscard]] constexpr int threads() const { return 4 * width(); }
+  [[nodiscard]] constexpr int threads() const { return 8 * width(); }
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
 };
 
@@ -99,18 +101,21 @@ struct BlockSolve {
   int operand_bytes;  ///< 4 for scalar arithmetic, 2 for WMMA.
 
   struct Shared {
-    Padded keys_and_queries, products;
-    int gates, bytes;
+    Padded k, q, scores;
+    int places, gates, bytes;
   };
 
   [[nodiscard]] constexpr Shared shared() const {
     SharedLayout layout;
-    return {.keys_and_queries = layout.padded(2 * chunk, delta_dim, operand_bytes),
-            .products = layout.padded(2 * chunk, chunk, 4),
+    return {.k = layout.padded(chunk, delta_dim, operand_bytes),
+            .q = layout.padded(chunk, delta_dim, operand_bytes),
+            .scores = layout.padded(chunk, chunk, 2),
+            .places = layout.floats(16 * 16),
             .gates = layout.floats(2 * chunk),
             .bytes = layout.bytes};
   }
 
+  static constexpr int resident_blocks() { return 3; }
   static constexpr int threads() { return 128; }
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
 };
@@ -126,19 +131,19 @@ struct BlockScan {
   int operand_bytes;
 
   struct Shared {
-    Padded state, rounded_state, keys_and_queries, mixing, sums, updates;
-    int decays, bytes;
+    Padded state, k, q, mixing, values;
+    int decays, places, bytes;
   };
 
   [[nodiscard]] constexpr Shared shared() const {
     SharedLayout layout;
-    return {.state = layout.padded(width(), delta_dim, 4),
-            .rounded_state = layout.padded(operand_bytes == 2 ? width() : 0, delta_dim, 2),
-            .keys_and_queries = layout.padded(2 * chunk, delta_dim, operand_bytes),
+    return {.state = layout.padded(delta_dim, width(), operand_bytes),
+            .k = layout.padded(chunk, delta_dim, operand_bytes),
+            .q = layout.padded(chunk, delta_dim, operand_bytes),
             .mixing = layout.padded(chunk, 2 * chunk, operand_bytes),
-            .sums = layout.padded(width(), 2 * chunk, 4),
-            .updates = layout.padded(width(), 2 * chunk, operand_bytes),
+            .values = layout.padded(chunk, width(), operand_bytes),
             .decays = layout.floats(2 * chunk),
+            .places = layout.floats(16 * 16),
             .bytes = layout.bytes};
   }
 
@@ -170,6 +175,7 @@ struct Solve {
             .bytes = layout.bytes};
   }
 
+  [[nodiscard]] constexpr int resident_blocks() const { return 16 / warps; }
   [[nodiscard]] constexpr int threads() const { return warps * warp_size; }
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
 };
@@ -180,8 +186,8 @@ struct Segments {
 
   int count;
   float* starts;  ///< [segment][value head] states. Slot s + 1 holds N of segment s until they are chained.
-  float* transitions;  ///< [segment][value head]: M, laid out like a state.
-  int* remembers;      ///< [segment][value head]: 0 where M is not needed.
+  Half* transitions;  ///< [segment][value head]: M, laid out like a state.
+  int* remembers;     ///< [segment][value head]: 0 where M is not needed.
 
   [[nodiscard]] constexpr int length(int chunks) const { return ceil_div(chunks, count); }
   [[nodiscard]] constexpr int used(int chunks) const { return ceil_div(chunks, length(chunks)); }
@@ -262,7 +268,7 @@ struct Summarise {
 struct Chain {
   static constexpr const char* source = "kernels/deltanet/chain.cuh";
   static constexpr const char* name = "Chain";
-  static constexpr int rows = 8;  ///< Of the state, a block. Also its warps.
+  static constexpr int rows = 16;  ///< Of the state, a block.
 
   struct Params {
     DeltaMixer mixer;
@@ -273,17 +279,18 @@ struct Chain {
   DeltaHeads heads;
 
   struct Shared {
-    int state, shares, bytes;
+    int transition, nearest, rest, bytes;
   };
 
   static constexpr Shared shared() {
     SharedLayout layout;
-    return {.state = layout.floats(rows * delta_dim),
-            .shares = layout.floats(rows * rows * delta_dim),
+    return {.transition = layout.tile(delta_dim, delta_dim),
+            .nearest = layout.tile(rows, delta_dim),
+            .rest = layout.tile(rows, delta_dim),
             .bytes = layout.bytes};
   }
 
-  static constexpr int threads() { return rows * warp_size; }
+  static constexpr int threads() { return delta_dim / 16 * warp_size; }
   static constexpr int shared_bytes() { return shared().bytes; }
 };
 

@@ -51,7 +51,7 @@ struct DeltaMixer {
   const Step* steps;
   int layer;  ///< Among the DeltaNet layers.
   DeltaWeights weights;
-  const Half* projected;  ///< Null: `normalised` and `gates` are given, and `out` gets no gated norm.
+  Half* projected;  ///< Null: `normalised` and `gates` are given, and `out` gets no gated norm.
 
   /// Both are zero from the last token to the end of its largest chunk, which leaves the state as it is.
   Half* normalised;
@@ -59,6 +59,12 @@ struct DeltaMixer {
   int sequence_rows;  ///< How far apart the sequences start in both: whole chunks.
 
   Half* out;
+};
+
+/// A projection that convolves leaves this many tokens undone, at the start of each of its tiles.
+struct Seams {
+  static constexpr int spacing = 128;
+  static constexpr int tokens = 4;
 };
 
 /// What phase 1 of the chunked form leaves for phase 2, as [chunk][value head] records. With c the running

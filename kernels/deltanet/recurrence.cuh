@@ -1,68 +1,95 @@
 // The delta rule token by token, in f32:  u = beta (v - e^g S^T k),  S = e^g S + k u^T,  o = s S^T q.
-// Eight lanes share two value columns of the state, sixteen keys each, in registers.
-// Grid: J-splits, value heads, sequences.
+// Eight lanes share a value column of the state, sixteen keys each, in registers. Only u holds up the next
+// token, so outputs are summed over the lanes eight tokens at a time. Grid: J-splits, value heads, sequences.
 #pragma once
 
 #include "kernels/deltanet/key_share.cuh"
-#include "kernels/tiles/block_product.cuh"
+#include "kernels/tiles/relay.cuh"
 
 namespace deltatune::kernels {
+
+/// Neighbouring lanes have the same keys of different columns, which shared memory serves at twice the rate.
+constexpr int columns_per_warp = 4;
+using ColumnShare = SpacedKeyShare<columns_per_warp>;
+
+/// A batch of tokens in shared memory.
+template <Recurrence config>
+struct StagedTokens {
+  static constexpr auto shared = config.shared();
+
+  Matrix<float> q{shared_at<float>(shared.q), delta_dim};
+  Matrix<float> k{shared_at<float>(shared.k), delta_dim};
+  Matrix<float> v{shared_at<float>(shared.v), config.width()};
+  Float2* decays_and_betas = shared_at<Float2>(shared.gates);
+
+  /// Takes a column of the state through them, and gives the group's lane t the output of token t.
+  DT_DEVICE float advance(ColumnShare& state, int value) const {
+    float outputs[config.batch];
+    DT_UNROLL
+    for (int t = 0; t < config.batch; ++t) {
+      ColumnShare key = ColumnShare::of(k.at(t, 0));
+      const auto [decay, beta] = decays_and_betas[t];
+      const float recalled = state.partial_dot<4>(key);
+      // Meanwhile, what does not wait for the sum over the lanes.
+      if (t > 0) outputs[t - 1] = state.partial_dot<1>(ColumnShare::of(q.at(t - 1, 0)));
+      DT_UNROLL
+      for (int i = 0; i < 16; ++i) state[i] *= decay;
+      const float update =
+          beta * *v.at(t, value) - (beta * decay) * sum_lanes<ColumnShare::lanes, columns_per_warp>(recalled);
+      DT_UNROLL
+      for (int i = 0; i < 16; ++i) state[i] = key[i] * update + state[i];
+    }
+    outputs[config.batch - 1] = state.partial_dot<1>(ColumnShare::of(q.at(config.batch - 1, 0)));
+    return query_scale * sum_to_each_lane<config.batch, columns_per_warp>(outputs);
+  }
+};
 
 template <Recurrence config>
 DT_DEVICE void run(const DeltaMixer& mixer) {
   constexpr DeltaHeads heads = config.heads;
-  constexpr auto shared = config.shared();
   constexpr int batch = config.batch;
-  constexpr int width = config.width();
   constexpr int threads = config.threads();
-  const Matrix<float> q{shared_at<float>(shared.q), delta_dim};
-  const Matrix<float> k{shared_at<float>(shared.k), delta_dim};
-  const Matrix<float> v{shared_at<float>(shared.v), width};
-  const Matrix<float> out{shared_at<float>(shared.out), width};
-  auto* gates = shared_at<Gates>(shared.gates);
+  static_assert(batch == ColumnShare::lanes);
 
   const int head = block_y();
-  const int first_value = block_x() * width;
-  const int value = thread_index() / KeyShare::lanes * 2;
+  const int first_value = block_x() * config.width();
+  const int value = ColumnShare::group();
   const DeltaSequence<heads> sequence{mixer};
-  float* stored = sequence.state(head) + (first_value + value) * delta_dim;
+  const auto stored = [&] { return sequence.state(head) + (first_value + value) * delta_dim; };
+  Half* out = sequence.out(ColumnShare::member()) + out_column(mixer, heads, head) + first_value + value;
   wait_for_previous_kernel();
   release_next_kernel();
-  KeyShare state[2] = {KeyShare::of(stored), KeyShare::of(stored + delta_dim)};
+  if (sequence.tokens == 0) return;
 
-  for (int first = 0; first < sequence.tokens; first += batch) {
+  Relay<batch, delta_dim, threads> q;
+  Relay<batch, delta_dim, threads> k;
+  Relay<batch, config.width(), threads> v;
+  Gates gates{};
+  const auto fetch = [&](int first) {
     const Half* rows = sequence.normalised(first);
-    load_matrix<batch, delta_dim, threads>(q, rows + heads.q(head), heads.channels());
-    load_matrix<batch, delta_dim, threads>(k, rows + heads.k(head), heads.channels());
-    load_matrix<batch, width, threads>(v, rows + heads.v(head) + first_value, heads.channels());
-    if (thread_index() < batch) gates[thread_index()] = sequence.gates(first + thread_index())[head];
-    sync_block();
+    q.fetch(rows + heads.q(head), heads.channels());
+    k.fetch(rows + heads.k(head), heads.channels());
+    v.fetch(rows + heads.v(head) + first_value, heads.channels());
+    if (thread_index() < batch) gates = sequence.gates(first + thread_index())[head];
+  };
+  fetch(0);
+  ColumnShare state = ColumnShare::of(stored());
+  const StagedTokens<config> staged;
 
-    const int count = smaller(batch, sequence.tokens - first);
-    for (int t = 0; t < count; ++t) {
-      KeyShare key = KeyShare::of(k.at(t, 0));
-      const KeyShare query = KeyShare::of(q.at(t, 0));
-      const float decay = fast_exp2(gates[t].log2_decay);
-      DT_UNROLL
-      for (int j = 0; j < 2; ++j) {
-        const float update = gates[t].beta * (*v.at(t, value + j) - decay * state[j].dot(key));
-        DT_UNROLL
-        for (int i = 0; i < 16; ++i) state[j][i] = decay * state[j][i] + key[i] * update;
-        const float result = query_scale * state[j].dot(query);
-        if (lane_index() % KeyShare::lanes == 0) *out.at(t, value + j) = result;
-      }
-    }
+  // The rows that pad the last batch leave the state as it is.
+  for (int first = 0; first < sequence.tokens; first += batch) {
+    q.deliver(staged.q);
+    k.deliver(staged.k);
+    v.deliver(staged.v);
+    if (thread_index() < batch)
+      staged.decays_and_betas[thread_index()] = {fast_exp2(gates.log2_decay), gates.beta};
     sync_block();
-
-    for_each_vector<batch, width, threads>([&](int t, int column) {
-      if (t >= count) return;
-      store(sequence.out(first + t) + out_column(mixer, heads, head) + first_value + column,
-            load(out.at(t, column)));
-    });
+    if (first + batch < sequence.tokens) fetch(first + batch);
+    const float result = staged.advance(state, value);
+    sync_block();
+    if (first + ColumnShare::member() < sequence.tokens) store(out + i64{first} * heads.out_width(), result);
   }
-  if (sequence.read_only) return;
-  state[0].write(stored);
-  state[1].write(stored + delta_dim);
+  if (!sequence.step.read_only) state.write(stored());
 }
 
 }  // namespace deltatune::kernels

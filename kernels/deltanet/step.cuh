@@ -51,29 +51,6 @@ DT_DEVICE void convolve_tokens(const DeltaSequence<config.heads>& sequence, floa
 
 constexpr int rows_side_by_side = warp_size / KeyShare::lanes;
 
-/// One token's delta rule on a lane's rows of a state. `v` and `out` start at the first of them.
-template <int rows>
-DT_DEVICE void advance(KeyShare (&state)[rows], const float* q_and_k, const float* v, Gates gates,
-                       float* out) {
-  const float decay = fast_exp2(gates.log2_decay);
-  KeyShare k = KeyShare::of(q_and_k + delta_dim);
-  const float k_scale = fast_rsqrt(k.dot(k) + l2_epsilon);
-  DT_UNROLL
-  for (int row = 0; row < rows; ++row) {
-    const float update =
-        k_scale * gates.beta * (v[row * rows_side_by_side] - decay * k_scale * state[row].dot(k));
-    DT_UNROLL
-    for (int i = 0; i < 16; ++i) state[row][i] = decay * state[row][i] + k[i] * update;
-  }
-  const KeyShare q = KeyShare::of(q_and_k);
-  const float q_scale = query_scale * fast_rsqrt(q.dot(q) + l2_epsilon);
-  DT_UNROLL
-  for (int row = 0; row < rows; ++row) {
-    const float result = q_scale * state[row].dot(q);
-    if (lane_index() % KeyShare::lanes == 0) out[row * rows_side_by_side] = result;
-  }
-}
-
 template <DeltaStep config>
 DT_DEVICE void run(const DeltaMixer& mixer) {
   constexpr DeltaHeads heads = config.heads;
@@ -123,8 +100,10 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
     for (int token = 0; token < tokens; ++token) {
       const float* in = qkv + token * config.qkv_width();
       const int slot = token * group + member;
-      advance(state, in, in + (2 + member) * delta_dim + first_row, gates[slot],
-              out + slot * delta_dim + first_row);
+      const auto row_of = [&](int row) { return first_row + row * rows_side_by_side; };
+      advance_rows(
+          state, in, gates[slot], [&](int row) { return in[(2 + member) * delta_dim + row_of(row)]; },
+          [&](int row, float result) { out[slot * delta_dim + row_of(row)] = result; });
     }
     if (sequence.read_only) continue;
     DT_UNROLL

@@ -1,8 +1,8 @@
 // The constants, arguments and shared memory of the kernels in and around the projections.
 #pragma once
 
-#include "kernels/common/step.hpp"
 #include "kernels/common/storage.hpp"
+#include "kernels/deltanet/mixer.hpp"
 
 namespace deltatune::kernels {
 
@@ -15,6 +15,7 @@ struct Epilogue {
     swiglu,        ///< The weight has twice the rows, gate above up, and the result is silu(gate) up.
     logits,        ///< In f32.
     partial_sums,  ///< In f32, of a share of the inputs.
+    convolve,      ///< On to a DeltaNet mixer's normalised q, k and v.
   };
 };
 
@@ -120,47 +121,105 @@ struct ThinProduct {
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
 };
 
-struct TileProduct {
-  static constexpr const char* source = "kernels/projection/tile_product.cuh";
-  static constexpr const char* name = "TileProduct";
+/// What the tiled products share.
+struct ProductShape {
   static constexpr int depth = 64;  ///< Inputs a stage.
-
-  struct Params {
-    TensorMap in;      ///< In boxes of a tile's rows,
-    TensorMap weight;  ///< of half its columns,
-    TensorMap out;     ///< and of a warp's 16 rows.
-    int rows, outputs, inputs;
-  };
 
   int epilogue;
   int tile_rows;
   int tile_columns;  ///< Rows of the weight.
   int stages;
-  int take_turns;  ///< Each of two warpgroups has whole tiles, and one writes while the other multiplies.
+  int normed_inputs;  ///< In whole stages, if the product applies the norm itself. Otherwise 0.
+  DeltaHeads heads;   ///< Only to convolve.
+
+  [[nodiscard]] constexpr bool norms() const { return normed_inputs > 0; }
+  [[nodiscard]] constexpr bool convolves() const { return epilogue == Epilogue::convolve; }
+  [[nodiscard]] constexpr int tile_outputs() const {
+    return epilogue == Epilogue::swiglu ? tile_columns / 2 : tile_columns;
+  }
+  [[nodiscard]] constexpr int in_at(int ring, u32 step) const {
+    return ring + step % stages * tile_rows * depth * 2;
+  }
+  [[nodiscard]] constexpr int weight_at(int ring, u32 step) const {
+    return ring + step % stages * tile_columns * depth * 2;
+  }
+};
+
+struct ProductParams {
+  int rows, outputs, inputs;
+  Norm norm;
+  DeltaMixer mixer;  ///< Only to convolve.
+};
+
+struct MmaProduct {
+  static constexpr const char* source = "kernels/projection/mma_product.cuh";
+  static constexpr const char* name = "MmaProduct";
+
+  struct Params {
+    ProductParams product;
+    const Half* in;
+    const Half* weight;
+    void* out;
+    int out_stride;
+  };
+
+  ProductShape shape;
 
   struct Shared {
-    int in, weight, out, ring, turns, bytes;
+    int in, weight, norm_weights, bytes;
   };
 
   [[nodiscard]] constexpr Shared shared() const {
     SharedLayout layout;
-    return {.in = layout.tile(stages * tile_rows, depth),
-            .weight = layout.tile(stages * tile_columns, depth),
-            .out = layout.tile(2 * warps() * 16, 64),
-            .ring = layout.barriers(2 * stages),
+    return {.in = layout.tile(shape.stages * shape.tile_rows, ProductShape::depth),
+            .weight = layout.tile(shape.stages * shape.tile_columns, ProductShape::depth),
+            .norm_weights = layout.take(shape.normed_inputs * 2, 16),
+            .bytes = layout.bytes};
+  }
+
+  [[nodiscard]] constexpr int threads() const { return shape.tile_columns; }
+  [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
+};
+
+struct TileProduct {
+  static constexpr const char* source = "kernels/projection/tile_product.cuh";
+  static constexpr const char* name = "TileProduct";
+
+  struct Params {
+    TensorMap in;      ///< In boxes of a tile's rows,
+    TensorMap weight;  ///< of half its columns,
+    TensorMap out;     ///< and of a warp's 16 rows.
+    ProductParams product;
+  };
+
+  ProductShape shape;
+  int take_turns;  ///< Each of two warpgroups has whole tiles, and one writes while the other multiplies.
+  int splits = 1;  ///< Of the inputs. With more than one, there are no turns, and a block has only one tile.
+
+  struct Shared {
+    int in, weight, out, partial_sums, norm_weights, ring, turns, bytes;
+  };
+
+  [[nodiscard]] constexpr Shared shared() const {
+    SharedLayout layout;
+    return {.in = layout.tile(shape.stages * shape.tile_rows, ProductShape::depth),
+            .weight = layout.tile(shape.stages * shape.tile_columns, ProductShape::depth),
+            .out = shape.convolves() ? layout.tile(teams() * shape.tile_rows, shape.tile_columns)
+                                     : layout.tile(2 * warps() * 16, 64),
+            .partial_sums = layout.floats(ceil_div(warps(), splits) * (splits - 1) * 16 * shape.tile_columns),
+            .norm_weights = layout.take(shape.normed_inputs * 2, 16),
+            .ring = layout.barriers(2 * shape.stages),
             .turns = layout.barriers(2),
             .bytes = layout.bytes};
   }
 
-  [[nodiscard]] constexpr int tile_outputs() const {
-    return epilogue == Epilogue::swiglu ? tile_columns / 2 : tile_columns;
-  }
+  [[nodiscard]] constexpr int cluster_blocks() const { return splits; }
   [[nodiscard]] constexpr int teams() const { return take_turns != 0 ? 2 : 1; }
-  [[nodiscard]] constexpr int warps_per_tile() const { return take_turns != 0 ? 4 : tile_rows / 16; }
+  [[nodiscard]] constexpr int warps_per_tile() const { return take_turns != 0 ? 4 : shape.tile_rows / 16; }
   [[nodiscard]] constexpr int warps() const { return teams() * warps_per_tile(); }
 
   /// Of 16 rows, that each warp sums.
-  [[nodiscard]] constexpr int bands() const { return tile_rows / 16 / warps_per_tile(); }
+  [[nodiscard]] constexpr int bands() const { return shape.tile_rows / 16 / warps_per_tile(); }
   [[nodiscard]] constexpr int threads() const { return warps() * warp_size + warpgroup_size; }
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
 };

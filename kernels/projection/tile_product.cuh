@@ -1,35 +1,40 @@
-// A projection on wgmma with its epilogue fused. Blocks stay resident and take output tiles in turn. One
-// thread feeds a ring by TMA and runs ahead into the next tile. The other warpgroups share each tile or take
-// turns, and hand their results back to the copy engine.
+// A projection on wgmma with its epilogue fused, and its norm if so configured. Blocks stay resident and take
+// output tiles in turn. One thread feeds a ring by TMA and runs ahead into the next tile. The other
+// warpgroups share each tile or take turns, and hand their results back to the copy engine. Where tiles are
+// too few to fill the card, the blocks of a cluster, along the grid's y, split one tile's inputs.
 #pragma once
 
-#include "kernels/projection/launch.hpp"
+#include "kernels/arch/cluster.cuh"
+#include "kernels/deltanet/convolve_tile.cuh"
+#include "kernels/projection/row_norm.cuh"
 #include "kernels/tiles/ring.cuh"
-#include "kernels/tiles/tile_order.cuh"
 #include "kernels/tiles/warpgroup_cores.cuh"
 
 namespace deltatune::kernels {
 
 template <TileProduct config>
 struct ProductBlock {
+  static constexpr ProductShape shape = config.shape;
   static constexpr auto shared = config.shared();
-  static constexpr int depth = TileProduct::depth;
-  static constexpr int half_columns = config.tile_columns / 2;
-  static constexpr bool gated = config.epilogue == Epilogue::swiglu;
+  static constexpr int depth = ProductShape::depth;
+  static constexpr int bands = config.bands();
+  static constexpr int half_columns = shape.tile_columns / 2;
+  static constexpr bool gated = shape.epilogue == Epilogue::swiglu;
   using Cores = WarpgroupCores;
+  using TileSums = Sums<shape.tile_columns>[bands];
 
   const TileProduct::Params& params;
-  Ring<config.stages> ring{shared.ring};
-  TileOrder<config.tile_rows, config.tile_outputs()> order{params.rows, params.outputs};
-  int steps = ceil_div(params.inputs, depth);
+  const ProductParams& product = params.product;
+  Ring<shape.stages> ring{shared.ring};
+  TileOrder<shape.tile_rows, shape.tile_outputs()> order{product.rows, product.outputs};
+  int first_step = ceil_div(product.inputs, depth) * block_y() / config.splits;
+  int steps = ceil_div(product.inputs, depth) * (block_y() + 1) / config.splits - first_step;
   Barrier* turns = shared_at<Barrier>(shared.turns);
+  NormWeights norm_weights{shared_at<Half>(shared.norm_weights)};
 
-  static DT_DEVICE SharedTile in(u32 step) {
-    return tile_at(shared.in + step % config.stages * config.tile_rows * depth * 2, config.tile_rows);
-  }
+  static DT_DEVICE SharedTile in(u32 step) { return tile_at(shape.in_at(shared.in, step), shape.tile_rows); }
   static DT_DEVICE SharedTile weight(u32 step) {
-    return tile_at(shared.weight + step % config.stages * config.tile_columns * depth * 2,
-                   config.tile_columns);
+    return tile_at(shape.weight_at(shared.weight, step), shape.tile_columns);
   }
 
   /// Calls `visit(tile, its first step)` for every `teams`th of this block's tiles, from number `team` on.
@@ -42,64 +47,139 @@ struct ProductBlock {
     }
   }
 
+  DT_DEVICE void request_weights(Tile at, int input, u32 step) const {
+    Barrier& landed = ring.claim(step, (shape.tile_rows + shape.tile_columns) * depth * 2);
+    DT_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      const int weight_row = at.output + half * (gated ? product.outputs : half_columns);
+      tma_load(weight(step).from(half * half_columns, 0).data, params.weight, weight_row, input, landed);
+    }
+  }
+
+  /// No kernel writes the weights, so the first are on their way before the wait.
   DT_DEVICE void feed() const {
-    for_each_tile(0, 1, [&](Tile at, u32 step) {
-      for (int input = 0; input < params.inputs; input += depth, ++step) {
-        Barrier& landed = ring.claim(step, (config.tile_rows + config.tile_columns) * depth * 2);
-        tma_load(in(step).data, params.in, at.row, input, landed);
-        DT_UNROLL
-        for (int half = 0; half < 2; ++half) {
-          const int weight_row = at.output + half * (gated ? params.outputs : half_columns);
-          tma_load(weight(step).from(half * half_columns, 0).data, params.weight, weight_row, input, landed);
-        }
+    const int early = smaller(shape.stages, steps);
+    for (int step = 0; step < early; ++step)
+      request_weights(order[block_x()], (first_step + step) * depth, step);
+    wait_for_previous_kernel();
+    for_each_tile(0, 1, [&](Tile at, int step) {
+      for (int input = first_step * depth; input < (first_step + steps) * depth; input += depth, ++step) {
+        if (step >= early) request_weights(at, input, step);
+        tma_load(in(step).data, params.in, at.row, input, ring.landed(step));
       }
     });
   }
 
   DT_DEVICE void compute(int warp) const {
-    constexpr int bands = config.bands();
     const int team = warp / config.warps_per_tile();
     const int member = warp % config.warps_per_tile();
+    if constexpr (shape.norms()) {
+      norm_weights.fill<shape.normed_inputs, config.warps() * warp_size>(product.norm, product.inputs);
+      sync_team(config.teams(), config.warps() * warp_size);
+    }
+    wait_for_previous_kernel();
+
     int turn = team - 1;
     u32 boxes = 0;
-    Sums<config.tile_columns> sums[bands];
+    TileSums sums;
     for_each_tile(team, config.teams(), [&](Tile at, u32 step) {
+      RowNorm norm;
       if constexpr (config.take_turns != 0) turns[team].wait(turn++);
-      for (int input = 0; input < params.inputs; input += depth, ++step) {
-        ring.wait(step);
-        DT_UNROLL
-        for (int band = 0; band < bands; ++band) {
-          Cores::multiply_shared<Order::n_by_k, depth>(input == 0 ? Into::fresh : Into::add, sums[band],
-                                                       in(step).from((band + member / 4) * 64, 0),
-                                                       weight(step));
-        }
-        Cores::wait<bands>();
-        if (input > 0) ring.release(step - 1);
+      if constexpr (shape.norms()) {
+        norm_and_multiply(sums[0], norm, member, step);
+      } else {
+        multiply(sums, member, step);
       }
       if (config.take_turns != 0 && lane_index() == 0) turns[1 - team].arrive();
       Cores::wait<0>(sums[0], sums[bands - 1]);
-      ring.release(step - 1);
+      ring.release(step + steps - 1);
+      if constexpr (config.splits > 1) {
+        if (!join_splits(sums[0], warp)) return;
+      }
       DT_UNROLL
-      for (int band = 0; band < bands; ++band)
-        write(sums[band], warp, at.row + band * 64 + member * warp_rows, at.output, boxes);
+      for (int band = 0; band < bands; ++band) {
+        if constexpr (shape.norms()) norm.scale(sums[band], product.inputs, product.norm.epsilon);
+        if constexpr (!shape.convolves())
+          write(sums[band], warp, at.row + row_of(band, member), at.output, boxes);
+      }
+      if constexpr (shape.convolves()) convolve(sums, team, member, at);
     });
     if (lane_index() == 0) wait_for_stores<0>();
   }
 
+  static DT_DEVICE int row_of(int band, int member) { return band * 64 + member * warp_rows; }
+
+  DT_DEVICE void multiply(TileSums& sums, int member, u32 first) const {
+    for (u32 step = first; step < first + steps; ++step) {
+      ring.wait(step);
+      DT_UNROLL
+      for (int band = 0; band < bands; ++band) {
+        Cores::multiply_shared<Order::n_by_k, depth>(step == first ? Into::fresh : Into::add, sums[band],
+                                                     in(step).from((band + member / 4) * 64, 0),
+                                                     weight(step));
+      }
+      Cores::wait<bands>();
+      if (step > first) ring.release(step - 1);
+    }
+  }
+
+  /// In half steps, so that one is weighed while the one before is multiplied.
+  DT_DEVICE void norm_and_multiply(Sums<shape.tile_columns>& sums, RowNorm& norm, int member,
+                                   u32 first) const {
+    static_assert(bands == 1, "a warpgroup with two would leave the tensor cores waiting");
+    for (int index = 0; index < steps; ++index) {
+      const u32 step = first + index;
+      ring.wait(step);
+      DT_UNROLL
+      for (int column = 0; column < depth; column += depth / 2) {
+        const int input = index * depth + column;
+        auto x = norm.weigh(load_operand<depth / 2>(in(step).from(row_of(0, member), column)), norm_weights,
+                            input);
+        Cores::multiply<Order::n_by_k>(input == 0 ? Into::fresh : Into::add, sums, x,
+                                       weight(step).from(0, column));
+        Cores::wait<1>();
+        if (column == 0 && index > 0) ring.release(step - 1);
+      }
+    }
+  }
+
+  /// Each warp's sums are added up in one block of the cluster. Says whether that is this one.
+  DT_DEVICE bool join_splits(Sums<shape.tile_columns>& sums, int warp) const {
+    constexpr int count = shape.tile_columns / 2;
+    const int owner = warp % config.splits;
+    const auto place = [&](int other, int i) {
+      const int slot = warp / config.splits * (config.splits - 1) + other;
+      return shared_at<float>(shared.partial_sums) + (slot * count + i) * warp_size + lane_index() * 4;
+    };
+    DT_UNROLL
+    for (int i = 0; i < count && block_y() != owner; i += 4) {
+      const float* own = sums.values + i;
+      store_in_block(owner, place(block_y() - (block_y() > owner ? 1 : 0), i),
+                     {{own[0], own[1], own[2], own[3]}});
+    }
+    sync_cluster();
+    if (block_y() != owner) return false;
+    DT_LOOP
+    for (int other = 0; other < config.splits - 1; ++other) {
+      DT_UNROLL
+      for (int i = 0; i < count; ++i) sums.values[i] += load_four(place(other, i / 4 * 4)).values[i % 4];
+    }
+    return true;
+  }
+
   /// A warp's rows leave in boxes of 64 columns, through two buffers of its own. Where that does not divide
   /// the tile, the last box overlaps the one before.
-  DT_DEVICE void write(const Sums<config.tile_columns>& sums, int warp, int row, int output,
+  DT_DEVICE void write(const Sums<shape.tile_columns>& sums, int warp, int row, int output,
                        u32& boxes) const {
-    constexpr bool adds = config.epilogue == Epilogue::add_to_residual;
-    static_assert(config.tile_outputs() >= panel_columns &&
-                  (!adds || config.tile_outputs() % panel_columns == 0));
+    constexpr bool adds = shape.epilogue == Epilogue::add_to_residual;
+    static_assert(shape.tile_outputs() >= panel_columns &&
+                  (!adds || shape.tile_outputs() % panel_columns == 0));
     DT_UNROLL
-    for (int panel = 0; panel < config.tile_outputs(); panel += panel_columns) {
-      const int column = smaller(panel, config.tile_outputs() - panel_columns);
+    for (int panel = 0; panel < shape.tile_outputs(); panel += panel_columns) {
+      const int column = smaller(panel, shape.tile_outputs() - panel_columns);
       const auto results = operand_of<panel_columns>([&](int i) {
         const Float2 first = sums.pair(column / 4 + i);
-        if constexpr (gated)
-          return Float2{silu(first.x), silu(first.y)} * sums.pair((half_columns + column) / 4 + i);
+        if constexpr (gated) return silu(first) * sums.pair((half_columns + column) / 4 + i);
         return first;
       });
       const SharedTile box = tile_at(shared.out, warp_rows).from((2 * warp + boxes++ % 2) * warp_rows, 0);
@@ -111,6 +191,22 @@ struct ProductBlock {
       if (lane_index() == 0) tma_store<adds>(params.out, row, output + column, box.data);
     }
   }
+
+  DT_DEVICE void convolve(TileSums& sums, int team, int member, Tile at) const {
+    constexpr int threads = config.warps_per_tile() * warp_size;
+    const SharedTile tile =
+        tile_at(shared.out + team * shape.tile_rows * shape.tile_columns * 2, shape.tile_rows);
+    sync_team(team, threads);
+    DT_UNROLL
+    for (int band = 0; band < bands; ++band)
+      store_operand(tile.from(row_of(band, member), 0), rounded(sums[band]));
+    const TileConvolution<shape.heads, threads> convolution(product.mixer, at, thread_index() % threads);
+    sync_team(team, threads);
+    convolution.finish(tile);
+    // The compiler cannot tell that the next tile ignores them, and would keep them all the while.
+    DT_UNROLL
+    for (auto& band : sums) band = {};
+  }
 };
 
 template <TileProduct config>
@@ -120,20 +216,21 @@ DT_DEVICE void run(const TileProduct::Params& params) {
   const int warp = warp_index();
   const bool feeds = thread_index() == config.warps() * warp_size;
   if (feeds) {
+    prefetch_map(params.weight);
+    prefetch_map(params.in);
+    prefetch_map(params.out);
     block.turns[0].init(config.warps_per_tile());
     block.turns[1].init(config.warps_per_tile());
     block.ring.init(config.warps_per_tile());
-    prefetch_map(params.in);
-    prefetch_map(params.weight);
-    prefetch_map(params.out);
   }
+  // A block may be written to only once it runs.
+  if constexpr (config.splits > 1) sync_cluster();
   sync_block();
-  wait_for_previous_kernel();
   release_next_kernel();
 
   if (warp >= config.warps()) {
     if constexpr (short_of_registers) give_up_registers();
-    if (feeds) block.feed();
+    feeds ? block.feed() : wait_for_previous_kernel();
   } else {
     if constexpr (short_of_registers) take_registers();
     block.compute(warp);

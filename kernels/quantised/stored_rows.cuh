@@ -7,8 +7,6 @@
 
 namespace deltatune::kernels {
 
-DT_DEVICE Vector widen(const Vector& x) { return x; }
-
 /// The eight weights from the `first`th of the matrix on, to be widened. Halves stay packed until then.
 template <Storage storage>
 DT_DEVICE auto fetch_weights(const void* matrix, u64 first) {

@@ -1,26 +1,45 @@
-// Reductions over groups of neighbouring lanes. The whole warp takes part, and each lane gets its group's
-// result.
+// Reductions over groups of lanes, which are neighbours or else `spacing` apart. The whole warp takes part,
+// and each lane gets its group's result.
 #pragma once
 
 #include "kernels/arch/numbers.cuh"
 
 namespace deltatune::kernels {
 
-template <int lanes = warp_size, class Combine>
+template <int lanes = warp_size, int spacing = 1, class Combine>
 DT_DEVICE float reduce_lanes(float value, Combine combine) {
   DT_UNROLL
-  for (int mask = lanes / 2; mask > 0; mask /= 2) value = combine(value, shuffle_xor(value, mask));
+  for (int mask = lanes / 2; mask > 0; mask /= 2) value = combine(value, shuffle_xor(value, mask * spacing));
   return value;
 }
 
-template <int lanes = warp_size>
+template <int lanes = warp_size, int spacing = 1>
 DT_DEVICE float sum_lanes(float value) {
-  return reduce_lanes<lanes>(value, [](float a, float b) { return a + b; });
+  return reduce_lanes<lanes, spacing>(value, [](float a, float b) { return a + b; });
 }
 
-template <int lanes = warp_size>
+template <int lanes = warp_size, int spacing = 1>
 DT_DEVICE float max_lanes(float value) {
-  return reduce_lanes<lanes>(value, [](float a, float b) { return maximum(a, b); });
+  return reduce_lanes<lanes, spacing>(value, [](float a, float b) { return maximum(a, b); });
+}
+
+/// As many sums as lanes, at one shuffle each: the group's lane i gets the sum of everyone's `values[i]`.
+template <int lanes, int spacing = 1>
+DT_DEVICE float sum_to_each_lane(const float* values) {
+  if constexpr (lanes == 1) {
+    return values[0];
+  } else {
+    constexpr int half = lanes / 2;
+    const bool upper = (lane_index() & half * spacing) != 0;
+    float kept[half];
+    DT_UNROLL
+    for (int i = 0; i < half; ++i) {
+      const float low = values[i];
+      const float high = values[half + i];
+      kept[i] = (upper ? high : low) + shuffle_xor(upper ? low : high, half * spacing);
+    }
+    return sum_to_each_lane<half, spacing>(kept);
+  }
 }
 
 /// Lane l gets the combination of lanes 0 to l.

@@ -75,6 +75,16 @@ DT_DEVICE Operand<columns> load_operand(SharedTile tile) {
   return result;
 }
 
+/// The first 16 rows of a row-major matrix in global memory.
+template <int columns>
+DT_DEVICE Operand<columns> load_operand(const Half* rows, int stride) {
+  Operand<columns> result;
+  DT_UNROLL
+  for (int i = 0; i < columns / 4; ++i)
+    result.pairs[i] = *reinterpret_cast<const u32*>(rows + row_of_pair(i) * stride + column_of_pair(i));
+  return result;
+}
+
 template <bool transposed = false, int columns>
 DT_DEVICE void store_operand(SharedTile tile, const Operand<columns>& operand) {
   DT_UNROLL
@@ -84,17 +94,17 @@ DT_DEVICE void store_operand(SharedTile tile, const Operand<columns>& operand) {
 }
 
 template <int columns>
-DT_DEVICE Sums<columns> load_sums(const float* rows) {
+DT_DEVICE Sums<columns> load_sums(const float* rows, int stride = columns) {
   Sums<columns> sums{};
-  sums.update([&](Float2, int i) { return load_two(rows + row_of_pair(i) * columns + column_of_pair(i)); });
+  sums.update([&](Float2, int i) { return load_two(rows + row_of_pair(i) * stride + column_of_pair(i)); });
   return sums;
 }
 
-template <int columns>
-DT_DEVICE void store_sums(float* rows, const Sums<columns>& sums) {
+template <int columns, class Number>
+DT_DEVICE void store_sums(Number* rows, const Sums<columns>& sums, int stride = columns) {
   DT_UNROLL
   for (int i = 0; i < sums.pairs; ++i)
-    store(rows + row_of_pair(i) * columns + column_of_pair(i), sums.pair(i));
+    store(rows + row_of_pair(i) * stride + column_of_pair(i), sums.pair(i));
 }
 
 }  // namespace deltatune::kernels

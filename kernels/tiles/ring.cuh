@@ -21,11 +21,12 @@ class Ring {
  public:
   explicit DT_DEVICE Ring(int offset) : full_(shared_at<Barrier>(offset)), empty_(full_ + stages) {}
 
-  /// One thread calls this, before a barrier.
-  DT_DEVICE void init(int reading_warps) const {
+  /// One thread calls this, before a barrier. A buffer is free after `releases` warps or threads have said
+  /// so.
+  DT_DEVICE void init(int releases, int feeders = 1) const {
     for (int stage = 0; stage < stages; ++stage) {
-      full_[stage].init(1);
-      empty_[stage].init(reading_warps);
+      full_[stage].init(feeders);
+      empty_[stage].init(releases);
     }
     publish_barriers();
   }
@@ -37,11 +38,13 @@ class Ring {
     return full_[step % stages];
   }
 
+  [[nodiscard]] DT_DEVICE Barrier& landed(u32 step) const { return full_[step % stages]; }
   DT_DEVICE void wait(u32 step) const { full_[step % stages].wait(step / stages); }
 
   DT_DEVICE void release(u32 step) const {
-    if (lane_index() == 0) empty_[step % stages].arrive();
+    if (lane_index() == 0) release_by_thread(step);
   }
+  DT_DEVICE void release_by_thread(u32 step) const { empty_[step % stages].arrive(); }
 
  private:
   Barrier* full_;

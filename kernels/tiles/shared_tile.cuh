@@ -25,8 +25,9 @@ struct SharedTile {
   /// Where a vector starts.
   [[nodiscard]] DT_DEVICE Half* at(u32 row, u32 column) const {
     const u32 whole = first_column + column;
-    return data + (whole / panel_columns * rows + row) * panel_columns +
-           ((whole % panel_columns) ^ (row % 8 * 8));
+    // The panel is added by itself, as it is mostly a constant that the instruction can then hold.
+    Half* in_first_panel = data + (row * panel_columns + ((whole % panel_columns) ^ (row % 8 * 8)));
+    return in_first_panel + whole / panel_columns * rows * panel_columns;
   }
 };
 
@@ -39,8 +40,8 @@ DT_DEVICE void copy_tile(SharedTile to, const Half* from, i64 stride) {
   constexpr int per_row = columns / vector_size;
   constexpr int rows_at_once = threads / per_row;
   static_assert(threads % per_row == 0 && rows % rows_at_once == 0);
-  const int row = thread_index() / per_row;
-  const int column = thread_index() % per_row * vector_size;
+  const int row = static_cast<u32>(thread_index()) / per_row;
+  const int column = static_cast<u32>(thread_index()) % per_row * vector_size;
   from += row * stride + column;
   DT_UNROLL
   for (int below = 0; below < rows; below += rows_at_once) {

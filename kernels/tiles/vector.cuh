@@ -61,11 +61,13 @@ DT_DEVICE float sigmoid(float x) { return fast_reciprocal(1 + fast_exp2(-log2_e 
 DT_DEVICE Vector sigmoid(const Vector& x) {
   return vector_of([&](int i) { return sigmoid(x[i]); });
 }
+DT_DEVICE Float2 silu(Float2 x) { return {silu(x.x), silu(x.y)}; }
 DT_DEVICE Vector silu(const Vector& x) {
   return vector_of([&](int i) { return silu(x[i]); });
 }
 
 DT_DEVICE float widen(float value) { return value; }
+DT_DEVICE Vector widen(const Vector& x) { return x; }
 DT_DEVICE float widen(Half value) { return unpack(value.bits).x; }
 DT_DEVICE Vector widen(const Packed& packed) {
   return vector_of(

@@ -37,9 +37,21 @@ void Launcher::launch(const KernelSpec& kernel, Grid grid, const void* params, C
   const auto found = loaded_.find(kernel);
   if (found == loaded_.end()) throw unavailable("cannot launch kernel {}: it was not loaded", kernel.label());
 
-  CUlaunchAttribute may_start_early{};
-  may_start_early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-  may_start_early.value.programmaticStreamSerializationAllowed = 1;
+  std::array<CUlaunchAttribute, 2> attributes{};
+  unsigned count = 0;
+  const auto attribute = [&](CUlaunchAttributeID id) -> CUlaunchAttributeValue& {
+    attributes.at(count).id = id;
+    return attributes.at(count++).value;
+  };
+  if (kernel.cooperative) {
+    attribute(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
+  } else if (dependent_launch_) {
+    attribute(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION).programmaticStreamSerializationAllowed =
+        1;
+  }
+  if (kernel.cluster_blocks > 1)
+    attribute(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {
+        1, static_cast<unsigned>(kernel.cluster_blocks), 1};
   const CUlaunchConfig config{.gridDimX = static_cast<unsigned>(grid.x),
                               .gridDimY = static_cast<unsigned>(grid.y),
                               .gridDimZ = static_cast<unsigned>(grid.z),
@@ -48,8 +60,8 @@ void Launcher::launch(const KernelSpec& kernel, Grid grid, const void* params, C
                               .blockDimZ = 1,
                               .sharedMemBytes = static_cast<unsigned>(kernel.shared_bytes),
                               .hStream = stream,
-                              .attrs = &may_start_early,
-                              .numAttrs = dependent_launch_ ? 1U : 0U};
+                              .attrs = attributes.data(),
+                              .numAttrs = count};
   void* argument = const_cast<void*>(params);
   launch_function(context_, found->second.function, config, &argument, [&] { return kernel.label(); });
 }

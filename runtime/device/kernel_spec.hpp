@@ -18,6 +18,8 @@ struct KernelSpec {
   int threads = 0;
   int shared_bytes = 0;  ///< All of it is dynamic.
   int params_bytes = 0;
+  bool cooperative = false;  ///< Its blocks wait for each other, so all must be resident at once.
+  int cluster_blocks = 1;    ///< Along the grid's y.
 
   /// Such as "Scan<16,16,64>".
   [[nodiscard]] std::string label() const { return fmt::format("{}<{}>", name, constant_list()); }
@@ -41,8 +43,11 @@ struct KernelSpec {
 template <class Config>
 KernelSpec spec_of(const Config& config) {
   const auto constants = std::bit_cast<std::array<int, sizeof(Config) / sizeof(int)>>(config);
-  return {Config::source,   Config::name,          {constants.begin(), constants.end()},
-          config.threads(), config.shared_bytes(), sizeof(typename Config::Params)};
+  KernelSpec spec{Config::source,   Config::name,          {constants.begin(), constants.end()},
+                  config.threads(), config.shared_bytes(), sizeof(typename Config::Params)};
+  if constexpr (requires { Config::cooperative; }) spec.cooperative = Config::cooperative;
+  if constexpr (requires { config.cluster_blocks(); }) spec.cluster_blocks = config.cluster_blocks();
+  return spec;
 }
 
 }  // namespace deltatune

@@ -25,6 +25,7 @@ struct Target {
   [[nodiscard]] bool prefers_mma() const { return has_mma() && has_tensor_cores; }
   [[nodiscard]] bool has_async_copy() const { return sm >= 80; }
   [[nodiscard]] bool has_dependent_launch() const { return sm >= 90; }
+  [[nodiscard]] bool has_tma() const { return sm >= 90; }
   [[nodiscard]] bool has_wgmma() const { return sm == 90; }
 };
 

@@ -7,6 +7,7 @@
 
 #include "runtime/ops/attention.hpp"
 #include "runtime/ops/catalog.hpp"
+#include "runtime/ops/fusions.hpp"
 #include "runtime/ops/projection.hpp"
 
 namespace deltatune {
@@ -20,6 +21,26 @@ Key key_of_choice(Key size) {
   if (size.tokens > 1)
     size.sequences = static_cast<int>(std::bit_ceil(static_cast<unsigned>(size.sequences)));
   return size;
+}
+
+Half* take_rows(Scratch& scratch, std::size_t rows, std::size_t width) {
+  return scratch.take<Half>(rows * width);
+}
+
+kernels::StepLayer step_layer_of(const LayerWeights& layer) {
+  const auto matrix = [](const ProjectionWeights& parts) {
+    return reinterpret_cast<const Half*>(parts.front().data);
+  };
+  return {layer.mixer_norm,
+          layer.mlp_norm,
+          matrix(layer.in),
+          matrix(layer.out),
+          matrix(layer.gate_and_up),
+          matrix(layer.down),
+          layer.deltanet,
+          layer.attention,
+          layer.index,
+          layer.kind == LayerKind::attention};
 }
 
 class Pass {
@@ -40,18 +61,8 @@ class Pass {
                   {header_.ids, weights_.embedding, tokens.residual});
 
     const Yield& yield = form_.yield;
-    for (const LayerWeights& layer : weights_.layers) {
-      // No layer reads the last one's output. If it is attention, all but the last tokens need only leave
-      // their keys and values.
-      if (&layer == &weights_.layers.back() && layer.kind == LayerKind::attention &&
-          !yield.needs_every_row() && !form_.is_one_step_each()) {
-        fill_cache(layer, tokens);
-        if (yield == Yield()) return;
-        tokens = only_last(tokens);
-      }
-      mix(layer, tokens);
-      mlp(layer, tokens);
-    }
+    const Key step{Operation::step, tokens.rows, form_.last.context};
+    tokens = is_fused(step) ? through_fused_layers(step, tokens) : through_layers(tokens);
     if (yield.reading == Reading::scores) score(tokens);
     if (yield.reading == Reading::mean_hidden) sum_hidden(tokens);
     if (yield.logits || yield.reading == Reading::last_hidden) tokens = only_last(tokens);
@@ -75,42 +86,93 @@ class Pass {
     }
   };
 
-  void mix(const LayerWeights& layer, const Tokens& tokens) {
-    const bool attends = layer.kind == LayerKind::attention;
-    const Operation in = attends ? Operation::attention_in : Operation::deltanet_in;
-    const Operation out = attends ? Operation::attention_out : Operation::deltanet_out;
-    Scratch scratch = scratch_;
-    auto* projected = scratch.take<Half>(std::size_t{1} * tokens.rows * projection_of(shape_, {in}).outputs);
-    auto* mixed = scratch.take<Half>(std::size_t{1} * tokens.rows * projection_of(shape_, {out}).inputs);
-
-    project(in, layer.in, tokens.rows, scratch,
-            {.in = tokens.residual, .norm = layer.mixer_norm, .out = projected});
-    tokens.for_each_group([&](const Group& group, int first) {
-      const kernels::Step* steps = tokens.steps + first;
-      if (attends) {
-        run(group.key(Operation::attention), scratch,
-            AttentionOperands{{.steps = steps,
-                               .layer = layer.index,
-                               .weights = layer.attention,
-                               .projected = projected,
-                               .out = mixed},
-                              std::span(tokens.host_steps + first, group.sequences)});
-      } else {
-        run(group.key(Operation::deltanet), scratch,
-            kernels::DeltaMixer{.steps = steps,
-                                .layer = layer.index,
-                                .weights = layer.deltanet,
-                                .projected = projected,
-                                .out = mixed});
+  Tokens through_layers(Tokens tokens) {
+    const Yield& yield = form_.yield;
+    for (const LayerWeights& layer : weights_.layers) {
+      // No layer reads the last one's output. If it is attention, all but the last tokens need only leave
+      // their keys and values.
+      if (&layer == &weights_.layers.back() && layer.kind == LayerKind::attention &&
+          !yield.needs_every_row() && !form_.is_one_step_each()) {
+        fill_cache(layer, tokens);
+        if (yield == Yield()) break;
+        tokens = only_last(tokens);
       }
+      layer.kind == LayerKind::attention ? attention(layer, tokens) : deltanet(layer, tokens);
+      mlp(layer, tokens);
+    }
+    return tokens;
+  }
+
+  Tokens through_fused_layers(const Key& step, Tokens token) {
+    std::vector<kernels::StepLayer> layers;
+    std::ranges::transform(weights_.layers, std::back_inserter(layers), step_layer_of);
+    const kernels::LayerMail mail = mail_of({shape_, target_, step}, choice(step));
+    Half* mailboxes = take_rows(scratch_, layers.size(), mail.count);
+    const auto attend_in = [&](int layer, const Half* projected, Half* mixed) {
+      attend(weights_.layers.at(layer), token, scratch_, projected, mixed);
+    };
+    run(step, scratch_,
+        StepOperands{layers, token.steps, reinterpret_cast<Half*>(token.residual), mailboxes, attend_in});
+    token.residual =
+        reinterpret_cast<std::byte*>(mailboxes + (layers.size() - 1) * mail.count + mail.after_mlp);
+    return token;
+  }
+
+  void deltanet(const LayerWeights& layer, const Tokens& tokens) {
+    const kernels::DeltaHeads heads = delta_heads(shape_);
+    Scratch scratch = scratch_;
+    kernels::DeltaMixer mixer{.steps = tokens.steps,
+                              .layer = layer.index,
+                              .weights = layer.deltanet,
+                              .projected = take_rows(scratch, tokens.rows, heads.projected_width()),
+                              .out = take_rows(scratch, tokens.rows, heads.out_width())};
+    const ProjectionOperands in{.in = tokens.residual, .norm = layer.mixer_norm, .out = mixer.projected};
+    if (const Key convolution{Operation::convolution, tokens.rows};
+        form_.last.sequences == 1 && is_fused(convolution)) {
+      mixer.sequence_rows = round_up(tokens.rows, kernels::largest_chunk);
+      mixer.normalised = take_rows(scratch, mixer.sequence_rows, heads.channels());
+      run(convolution, scratch,
+          ProjectionOperands{projection_of(shape_, {Operation::deltanet_in}), in.in, in.norm,
+                             layer.in.front().data, in.out, mixer});
+    } else {
+      project(Operation::deltanet_in, layer.in, tokens.rows, scratch, in);
+    }
+    tokens.for_each_group([&](const Group& group, int first) {
+      mixer.steps = tokens.steps + first;
+      run(group.key(Operation::deltanet), scratch, mixer);
     });
-    project(out, layer.out, tokens.rows, scratch, {.in = mixed, .out = tokens.residual});
+    project(Operation::deltanet_out, layer.out, tokens.rows, scratch,
+            {.in = mixer.out, .out = tokens.residual});
+  }
+
+  void attention(const LayerWeights& layer, const Tokens& tokens) {
+    const kernels::AttentionHeads heads = attention_heads(shape_);
+    Scratch scratch = scratch_;
+    Half* projected = take_rows(scratch, tokens.rows, heads.projected_width());
+    Half* mixed = take_rows(scratch, tokens.rows, heads.out_width());
+    project(Operation::attention_in, layer.in, tokens.rows, scratch,
+            {.in = tokens.residual, .norm = layer.mixer_norm, .out = projected});
+    attend(layer, tokens, scratch, projected, mixed);
+    project(Operation::attention_out, layer.out, tokens.rows, scratch, {.in = mixed, .out = tokens.residual});
+  }
+
+  void attend(const LayerWeights& layer, const Tokens& tokens, Scratch scratch, const Half* projected,
+              Half* mixed) {
+    tokens.for_each_group([&](const Group& group, int first) {
+      run(group.key(Operation::attention), scratch,
+          AttentionOperands{{.steps = tokens.steps + first,
+                             .layer = layer.index,
+                             .weights = layer.attention,
+                             .projected = projected,
+                             .out = mixed},
+                            std::span(tokens.host_steps + first, group.sequences)});
+    });
   }
 
   void fill_cache(const LayerWeights& layer, const Tokens& tokens) {
     Scratch scratch = scratch_;
     const kernels::AttentionHeads heads = attention_heads(shape_);
-    auto* projected = scratch.take<Half>(std::size_t{1} * tokens.rows * heads.projected_width());
+    Half* projected = take_rows(scratch, tokens.rows, heads.projected_width());
     ProjectionWeights keys_and_values;
     for (const PartWeights& weights : layer.in) {
       const Projection all = projection_of(shape_, {Operation::attention_in, weights.part});
@@ -132,7 +194,7 @@ class Pass {
     const int chunk =
         std::min(tokens.rows, value_of(choice({Operation::mlp, tokens.rows}).knobs, "chunk_tokens"));
     Scratch scratch = scratch_;
-    auto* activated = scratch.take<Half>(std::size_t{1} * chunk * shape_.mlp);
+    Half* activated = take_rows(scratch, chunk, shape_.mlp);
     for (int first = 0; first < tokens.rows; first += chunk) {
       const int rows = std::min(chunk, tokens.rows - first);
       std::byte* residual = tokens.residual + first * row_bytes_;
@@ -145,7 +207,7 @@ class Pass {
   void activate(const LayerWeights& layer, int rows, Scratch scratch, const std::byte* residual,
                 Half* activated) {
     const bool apart = layer.gate_and_up.size() > 1;
-    Half* out = apart ? scratch.take<Half>(std::size_t{2} * rows * shape_.mlp) : activated;
+    Half* out = apart ? take_rows(scratch, rows, 2 * shape_.mlp) : activated;
     project(Operation::mlp_up, layer.gate_and_up, rows, scratch,
             {.in = residual, .norm = layer.mlp_norm, .out = out});
     if (apart) apply_swiglu(queue_, shape_.mlp, {out, activated, rows});
@@ -222,6 +284,8 @@ class Pass {
     return known != choices_.end() ? known->second
                                    : choices_[size] = resources_.plan.choose(key_of_choice(size));
   }
+
+  bool is_fused(const Key& size) { return choice(size).variant != unfused; }
 
   std::byte* take_residual(int rows) { return scratch_.take<std::byte>(rows * row_bytes_); }
 

@@ -5,16 +5,19 @@ deltatune_module(
           attention_fused.cpp
           attention_rows.cpp
           catalog.cpp
+          convolution.cpp
           deltanet.cpp
           deltanet_blocks.cpp
           deltanet_registers.cpp
           deltanet_tokens.cpp
           operands.cpp
           operation.cpp
+          persistent_step.cpp
           plan.cpp
           problem.cpp
           projection_cublas.cpp
           projection_mat_vec.cpp
+          projection_mma.cpp
           projection_wgmma.cpp
           quantised_expand.cpp
           quantised_one_row.cpp

@@ -7,6 +7,7 @@ namespace deltatune {
 
 VariantPointer row_attention();
 VariantPointer cublas_attention();
+VariantPointer scalar_attention();
 VariantPointer wmma_attention();
 VariantPointer mma_attention();
 VariantPointer wgmma_attention();

@@ -12,7 +12,7 @@ constexpr int key_window = 4096;
 class CublasAttention : public Variant {
  public:
   [[nodiscard]] std::string_view name() const override { return "cublas"; }
-  [[nodiscard]] Fit fit(const Problem& /*problem*/) const override { return Fit::preferred; }
+  [[nodiscard]] Fit fit(const Problem& /*problem*/) const override { return Fit::usable; }
   [[nodiscard]] bool capturable() const override { return false; }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& /*problem*/) const override {

@@ -1,5 +1,5 @@
-// Fused attention on each kind of tensor core. `query_block` counts packed rows: tokens times the heads of a
-// group.
+// Fused attention on each kind of tensor core, and on none. `query_block` counts packed rows: tokens times
+// the heads of a group.
 #include "runtime/ops/attention.hpp"
 
 namespace deltatune {
@@ -13,13 +13,41 @@ kernels::FlashShape flash_shape(const Call& call) {
 }
 
 /// Half blocks while whole ones would not outnumber the multiprocessors, as the longest then sets the time.
-int preferred_query_block(const Problem& problem) {
+/// The generation decides and not the card, so that a bundle has the kernels.
+int preferred_query_block(const Problem& problem, int whole = kernels::largest_query_block) {
   const Key& key = problem.key;
-  if (key.sequences > 1) return key.tokens * attention_heads(problem.shape).group() <= 64 ? 64 : 128;
-  return key.tokens * problem.shape.query_heads <= 128 * 128 && (key.context == 0 || key.tokens <= few_tokens)
-             ? 64
-             : 128;
+  const int half = whole / 2;
+  if (key.sequences > 1) return key.tokens * attention_heads(problem.shape).group() <= half ? half : whole;
+  const int processors = problem.target.sm < 80 ? target_for(problem.target.sm).multiprocessors : 128;
+  const bool few_blocks = key.tokens * problem.shape.query_heads <= whole * processors;
+  return few_blocks && (key.context == 0 || key.tokens <= few_tokens) ? half : whole;
 }
+
+class ScalarAttention : public SplitAttention {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "scalar"; }
+  [[nodiscard]] Fit fit(const Problem& /*problem*/) const override { return Fit::preferred; }
+
+  [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
+    return {{"query_block", {32, 64}, 64},
+            {"key_block", {64, 128}, 128},
+            key_splits(problem, 64, least_keys_per_split, blocks_per_processor())};
+  }
+
+  /// It is here for cards without tensor cores.
+  [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
+    return !problem.target.has_tensor_cores && SplitAttention::promising(problem, knobs);
+  }
+
+ private:
+  [[nodiscard]] int blocks_per_processor() const override { return 2; }
+
+  void attend(Call& call, Grid grid, const kernels::AttentionMixer& mixer) const override {
+    call.queue.launch(kernels::ScalarAttention{attention_heads(call.problem.shape), call.knob("query_block"),
+                                               call.knob("key_block")},
+                      grid, mixer);
+  }
+};
 
 class WmmaAttention : public SplitAttention {
  public:
@@ -30,8 +58,8 @@ class WmmaAttention : public SplitAttention {
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
     const bool roomy = problem.target.shared_bytes > 64 * 1024;
-    const int query_block = roomy ? 32 : 16;
-    return {{"query_block", {16, 32}, query_block},
+    const int query_block = roomy ? preferred_query_block(problem, 64) : 32;
+    return {{"query_block", {16, 32, 64}, query_block},
             {"key_block", {32, 64}, roomy ? 64 : 32},
             key_splits(problem, query_block, least_keys_per_split, 1)};
   }
@@ -58,16 +86,19 @@ class MmaAttention : public SplitAttention {
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
     const Target& target = problem.target;
-    const int query_block = target.has_async_copy() ? preferred_query_block(problem) : 64;
+    const int query_block = preferred_query_block(problem);
     return {{"query_block", {64, 128}, query_block},
-            {"key_block", {32, 64}, target.shared_bytes > 160 * 1024 ? 64 : 32},
+            {"key_block", {32, 64}, target.shared_bytes > 64 * 1024 ? 64 : 32},
             {"stages", target.has_async_copy() ? std::vector{1, 2} : std::vector{1}, 1},
             key_splits(problem, query_block, least_keys_per_split, 1)};
   }
 
  private:
   void attend(Call& call, Grid grid, const kernels::AttentionMixer& mixer) const override {
-    call.queue.launch(kernels::FlashMma{flash_shape(call)}, grid, mixer);
+    kernels::FlashMma kernel{flash_shape(call)};
+    if (kernel.shared_bytes() > call.problem.target.shared_bytes)
+      kernel.shape.held_channels = kernels::attention_dim / 2;
+    call.queue.launch(kernel, grid, mixer);
   }
 };
 
@@ -100,6 +131,7 @@ class WgmmaAttention : public SplitAttention {
 
 }  // namespace
 
+VariantPointer scalar_attention() { return std::make_unique<ScalarAttention>(); }
 VariantPointer wmma_attention() { return std::make_unique<WmmaAttention>(); }
 VariantPointer mma_attention() { return std::make_unique<MmaAttention>(); }
 VariantPointer wgmma_attention() { return std::make_unique<WgmmaAttention>(); }

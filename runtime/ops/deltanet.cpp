@@ -13,16 +13,19 @@ kernels::DeltaMixer convolve(Call& call) {
   if (mixer.projected == nullptr) return mixer;
   const kernels::DeltaHeads heads = delta_heads(call.problem.shape);
   const int rows = call.sequences() * mixer.sequence_rows;
-  mixer.normalised = call.take<Half>(rows, heads.channels());
+  const bool only_seams = mixer.normalised != nullptr;
+  if (!only_seams) mixer.normalised = call.take<Half>(rows, heads.channels());
   mixer.gates = call.take<kernels::Gates>(rows, heads.values);
 
   // Longer runs read fewer rows twice, shorter ones give a short prompt more threads.
-  const kernels::Convolve kernel{heads, rows <= 256 && call.sequences() == 1 ? 4 : 8};
+  const int run = rows <= 256 && call.sequences() == 1 ? 4 : 8;
+  const auto kernel = only_seams ? kernels::Convolve{heads, kernels::Seams::tokens, kernels::Seams::spacing}
+                                 : kernels::Convolve{heads, run, run};
   const int channels_per_block = kernels::Convolve::threads() * kernels::vector_size;
-  call.queue.launch(
-      kernel,
-      {ceil_div(heads.channels(), channels_per_block), mixer.sequence_rows / kernel.run, call.sequences()},
-      mixer);
+  call.queue.launch(kernel,
+                    {ceil_div(heads.channels(), channels_per_block),
+                     ceil_div(mixer.sequence_rows, kernel.spacing), call.sequences()},
+                    mixer);
   return mixer;
 }
 

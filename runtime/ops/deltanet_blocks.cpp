@@ -1,4 +1,4 @@
-// The two-phase chunked form with the state in shared memory: scalar, or on WMMA.
+// The two-phase chunked form without mma.sync: scalar, or on WMMA.
 #include "runtime/ops/deltanet.hpp"
 
 namespace deltatune {
@@ -10,12 +10,16 @@ class BlockDeltaNet : public Variant {
 
   [[nodiscard]] std::string_view name() const override { return wmma_ ? "wmma" : "scalar"; }
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    return fit_if(!wmma_ || problem.target.has_wmma(), !wmma_ || problem.target.has_tensor_cores);
+    return fit_if(!wmma_ || problem.target.has_wmma(), wmma_ && problem.target.has_tensor_cores);
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
-    const bool roomy = wmma_ && problem.target.shared_bytes > 64 * 1024;
-    return {{"chunk", {16, 32, 64}, roomy ? 32 : 16}, {"j_splits", {2, 4, 8}, 4}};
+    if (!wmma_) return {{"chunk", {16, 32, 64}, 16}, {"j_splits", {2, 4, 8}, 4}};
+    // A block has a multiprocessor to itself, and a second wave would take as long as the first.
+    const int heads = problem.key.sequences * problem.shape.value_heads;
+    const int j_splits = 4 * heads <= target_for(problem.target.sm).multiprocessors ? 4 : 2;
+    return {{"chunk", {16, 32, 64}, problem.target.shared_bytes > 64 * 1024 ? 64 : 32},
+            {"j_splits", {2, 4, 8}, j_splits}};
   }
 
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& /*knobs*/) const override {

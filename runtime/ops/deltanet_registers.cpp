@@ -100,7 +100,7 @@ class RegisterDeltaNet : public Variant {
     kernels::Segments& segments = params.segments;
     const int slots = segments.count * shape.heads.values;
     segments.starts = call.take<float>(slots, kernels::state_size);
-    segments.transitions = call.take<float>(slots, kernels::state_size);
+    segments.transitions = call.take<Half>(slots, kernels::state_size);
     segments.remembers = call.take<int>(slots, 1);
 
     // The few heads that remember set the time, so each is spread as widely as it can be.

@@ -34,7 +34,7 @@ class RecurrentDeltaNet : public Variant {
   [[nodiscard]] std::string_view name() const override { return "recurrent"; }
   [[nodiscard]] Fit fit(const Problem& /*problem*/) const override { return Fit::preferred; }
   [[nodiscard]] std::vector<Knob> knobs(const Problem& /*problem*/) const override {
-    return {{"j_splits", {1, 2, 4, 8}, 4}};
+    return {{"j_splits", {1, 2, 4, 8}, 8}};
   }
 
   void launch(Call call) const override {

@@ -14,6 +14,12 @@ Operands stand_in_operands(const Problem& problem) {
     static const kernels::Step step{.cache = {.data = somewhere}, .tokens = 1};
     return AttentionOperands{.steps = {&step, 1}};
   }
+  if (key.operation == Operation::step) {
+    static const kernels::StepLayer layer{};
+    return StepOperands{.layers = {&layer, 1}, .mailboxes = somewhere};
+  }
+  if (key.operation == Operation::convolution)
+    return ProjectionOperands{.projection = projection_of(problem.shape, {Operation::deltanet_in})};
   if (is_schedule(key.operation)) return {};
   return ProjectionOperands{.projection = projection_of(problem)};
 }

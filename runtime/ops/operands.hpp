@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <variant>
 
 #include "kernels/attention/mixer.hpp"
 #include "kernels/deltanet/mixer.hpp"
+#include "kernels/persistent/launch.hpp"
 #include "kernels/projection/launch.hpp"
 #include "runtime/ops/problem.hpp"
 
@@ -20,6 +22,7 @@ struct ProjectionOperands {
   kernels::Norm norm{};
   const void* weight = nullptr;
   void* out = nullptr;
+  kernels::DeltaMixer mixer{};  ///< Only to convolve.
 };
 
 struct AttentionOperands {
@@ -29,7 +32,17 @@ struct AttentionOperands {
   std::span<const kernels::Step> steps;  ///< The host's copy, for variants that cannot be captured.
 };
 
-using Operands = std::variant<ProjectionOperands, kernels::DeltaMixer, AttentionOperands>;
+struct StepOperands {
+  std::span<const kernels::StepLayer> layers;
+  const kernels::Step* step = nullptr;
+  const Half* residual = nullptr;
+  Half* mailboxes = nullptr;  ///< For all layers. The last one's hold the result.
+
+  /// Launches the attention of a layer, for a variant that leaves it out.
+  std::function<void(int layer, const Half* projected, Half* out)> attend;
+};
+
+using Operands = std::variant<ProjectionOperands, kernels::DeltaMixer, AttentionOperands, StepOperands>;
 
 inline kernels::DeltaHeads delta_heads(const ModelShape& shape) {
   return {shape.key_heads, shape.value_heads};

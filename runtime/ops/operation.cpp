@@ -15,7 +15,7 @@ constexpr int most_outputs = 1 << 24;
 
 }  // namespace
 
-const std::array<OperationRecord, 11> all_operations{{
+const std::array<OperationRecord, 13> all_operations{{
     {Operation::deltanet_in, "deltanet_in", Kind::projection, Place::deltanet_layers},
     {Operation::deltanet, "deltanet", Kind::mixer, Place::deltanet_layers},
     {Operation::deltanet_out, "deltanet_out", Kind::projection, Place::deltanet_layers},
@@ -27,6 +27,8 @@ const std::array<OperationRecord, 11> all_operations{{
     {Operation::mlp, "mlp", Kind::schedule, Place::every_layer},
     {Operation::prefill, "prefill", Kind::schedule, Place::once},
     {Operation::head, "head", Kind::projection, Place::once},
+    {Operation::step, "step", Kind::schedule, Place::once},
+    {Operation::convolution, "convolution", Kind::schedule, Place::deltanet_layers},
 }};
 
 std::optional<Operation> parse_operation(std::string_view name) {

@@ -23,6 +23,8 @@ enum class Operation {
   mlp,            ///< How many tokens go through the two above at a time.
   prefill,        ///< How many tokens go through the whole model at a time.
   head,           ///< Norm and projection of the last token, to its logits.
+  step,           ///< Whether one token goes through the layers in a persistent kernel.
+  convolution,    ///< Whether deltanet_in also convolves.
 };
 
 struct OperationRecord {
@@ -36,7 +38,7 @@ struct OperationRecord {
   Place place;
 };
 
-extern const std::array<OperationRecord, 11> all_operations;
+extern const std::array<OperationRecord, 13> all_operations;
 
 inline const OperationRecord& record_of(Operation operation) {
   return all_operations.at(static_cast<std::size_t>(operation));

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "runtime/ops/catalog.hpp"
-#include "runtime/ops/variant.hpp"
+#include "runtime/ops/fusions.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/text.hpp"
 
@@ -50,7 +50,22 @@ Key Plan::bucket(const Key& size) const {
 
 Choice Plan::choose(const Key& size) const {
   const Problem posed = problem(size);
-  return overridden(posed, tuned_or_default(posed));
+  const Choice choice = overridden(posed, tuned_or_default(posed));
+  return hides_a_setting(size, choice) ? Choice{std::string(unfused)} : choice;
+}
+
+bool Plan::is_set(Operation operation, const Choice& choice) const {
+  return std::ranges::any_of(settings_, [&](const Setting& setting) {
+    return setting.concerns(operation) && setting.holds_in(choice);
+  });
+}
+
+/// A fused variant gives way to what was asked of its parts, unless it was asked for itself.
+bool Plan::hides_a_setting(const Key& size, const Choice& choice) const {
+  if (settings_.empty() || choice.variant == unfused || is_set(size.operation, choice)) return false;
+  return std::ranges::any_of(operations_within(size.operation), [&](Operation part) {
+    return is_set(part, choose({part, size.tokens, part == Operation::attention ? size.context : 0}));
+  });
 }
 
 Plan Plan::with(const TunedChoices& tuned) const { return {shape_, target_, tuned, settings_as_given_}; }

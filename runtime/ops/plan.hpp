@@ -41,6 +41,8 @@ class Plan {
  private:
   [[nodiscard]] Choice tuned_or_default(const Problem& problem) const;
   [[nodiscard]] Choice overridden(const Problem& problem, const Choice& choice) const;
+  [[nodiscard]] bool is_set(Operation operation, const Choice& choice) const;
+  [[nodiscard]] bool hides_a_setting(const Key& size, const Choice& choice) const;
   void check(const Setting& setting) const;
 
   ModelShape shape_;

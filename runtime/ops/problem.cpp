@@ -25,6 +25,10 @@ void add_keys(std::set<Key>& keys, const ModelShape& shape, int tokens, int cont
     keys.insert(
         Key::of(task, tokens, task.operation == Operation::attention ? typical_context(tokens, context) : 0));
   }
+  if (!has_only_halves(shape)) return;
+  if (tokens == 1) keys.insert({Operation::step, 1, typical_context(1, context)});
+  if (tokens >= shortest_convolving && shape.count(LayerKind::deltanet) > 0)
+    keys.insert({Operation::convolution, tokens});
 }
 
 /// One step of several sequences.

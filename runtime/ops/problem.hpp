@@ -40,6 +40,9 @@ constexpr int most_sequences = 256;
 /// Up to this many tokens are like a step: reading the weights and the cache takes all the time.
 constexpr int few_tokens = 16;
 
+/// With fewer tokens, a projection has no second tile to hide the first one's convolution behind.
+constexpr int shortest_convolving = 1024;
+
 /// The one size at which each schedule is measured: long enough for all its values to differ.
 inline constexpr Key mlp_key{Operation::mlp, 8192};
 inline constexpr Key prefill_key{Operation::prefill, 2 * longest_slice};
@@ -78,6 +81,9 @@ using Knobs = std::map<std::string, int, std::less<>>;
 
 /// The knob must be there.
 int value_of(const Knobs& knobs, std::string_view name);
+inline int value_of(const Knobs& knobs, std::string_view name, int if_absent) {
+  return knobs.contains(name) ? value_of(knobs, name) : if_absent;
+}
 
 /// A variant and its settings.
 struct Choice {

@@ -8,6 +8,7 @@ namespace deltatune {
 
 VariantPointer mat_vec_projection();
 VariantPointer thin_projection();
+VariantPointer mma_projection();
 VariantPointer wgmma_projection();
 VariantPointer cublaslt_projection();
 VariantPointer gemm_ex_projection();
@@ -19,8 +20,8 @@ inline void apply_norm(Queue& queue, int width, const kernels::RmsNorm::Params& 
 }
 
 /// The rows to multiply: the operand itself, or the residual after a pass through the norm.
-inline const Half* product_input(Call& call, const ProjectionOperands& operands) {
-  if (!operands.projection.normed()) return static_cast<const Half*>(operands.in);
+inline const Half* product_input(Call& call, const ProjectionOperands& operands, bool norm_inside = false) {
+  if (norm_inside || !operands.projection.normed()) return static_cast<const Half*>(operands.in);
   auto* normed = call.take<Half>(call.rows(), operands.projection.inputs);
   apply_norm(call.queue, operands.projection.inputs, {operands.in, operands.norm, normed, call.rows()});
   return normed;
@@ -30,5 +31,25 @@ inline void apply_swiglu(Queue& queue, int width, const kernels::SwiGlu::Params&
   const int vectors = params.rows * (width / kernels::vector_size);
   queue.launch(kernels::SwiGlu{width}, {ceil_div(vectors, kernels::SwiGlu::threads())}, params);
 }
+
+// The rest is for the tiled products.
+
+inline int normed_inputs(const Projection& projection, const Knobs& knobs) {
+  return value_of(knobs, "norm_inside", 0) != 0 ? round_up(projection.inputs, kernels::ProductShape::depth)
+                                                : 0;
+}
+
+inline int tile_count(const kernels::ProductShape& shape, int rows, int outputs) {
+  return ceil_div(rows, shape.tile_rows) * ceil_div(outputs, shape.tile_outputs());
+}
+
+inline kernels::ProductParams product_params(const Call& call, const ProjectionOperands& operands) {
+  return {call.rows(), operands.projection.outputs, operands.projection.inputs, operands.norm,
+          operands.mixer};
+}
+
+kernels::TileProduct with_most_stages(kernels::TileProduct kernel, const Target& target);
+void launch_tile_product(Call& call, const kernels::TileProduct& kernel, const ProjectionOperands& operands);
+void launch_mma_product(Call& call, const kernels::ProductShape& shape, const ProjectionOperands& operands);
 
 }  // namespace deltatune

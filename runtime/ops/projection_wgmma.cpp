@@ -16,26 +16,30 @@ constexpr int most_columns_of_sums = 384;
 
 constexpr int most_stages = 8;
 
-/// With as many stages as fit.
-kernels::TileProduct tile_product(const Problem& problem, int rows, int columns, int take_turns) {
-  kernels::TileProduct kernel{projection_of(problem).epilogue, rows, columns, most_stages, take_turns};
-  while (kernel.shared_bytes() > problem.target.shared_bytes) --kernel.stages;
-  return kernel;
+/// With more, partial sums cost more than idle multiprocessors do, and each tile's own norm more than one for
+/// all.
+constexpr int most_tokens_to_split = 256;
+constexpr int most_tokens_to_norm = 2048;
+
+constexpr int most_splits = 4;
+
+/// Turns are for blocks with many tiles, and so rule out splits.
+int input_splits(const Knobs& knobs) {
+  return value_of(knobs, "take_turns") != 0 ? 1 : value_of(knobs, "input_splits", 1);
 }
+
+/// A cluster must lie within one group of multiprocessors, which leaves some of each unused.
+int room_for_clusters(const Target& target) { return target.multiprocessors * 9 / 10; }
 
 kernels::TileProduct tile_product(const Problem& problem, const Knobs& knobs) {
-  return tile_product(problem, value_of(knobs, "tile_rows"), value_of(knobs, "tile_columns"),
-                      value_of(knobs, "take_turns"));
-}
-
-/// Results leave in boxes of 64 columns, which may overlap unless they are added.
-bool has_whole_boxes(const kernels::TileProduct& kernel) {
-  return kernel.tile_outputs() >= 64 &&
-         (kernel.epilogue != Epilogue::add_to_residual || kernel.tile_outputs() % 64 == 0);
-}
-
-int tile_count(const kernels::TileProduct& kernel, int rows, int outputs) {
-  return ceil_div(rows, kernel.tile_rows) * ceil_div(outputs, kernel.tile_outputs());
+  const Projection projection = projection_of(problem);
+  return with_most_stages({{.epilogue = projection.epilogue,
+                            .tile_rows = value_of(knobs, "tile_rows"),
+                            .tile_columns = value_of(knobs, "tile_columns"),
+                            .normed_inputs = normed_inputs(projection, knobs)},
+                           value_of(knobs, "take_turns"),
+                           input_splits(knobs)},
+                          problem.target);
 }
 
 /// A rough count of cycles, enough to tell which tiles leave much of the card idle. A step is bound by the
@@ -44,17 +48,21 @@ int tile_count(const kernels::TileProduct& kernel, int rows, int outputs) {
 double estimated_cycles(const Problem& problem, const kernels::TileProduct& kernel, int tokens) {
   constexpr double sums_per_cycle = 32, cycles_per_row_loaded = 2.05, cycles_to_start_an_epilogue = 500;
   const Projection projection = projection_of(problem);
-  const int waves =
-      ceil_div(tile_count(kernel, tokens, projection.outputs), target_for(problem.target.sm).multiprocessors);
-  const double multiplying = kernel.tile_rows * kernel.tile_columns / sums_per_cycle;
-  const double loading = cycles_per_row_loaded * (kernel.tile_rows + kernel.tile_columns);
+  const int waves = ceil_div(tile_count(kernel.shape, tokens, projection.outputs),
+                             target_for(problem.target.sm).multiprocessors);
+  const double multiplying = kernel.shape.tile_rows * kernel.shape.tile_columns / sums_per_cycle;
+  const double loading = cycles_per_row_loaded * (kernel.shape.tile_rows + kernel.shape.tile_columns);
   const double epilogues = kernel.take_turns != 0 ? 2 : waves;
-  return waves * ceil_div(projection.inputs, kernels::TileProduct::depth) * std::max(multiplying, loading) +
+  return waves * ceil_div(projection.inputs, kernels::ProductShape::depth) * std::max(multiplying, loading) +
          epilogues * (multiplying + cycles_to_start_an_epilogue);
 }
 
+/// Results leave in boxes of 64 columns, which may overlap unless they are added.
 bool can_run(const kernels::TileProduct& kernel) {
-  return has_whole_boxes(kernel) && kernel.bands() * kernel.tile_columns <= most_columns_of_sums;
+  const kernels::ProductShape& shape = kernel.shape;
+  if (shape.epilogue == Epilogue::add_to_residual && shape.tile_outputs() % 64 != 0) return false;
+  return shape.tile_outputs() >= 64 && kernel.bands() * shape.tile_columns <= most_columns_of_sums &&
+         (kernel.bands() == 1 || !shape.norms());
 }
 
 kernels::TileProduct likeliest_tile(const Problem& problem) {
@@ -63,7 +71,7 @@ kernels::TileProduct likeliest_tile(const Problem& problem) {
   for (const int rows : tile_heights) {
     for (const int columns : tile_widths) {
       for (const int take_turns : {0, 1}) {
-        const kernels::TileProduct kernel = tile_product(problem, rows, columns, take_turns);
+        const kernels::TileProduct kernel{{projection_of(problem).epilogue, rows, columns}, take_turns};
         if (const double cycles = estimated_cycles(problem, kernel, problem.key.tokens);
             can_run(kernel) && cycles < least) {
           least = cycles;
@@ -75,38 +83,60 @@ kernels::TileProduct likeliest_tile(const Problem& problem) {
   return best;
 }
 
+/// Where even the smallest tiles leave most of the card idle, they are split.
+kernels::TileProduct preferred_tile(const Problem& problem) {
+  constexpr int fewest_steps = 4;
+  const Projection projection = projection_of(problem);
+  kernels::TileProduct smallest{{projection.epilogue, tile_heights.front(), tile_widths.front()}};
+  const int tiles = tile_count(smallest.shape, problem.key.tokens, projection.outputs);
+  smallest.splits = std::min({most_splits, room_for_clusters(target_for(problem.target.sm)) / tiles,
+                              projection.inputs / kernels::ProductShape::depth / fewest_steps});
+  return !projection.normed() && smallest.splits > 1 ? smallest : likeliest_tile(problem);
+}
+
 class WgmmaProjection : public Variant {
  public:
   [[nodiscard]] std::string_view name() const override { return "wgmma"; }
 
   [[nodiscard]] Fit fit(const Problem& problem) const override {
     // It wins by the SwiGLU that it fuses, and beats cuBLASLt's first pick at a plain product on the shortest
-    // and on long prompts. Adding to the residual, it wins only at some lengths, which the tuner finds.
+    // and on long prompts. Adding to the residual, it wins in splits, and at some lengths that the tuner
+    // finds.
     const int epilogue = projection_of(problem).epilogue;
     const int tokens = problem.key.tokens;
-    return fit_if(
-        problem.target.has_wgmma() && tokens > 1 && epilogue != Epilogue::logits,
-        epilogue == Epilogue::swiglu || (epilogue == Epilogue::store && (tokens <= 128 || tokens > 2048)));
+    return fit_if(problem.target.has_wgmma() && tokens > 1 && epilogue != Epilogue::logits,
+                  epilogue == Epilogue::swiglu || preferred_tile(problem).splits > 1 ||
+                      (epilogue == Epilogue::store && (tokens <= 128 || tokens > 2048)));
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
-    const kernels::TileProduct likeliest = likeliest_tile(problem);
-    return {{"tile_rows", {tile_heights.begin(), tile_heights.end()}, likeliest.tile_rows},
-            {"tile_columns", {tile_widths.begin(), tile_widths.end()}, likeliest.tile_columns},
-            {"take_turns", {0, 1}, likeliest.take_turns}};
+    const kernels::TileProduct likeliest = preferred_tile(problem);
+    const bool is_normed = projection_of(problem).normed();
+    return {{"tile_rows", {tile_heights.begin(), tile_heights.end()}, likeliest.shape.tile_rows},
+            {"tile_columns", {tile_widths.begin(), tile_widths.end()}, likeliest.shape.tile_columns},
+            {"take_turns", {0, 1}, likeliest.take_turns},
+            is_normed ? Knob{"norm_inside", {0, 1}, 0}
+                      : Knob{"input_splits", {1, 2, 3, most_splits}, likeliest.splits}};
   }
 
   [[nodiscard]] std::optional<std::string> conflict(const Problem& problem,
                                                     const Knobs& knobs) const override {
     const kernels::TileProduct kernel = tile_product(problem, knobs);
+    if (input_splits(knobs) > ceil_div(projection_of(problem).inputs, kernels::ProductShape::depth))
+      return "there are more splits than inputs for them";
     if (can_run(kernel)) return std::nullopt;
     return fmt::format("{} cannot use tiles of {} by {} in this way", name_of(problem.key.operation),
-                       kernel.tile_rows, kernel.tile_columns);
+                       kernel.shape.tile_rows, kernel.shape.tile_columns);
   }
 
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
     const kernels::TileProduct kernel = tile_product(problem, knobs);
-    const int tiles = tile_count(kernel, problem.key.tokens, projection_of(problem).outputs);
+    const int tiles = tile_count(kernel.shape, problem.key.tokens, projection_of(problem).outputs);
+    const int processors = problem.target.multiprocessors;
+    if (value_of(knobs, "input_splits", 1) > 1)
+      return kernel.splits > 1 && problem.key.tokens <= most_tokens_to_split &&
+             clusters_fit(problem, kernel) && 4 * tiles * kernel.splits > processors;
+    if (kernel.shape.norms() && problem.key.tokens > most_tokens_to_norm) return false;
     return against_likeliest(problem, knobs) < 1.5 &&
            (kernel.take_turns == 0 || tiles > problem.target.multiprocessors);
   }
@@ -114,6 +144,7 @@ class WgmmaProjection : public Variant {
   [[nodiscard]] bool carries_over(const Problem& problem, const Choice& choice, int measured) const override {
     const Knobs& knobs = choice.knobs;
     const kernels::TileProduct kernel = tile_product(problem, knobs);
+    if (kernel.splits > 1) return clusters_fit(problem, kernel);
     const double then = estimated_cycles(problem, kernel, measured);
     const double now = estimated_cycles(problem, kernel, problem.key.tokens);
     return now <= 1.04 * then * problem.key.tokens / measured ||
@@ -121,22 +152,16 @@ class WgmmaProjection : public Variant {
   }
 
   void launch(Call call) const override {
-    const auto& operands = std::get<ProjectionOperands>(call.operands);
-    const Projection& projection = operands.projection;
-    const kernels::TileProduct kernel = tile_product(call.problem, call.choice.knobs);
-    const int rows = call.rows();
-    const int resident = call.problem.target.multiprocessors;
-    const Half* in = product_input(call, operands);
-    Queue& queue = call.queue;
-    queue.launch(kernel, {std::min(resident, tile_count(kernel, rows, projection.outputs))},
-                 {queue.map_tiles({in, rows, projection.inputs, projection.inputs, kernel.tile_rows}),
-                  queue.map_tiles({operands.weight, projection.weight_rows(), projection.inputs,
-                                   projection.inputs, kernel.tile_columns / 2}),
-                  queue.map_tiles({operands.out, rows, projection.outputs, projection.out_stride, 16}), rows,
-                  projection.outputs, projection.inputs});
+    launch_tile_product(call, tile_product(call.problem, call.choice.knobs),
+                        std::get<ProjectionOperands>(call.operands));
   }
 
  private:
+  static bool clusters_fit(const Problem& problem, const kernels::TileProduct& kernel) {
+    return tile_count(kernel.shape, problem.key.tokens, projection_of(problem).outputs) * kernel.splits <=
+           room_for_clusters(problem.target);
+  }
+
   static double against_likeliest(const Problem& problem, const Knobs& knobs) {
     const int tokens = problem.key.tokens;
     return estimated_cycles(problem, tile_product(problem, knobs), tokens) /
@@ -145,6 +170,28 @@ class WgmmaProjection : public Variant {
 };
 
 }  // namespace
+
+kernels::TileProduct with_most_stages(kernels::TileProduct kernel, const Target& target) {
+  kernel.shape.stages = most_stages;
+  while (kernel.shared_bytes() > target.shared_bytes) --kernel.shape.stages;
+  return kernel;
+}
+
+void launch_tile_product(Call& call, const kernels::TileProduct& kernel, const ProjectionOperands& operands) {
+  const Projection& projection = operands.projection;
+  const kernels::ProductShape& shape = kernel.shape;
+  const int rows = call.rows();
+  const int tiles = tile_count(shape, rows, projection.outputs);
+  const int resident = call.problem.target.multiprocessors;
+  const Half* in = product_input(call, operands, shape.norms());
+  Queue& queue = call.queue;
+  queue.launch(kernel, {kernel.splits > 1 ? tiles : std::min(resident, tiles), kernel.splits},
+               {queue.map_tiles({in, rows, projection.inputs, projection.inputs, shape.tile_rows}),
+                queue.map_tiles({operands.weight, projection.weight_rows(), projection.inputs,
+                                 projection.inputs, shape.tile_columns / 2}),
+                queue.map_tiles({operands.out, rows, projection.outputs, projection.out_stride, 16}),
+                product_params(call, operands)});
+}
 
 VariantPointer wgmma_projection() { return std::make_unique<WgmmaProjection>(); }
 

@@ -92,7 +92,7 @@ class FewRowsProjection : public TiledProjection {
   }
 };
 
-class MmaProjection : public TiledProjection {
+class SlabMmaProjection : public TiledProjection {
  public:
   [[nodiscard]] std::string_view name() const override { return "mma"; }
 
@@ -142,7 +142,7 @@ class IntegerProjection : public TiledProjection {
 }  // namespace
 
 VariantPointer few_rows_projection() { return std::make_unique<FewRowsProjection>(); }
-VariantPointer slab_mma_projection() { return std::make_unique<MmaProjection>(); }
+VariantPointer slab_mma_projection() { return std::make_unique<SlabMmaProjection>(); }
 VariantPointer integer_projection() { return std::make_unique<IntegerProjection>(); }
 
 }  // namespace deltatune

@@ -2,6 +2,7 @@
 
 #include "runtime/ops/attention.hpp"
 #include "runtime/ops/deltanet.hpp"
+#include "runtime/ops/fusions.hpp"
 #include "runtime/ops/quantised.hpp"
 #include "runtime/ops/schedules.hpp"
 
@@ -20,10 +21,10 @@ std::vector<VariantPointer> list_of(Variants... variants) {
 const std::vector<VariantPointer>& variants_of(const Task& task) {
   static const auto deltanet = list_of(step_deltanet(), wgmma_deltanet(), mma_deltanet(), wmma_deltanet(),
                                        scalar_deltanet(), recurrent_deltanet());
-  static const auto attention =
-      list_of(row_attention(), wgmma_attention(), mma_attention(), wmma_attention(), cublas_attention());
+  static const auto attention = list_of(row_attention(), wgmma_attention(), mma_attention(), wmma_attention(),
+                                        scalar_attention(), cublas_attention());
   static const auto projection = list_of(mat_vec_projection(), thin_projection(), wgmma_projection(),
-                                         cublaslt_projection(), gemm_ex_projection());
+                                         cublaslt_projection(), gemm_ex_projection(), mma_projection());
   static const auto quantised = list_of(integer_projection(), one_row_projection(), slab_wgmma_projection(),
                                         few_rows_projection(), slab_mma_projection(), mat_vec_projection(),
                                         expanded_projection("expand", cublaslt_projection()),
@@ -31,6 +32,8 @@ const std::vector<VariantPointer>& variants_of(const Task& task) {
                                         expanded_projection("expand_gemm_ex", gemm_ex_projection()));
   static const auto mlp = list_of(mlp_schedule());
   static const auto prefill = list_of(prefill_schedule());
+  static const auto step = list_of(persistent_step(), in_parts());
+  static const auto convolution = list_of(wgmma_convolution(), mma_convolution(), in_parts());
   switch (task.operation) {
     case Operation::deltanet:
       return deltanet;
@@ -40,6 +43,10 @@ const std::vector<VariantPointer>& variants_of(const Task& task) {
       return mlp;
     case Operation::prefill:
       return prefill;
+    case Operation::step:
+      return step;
+    case Operation::convolution:
+      return convolution;
     default:
       return task.part.type ? quantised : projection;
   }

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "runtime/ops/fusions.hpp"
+
 namespace deltatune {
 namespace {
 
@@ -27,10 +29,18 @@ class Schedule : public Variant {
   Knob knob_;
 };
 
+class Parts : public Variant {
+ public:
+  [[nodiscard]] std::string_view name() const override { return unfused; }
+  [[nodiscard]] Fit fit(const Problem& /*problem*/) const override { return Fit::preferred; }
+  void launch(Call /*call*/) const override {}
+};
+
 std::vector<int> piece_lengths() { return {64, 128, 256, 512, 1024, 2048, 4096, 8192, longest_slice}; }
 
 }  // namespace
 
+VariantPointer in_parts() { return std::make_unique<Parts>(); }
 VariantPointer mlp_schedule() {
   return std::make_unique<Schedule>("chunked", Knob{"chunk_tokens", piece_lengths(), longest_slice});
 }

@@ -114,11 +114,20 @@ std::vector<Task> tasks_of_layer(const ModelShape& shape, int layer) {
 
 std::map<Task, int> tasks_of(const ModelShape& shape) {
   std::map<Task, int> runs{{{Operation::prefill}, 1},
+                           {{Operation::step}, 1},
                            {{Operation::head, {if_quantised(shape.types.head)}}, 1}};
   for (int layer = 0; layer < std::ssize(shape.layers); ++layer) {
     for (const Task& task : tasks_of_layer(shape, layer)) ++runs[task];
   }
   return runs;
+}
+
+bool has_only_halves(const ModelShape& shape) {
+  return std::ranges::none_of(shape.types.layers, [](const LayerTypes& layer) {
+    return std::ranges::any_of(layer.in, kernels::is_quantised) ||
+           std::ranges::any_of(std::array{layer.out, layer.gate, layer.up, layer.down},
+                               kernels::is_quantised);
+  });
 }
 
 std::vector<int> typical_layers(const ModelShape& shape) {

@@ -52,6 +52,9 @@ std::vector<Task> tasks_of_layer(const ModelShape& shape, int layer);
 /// Every task of a pass through the model, and how often it runs.
 std::map<Task, int> tasks_of(const ModelShape& shape);
 
+/// Whether no layer has quantised weights.
+bool has_only_halves(const ModelShape& shape);
+
 /// A few layers that have every task between them, and after those the last layer.
 std::vector<int> typical_layers(const ModelShape& shape);
 

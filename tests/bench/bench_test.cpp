@@ -50,7 +50,7 @@ TEST(Bench, WritesARowForEachMeasurementToEachFile) {
                                          testing::Key("operation/mlp_down/8/manual_time"),
                                          testing::Key("operation/mlp_up/8/manual_time"),
                                          testing::Key("prefill/8/manual_time")));
-  EXPECT_EQ(rows["deltanet/8/manual_time"]["label"], "wmma chunk=32 j_splits=8");
+  EXPECT_EQ(rows["deltanet/8/manual_time"]["label"], "wmma chunk=64 j_splits=8");
   EXPECT_EQ(rows["operation/mlp_up/8/manual_time"]["runs"], 3);
 }
 

@@ -1,3 +1,4 @@
+#include "runtime/ops/variant.hpp"
 #include "tests/ops/variant_test.hpp"
 
 namespace deltatune {
@@ -18,11 +19,26 @@ TEST_P(Attention, TakesOneToken) { check(1, 160); }
 TEST_P(Attention, TakesSeveralSequences) { check(5, 100, 3); }
 TEST_P(Attention, SlowReachesFarBack) { check(on_gpu() ? 300 : 3, 8300); }
 
+TEST(AttentionDefaults, CanBeRecordedInAGraphOnEveryGeneration) {
+  for (const int sm : known_generations) {
+    const Problem size{released_shape("0.8B").value(), target_for(sm), {Operation::attention, 8192}};
+    EXPECT_TRUE(find_variant(size.key.task(), default_choice(size).variant)->capturable()) << "sm_" << sm;
+  }
+}
+
 const std::vector<Bench> attention_variants{
     {.sm = 61, .settings = {"variant=warp_per_row", "key_splits=1"}, .title = "warp_per_row"},
     {.sm = 80, .settings = {"variant=warp_per_row", "key_splits=2"}, .title = "warp_per_row_split"},
     {.sm = 61, .settings = {"variant=cublas", "query_block_tokens=64"}, .title = "cublas"},
-    {.sm = 70, .settings = {"variant=wmma"}, .title = "wmma"},
+    {.sm = 61, .settings = {"variant=scalar", "key_splits=1"}, .title = "scalar"},
+    {.sm = 80,
+     .settings = {"variant=scalar", "query_block=32", "key_block=64", "key_splits=4"},
+     .title = "scalar_split"},
+    {.sm = 70, .settings = {"variant=wmma", "query_block=64", "key_splits=1"}, .title = "wmma"},
+    {.sm = 70, .settings = {"variant=wmma", "query_block=32", "key_splits=4"}, .title = "wmma_split"},
+    {.sm = 80, .settings = {"variant=wmma", "query_block=16", "key_block=32"}, .title = "wmma_smallest"},
+    {.sm = 75, .settings = {"variant=mma", "query_block=128", "key_splits=1"}, .title = "mma_held"},
+    {.sm = 86, .settings = {"variant=mma", "query_block=128", "key_splits=2"}, .title = "mma_held_split"},
     {.sm = 75, .settings = {"variant=mma", "key_splits=16"}, .title = "mma_split"},
     {.sm = 80,
      .settings = {"variant=mma", "query_block=128", "key_block=32", "stages=2", "key_splits=1"},

@@ -103,9 +103,11 @@ TEST_P(DeltaNet, SlowDropsOnlyWhatIsForgotten) {
 
 const std::vector<Bench> deltanet_variants{
     {.sm = 61, .settings = {"variant=recurrent"}, .title = "recurrent"},
+    {.sm = 80, .settings = {"variant=recurrent", "j_splits=1"}, .title = "recurrent_whole"},
     {.sm = 61, .settings = {"variant=scalar"}, .title = "scalar"},
     {.sm = 80, .settings = {"variant=scalar", "chunk=32", "j_splits=8"}, .title = "scalar_32"},
     {.sm = 70, .settings = {"variant=wmma"}, .title = "wmma"},
+    {.sm = 70, .settings = {"variant=wmma", "chunk=16", "j_splits=8"}, .title = "wmma_16"},
     {.sm = 80, .settings = {"variant=wmma", "chunk=64", "j_splits=2"}, .title = "wmma_64"},
     {.sm = 75, .settings = {"variant=mma", "chunk=32", "warps=2", "segments=3"}, .title = "mma_32"},
     {.sm = 80,

@@ -107,7 +107,17 @@ TEST(Plans, IgnoreChoicesThatCannotRun) {
                   {{key, {"wmma", {{"chunk", 16}, {"j_splits", 4}}}},
                    {{Operation::mlp_up, 512}, {"cublaslt", {{"x", 1}}}}});
   EXPECT_EQ(plan.entries_used(), 0);
-  EXPECT_EQ(plan.choose(key).variant, "scalar");
+  EXPECT_EQ(plan.choose(key).variant, "recurrent");
+}
+
+TEST(Plans, GiveUpAFusionForASettingOfItsParts) {
+  const auto step_with = [](const std::vector<std::string>& settings) {
+    return Plan(smallest(), target_for(90), {}, settings).choose({Operation::step, 1}).variant;
+  };
+  EXPECT_EQ(step_with({}), "persistent");
+  EXPECT_EQ(step_with({"mlp_up.variant=cublaslt"}), "parts");
+  EXPECT_EQ(step_with({"mlp_up.variant=wgmma"}), "persistent") << "that cannot run on one token";
+  EXPECT_EQ(step_with({"mlp_up.variant=cublaslt", "step.variant=persistent"}), "persistent");
 }
 
 TEST(Plans, FollowSettingsWhereverTheyCanRun) {

@@ -10,7 +10,9 @@ TEST_P(Projections, GiveEachEpilogue) {
   const int tokens = title == "mat_vec" ? 1 : title == "eight_rows" ? 8 : title == "three_tiles" ? 48 : 288;
   for (const Operation operation : {Operation::deltanet_in, Operation::mlp_up, Operation::mlp_down}) {
     const Problem size = problem(awkward_shape(), operation, tokens);
-    if (operation == Operation::mlp_down && GetParam().title == "wgmma_overlapping") continue;
+    if (operation == Operation::mlp_down && (title == "wgmma_overlapping" || title.ends_with("norming")))
+      continue;
+    if (operation != Operation::mlp_down && title.ends_with("split")) continue;
     if (beyond_the_card(size)) GTEST_SKIP() << "not for this card";
     expect_correct(*projection(device(), size), size);
   }
@@ -25,6 +27,20 @@ const std::vector<Bench> projection_variants{
     {.sm = 90,
      .settings = {"variant=wgmma", "tile_rows=128", "tile_columns=192", "take_turns=1"},
      .title = "wgmma_in_turns"},
+    {.sm = 75, .settings = {"variant=mma"}, .title = "mma"},
+    {.sm = 80,
+     .settings = {"variant=mma", "tile_rows=64", "tile_columns=64", "stages=3"},
+     .title = "mma_smallest"},
+    {.sm = 80, .settings = {"variant=mma", "tile_columns=256", "norm_inside=1"}, .title = "mma_norming"},
+    {.sm = 90,
+     .settings = {"variant=wgmma", "tile_rows=64", "tile_columns=128", "take_turns=1", "norm_inside=1"},
+     .title = "wgmma_in_turns_norming"},
+    {.sm = 90,
+     .settings = {"variant=wgmma", "tile_rows=128", "tile_columns=256", "take_turns=0", "norm_inside=1"},
+     .title = "wgmma_norming"},
+    {.sm = 90,
+     .settings = {"variant=wgmma", "tile_rows=128", "tile_columns=64", "take_turns=0", "input_splits=3"},
+     .title = "wgmma_split"},
     {.sm = 90, .settings = {"variant=wgmma", "tile_rows=64", "tile_columns=128"}, .title = "wgmma"},
     {.sm = 90, .settings = {"variant=wgmma", "tile_rows=128", "tile_columns=256"}, .title = "wgmma_widest"},
     {.sm = 90,

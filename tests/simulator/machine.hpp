@@ -48,8 +48,14 @@ class Machine {
 
   virtual void sync_block() = 0;
   virtual void sync_warp() = 0;
+  virtual void sync_team(int team, int threads) = 0;
   virtual float shuffle(float value, int lane) = 0;
   virtual u32 vote(bool yes) = 0;
+
+  virtual void let_other_blocks_run() = 0;
+  virtual int arrive_in_cluster() = 0;  ///< Says for which time.
+  virtual bool cluster_has_met(int times) = 0;
+  virtual u8* shared_memory_of(int block) = 0;
 
   virtual void wait_for_previous_kernel() = 0;
   virtual void check_store(const void* address, int bytes) = 0;

@@ -10,6 +10,9 @@
 namespace deltatune::simulator {
 namespace {
 
+/// A block that still waits for others after so many turns waits in vain.
+constexpr u64 most_turns = 200;
+
 std::vector<float> every_value(DataType type) {
   std::vector<std::uint16_t> patterns(1 << 16);
   std::iota(patterns.begin(), patterns.end(), 0);
@@ -30,29 +33,71 @@ void Processor::launch(const KernelSpec& kernel, Entry entry, Grid grid, const v
   if (std::min({grid.x, grid.y, grid.z}) < 1 || std::max(grid.y, grid.z) > 65535) fault("invalid grid");
   static std::mutex one_at_a_time;  // A compiled kernel knows of only one machine.
   const std::lock_guard turn(one_at_a_time);
-  shared_bytes_ = kernel.shared_bytes;
   // Backwards, as a kernel that counts on the order of its blocks most likely counts on the other.
-  for (int z = grid.z - 1; z >= 0; --z) {
-    for (int y = grid.y - 1; y >= 0; --y) {
-      for (int x = grid.x - 1; x >= 0; --x) {
-        place = {0, {x, y, z}, {grid.x, grid.y, grid.z}, nullptr};
-        run_block(kernel, entry, params, (x + y + z) % 2 == 1);
-      }
+  std::vector<Place> together;
+  const int company = kernel.cooperative ? grid.x : kernel.cluster_blocks;
+  const int count = grid.x * grid.y * grid.z;
+  for (int i = count - 1; i >= 0; --i) {
+    const int z = i / (grid.x * grid.y);
+    place = {0, {i / grid.y % grid.x, i % grid.y, z}, {grid.x, grid.y, grid.z}, nullptr};
+    if (company == 1) {
+      run_block(kernel, entry, params);
+      continue;
     }
+    together.insert(together.begin(), place);
+    if (std::ssize(together) == company) run_together(kernel, entry, std::exchange(together, {}), params);
   }
 }
 
-void Processor::run_block(const KernelSpec& kernel, Entry entry, const void* params, bool last_warp_first) {
+bool Processor::cluster_has_met(int times) {
+  return std::ranges::all_of(*company_,
+                             [&](const Processor& block) { return block.cluster_arrivals_ >= times; });
+}
+
+/// Each block has a processor, and goes as far as it can before the next has its turn.
+void Processor::run_together(const KernelSpec& kernel, Entry entry, const std::vector<Place>& blocks,
+                             const void* params) {
+  using boost::context::fiber;
+  std::exception_ptr failure;
+  std::deque<fiber> running;
+  std::deque<Processor> company;
+  for (const Place& block : blocks) {
+    Processor& own = company.emplace_back(half_type_);
+    own.place = block;
+    own.company_ = &company;
+    running.emplace_front(std::allocator_arg, boost::context::fixedsize_stack(1 << 20), [&](fiber&& others) {
+      own.run_other_blocks_ = [&] { others = std::move(others).resume(); };
+      try {
+        own.run_block(kernel, entry, params);
+      } catch (const std::exception&) {
+        if (!failure) failure = std::current_exception();
+      }
+      return std::move(others);
+    });
+  }
+  for (; !running.empty(); running.pop_front()) {
+    if (fiber unfinished = std::move(running.front()).resume()) running.push_back(std::move(unfinished));
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Processor::run_block(const KernelSpec& kernel, Entry entry, const void* params) {
+  const bool last_warp_first = (place.block[0] + place.block[1] + place.block[2]) % 2 == 1;
+  shared_bytes_ = kernel.shared_bytes;
   threads_.assign(kernel.threads, {});
   barriers_.clear();
   loads_.clear();
-  const auto finish_a_load = [&] {
-    if (loads_.empty()) return false;
-    loads_.front()();
-    loads_.pop_front();
-    return true;
+  const auto when_idle = [&] {
+    if (!loads_.empty()) {
+      loads_.front()();
+      loads_.pop_front();
+      return true;
+    }
+    if (!run_other_blocks_) return false;
+    run_other_blocks_();
+    return ++turns_ < most_turns;
   };
-  scheduler_.run(kernel, place, last_warp_first, {[&] { entry(this, params); }, finish_a_load});
+  scheduler_.run(kernel, place, last_warp_first, {[&] { entry(this, params); }, when_idle});
 
   if (!loads_.empty()) fault("a block ended with loads on their way to it");
   for (const ThreadState& thread : threads_) {

@@ -20,8 +20,14 @@ class Processor final : public Machine {
 
   void sync_block() override { scheduler_.sync_block(); }
   void sync_warp() override;
+  void sync_team(int team, int threads) override { scheduler_.sync_team(team, threads); }
   float shuffle(float value, int lane) override;
   u32 vote(bool yes) override;
+
+  void let_other_blocks_run() override { scheduler_.wait_for_change(turns_); }
+  int arrive_in_cluster() override { return cluster_arrivals_ = ++threads_[place.thread].cluster_arrivals; }
+  bool cluster_has_met(int times) override;
+  u8* shared_memory_of(int block) override { return company_->at(block).place.shared; }
 
   void wait_for_previous_kernel() override { threads_[place.thread].waited = true; }
   void check_store(const void* address, int bytes) override;
@@ -61,6 +67,7 @@ class Processor final : public Machine {
 
   struct ThreadState {
     bool waited = false;
+    int cluster_arrivals = 0;
     Groups copies, stores, products;  ///< A warp's products are kept by its first lane.
   };
 
@@ -73,7 +80,9 @@ class Processor final : public Machine {
     void end_phase_if_complete();
   };
 
-  void run_block(const KernelSpec& kernel, Entry entry, const void* params, bool last_warp_first);
+  void run_together(const KernelSpec& kernel, Entry entry, const std::vector<Place>& blocks,
+                    const void* params);
+  void run_block(const KernelSpec& kernel, Entry entry, const void* params);
   void require_shared(const void* address, std::size_t bytes);
   Barrier& barrier_at(void* address);
   void start_load(void* to, std::size_t bytes, void* barrier, Work copy);
@@ -86,6 +95,12 @@ class Processor final : public Machine {
   std::map<void*, Barrier> barriers_;
   std::deque<Work> loads_;
   Scheduler scheduler_;
+
+  // For blocks that run together.
+  std::deque<Processor>* company_ = nullptr;
+  Work run_other_blocks_;
+  int cluster_arrivals_ = 0;
+  u64 turns_ = 0;
 };
 
 /// What the simulator keeps in a TensorMap.

@@ -52,6 +52,7 @@ void Scheduler::start_threads(const KernelSpec& kernel, const std::function<void
   threads_.resize(kernel.threads);
   warps_.assign(kernel.threads / lanes, {});
   block_meeting_ = {kernel.threads};
+  team_meetings_.clear();
   shared_.reset(allocate_aligned(kernel.shared_bytes));
   std::memset(shared_.get(), 0xff, kernel.shared_bytes);
 

@@ -4,6 +4,7 @@
 #include <boost/context/fiber.hpp>
 #include <exception>
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -28,6 +29,9 @@ class Scheduler {
 
   void wait_for_change(const u64& word);
   void sync_block() { meet(block_meeting_); }
+  void sync_team(int team, int threads) {
+    meet(team_meetings_.try_emplace(team, Meeting{threads}).first->second);
+  }
 
   /// All lanes of the warp arrive, each with its own `share`; the last runs `act` on all of them.
   template <class Share, class Act>
@@ -80,6 +84,7 @@ class Scheduler {
   std::unique_ptr<u8, FreeAligned> shared_;
   std::vector<Warp> warps_;
   Meeting block_meeting_;  ///< It expects every thread that has not ended.
+  std::map<int, Meeting> team_meetings_;
   std::vector<Thread> threads_;
 };
 

@@ -4,6 +4,7 @@
 
 #define DT_DEVICE inline
 #define DT_UNROLL
+#define DT_LOOP
 
 #define DT_ENTRY(Config, ...)                                                                         \
   extern "C" __attribute__((visibility("default"))) void Config(deltatune::simulator::Machine* on,    \
@@ -29,6 +30,7 @@ inline int blocks_in_z() { return machine->place.blocks[2]; }
 
 inline void sync_block() { machine->sync_block(); }
 inline void sync_warp() { machine->sync_warp(); }
+inline void sync_team(int team, int threads) { machine->sync_team(team, threads); }
 
 inline int warp_index() {
   sync_warp();

@@ -33,6 +33,10 @@ inline void tma_load_bytes(void* shared, const void* global, int bytes, Barrier&
   machine->load_bytes(shared, global, bytes, &landed);
 }
 
+inline void tma_stream_bytes(void* shared, const void* global, int bytes, Barrier& landed) {
+  tma_load_bytes(shared, global, bytes, landed);
+}
+
 template <bool add>
 void tma_store(const TensorMap& map, int row, int column, const Half* box) {
   machine->move_box(add ? simulator::BoxMove::add : simulator::BoxMove::store, const_cast<Half*>(box), map,

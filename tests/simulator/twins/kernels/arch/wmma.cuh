@@ -1,4 +1,5 @@
-// The layout of WMMA's registers is not documented, so any will do: here a lane holds half a row.
+// The layout of WMMA's registers is not documented, so any will do: here a lane holds half a column,
+// which is what no kernel would guess.
 #pragma once
 
 #include "kernels/arch/block.cuh"
@@ -9,37 +10,48 @@ struct WmmaSums {
   float values[8];
 };
 
-/// Where this lane's half row starts.
+inline int wmma_row(int element) { return lane_index() % 2 * 8 + element; }
+inline int wmma_column() { return lane_index() / 2; }
+
 template <class T>
-T* wmma_share(T* tile, int stride) {
+void require_wmma_tile(const T* tile, int stride) {
   require_alignment(tile, 32);
   if (stride * sizeof(T) % 16 != 0) machine->fault("a WMMA stride must be a multiple of 16 bytes");
-  return tile + lane_index() / 2 * stride + lane_index() % 2 * 8;
 }
 
 inline WmmaSums wmma_load(const float* tile, int stride) {
-  sync_warp();
+  require_wmma_tile(tile, stride);
   WmmaSums sums{};
-  __builtin_memcpy(sums.values, wmma_share(tile, stride), sizeof sums);
+  for (int i = 0; i < 8; ++i) sums.values[i] = tile[wmma_row(i) * stride + wmma_column()];
   return sums;
 }
 
 inline void wmma_store(float* tile, int stride, const WmmaSums& sums) {
-  sync_warp();
-  __builtin_memcpy(wmma_share(tile, stride), sums.values, sizeof sums);
+  require_wmma_tile(tile, stride);
+  for (int i = 0; i < 8; ++i) tile[wmma_row(i) * stride + wmma_column()] = sums.values[i];
 }
 
-template <bool b_is_k_by_n>
-void wmma_multiply(WmmaSums& sums, const Half* a, int a_stride, const Half* b, int b_stride) {
-  const int first = lane_index() % 2 * 8;
-  const Half* row = wmma_share(a, a_stride) - first;
-  wmma_share(b, b_stride);
+/// The rows of the first factor, or the column of the second, that the lane's sums need.
+template <bool first, bool by_rows>
+struct WmmaFactor {
+  Half lines[first ? 8 : 1][16] = {};
+
+  WmmaFactor(const Half* tile, int stride) {
+    require_wmma_tile(tile, stride);
+    for (int i = 0; i < (first ? 8 : 1); ++i) {
+      const int line = first ? wmma_row(i) : wmma_column();
+      for (int k = 0; k < 16; ++k)
+        lines[i][k] = tile[first == by_rows ? line * stride + k : k * stride + line];
+    }
+  }
+};
+
+template <bool a_by_rows, bool b_by_rows>
+void add_product(WmmaSums& sums, const WmmaFactor<true, a_by_rows>& a,
+                 const WmmaFactor<false, b_by_rows>& b) {
   const float* values = machine->half_values;
   for (int k = 0; k < 16; ++k) {
-    for (int n = 0; n < 8; ++n) {
-      const Half right = b_is_k_by_n ? b[k * b_stride + first + n] : b[(first + n) * b_stride + k];
-      sums.values[n] += values[row[k].bits] * values[right.bits];
-    }
+    for (int i = 0; i < 8; ++i) sums.values[i] += values[a.lines[i][k].bits] * values[b.lines[0][k].bits];
   }
 }
 

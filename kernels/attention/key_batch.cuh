@@ -1,0 +1,58 @@
+// Attention with a warp a row and a vector a lane.
+#pragma once
+
+#include "kernels/attention/rows.cuh"
+
+namespace deltatune::kernels {
+
+/// One row's attention to some of its keys.
+struct PartialRow {
+  Vector sums{};
+  RowTotals totals = no_keys;
+
+  DT_DEVICE void absorb(const Vector& other_sums, RowTotals other) {
+    const float rescale = raise(totals, other.largest);
+    const float weight = fast_exp2((other.largest - totals.largest) * score_scale);
+    sums = sums * rescale + other_sums * weight;
+    totals.sum += other.sum * weight;
+  }
+};
+
+class KeyBatch {
+ public:
+  static constexpr int size = 8;
+
+  /// Of the keys up to `last_key`.
+  DT_DEVICE KeyBatch(const CachedHead& cache, const KeyBlock& block, int last_key)
+      : last_visible_(smaller(last_key, block.last_key) - block.first_key) {
+    DT_UNROLL
+    for (int i = 0; i < size; ++i) {
+      keys_[i] = load_packed(cache.keys(block) + i * attention_dim + lane_index() * vector_size);
+      values_[i] = load_packed(cache.values(block) + i * attention_dim + lane_index() * vector_size);
+    }
+  }
+
+  DT_DEVICE void add_to(PartialRow& row, const Vector& q) const {
+    float scores[size];
+    float largest = masked_score();
+    DT_UNROLL
+    for (int i = 0; i < size; ++i) {
+      const float score = sum_lanes(dot(q, widen(keys_[i])));
+      scores[i] = i <= last_visible_ ? score : masked_score();
+      largest = maximum(largest, scores[i]);
+    }
+    row.sums = row.sums * raise(row.totals, largest);
+    DT_UNROLL
+    for (int i = 0; i < size; ++i) {
+      const float weight = weight_of(scores[i], row.totals.largest);
+      row.totals.sum += weight;
+      row.sums = row.sums + widen(values_[i]) * weight;
+    }
+  }
+
+ private:
+  int last_visible_;
+  Packed keys_[size], values_[size];
+};
+
+}  // namespace deltatune::kernels

@@ -1,0 +1,189 @@
+// Fused causal attention in f32, for cards without tensor cores. A warp keeps sixteen rows' scores and sums
+// in registers. Queries, keys and values pass through shared memory in thin slices, widened once on the way
+// in, while the next slice is being fetched. Grid: KV heads and blocks of rows, key splits, sequences.
+#pragma once
+
+#include "kernels/attention/rows.cuh"
+#include "kernels/tiles/relay.cuh"
+#include "kernels/tiles/scalar_tile.cuh"
+
+namespace deltatune::kernels {
+
+/// Adds a product whose depth comes in slices. While one is multiplied, the next is fetched, and then
+/// delivered to the other buffer. `factors(first, i)` reads step `first + i`, one step before its use. Ends
+/// with a barrier.
+template <int depth, class Tile, class Fetch, class Deliver, class Factors>
+DT_DEVICE void multiply_slices(Tile& tile, int slices, Fetch fetch, Deliver deliver, Factors factors) {
+  constexpr int steps_after_delivery = depth / 8;
+  fetch(0);
+  deliver(0);
+  sync_block();
+  auto now = factors(0, 0);
+  DT_LOOP
+  for (u32 first = 0; first < slices * depth; first += depth) {
+    const int slice = first / depth;
+    fetch(smaller(slice + 1, slices - 1));
+    DT_UNROLL
+    for (int step = 0; step < depth; ++step) {
+      const bool is_last = step == depth - 1;
+      if (step == depth - 1 - steps_after_delivery) deliver(slice + 1);
+      if (is_last) sync_block();
+      const auto next = is_last ? factors(first + depth, 0) : factors(first, step + 1);
+      tile.add(now);
+      now = next;
+    }
+  }
+  sync_block();
+}
+
+template <ScalarAttention config>
+class ScalarRows {
+  static constexpr auto shared = config.shared();
+  static constexpr int threads = config.threads();
+  static constexpr int key_block = config.key_block;
+  using Scores = ScalarTile<key_block>;
+  using Sums = ScalarTile<attention_dim>;
+
+ public:
+  DT_DEVICE ScalarRows(const Rows<config.heads>& rows, int first_row) : rows_(rows), first_row_(first_row) {}
+
+  /// Q K^T
+  [[nodiscard]] DT_DEVICE Scores score(const Half* keys) const {
+    constexpr int depth = config.slice_channels;
+    const auto q = [](u32 slice) {
+      return Matrix<float>{shared_at<float>(shared.queries_and_keys), config.channel_stride()}.from(
+          slice % 2 * depth, 0);
+    };
+    const auto k = [&](int slice) { return q(slice).from(0, config.query_block); };
+    // Any order of the channels will do, and this one is free of bank conflicts.
+    const auto transposed_into = [](Matrix<float> to) {
+      return [=](int row, int channel, const Packed& vector) {
+        DT_UNROLL
+        for (int i = 0; i < vector_size; ++i) *to.at(2 * i + channel / vector_size, row) = widen(vector)[i];
+      };
+    };
+
+    const Half* queries = rows_.query(first_row_);
+    Relay<config.query_block, depth, threads> next_q;
+    Relay<key_block, depth, threads> next_k;
+    Scores scores;
+    const auto fetch = [&](int slice) {
+      next_q.fetch(queries + slice * depth, attention_dim);
+      next_k.fetch(keys + slice * depth, attention_dim);
+    };
+    const auto deliver = [&](int slice) {
+      next_q.deliver(transposed_into(q(slice)));
+      next_k.deliver(transposed_into(k(slice)));
+    };
+    multiply_slices<depth>(scores, attention_dim / depth, fetch, deliver, [&](u32 first, int i) {
+      const Matrix<float> from = q(0).from(first % (2 * depth), 0);
+      return Scores::factors(from.at(i, own_row_), from.at(i, config.query_block));
+    });
+    return scores;
+  }
+
+  DT_DEVICE void mask(Scores& scores, const KeyBlock& block) const {
+    if (block.first_key + key_block - 1 <= smaller(rows_.last_key(first_row_), block.last_key)) return;
+    DT_UNROLL
+    for (int j = 0; j < 4 * Scores::runs; ++j) {
+      const int key = block.first_key + Scores::column(j);
+      const int hidden_from =
+          key > block.last_key ? vector_size
+                               : rows_.first_row_to_see(key) - (first_row_ + own_row_ + Scores::first_row());
+      scores.by_column[j] =
+          vector_of([&](int i) { return i < hidden_from ? masked_score() : scores.by_column[j][i]; });
+    }
+  }
+
+  /// Turns the scores into weights, and rescales the sums to match.
+  DT_DEVICE void weigh(Scores& scores) {
+    DT_UNROLL
+    for (int i = 0; i < vector_size; ++i) {
+      float largest = masked_score();
+      DT_UNROLL
+      for (const Vector& column : scores.by_column) largest = maximum(largest, column[i]);
+      RowTotals own = totals_of(2 * i + lane_index() % 2);
+      const float rescale = raise(own, max_lanes<Scores::lanes_per_row, 2>(largest));
+      float sum = 0;
+      DT_UNROLL
+      for (Vector& column : scores.by_column) sum += column[i] = weight_of(column[i], own.largest);
+      DT_UNROLL
+      for (Vector& column : sums_.by_column) column[i] *= rescale;
+      own.sum += sum_lanes<Scores::lanes_per_row, 2>(sum);
+      if (lane_index() / 2 == i) totals_ = own;
+    }
+    scores.write_transposed(weights());
+  }
+
+  /// Adds the first `keys` values by their weights.
+  DT_DEVICE void add(const Half* values, int keys) {
+    constexpr int depth = config.slice_keys;
+    const auto v = [](u32 slice) {
+      return Matrix<float>{shared_at<float>(shared.values), attention_dim}.from(slice % 2 * depth, 0);
+    };
+    Relay<depth, attention_dim, threads> next;
+    const auto fetch = [&](int slice) { next.fetch(values + slice * depth * attention_dim, attention_dim); };
+    const auto deliver = [&](int slice) { next.deliver(v(slice)); };
+    multiply_slices<depth>(sums_, ceil_div(keys, depth), fetch, deliver, [&](u32 first, int i) {
+      return Sums::factors(weights().from(first, 0).at(i, 0), v(0).from(first % (2 * depth), 0).at(i, 0));
+    });
+  }
+
+  /// Two rows at a time take the place of the weights, from where the whole warp writes each.
+  DT_DEVICE void finish() const {
+    const Matrix<float> staged{weights().data, attention_dim};
+    for (int i = 0; i < vector_size; ++i) {
+      sync_warp();
+      sums_.write_row(i, staged.at(Sums::first_row() / vector_size, 0));
+      sync_warp();
+      for (int half = 0; half < 2; ++half) {
+        const int row = half * vector_size + i;
+        const RowTotals totals = totals_of(2 * i + half);
+        if (first_row_ + own_row_ + row < rows_.count)
+          rows_.finish(first_row_ + own_row_ + row, Sums::read_row(staged.at(half, 0)), totals);
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] DT_DEVICE RowTotals totals_of(int lane) const {
+    return {shuffle(totals_.largest, lane), shuffle(totals_.sum, lane)};
+  }
+
+  /// The warp's own, key by key.
+  [[nodiscard]] DT_DEVICE Matrix<float> weights() const {
+    return {shared_at<float>(shared.weights) + own_row_ * key_block, Scores::rows};
+  }
+
+  const Rows<config.heads>& rows_;
+  int first_row_;
+  int own_row_ = warp_index() * Sums::rows;
+  Sums sums_;
+  RowTotals totals_ = no_keys;  ///< Lanes 2 i and 2 i + 1 keep those of their row i.
+};
+
+template <ScalarAttention config>
+DT_DEVICE void run(const AttentionMixer& mixer) {
+  constexpr AttentionHeads heads = config.heads;
+  const Rows<heads> rows{mixer, block_x() % heads.kv};
+  const int first_row = first_row_of_block<heads>(config.query_block);
+  const int last_row = first_row + config.query_block - 1;
+  const KeyBlocks blocks = rows.key_blocks(last_row, config.key_block);
+  wait_for_previous_kernel();
+  release_next_kernel();
+  if (first_row >= rows.count) return;
+
+  ScalarRows<config> own(rows, first_row);
+  for (int index = blocks.first; index < blocks.first + blocks.count; ++index) {
+    // The addresses are read anew for each product, as the sums and scores leave no registers for them.
+    const KeyBlock block = rows.key_block(index, config.key_block);
+    auto scores = own.score(CachedHead(rows).keys(block));
+    own.mask(scores, block);
+    own.weigh(scores);
+    const int visible = smaller(rows.last_key(last_row), block.last_key) - block.first_key;
+    own.add(CachedHead(rows).values(block), smaller(visible + 1, config.key_block));
+  }
+  own.finish();
+}
+
+}  // namespace deltatune::kernels

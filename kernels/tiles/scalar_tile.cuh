@@ -1,0 +1,73 @@
+#pragma once
+
+#include "kernels/tiles/matrix.cuh"
+
+namespace deltatune::kernels {
+
+/// Sixteen rows of sums in one warp's registers, for scalar arithmetic. Even lanes hold the upper eight and
+/// odd lanes the lower, in runs of four columns. Neighbouring lanes thus read the same vectors of either
+/// factor, which shared memory serves at twice the rate.
+template <int columns>
+struct ScalarTile {
+  static constexpr int rows = 16;
+  static constexpr int lanes_per_row = warp_size / 2;
+  static constexpr int runs = columns / (4 * lanes_per_row);
+
+  Vector by_column[4 * runs] = {};
+
+  static DT_DEVICE int first_row() { return lane_index() % 2 * vector_size; }
+  static DT_DEVICE int column(int j) { return (j / 4 * lanes_per_row + lane_index() / 2) * 4 + j % 4; }
+
+  /// This lane's part of one column of the first factor and one row of the second.
+  struct Factors {
+    Vector left;
+    Float4 right[runs];
+  };
+
+  static DT_DEVICE Factors factors(const float* a, const float* b) {
+    Factors own{load(a + first_row())};
+    DT_UNROLL
+    for (int run = 0; run < runs; ++run) own.right[run] = load_four(b + column(4 * run));
+    return own;
+  }
+
+  /// Back and forth, so that each multiplication can reuse a register of the one before.
+  DT_DEVICE void add(const Factors& factors) {
+    DT_UNROLL
+    for (int i = 0; i < vector_size; ++i) {
+      DT_UNROLL
+      for (int n = 0; n < 4 * runs; ++n) {
+        const int j = i % 2 == 0 ? n : 4 * runs - 1 - n;
+        by_column[j][i] += factors.left[i] * factors.right[j / 4].values[j % 4];
+      }
+    }
+  }
+
+  DT_DEVICE void write_transposed(Matrix<float> to) const {
+    DT_UNROLL
+    for (int j = 0; j < 4 * runs; ++j) store(to.at(column(j), first_row()), by_column[j]);
+  }
+
+  /// This lane's share of its row `wanted`. Registers have no index, so each row is asked whether it is that.
+  /// Neighbours are swapped, which puts each sum in another register bank than the factor that is added to
+  /// it.
+  DT_DEVICE void write_row(int wanted, float* to) const {
+    DT_UNROLL
+    for (int i = 0; i < vector_size; ++i) {
+      DT_UNROLL
+      for (int j = 0; j < 4 * runs; j += 4) {
+        if (i == wanted)
+          store(to + column(j),
+                Float4{{by_column[j + 1][i], by_column[j][i], by_column[j + 3][i], by_column[j + 2][i]}});
+      }
+    }
+  }
+
+  /// This lane's vector of a row that `write_row` wrote.
+  static DT_DEVICE Vector read_row(const float* from) {
+    const Vector swapped = load(from + lane_index() * vector_size);
+    return vector_of([&](int i) { return swapped[i ^ 1]; });
+  }
+};
+
+}  // namespace deltatune::kernels

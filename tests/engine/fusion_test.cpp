@@ -1,0 +1,92 @@
+#include <future>
+
+#include "runtime/reference/cpu_backend.hpp"
+#include "tests/engine/engine_test.hpp"
+
+namespace deltatune {
+namespace {
+
+/// Each fused variant against the CPU's reference. What it leaves in the state shows in the tokens that
+/// follow.
+class Fusions : public EngineTest {
+ protected:
+  void expect_the_reference(const ModelShape& shape, const Key& fused,
+                            const std::vector<int>& lengths) const {
+    if (on_gpu()) skip_if_beyond_the_card(shape);
+    if (IsSkipped()) return;
+    Target card = target();
+    if (!on_gpu()) card.multiprocessors = 11;
+    const Plan plan(shape, card, {}, GetParam().settings);
+    ASSERT_NE(plan.choose(fused).variant, "parts");
+
+    const Checkpoint checkpoint = random_checkpoint(shape);
+    const auto reference = make_cpu_backend(checkpoint);
+    const auto backend = make_engine(device(), upload_weights(device(), checkpoint), plan, {});
+    const auto expected = reference->start(2000, nullptr);
+    const auto sequence = backend->start(2000, nullptr);
+    for (const int length : lengths) {
+      const IdList ids = prompt(length, 1 + sequence->length());
+      expected->append(ids);
+      sequence->append(ids);
+      EXPECT_LE(relative_distance(sequence->logits(), expected->logits()), tolerance()) << sequence->length();
+    }
+    const Snapshot state = sequence->snapshot();
+    EXPECT_LE(relative_distance(state.recurrent, expected->snapshot().recurrent), tolerance());
+    EXPECT_LE(relative_distance(state.history, expected->snapshot().history), tolerance());
+  }
+};
+
+class PersistentSteps : public Fusions {};
+class ConvolvingProjections : public Fusions {};
+
+TEST_P(PersistentSteps, FollowTheReference) {
+  // Rows of more than one tile, and more pieces of state than blocks.
+  ModelShape shape = other_shape();
+  shape.mlp = 1096;
+  shape.value_heads = 4;
+  shape.layers.push_back(LayerKind::attention);
+  expect_the_reference(shape, {Operation::step, 1}, {1, 19, 1, 1});
+}
+
+// Each launch wants every multiprocessor. Two that each got some would wait for ever.
+TEST(GpuPersistentSteps, FinishWithTheSameBitsWhenTheyShareTheCard) {
+  const std::vector<DeviceInfo> cards = list_devices();
+  if (cards.empty() || !cards.front().target.has_tma()) GTEST_SKIP() << "no GPU from sm_90 on";
+  const Checkpoint checkpoint = open_checkpoint("0.8B");
+  const auto generate = [&] {
+    const auto device = open_cuda_device({});
+    const Plan plan(checkpoint.shape, device->info().target, {}, {"step.variant=persistent"});
+    const auto engine = make_engine(*device, upload_weights(*device, checkpoint), plan, {.slice_limit = 64});
+    const auto sequence = engine->start(2000, nullptr);
+    for (const Token id : prompt(2000)) sequence->append(IdList{id});
+    return sequence->logits();
+  };
+  const std::vector<float> alone = generate();
+  std::vector<std::future<std::vector<float>>> together(3);
+  for (auto& logits : together) logits = std::async(std::launch::async, generate);
+  for (auto& logits : together) EXPECT_TRUE(logits.get() == alone);
+}
+
+TEST_P(ConvolvingProjections, FollowTheReferenceAcrossSeams) {
+  ModelShape shape = other_shape();
+  shape.layers = {LayerKind::deltanet};
+  skip_if_beyond_the_card(shape);
+  // The last three tokens lie on both sides of a seam.
+  if (!IsSkipped()) expect_the_reference(shape, {Operation::convolution, 1088}, {2, 1026, 1});
+}
+
+const std::vector<Bench> steps{
+    {.sm = 90, .settings = {"step.variant=persistent", "attention_inside=1"}, .title = "whole"},
+    {.sm = 90, .settings = {"step.variant=persistent", "attention_inside=0"}, .title = "between_attentions"}};
+const std::vector<Bench> convolutions{
+    {.sm = 90, .settings = {"convolution.variant=in_wgmma"}, .title = "wgmma"},
+    {.sm = 75, .settings = {"convolution.variant=in_mma"}, .title = "mma"},
+};
+INSTANTIATE_TEST_SUITE_P(Simulated, PersistentSteps, testing::ValuesIn(steps), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Gpu, PersistentSteps, testing::ValuesIn(on_the_gpu(steps)), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Simulated, ConvolvingProjections, testing::ValuesIn(convolutions), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Gpu, ConvolvingProjections, testing::ValuesIn(on_the_gpu(convolutions)),
+                         OnDevice::name);
+
+}  // namespace
+}  // namespace deltatune
