@@ -22,7 +22,7 @@ struct DeltaSequence {
   bool read_only = step.read_only;
 
   [[nodiscard]] DT_DEVICE float* state(int head) const {
-    return step.recurrent + (i64{mixer.layer} * heads.values + head) * state_size;
+    return step.recurrent + i64{mixer.layer * heads.values + head} * state_size;
   }
   [[nodiscard]] DT_DEVICE float* history() const {
     return step.history + i64{mixer.layer} * (conv_taps - 1) * heads.channels();

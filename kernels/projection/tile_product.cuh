@@ -63,6 +63,8 @@ struct ProductBlock {
       request_weights(order[block_x()], (first_step + step) * depth, step);
     wait_for_previous_kernel();
     for_each_tile(0, 1, [&](Tile at, int step) {
+      // Unrolled, this outgrows the thread's few registers.
+      DT_LOOP
       for (int input = first_step * depth; input < (first_step + steps) * depth; input += depth, ++step) {
         if (step >= early) request_weights(at, input, step);
         tma_load(in(step).data, params.in, at.row, input, ring.landed(step));
@@ -214,8 +216,7 @@ DT_DEVICE void run(const TileProduct::Params& params) {
   constexpr bool short_of_registers = config.threads() > 2 * warpgroup_size;
   const ProductBlock<config> block{params};
   const int warp = warp_index();
-  const bool feeds = thread_index() == config.warps() * warp_size;
-  if (feeds) {
+  if (thread_index() == config.warps() * warp_size) {
     prefetch_map(params.weight);
     prefetch_map(params.in);
     prefetch_map(params.out);
@@ -230,7 +231,7 @@ DT_DEVICE void run(const TileProduct::Params& params) {
 
   if (warp >= config.warps()) {
     if constexpr (short_of_registers) give_up_registers();
-    feeds ? block.feed() : wait_for_previous_kernel();
+    warp == config.warps() && elected() ? block.feed() : wait_for_previous_kernel();
   } else {
     if constexpr (short_of_registers) take_registers();
     block.compute(warp);

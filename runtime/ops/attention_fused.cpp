@@ -29,8 +29,10 @@ class ScalarAttention : public SplitAttention {
   [[nodiscard]] Fit fit(const Problem& /*problem*/) const override { return Fit::preferred; }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
+    // With 128 keys, a P100 would spill registers, and hold one block in a multiprocessor's 64 KB.
+    const int key_block = problem.target.sm == 60 ? 64 : 128;
     return {{"query_block", {32, 64}, 64},
-            {"key_block", {64, 128}, 128},
+            {"key_block", {64, 128}, key_block},
             key_splits(problem, 64, least_keys_per_split, blocks_per_processor())};
   }
 
