@@ -89,8 +89,9 @@ class MmaAttention : public SplitAttention {
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
     const Target& target = problem.target;
     const int query_block = preferred_query_block(problem);
+    const bool would_spill = target.sm == 120 && query_block == 128;
     return {{"query_block", {64, 128}, query_block},
-            {"key_block", {32, 64}, target.shared_bytes > 64 * 1024 ? 64 : 32},
+            {"key_block", {32, 64}, target.shared_bytes > 64 * 1024 && !would_spill ? 64 : 32},
             {"stages", target.has_async_copy() ? std::vector{1, 2} : std::vector{1}, 1},
             key_splits(problem, query_block, least_keys_per_split, 1)};
   }

@@ -61,8 +61,13 @@ KernelsByGeneration kernels_to_build(const BuildRequest& request, const std::set
   const ModelShape shape = read_shape(request.model);
   KernelsByGeneration kernels;
   const auto add = [&](const Target& target, const TunedChoices& choices) {
-    for (KernelSpec& kernel : kernels_needed(Plan(shape, target, choices, request.settings)))
-      kernels[target.sm].insert(std::move(kernel));
+    // On a small card or a slice of one, a persistent step gives way to its parts.
+    Target small = target;
+    small.multiprocessors = 1;
+    for (const Target& card : {target, small}) {
+      for (KernelSpec& kernel : kernels_needed(Plan(shape, card, choices, request.settings)))
+        kernels[target.sm].insert(std::move(kernel));
+    }
   };
   // Whatever lookup would choose on the card that a profile was measured on.
   const auto add_card = [&](const Card& card) {
