@@ -28,6 +28,8 @@ std::vector<PassForm> forms_with(int rows, int position) {
                               {rows, {alone}, steps, logits},
                               {rows, {alone}, steps, {true, Reading::scores}}};
   if (rows <= most_sequences) forms.push_back({rows, {steps}, steps, {true, Reading::last_hidden}});
+  // A step by itself may be fused, and then shows none of the mixers that it has beside a prompt.
+  if (rows == few_tokens) forms.push_back({rows, {alone, one_step}, steps, logits});
   if (std::has_single_bit(static_cast<unsigned>(rows))) {
     PassForm& crowded = forms.emplace_back(PassForm{rows, groups_filling(rows, position), steps, logits});
     crowded.groups.insert(crowded.groups.begin(), alone);

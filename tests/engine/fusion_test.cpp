@@ -33,6 +33,13 @@ class Fusions : public EngineTest {
     const Snapshot state = sequence->snapshot();
     EXPECT_LE(relative_distance(state.recurrent, expected->snapshot().recurrent), tolerance());
     EXPECT_LE(relative_distance(state.history, expected->snapshot().history), tolerance());
+
+    // Sequences that share a pass take the parts, whose kernels must be there too.
+    const IdList several = prompt(3), one = prompt(1);
+    const auto read = [&](Backend& from, SequenceState& prefix) {
+      return from.read(prefix, std::array<Ids, 2>{several, one}, Reading::last_hidden).back();
+    };
+    EXPECT_LE(relative_distance(read(*backend, *sequence), read(*reference, *expected)), tolerance());
   }
 };
 
@@ -44,7 +51,7 @@ TEST_P(PersistentSteps, FollowTheReference) {
   ModelShape shape = other_shape();
   shape.mlp = 1096;
   shape.value_heads = 4;
-  shape.layers.push_back(LayerKind::attention);
+  shape.layers = {LayerKind::attention, LayerKind::deltanet, LayerKind::attention, LayerKind::deltanet};
   expect_the_reference(shape, {Operation::step, 1}, {1, 19, 1, 1});
 }
 
