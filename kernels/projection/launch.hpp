@@ -190,6 +190,7 @@ struct TileProduct {
     TensorMap weight;  ///< of half its columns,
     TensorMap out;     ///< and of a warp's 16 rows.
     ProductParams product;
+    bool weight_is_scratch;
   };
 
   ProductShape shape;

@@ -56,9 +56,9 @@ struct ProductBlock {
     }
   }
 
-  /// No kernel writes the weights, so the first are on their way before the wait.
+  /// The first weights are on their way before the wait, unless a kernel writes them.
   DT_DEVICE void feed() const {
-    const int early = smaller(shape.stages, steps);
+    const int early = params.weight_is_scratch ? 0 : smaller(shape.stages, steps);
     for (int step = 0; step < early; ++step)
       request_weights(order[block_x()], (first_step + step) * depth, step);
     wait_for_previous_kernel();

@@ -190,7 +190,7 @@ void launch_tile_product(Call& call, const kernels::TileProduct& kernel, const P
                 queue.map_tiles({operands.weight, projection.weight_rows(), projection.inputs,
                                  projection.inputs, shape.tile_columns / 2}),
                 queue.map_tiles({operands.out, rows, projection.outputs, projection.out_stride, 16}),
-                product_params(call, operands)});
+                product_params(call, operands), operands.weight_is_scratch});
 }
 
 VariantPointer wgmma_projection() { return std::make_unique<WgmmaProjection>(); }

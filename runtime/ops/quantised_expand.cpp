@@ -53,6 +53,7 @@ class ExpandedProjection : public Variant {
     piece.projection.outputs = longest;
     auto* halves = call.take<Half>(piece.projection.weight_rows(), projection.inputs);
     piece.weight = halves;
+    piece.weight_is_scratch = true;
     for (int first = 0; first < projection.outputs; first += longest) {
       piece.projection.outputs = std::min(longest, projection.outputs - first);
       piece.projection.storage = projection.storage;
