@@ -134,7 +134,7 @@ def compare(case: Case, evaluations: int, backend: str) -> None:
             print(f"\n{case['kernel_name']} on {env['device_name']}: {env['candidates']} candidates")
         tried = len({tuple(row[knob] for knob in case["tune_params"]) for row in results})
         winners.append(env["best_config"])
-        lines.append(f"{label:32} {tried:4} evaluations {seconds:6.1f} s ({seconds / tried:.3f} s each)")
+        lines.append(f"{label:32} {tried:4} evaluations {seconds:6.2f} s ({seconds / tried:.3f} s each)")
     for line, best, us in zip(lines, winners, microseconds_in_turns(case, winners), strict=True):
         knobs = " ".join(f"{knob}={best[knob]}" for knob in case["tune_params"])
         print(f"{line}  winner {us:6.1f} us  {knobs}", flush=True)
