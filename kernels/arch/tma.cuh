@@ -48,6 +48,10 @@ DT_DEVICE void publish_barriers() { asm volatile("fence.mbarrier_init.release.cl
 /// Makes this thread's writes to shared memory visible to the copy engine and to wgmma.
 DT_DEVICE void publish_shared_writes() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
+/// Comes before a thread hands a buffer that it has loaded from back to the copy engine. An arrival alone
+/// overtakes loads that queue behind those from global memory, and they then find the next contents.
+DT_DEVICE void finish_shared_reads() { publish_shared_writes(); }
+
 /// The copy engine caches maps by address, so one that the host rewrites in device memory needs this.
 DT_DEVICE void acquire_map(const TensorMap& map) {
   asm volatile("fence.proxy.tensormap::generic.acquire.sys [%0], 128;" ::"l"(&map) : "memory");

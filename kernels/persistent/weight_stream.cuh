@@ -105,6 +105,7 @@ class WeightStream {
     for (int at = 0; at < tile_columns; at += span)
       part.vectors[at / span] =
           at < columns && is_among(columns, at) ? load_packed(tile_row(quad_) + at + column_) : Packed{};
+    finish_shared_reads();
     ring_.release_by_thread(step_++);
     return part;
   }

@@ -78,6 +78,7 @@ struct SlabBlock {
       for (int slab = task.slabs.first; slab < task.slabs.end; ++slab, ++step) {
         weight_ring.wait(step);
         const Decoder decoder(Slab<config.storage, Share::fragments>::at(weight(step, warp)));
+        finish_shared_reads();
         sync_warp();
         weight_ring.release(step);
         DT_UNROLL

@@ -20,6 +20,7 @@ inline bool elected() {
 
 inline void publish_barriers() {}
 inline void publish_shared_writes() {}
+inline void finish_shared_reads() {}
 inline void acquire_map(const TensorMap& /*map*/) {}
 inline void prefetch_map(const TensorMap& /*map*/) {}
 
