@@ -22,7 +22,7 @@ struct ProjectionOperands {
   kernels::Norm norm{};
   const void* weight = nullptr;
   void* out = nullptr;
-  kernels::DeltaMixer mixer{};  ///< Only to convolve.
+  kernels::DeltaMixer mixer{};     ///< Only to convolve.
   bool weight_is_scratch = false;  ///< An earlier kernel writes it, so it cannot be fetched ahead.
 };
 
