@@ -110,9 +110,15 @@ TEST(Plans, IgnoreChoicesThatCannotRun) {
   EXPECT_EQ(plan.choose(key).variant, "recurrent");
 }
 
+TEST(Plans, TakeAPersistentStepOnlyWhenTunedOrSet) {
+  EXPECT_EQ(Plan(smallest(), target_for(90), {}, {}).choose({Operation::step, 1}).variant, "parts");
+}
+
 TEST(Plans, GiveUpAFusionForASettingOfItsParts) {
-  const auto step_with = [](const std::vector<std::string>& settings) {
-    return Plan(smallest(), target_for(90), {}, settings).choose({Operation::step, 1}).variant;
+  const Key step{Operation::step, 1};
+  const Choice fused = Plan(smallest(), target_for(90), {}, {"step.variant=persistent"}).choose(step);
+  const auto step_with = [&](const std::vector<std::string>& settings) {
+    return Plan(smallest(), target_for(90), {{step, fused}}, settings).choose(step).variant;
   };
   EXPECT_EQ(step_with({}), "persistent");
   EXPECT_EQ(step_with({"mlp_up.variant=cublaslt"}), "parts");
