@@ -63,7 +63,8 @@ std::string knob_figure(const std::string& knob, const std::map<Json, Samples>& 
         bar_row(escape_html(value.is_string() ? value.get<std::string>() : value.dump()),
                 paired_bars(median(seconds), least, widest_bar * best), fmt::format("{:.2f}×", least / best));
   }
-  return figure(escape_html(knob) + " <small>the median in grey, the best in colour</small>",
+  return figure(fmt::format("{} <small>the median in grey, the best in colour; bars end at {}×</small>",
+                            escape_html(knob), widest_bar),
                 fmt::format(R"(<div class="f2">{}</div>)", rows));
 }
 
