@@ -1,7 +1,6 @@
 #include "runtime/engine/pass.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <utility>
 
@@ -9,6 +8,7 @@
 #include "runtime/ops/catalog.hpp"
 #include "runtime/ops/fusions.hpp"
 #include "runtime/ops/projection.hpp"
+#include "runtime/support/rounding.hpp"
 
 namespace deltatune {
 namespace {
@@ -18,8 +18,7 @@ constexpr int scoring_rows = most_sequences;
 
 /// Any number of prompts has the choice of the next power of two, so that few choices occur.
 Key key_of_choice(Key size) {
-  if (size.tokens > 1)
-    size.sequences = static_cast<int>(std::bit_ceil(static_cast<unsigned>(size.sequences)));
+  if (size.tokens > 1) size.sequences = power_of_two_from(size.sequences);
   return size;
 }
 

@@ -1,14 +1,12 @@
 #include "runtime/engine/pass_form.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "kernels/deltanet/mixer.hpp"
+#include "runtime/support/rounding.hpp"
 
 namespace deltatune {
 namespace {
-
-int power_of_two_from(int count) { return static_cast<int>(std::bit_ceil(static_cast<unsigned>(count))); }
 
 int latest_position(std::span<const kernels::Step> steps) {
   return std::ranges::max(steps, {}, &kernels::Step::position).position;
@@ -61,5 +59,11 @@ PassHeader::PassHeader(const PassForm& form, Scratch space)
       steps(space.take<kernels::Step>(form.step_count())),
       last_steps(form.is_one_step_each() ? steps : space.take<kernels::Step>(form.last.sequences)),
       ids(space.take<Token>(form.rows + 1)) {}
+
+std::size_t PassHeader::bytes_for(const PassForm& form) {
+  std::size_t bytes = 0;
+  static_cast<void>(PassHeader(form, Scratch::unbacked(bytes)));
+  return bytes;
+}
 
 }  // namespace deltatune

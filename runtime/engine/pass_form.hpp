@@ -61,6 +61,7 @@ int footprint_of(int tokens);
 /// What the host sends before a pass, in one copy.
 struct PassHeader {
   PassHeader(const PassForm& form, Scratch space);
+  static std::size_t bytes_for(const PassForm& form);
 
   kernels::Verdict* verdicts;
   kernels::Step* steps;

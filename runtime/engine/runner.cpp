@@ -16,7 +16,7 @@ std::map<int, std::size_t> load_kernels(Device& device, const Plan& plan, int sl
 class Message {
  public:
   explicit Message(const PassForm& form)
-      : bytes_(size_for(form)),
+      : bytes_(PassHeader::bytes_for(form)),
         storage_(bytes_ / sizeof(kernels::Step) + 1),
         header(form, {data(), bytes_}) {}
 
@@ -36,14 +36,13 @@ class Message {
     }
   }
 
-  void send(Device& device, std::byte* to) { device.upload(to, data(), bytes_); }
+  /// Returns the device's copy.
+  PassHeader send(const PassForm& form, Device& device, std::byte* to) {
+    device.upload(to, data(), bytes_);
+    return {form, {to, bytes_}};
+  }
 
  private:
-  static std::size_t size_for(const PassForm& form) {
-    std::size_t bytes = 0;
-    static_cast<void>(PassHeader(form, Scratch::unbacked(bytes)));
-    return bytes;
-  }
   std::byte* data() { return reinterpret_cast<std::byte*>(storage_.data()); }
 
   std::size_t bytes_;
@@ -134,8 +133,7 @@ void Runner::run_pass(std::span<const Piece> pieces, std::optional<Reading> read
   message.fill(form, steps);
   for (std::size_t i = 0; i < pieces.size(); ++i)
     std::ranges::copy(pieces[i].ids, message.header.ids + steps[i].first_row);
-  message.send(device(), layout().header);
-  const PassHeader on_device(form, {layout().header, ignored_});
+  const PassHeader on_device = message.send(form, device(), layout().header);
   enqueue(form, on_device, message.header);
 
   if (reading) collect_readings(pieces, form);

@@ -62,7 +62,6 @@ class Runner {
   Turns turns_;
   StatePool pool_;
   Workspace workspace_;
-  std::size_t ignored_ = 0;
   std::map<PassForm, Replay> graphs_;  ///< Empty for a form that cannot be captured.
 };
 

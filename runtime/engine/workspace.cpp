@@ -17,9 +17,7 @@ int most_sequences_in(int slice) { return std::min(slice, most_sequences); }
 std::size_t header_bytes(int slice) {
   // Prompts and the padded steps after them may together be more than the most sequences.
   const Group all{2, most_sequences_in(slice)};
-  std::size_t bytes = 0;
-  static_cast<void>(PassHeader({slice, {all, all}, all}, Scratch::unbacked(bytes)));
-  return bytes;
+  return PassHeader::bytes_for({slice, {all, all}, all});
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
 // The three variants that run kernels::SlabProduct.
 #include <algorithm>
-#include <bit>
 
 #include "runtime/ops/quantised.hpp"
 #include "runtime/ops/settings.hpp"
+#include "runtime/support/rounding.hpp"
 
 namespace deltatune {
 namespace {
@@ -70,7 +70,7 @@ class TiledProjection : public Variant {
 
  private:
   [[nodiscard]] int tile_tokens(const Problem& problem) const {
-    const auto tokens = static_cast<int>(std::bit_ceil(static_cast<unsigned>(problem.key.tokens)));
+    const int tokens = power_of_two_from(problem.key.tokens);
     return on_tensor_cores(problem) ? std::clamp(tokens, 8, longest_tile)
                                     : std::min(tokens, in_bytes() ? 16 : 8);
   }

@@ -1,12 +1,12 @@
 #include "tuner/tune/whole_model.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numeric>
 
 #include "runtime/engine/room.hpp"
 #include "runtime/engine/weights.hpp"
+#include "runtime/support/rounding.hpp"
 #include "tuner/measure/timing.hpp"
 #include "tuner/workloads/device_data.hpp"
 
@@ -122,7 +122,7 @@ class WholeModel : public ModelExperiment {
 
   std::shared_ptr<TimedPass> make_pass(const Excerpt& model, const TunedChoices& choices) {
     // Scratch for longer slices than are timed would only crowd a small card.
-    const int needed = static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::max(size_.tokens, 1024))));
+    const int needed = power_of_two_from(std::max(size_.tokens, 1024));
     const EngineOptions options{.slice_limit = needed, .may_shorten_slices = false};
     return std::make_shared<TimedPass>(
         choices, make_engine(device_, model.weights, model.defaults.with(choices), options), ids_,
