@@ -20,7 +20,7 @@ DT_DEVICE void multiply_slices(Tile& tile, int slices, Fetch fetch, Deliver deli
   sync_block();
   auto now = factors(0, 0);
   DT_LOOP
-  for (u32 first = 0; first < slices * depth; first += depth) {
+  for (u32 first = 0; first < static_cast<u32>(slices * depth); first += depth) {
     const int slice = first / depth;
     fetch(smaller(slice + 1, slices - 1));
     DT_UNROLL

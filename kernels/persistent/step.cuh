@@ -173,7 +173,7 @@ DT_DEVICE void run(const PersistentStep::Params& params) {
   WeightStream<config> weights;
   if (thread_index() == 0) weights.init();
   // Every layer reads it, and L1 is too small to be counted on.
-  if (const int at = thread_index() * vector_size; at < sizeof(Step) / sizeof(Half))
+  if (const int at = thread_index() * vector_size; at < int{sizeof(Step) / sizeof(Half)})
     store(shared_at<Half>(config.shared().step) + at,
           load_packed(reinterpret_cast<const Half*>(params.step) + at));
   sync_block();

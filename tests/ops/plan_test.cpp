@@ -115,10 +115,10 @@ TEST(Plans, TakeAPersistentStepOnlyWhenTunedOrSet) {
 }
 
 TEST(Plans, GiveUpAFusionForASettingOfItsParts) {
-  const Key step{Operation::step, 1};
-  const Choice fused = Plan(smallest(), target_for(90), {}, {"step.variant=persistent"}).choose(step);
+  const Key lone_step{Operation::step, 1};
+  const Choice fused = Plan(smallest(), target_for(90), {}, {"step.variant=persistent"}).choose(lone_step);
   const auto step_with = [&](const std::vector<std::string>& settings) {
-    return Plan(smallest(), target_for(90), {{step, fused}}, settings).choose(step).variant;
+    return Plan(smallest(), target_for(90), {{lone_step, fused}}, settings).choose(lone_step).variant;
   };
   EXPECT_EQ(step_with({}), "persistent");
   EXPECT_EQ(step_with({"mlp_up.variant=cublaslt"}), "parts");
