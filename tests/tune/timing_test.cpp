@@ -41,6 +41,8 @@ TEST(Timing, DiscardsTheWarmUpAndSpendsLessOnLosers) {
   calls = 0;
   EXPECT_EQ(time_alone(taking(2), 1), (Samples{2, 2}));
   calls = 0;
+  EXPECT_EQ(time_alone(taking(2.25), 1), Samples{2.25});
+  calls = 0;
   time_alone(taking(100), 1);
   EXPECT_EQ(calls, 1);
 }

@@ -9,6 +9,7 @@ namespace {
 using std::chrono_literals::operator""ms;
 
 constexpr double loser_ratio = 1.3;
+constexpr double loser_at_once_ratio = 2;
 constexpr double steady_noise = 0.02;
 constexpr std::size_t steady_samples = 4;
 constexpr std::size_t max_samples = 12;
@@ -38,7 +39,10 @@ Samples time_alone(const Stopwatch& stopwatch, double best_ms) {
   if (best_ms > 0 && warm_up > std::max(hopeless_ms, hopeless_ratio * best_ms)) return {warm_up};
 
   const auto end = Clock::now() + time_for_one;
-  Samples samples{stopwatch(), stopwatch()};
+  Samples samples{stopwatch()};
+  if (best_ms > 0 && std::min(warm_up, samples[0]) > loser_at_once_ratio * best_ms) return samples;
+
+  samples.push_back(stopwatch());
   while (samples.size() < max_samples && Clock::now() < end) {
     if (best_ms > 0 && std::ranges::min(samples) > loser_ratio * best_ms) break;
     if (samples.size() >= steady_samples && relative_noise(samples) < steady_noise) break;
