@@ -46,8 +46,6 @@ class PersistentVariant : public Variant {
  public:
   [[nodiscard]] std::string_view name() const override { return "persistent"; }
 
-  /// Its ring rests on a fence, which the simulator does not model. So it is no default until
-  /// `GpuPersistentSteps` has passed on a card. A tune checks that its bits repeat.
   [[nodiscard]] Fit fit(const Problem& problem) const override {
     const ModelShape& shape = problem.shape;
     const bool has_both_mixers =
@@ -56,7 +54,7 @@ class PersistentVariant : public Variant {
                       has_only_halves(shape) &&
                       has_enough_blocks(kernel_for(problem, preferred_choice(problem, *this).knobs),
                                         problem.target.multiprocessors),
-                  false);
+                  problem.target.has_wgmma());
   }
 
   /// Inside, each query head reads the cache for itself, which only a short one makes up for. Weights in
