@@ -59,6 +59,14 @@ std::vector<Key> Ledger::open_searches() const {
   return keys;
 }
 
+std::vector<Key> Ledger::open_schedules() const {
+  std::vector<Key> keys;
+  for (const Key& key : pending) {
+    if (is_schedule(key.operation) && !entries.contains(key) && !given_up.contains(key)) keys.push_back(key);
+  }
+  return keys;
+}
+
 std::vector<Choice> Ledger::winners_around(const Key& key) const {
   std::optional<Choice> own, below, above;
   for (const auto& [other, entry] : entries) {

@@ -46,6 +46,9 @@ struct Ledger {
   /// The operations' keys whose search has not begun, or was cut short.
   [[nodiscard]] std::vector<Key> open_searches() const;
 
+  /// The schedules' keys that have no entry yet.
+  [[nodiscard]] std::vector<Key> open_schedules() const;
+
   /// The key's winner of an earlier round, so that hurrying never loses it, and those of the nearest buckets.
   [[nodiscard]] std::vector<Choice> winners_around(const Key& key) const;
 };

@@ -56,15 +56,18 @@ Contest ModelSession::open_contest(const Key& key) {
   return contest;
 }
 
-void ModelSession::compile_contests(const std::map<Key, Contest>& contests, const std::vector<Key>& keys) {
+void ModelSession::compile_contests(const std::map<Key, Contest>& contests,
+                                    const std::vector<Key>& operations, const std::vector<Key>& schedules) {
   std::vector<Prospect> prospects;
-  for (const Key& key : keys) {
+  const auto add = [&](const Key& key) {
     const Subject subject = as_subject({key});
     for (const Candidate& candidate : contests.at(key).candidates) {
       prospects.push_back({subject, as_entrant({{key, candidate.choice}})});
     }
-  }
+  };
+  std::ranges::for_each(operations, add);
   prospects.push_back({as_subject(ModelSubject::pass(1, 0)), as_entrant({})});
+  std::ranges::for_each(schedules, add);
   compile_ahead(std::move(prospects));
 }
 

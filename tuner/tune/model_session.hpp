@@ -28,8 +28,10 @@ class ModelSession : public Session {
 
   Contest open_contest(const Key& key);
 
-  /// From the next trial on, spare cores compile these contests' candidates and then the default plan.
-  void compile_contests(const std::map<Key, Contest>& contests, const std::vector<Key>& keys);
+  /// From the next trial on, spare cores compile in the order of need: the operations' candidates, the
+  /// default plan, and the schedules' candidates.
+  void compile_contests(const std::map<Key, Contest>& contests, const std::vector<Key>& operations,
+                        const std::vector<Key>& schedules);
 
   [[nodiscard]] Filing filing_of(const ModelSubject& subject) const;
 

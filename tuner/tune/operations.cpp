@@ -18,7 +18,7 @@ Weights measure_weights(ModelSession& session, const ModelShape& shape, const Le
   for (const Key& key : keys) buckets[key.task()].push_back(key);
   const std::map<Task, int> runs = tasks_of(shape);
   Weights weights;
-  session.compile_contests({}, {});
+  session.compile_contests({}, {}, {});
   for (const auto& [task, own] : buckets) {
     const Key& middle = own[own.size() / 2];
     try {
@@ -60,7 +60,7 @@ void tune_operations(ModelSession& session, const ModelShape& shape, Ledger& led
       end == Clock::time_point::max() ? Weights() : measure_weights(session, shape, ledger, keys);
   for (const Key& key : keys) weights.try_emplace(key.task(), 0);
   put_in_order(keys, weights);
-  session.compile_contests(ledger.contests, keys);
+  session.compile_contests(ledger.contests, keys, ledger.open_schedules());
 
   Hints hints;
   for (std::size_t i = 0; i < keys.size() && Clock::now() < end; ++i) {
