@@ -82,15 +82,22 @@ Owned<CUgraphExec> Context::record(CUstream stream, const std::function<void()>&
   return own(executable, driver_.cuGraphExecDestroy);
 }
 
-double Context::time(CUstream stream, CUevent start, CUevent stop, const std::function<void()>& work) const {
+std::vector<double> Context::time(CUstream stream, std::span<const Owned<CUevent>> marks,
+                                  const std::function<void()>& work) const {
   constexpr std::string_view action = "time the GPU's work";
-  call(action, &Driver::cuEventRecord, start, stream);
-  work();
-  call(action, &Driver::cuEventRecord, stop, stream);
-  call(action, &Driver::cuEventSynchronize, stop);
-  float milliseconds = 0;
-  call(action, &Driver::elapsed_time, &milliseconds, start, stop);
-  return milliseconds;
+  call(action, &Driver::cuEventRecord, marks.front().get(), stream);
+  for (const Owned<CUevent>& mark : marks.subspan(1)) {
+    work();
+    call(action, &Driver::cuEventRecord, mark.get(), stream);
+  }
+  call(action, &Driver::cuEventSynchronize, marks.back().get());
+  std::vector<double> times;
+  for (std::size_t i = 1; i < marks.size(); ++i) {
+    float milliseconds = 0;
+    call(action, &Driver::elapsed_time, &milliseconds, marks[i - 1].get(), marks[i].get());
+    times.push_back(milliseconds);
+  }
+  return times;
 }
 
 }  // namespace deltatune::cuda

@@ -2,7 +2,9 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <type_traits>
+#include <vector>
 
 #include "runtime/cuda/driver.hpp"
 #include "runtime/device/device.hpp"
@@ -63,8 +65,10 @@ class Context : public std::enable_shared_from_this<Context> {
   /// What `work` enqueues on the stream, ready to launch. None of it runs now.
   [[nodiscard]] Owned<CUgraphExec> record(CUstream stream, const std::function<void()>& work) const;
 
-  /// Milliseconds that the card takes for what `work` enqueues on the stream.
-  double time(CUstream stream, CUevent start, CUevent stop, const std::function<void()>& work) const;
+  /// Milliseconds that the card takes for what `work` enqueues on the stream: once between each two marks,
+  /// with no wait until the last.
+  std::vector<double> time(CUstream stream, std::span<const Owned<CUevent>> marks,
+                           const std::function<void()>& work) const;
 
  private:
   Driver driver_;

@@ -111,7 +111,7 @@ class CudaDevice final : public Device {
   }
 
   double time(const std::function<void()>& work) override {
-    return context_->time(running_stream("time"), start_.get(), stop_.get(), work);
+    return context_->time(running_stream("time"), marks_, work).front();
   }
 
   // What is still on our own stream comes first. A stream of the caller's is never touched again once it has
@@ -156,8 +156,8 @@ class CudaDevice final : public Device {
   Owned<CUstream> own_stream_ = context_->make_stream();
   CUstream stream_ = own_stream_.get();
   bool recording_ = false;
-  Owned<CUevent> start_ = context_->make_event(CU_EVENT_DEFAULT);
-  Owned<CUevent> stop_ = context_->make_event(CU_EVENT_DEFAULT);
+  std::array<Owned<CUevent>, 2> marks_{context_->make_event(CU_EVENT_DEFAULT),
+                                       context_->make_event(CU_EVENT_DEFAULT)};
   Owned<CUevent> handover_ = context_->make_event(CU_EVENT_DISABLE_TIMING);
   Launcher launcher_;
   Blas blas_;

@@ -28,13 +28,17 @@ CUlaunchConfig shape_of(const Launch& launch, const std::string& kernel) {
 
 }  // namespace
 
+CompilerOptions options_for_card(int sm, int newest_cuda_major, const Warn& warn) {
+  return {.architecture = architecture_for(sm),
+          .warn = warn,
+          .sources = {},
+          .newest_cuda_major = newest_cuda_major};
+}
+
 Gpu::Gpu(int index, const Warn& warn)
     : context(std::make_shared<cuda::Context>(index)),
       info(cuda::describe_card(context->driver(), context->card())),
-      compiler({.architecture = architecture_for(info.sm),
-                .warn = warn,
-                .sources = {},
-                .newest_cuda_major = context->driver().major_version()}) {
+      compiler(options_for_card(info.sm, context->driver().major_version(), warn)) {
   info.compiler = compiler.version();
 }
 

@@ -12,6 +12,9 @@
 
 namespace deltatune::custom {
 
+/// How users' kernels are compiled for a card and its driver.
+CompilerOptions options_for_card(int sm, int newest_cuda_major, const Warn& warn);
+
 /// A card and its compiler. It leaves out what only the model needs, such as cuBLAS, and so opens quickly.
 struct Gpu {
   Gpu(int index, const Warn& warn);

@@ -40,6 +40,24 @@ TEST_F(GpuOwnKernel, IsTunedToTheEndPastPlantedCandidatesAndNoneOfThemWins) {
   EXPECT_EQ(output_of(LoadedKernel(kernel)), answer);
 }
 
+TEST_F(GpuOwnKernel, GetsAsManySamplesAsAskedForEachOfOneLaunch) {
+  options.samples = 20;
+  const TuneResult result = run();
+  for (const Measurement& each : result.measurements) {
+    EXPECT_EQ(each.ms.size(), 20);
+    if (is_fake() && each.config.values == result.winner.values) {
+      EXPECT_THAT(each.ms, testing::Each(testing::DoubleNear(result.ms, 0.01 * result.ms)));
+    }
+  }
+}
+
+TEST_F(GpuOwnKernel, IsTunedWhereTheCacheKeepsNothing) {
+  const ScopedVariable no_room{"DELTATUNE_CACHE_MIB", "0"};
+  const TuneResult result = run();
+  EXPECT_EQ(result.measurements.size(), 2);
+  EXPECT_EQ(rejections_in(result), Rejections());
+}
+
 TEST_F(GpuOwnKernel, MustRepeatItsBitsUnlessThatIsWaived) {
   kernel.knobs = {{"BLOCK", {256}}, {"VICE", {"racy"}}};
   EXPECT_THAT(refusal(), HasSubstr("1 of them as not_repeatable"));

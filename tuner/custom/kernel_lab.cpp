@@ -6,6 +6,7 @@
 #include "runtime/cuda/monitor.hpp"
 #include "runtime/support/hash.hpp"
 #include "tuner/custom/agreement.hpp"
+#include "tuner/custom/compile_helpers.hpp"
 #include "tuner/custom/stage.hpp"
 
 namespace deltatune::custom {
@@ -34,7 +35,11 @@ class KernelExperiment : public Experiment {
     throw Rejected(Fault::refused, std::string(bad_workload) + error.what());
   }
 
-  Stopwatch stopwatch(const Entrant& entrant) override { return stage_.stopwatch(function_of(entrant)); }
+  Stopwatch stopwatch(const Entrant& entrant) override { return stopwatch_for(entrant, 1); }
+
+  Stopwatch stopwatch_for(const Entrant& entrant, int samples_in_a_row) override {
+    return stage_.stopwatch(function_of(entrant), samples_in_a_row);
+  }
 
   /// Shows `take` each array that counts as output, once it has passed.
   void run(const Function& function, const std::function<void(std::size_t, std::string_view)>& take) {
@@ -77,6 +82,7 @@ class KernelLab : public Lab {
  public:
   KernelLab(const Job& job, const Warn& warn)
       : job_(job),
+        helpers_(job.code.source),
         gpu_(job.device, warn),
         sensors_(cuda::open_sensors(cuda::bus_of(gpu_.context->driver(), gpu_.context->card()))) {}
 
@@ -90,8 +96,7 @@ class KernelLab : public Lab {
 
   std::vector<Compilation> compilations(const Subject& /*subject*/, const Entrant& entrant) override {
     const std::string preamble = Json::parse(entrant).get<Instance>().preamble;
-    return {{deltatune::hash_of(preamble),
-             [this, preamble] { gpu_.compiler.binary_of(program_of(job_.code.source, preamble)); }}};
+    return {{deltatune::hash_of(preamble), [this, preamble] { compile(preamble); }}};
   }
 
   // The answers outlast an experiment, which each wrong candidate ends.
@@ -103,6 +108,11 @@ class KernelLab : public Lab {
   }
 
  private:
+  void compile(const std::string& preamble) {
+    helpers_.fill_cache(preamble, gpu_.info.sm, gpu_.context->driver().major_version());
+    gpu_.compiler.binary_of(program_of(job_.code.source, preamble));
+  }
+
   void work_out(Answers& answers, KernelExperiment& experiment, const Json& model) {
     if (job_.reference || !model.is_null()) {
       const Job::Reference reference = job_.reference ? *job_.reference : Job::Reference{job_.code, model};
@@ -121,6 +131,7 @@ class KernelLab : public Lab {
   }
 
   const Job& job_;
+  CompileHelpers helpers_;
   Gpu gpu_;
   std::unique_ptr<Sensors> sensors_;
   std::map<Description, Answers> answers_;

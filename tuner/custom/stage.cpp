@@ -15,6 +15,7 @@ constexpr std::size_t guard_bytes = 64 << 10;
 constexpr double sample_ms = 0.2;
 constexpr int most_launches = 64;
 constexpr double needs_no_lead_ms = 2;
+constexpr int most_samples_behind_a_lead = 16;
 
 /// Each array has its own, so that a copy from one guard to another shows. As floats, all are finite.
 std::uint8_t guard_byte(std::size_t index) { return 0xC1 + index % 15; }
@@ -90,25 +91,33 @@ std::string_view Stage::download(const std::byte* memory, std::size_t bytes) {
   return {downloaded_.data(), bytes};
 }
 
-double Stage::time(const std::function<void()>& work) {
-  return context_.time(stream_.get(), start_.get(), stop_.get(), work);
+std::vector<double> Stage::time(std::size_t runs, const std::function<void()>& work) {
+  while (marks_.size() <= runs) marks_.push_back(context_.make_event(CU_EVENT_DEFAULT));
+  return context_.time(stream_.get(), std::span(marks_).first(runs + 1), work);
 }
 
-Stopwatch Stage::stopwatch(std::shared_ptr<const Function> function) {
+Stopwatch Stage::stopwatch(std::shared_ptr<const Function> function, int samples_in_a_row) {
   const auto launch = [&] { function->launch(stream_.get(), arguments_); };
-  launch();
-  const double once_ms = time(launch);
+  const double once_ms = time(2, launch).back();
   const int launches = static_cast<int>(std::clamp(sample_ms / once_ms, 1.0, double{most_launches}));
   const std::shared_ptr<CUgraphExec_st> graph = context_.record(stream_.get(), [&] {
     for (int i = 0; i < launches; ++i) launch();
   });
-  return [this, kept = std::move(function), graph, launches, once_ms] {
+  const bool needs_lead = once_ms < needs_no_lead_ms;
+  const int at_once = needs_lead ? std::min(samples_in_a_row, most_samples_behind_a_lead) : 1;
+  return [=, this, kept = std::move(function), unread = std::vector<double>()]() mutable {
     const auto replay = [&] {
       context_.call("launch a graph", &Driver::cuGraphLaunch, graph.get(), stream_.get());
     };
-    // The card is busy with this one while the timed one is enqueued, however many compilers have the cores.
-    if (once_ms < needs_no_lead_ms) replay();
-    return time(replay) / launches;
+    if (unread.empty()) {
+      // The card is busy with this one while the timed ones are enqueued, however many compilers have the
+      // cores.
+      if (needs_lead) replay();
+      unread = time(at_once, replay);
+    }
+    const double ms = unread.front();
+    unread.erase(unread.begin());
+    return ms / launches;
   };
 }
 

@@ -23,7 +23,7 @@ class Stage {
   std::string_view result(std::size_t index);
 
   /// Launches follow one another as in an app, on warm caches and on what the last one left.
-  Stopwatch stopwatch(std::shared_ptr<const Function> function);
+  Stopwatch stopwatch(std::shared_ptr<const Function> function, int samples_in_a_row);
 
  private:
   struct Array {
@@ -35,13 +35,12 @@ class Stage {
   void refresh(std::size_t index);
   void inspect_guards(std::size_t index);
   std::string_view download(const std::byte* memory, std::size_t bytes);
-  double time(const std::function<void()>& work);
+  std::vector<double> time(std::size_t runs, const std::function<void()>& work);
 
   const cuda::Context& context_;
   const std::vector<Job::Operand>& operands_;
   cuda::Owned<CUstream> stream_ = context_.make_stream();
-  cuda::Owned<CUevent> start_ = context_.make_event(CU_EVENT_DEFAULT),
-                       stop_ = context_.make_event(CU_EVENT_DEFAULT);
+  std::vector<cuda::Owned<CUevent>> marks_;
   cuda::Staging staging_{context_};
   std::vector<Array> arrays_;  ///< Empty for the other operands.
   std::vector<Parameter> arguments_;

@@ -7,10 +7,13 @@
 
 namespace deltatune {
 
-CompilePool::CompilePool(Compile compile) : compile_(std::move(compile)) {
+unsigned spare_cores() {
   // One core is left for measuring. Each compiler takes hundreds of megabytes, hence the ceiling.
-  const unsigned count = std::clamp(std::thread::hardware_concurrency(), 2U, 16U) - 1;
-  for (unsigned i = 0; i < count; ++i) {
+  return std::clamp(std::thread::hardware_concurrency(), 2U, 16U) - 1;
+}
+
+CompilePool::CompilePool(Compile compile) : compile_(std::move(compile)) {
+  while (threads_.size() < spare_cores()) {
     threads_.emplace_back([this](const std::stop_token& stop) { drain_queue(stop); });
   }
 }

@@ -18,6 +18,9 @@ struct Compilation {
   std::function<void()> run;  ///< Safe on any thread, at any time.
 };
 
+/// How many compilers may work ahead of need.
+unsigned spare_cores();
+
 /// Runs each compilation once: ahead of need on threads of its own, or at once for a caller who is waiting.
 class CompilePool {
  public:

@@ -23,6 +23,11 @@ class Experiment {
 
   /// Several may be alive at once, and none may outlive the experiment.
   virtual Stopwatch stopwatch(const Entrant& entrant) = 0;
+
+  /// The same for a caller who will read it so often with nothing in between, which may come cheaper.
+  virtual Stopwatch stopwatch_for(const Entrant& entrant, int /*samples_in_a_row*/) {
+    return stopwatch(entrant);
+  }
 };
 
 /// A client's side of the worker process: it alone knows what its subjects and entrants mean.

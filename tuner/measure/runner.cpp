@@ -55,7 +55,7 @@ void TrialRunner::perform(const Trial& trial, Report& report) {
   switch (trial.task) {
     case Trial::Task::screen:
       report.error = check(trial, 0).error;
-      report.samples = {trial.samples > 0 ? take_samples(stopwatch(trial, 0), trial.samples)
+      report.samples = {trial.samples > 0 ? take_samples(stopwatch(trial, 0, trial.samples), trial.samples)
                                           : time_alone(stopwatch(trial, 0), trial.best_ms)};
       break;
     case Trial::Task::race:
@@ -112,9 +112,9 @@ void TrialRunner::check_repeats(const Trial& trial) {
   }
 }
 
-Stopwatch TrialRunner::stopwatch(const Trial& trial, std::size_t entrant) {
+Stopwatch TrialRunner::stopwatch(const Trial& trial, std::size_t entrant, int samples_in_a_row) {
   begin(Step::Stage::run, entrant);
-  return [this, entrant, sample = experiment_->stopwatch(trial.entrants.at(entrant))] {
+  return [this, entrant, sample = experiment_->stopwatch_for(trial.entrants.at(entrant), samples_in_a_row)] {
     begin(Step::Stage::run, entrant);
     const double ms = sample();
     if (!std::isfinite(ms) || ms <= 0) throw Rejected(Fault::refused, fmt::format("it took {} ms", ms));

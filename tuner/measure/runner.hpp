@@ -22,7 +22,7 @@ class TrialRunner {
   void race(const Trial& trial, Report& report);
   Outcome check(const Trial& trial, std::size_t entrant);
   void check_repeats(const Trial& trial);
-  Stopwatch stopwatch(const Trial& trial, std::size_t entrant);
+  Stopwatch stopwatch(const Trial& trial, std::size_t entrant, int samples_in_a_row = 1);
 
   Lab& lab_;
   CompilePool& pool_;
