@@ -35,9 +35,7 @@ class KernelExperiment : public Experiment {
     throw Rejected(Fault::refused, std::string(bad_workload) + error.what());
   }
 
-  Stopwatch stopwatch(const Entrant& entrant) override { return stopwatch_for(entrant, 1); }
-
-  Stopwatch stopwatch_for(const Entrant& entrant, int samples_in_a_row) override {
+  Stopwatch stopwatch(const Entrant& entrant, int samples_in_a_row) override {
     return stage_.stopwatch(function_of(entrant), samples_in_a_row);
   }
 

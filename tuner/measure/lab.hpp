@@ -21,13 +21,9 @@ class Experiment {
   /// May throw Rejected, where it knows more than an outcome can say.
   virtual Outcome check(const Entrant& entrant) = 0;
 
-  /// Several may be alive at once, and none may outlive the experiment.
-  virtual Stopwatch stopwatch(const Entrant& entrant) = 0;
-
-  /// The same for a caller who will read it so often with nothing in between, which may come cheaper.
-  virtual Stopwatch stopwatch_for(const Entrant& entrant, int /*samples_in_a_row*/) {
-    return stopwatch(entrant);
-  }
+  /// Several may be alive at once, and none may outlive the experiment. The caller will read it
+  /// `samples_in_a_row` times with nothing in between, which may come cheaper.
+  virtual Stopwatch stopwatch(const Entrant& entrant, int samples_in_a_row) = 0;
 };
 
 /// A client's side of the worker process: it alone knows what its subjects and entrants mean.

@@ -114,7 +114,7 @@ void TrialRunner::check_repeats(const Trial& trial) {
 
 Stopwatch TrialRunner::stopwatch(const Trial& trial, std::size_t entrant, int samples_in_a_row) {
   begin(Step::Stage::run, entrant);
-  return [this, entrant, sample = experiment_->stopwatch_for(trial.entrants.at(entrant), samples_in_a_row)] {
+  return [this, entrant, sample = experiment_->stopwatch(trial.entrants.at(entrant), samples_in_a_row)] {
     begin(Step::Stage::run, entrant);
     const double ms = sample();
     if (!std::isfinite(ms) || ms <= 0) throw Rejected(Fault::refused, fmt::format("it took {} ms", ms));

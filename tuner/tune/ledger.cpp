@@ -62,7 +62,7 @@ std::vector<Key> Ledger::open_searches() const {
 std::vector<Key> Ledger::open_schedules() const {
   std::vector<Key> keys;
   for (const Key& key : pending) {
-    if (is_schedule(key.operation) && !entries.contains(key) && !given_up.contains(key)) keys.push_back(key);
+    if (is_open_schedule(key)) keys.push_back(key);
   }
   return keys;
 }

@@ -46,7 +46,11 @@ struct Ledger {
   /// The operations' keys whose search has not begun, or was cut short.
   [[nodiscard]] std::vector<Key> open_searches() const;
 
-  /// The schedules' keys that have no entry yet.
+  /// A schedule that has yet to be tuned.
+  [[nodiscard]] bool is_open_schedule(const Key& key) const {
+    return is_schedule(key.operation) && !entries.contains(key) && !given_up.contains(key);
+  }
+
   [[nodiscard]] std::vector<Key> open_schedules() const;
 
   /// The key's winner of an earlier round, so that hurrying never loses it, and those of the nearest buckets.

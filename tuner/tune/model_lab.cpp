@@ -32,7 +32,7 @@ std::vector<Candidate> candidates_in(const Description& answer) {
 Outcome ModelExperiment::check(const Entrant& entrant) {
   return check_choices(decode<TunedChoices>(entrant));
 }
-Stopwatch ModelExperiment::stopwatch(const Entrant& entrant) {
+Stopwatch ModelExperiment::stopwatch(const Entrant& entrant, int /*samples_in_a_row*/) {
   return time_choices(decode<TunedChoices>(entrant));
 }
 

@@ -41,7 +41,7 @@ class ModelExperiment : public Experiment {
 
  private:
   Outcome check(const Entrant& entrant) final;
-  Stopwatch stopwatch(const Entrant& entrant) final;
+  Stopwatch stopwatch(const Entrant& entrant, int samples_in_a_row) final;
 };
 
 /// One card and one model.

@@ -30,8 +30,7 @@ class PassTuner {
     });
     for_each_size([&](const PassSize&, const std::vector<Key>& keys) {
       for (const Key& key : keys) {
-        const bool is_settled = ledger_.entries.contains(key) || ledger_.given_up.contains(key);
-        if (is_schedule(key.operation) && !is_settled) tune_schedule(key);
+        if (ledger_.is_open_schedule(key)) tune_schedule(key);
       }
     });
     for_each_size(
