@@ -69,6 +69,7 @@ const std::vector<Bench> gpu_plans{
     {.settings = {"variant=wmma"}, .title = "wmma"},
     {.settings = {"variant=mma", "segments=4", "key_splits=2"}, .title = "mma"},
     {.settings = {"variant=wgmma", "segments=4", "j_splits=1"}, .title = "wgmma"},
+    {.settings = {"step.variant=persistent"}, .title = "persistent"},
 };
 INSTANTIATE_TEST_SUITE_P(Gpu, TinyModel, testing::ValuesIn(on_the_gpu(gpu_plans)), OnDevice::name);
 

@@ -110,9 +110,19 @@ TEST(Plans, IgnoreChoicesThatCannotRun) {
   EXPECT_EQ(plan.choose(key).variant, "recurrent");
 }
 
-TEST(Plans, GiveUpAFusionForASettingOfItsParts) {
+TEST(Plans, TakeAPersistentStepByDefaultOnHopper) {
   const auto step_with = [](const std::vector<std::string>& settings) {
     return Plan(smallest(), target_for(90), {}, settings).choose({Operation::step, 1}).variant;
+  };
+  EXPECT_EQ(step_with({}), "persistent");
+  EXPECT_EQ(step_with({"mlp_up.variant=cublaslt"}), "parts");
+}
+
+TEST(Plans, GiveUpAFusionForASettingOfItsParts) {
+  const Key lone_step{Operation::step, 1};
+  const Choice fused = Plan(smallest(), target_for(90), {}, {"step.variant=persistent"}).choose(lone_step);
+  const auto step_with = [&](const std::vector<std::string>& settings) {
+    return Plan(smallest(), target_for(90), {{lone_step, fused}}, settings).choose(lone_step).variant;
   };
   EXPECT_EQ(step_with({}), "persistent");
   EXPECT_EQ(step_with({"mlp_up.variant=cublaslt"}), "parts");
