@@ -14,7 +14,6 @@ namespace deltatune::kernels {
 /// with a barrier.
 template <int depth, class Tile, class Fetch, class Deliver, class Factors>
 DT_DEVICE void multiply_slices(Tile& tile, int slices, Fetch fetch, Deliver deliver, Factors factors) {
-  constexpr int steps_after_delivery = depth / 8;
   fetch(0);
   deliver(0);
   sync_block();
@@ -26,8 +25,10 @@ DT_DEVICE void multiply_slices(Tile& tile, int slices, Fetch fetch, Deliver deli
     DT_UNROLL
     for (int step = 0; step < depth; ++step) {
       const bool is_last = step == depth - 1;
-      if (step == depth - 1 - steps_after_delivery) deliver(slice + 1);
-      if (is_last) sync_block();
+      if (is_last) {
+        deliver(slice + 1);
+        sync_block();
+      }
       const auto next = is_last ? factors(first + depth, 0) : factors(first, step + 1);
       tile.add(now);
       now = next;
@@ -83,7 +84,8 @@ class ScalarRows {
   }
 
   DT_DEVICE void mask(Scores& scores, const KeyBlock& block) const {
-    if (block.first_key + key_block - 1 <= smaller(rows_.last_key(first_row_), block.last_key)) return;
+    const int last = block.first_key + key_block - 1;
+    if (last <= block.last_key && rows_.first_row_to_see(last) <= first_row_) return;
     DT_UNROLL
     for (int j = 0; j < 4 * Scores::runs; ++j) {
       const int key = block.first_key + Scores::column(j);
@@ -97,21 +99,23 @@ class ScalarRows {
 
   /// Turns the scores into weights, and rescales the sums to match.
   DT_DEVICE void weigh(Scores& scores) {
+    Vector largest = scores.by_column[0];
+    DT_UNROLL
+    for (const Vector& column : scores.by_column)
+      largest = vector_of([&](int i) { return maximum(largest[i], column[i]); });
+    const float rescale = raise(totals_, of_own_row(largest, [](float a, float b) { return maximum(a, b); }));
+    Vector added{};
     DT_UNROLL
     for (int i = 0; i < vector_size; ++i) {
-      float largest = masked_score();
+      const int keeper = 2 * i + lane_index() % 2;
+      const float row_largest = shuffle(totals_.largest, keeper);
+      const float row_rescale = shuffle(rescale, keeper);
       DT_UNROLL
-      for (const Vector& column : scores.by_column) largest = maximum(largest, column[i]);
-      RowTotals own = totals_of(2 * i + lane_index() % 2);
-      const float rescale = raise(own, max_lanes<Scores::lanes_per_row, 2>(largest));
-      float sum = 0;
+      for (Vector& column : scores.by_column) added[i] += column[i] = weight_of(column[i], row_largest);
       DT_UNROLL
-      for (Vector& column : scores.by_column) sum += column[i] = weight_of(column[i], own.largest);
-      DT_UNROLL
-      for (Vector& column : sums_.by_column) column[i] *= rescale;
-      own.sum += sum_lanes<Scores::lanes_per_row, 2>(sum);
-      if (lane_index() / 2 == i) totals_ = own;
+      for (Vector& column : sums_.by_column) column[i] *= row_rescale;
     }
+    totals_.sum += of_own_row(added, [](float a, float b) { return a + b; });
     scores.write_transposed(weights());
   }
 
@@ -138,7 +142,7 @@ class ScalarRows {
       sync_warp();
       for (int half = 0; half < 2; ++half) {
         const int row = half * vector_size + i;
-        const RowTotals totals = totals_of(2 * i + half);
+        const RowTotals totals{shuffle(totals_.largest, 2 * i + half), shuffle(totals_.sum, 2 * i + half)};
         if (first_row_ + own_row_ + row < rows_.count)
           rows_.finish(first_row_ + own_row_ + row, Sums::read_row(staged.at(half, 0)), totals);
       }
@@ -146,8 +150,11 @@ class ScalarRows {
   }
 
  private:
-  [[nodiscard]] DT_DEVICE RowTotals totals_of(int lane) const {
-    return {shuffle(totals_.largest, lane), shuffle(totals_.sum, lane)};
+  /// Combines the lanes' shares of each row, for the lanes that keep its totals.
+  template <class Combine>
+  static DT_DEVICE float of_own_row(const Vector& shares, Combine combine) {
+    const float of_half_warp = reduce_to_each_lane<vector_size, 2>(shares.values, combine);
+    return reduce_lanes<2, warp_size / 2>(of_half_warp, combine);
   }
 
   /// The warp's own, key by key.

@@ -23,9 +23,9 @@ DT_DEVICE float max_lanes(float value) {
   return reduce_lanes<lanes, spacing>(value, [](float a, float b) { return maximum(a, b); });
 }
 
-/// As many sums as lanes, at one shuffle each: the group's lane i gets the sum of everyone's `values[i]`.
-template <int lanes, int spacing = 1>
-DT_DEVICE float sum_to_each_lane(const float* values) {
+/// As many results as lanes, at one shuffle each: the group's lane i gets that of everyone's `values[i]`.
+template <int lanes, int spacing = 1, class Combine>
+DT_DEVICE float reduce_to_each_lane(const float* values, Combine combine) {
   if constexpr (lanes == 1) {
     return values[0];
   } else {
@@ -36,10 +36,15 @@ DT_DEVICE float sum_to_each_lane(const float* values) {
     for (int i = 0; i < half; ++i) {
       const float low = values[i];
       const float high = values[half + i];
-      kept[i] = (upper ? high : low) + shuffle_xor(upper ? low : high, half * spacing);
+      kept[i] = combine(upper ? high : low, shuffle_xor(upper ? low : high, half * spacing));
     }
-    return sum_to_each_lane<half, spacing>(kept);
+    return reduce_to_each_lane<half, spacing>(kept, combine);
   }
+}
+
+template <int lanes, int spacing = 1>
+DT_DEVICE float sum_to_each_lane(const float* values) {
+  return reduce_to_each_lane<lanes, spacing>(values, [](float a, float b) { return a + b; });
 }
 
 /// Lane l gets the combination of lanes 0 to l.

@@ -34,10 +34,10 @@ struct ScalarTile {
   /// Back and forth, so that each multiplication can reuse a register of the one before.
   DT_DEVICE void add(const Factors& factors) {
     DT_UNROLL
-    for (int i = 0; i < vector_size; ++i) {
+    for (int j = 0; j < 4 * runs; ++j) {
       DT_UNROLL
-      for (int n = 0; n < 4 * runs; ++n) {
-        const int j = i % 2 == 0 ? n : 4 * runs - 1 - n;
+      for (int n = 0; n < vector_size; ++n) {
+        const int i = j % 2 == 0 ? n : vector_size - 1 - n;
         by_column[j][i] += factors.left[i] * factors.right[j / 4].values[j % 4];
       }
     }
