@@ -14,6 +14,7 @@ namespace deltatune::kernels {
 /// with a barrier.
 template <int depth, class Tile, class Fetch, class Deliver, class Factors>
 DT_DEVICE void multiply_slices(Tile& tile, int slices, Fetch fetch, Deliver deliver, Factors factors) {
+  constexpr int delivery_step = depth * 5 / 8;  // After the loads have come, and well before the barrier.
   fetch(0);
   deliver(0);
   sync_block();
@@ -25,10 +26,8 @@ DT_DEVICE void multiply_slices(Tile& tile, int slices, Fetch fetch, Deliver deli
     DT_UNROLL
     for (int step = 0; step < depth; ++step) {
       const bool is_last = step == depth - 1;
-      if (is_last) {
-        deliver(slice + 1);
-        sync_block();
-      }
+      if (step == delivery_step) deliver(slice + 1);
+      if (is_last) sync_block();
       const auto next = is_last ? factors(first + depth, 0) : factors(first, step + 1);
       tile.add(now);
       now = next;
@@ -78,7 +77,8 @@ class ScalarRows {
     };
     multiply_slices<depth>(scores, attention_dim / depth, fetch, deliver, [&](u32 first, int i) {
       const Matrix<float> from = q(0).from(first % (2 * depth), 0);
-      return Scores::factors(from.at(i, own_row_), from.at(i, config.query_block));
+      return Scores::factors(load(from.at(i, own_row_) + Scores::first_row()),
+                             from.at(i, config.query_block));
     });
     return scores;
   }
@@ -116,20 +116,25 @@ class ScalarRows {
       for (Vector& column : sums_.by_column) column[i] *= row_rescale;
     }
     totals_.sum += of_own_row(added, [](float a, float b) { return a + b; });
-    scores.write_transposed(weights());
+    scores.write(weights());
   }
 
   /// Adds the first `keys` values by their weights.
   DT_DEVICE void add(const Half* values, int keys) {
     constexpr int depth = config.slice_keys;
     const auto v = [](u32 slice) {
-      return Matrix<float>{shared_at<float>(shared.values), attention_dim}.from(slice % 2 * depth, 0);
+      return SplitVectors<warp_size>{shared_at<float>(shared.values) + slice % 2 * depth * attention_dim};
     };
     Relay<depth, attention_dim, threads> next;
     const auto fetch = [&](int slice) { next.fetch(values + slice * depth * attention_dim, attention_dim); };
-    const auto deliver = [&](int slice) { next.deliver(v(slice)); };
+    const auto deliver = [&](int slice) {
+      next.deliver([&](int key, int channel, const Packed& vector) {
+        v(slice).put(key, channel / vector_size, widen(vector));
+      });
+    };
     multiply_slices<depth>(sums_, ceil_div(keys, depth), fetch, deliver, [&](u32 first, int i) {
-      return Sums::factors(weights().from(first, 0).at(i, 0), v(0).from(first % (2 * depth), 0).at(i, 0));
+      return Sums::factors(Scores::read(weights(), first, i),
+                           v(0).row(first % (2 * depth)) + i * attention_dim);
     });
   }
 
@@ -157,9 +162,9 @@ class ScalarRows {
     return reduce_lanes<2, warp_size / 2>(of_half_warp, combine);
   }
 
-  /// The warp's own, key by key.
-  [[nodiscard]] DT_DEVICE Matrix<float> weights() const {
-    return {shared_at<float>(shared.weights) + own_row_ * key_block, Scores::rows};
+  /// The warp's own.
+  [[nodiscard]] DT_DEVICE typename Scores::Columns weights() const {
+    return {shared_at<float>(shared.weights) + own_row_ * key_block};
   }
 
   const Rows<config.heads>& rows_;

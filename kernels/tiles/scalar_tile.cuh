@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/tiles/matrix.cuh"
+#include "kernels/tiles/split_vectors.cuh"
 
 namespace deltatune::kernels {
 
@@ -24,28 +24,36 @@ struct ScalarTile {
     Float4 right[runs];
   };
 
-  static DT_DEVICE Factors factors(const float* a, const float* b) {
-    Factors own{load(a + first_row())};
+  static DT_DEVICE Factors factors(const Vector& left, const float* right) {
+    Factors own{left};
     DT_UNROLL
-    for (int run = 0; run < runs; ++run) own.right[run] = load_four(b + column(4 * run));
+    for (int run = 0; run < runs; ++run) own.right[run] = load_four(right + column(4 * run));
     return own;
   }
 
   /// Back and forth, so that each multiplication can reuse a register of the one before.
   DT_DEVICE void add(const Factors& factors) {
     DT_UNROLL
-    for (int j = 0; j < 4 * runs; ++j) {
+    for (int i = 0; i < vector_size; ++i) {
       DT_UNROLL
-      for (int n = 0; n < vector_size; ++n) {
-        const int i = j % 2 == 0 ? n : vector_size - 1 - n;
+      for (int n = 0; n < 4 * runs; ++n) {
+        const int j = i % 2 == 0 ? n : 4 * runs - 1 - n;
         by_column[j][i] += factors.left[i] * factors.right[j / 4].values[j % 4];
       }
     }
   }
 
-  DT_DEVICE void write_transposed(Matrix<float> to) const {
+  /// The tile as the first factor of another. Row r has every fourth column from r on, two vectors each.
+  using Columns = SplitVectors<runs * warp_size>;
+
+  DT_DEVICE void write(Columns to) const {
     DT_UNROLL
-    for (int j = 0; j < 4 * runs; ++j) store(to.at(column(j), first_row()), by_column[j]);
+    for (int j = 0; j < 4 * runs; ++j) to.put(j % 4, j / 4 * warp_size + lane_index(), by_column[j]);
+  }
+
+  /// This lane's rows of column `first + i`, where `first` is a multiple of four.
+  static DT_DEVICE Vector read(Columns from, u32 first, int i) {
+    return from.get(i % 4, first / 2 + i / 4 * 2 + lane_index() % 2);
   }
 
   /// This lane's share of its row `wanted`. Registers have no index, so each row is asked whether it is that.
@@ -63,9 +71,9 @@ struct ScalarTile {
     }
   }
 
-  /// This lane's vector of a row that `write_row` wrote.
-  static DT_DEVICE Vector read_row(const float* from) {
-    const Vector swapped = load(from + lane_index() * vector_size);
+  /// This lane's vector of a row that `write_row` wrote, where the second factor's rows were split.
+  static DT_DEVICE Vector read_row(float* from) {
+    const Vector swapped = SplitVectors<warp_size>{from}.get(0, lane_index());
     return vector_of([&](int i) { return swapped[i ^ 1]; });
   }
 };
