@@ -68,6 +68,16 @@ TEST(Catalog, PrunesWhatDoesNotFitBeforeCompiling) {
   EXPECT_THAT(candidates({smallest(), target_for(61), key}), testing::Not(testing::Contains(large)));
 }
 
+TEST(Catalog, SweepsScalarMixersOnlyWithoutTensorCores) {
+  const auto has_scalar = testing::Contains(testing::Field(&Choice::variant, "scalar"));
+  for (const Operation operation : {Operation::deltanet, Operation::attention}) {
+    Target target = target_for(75);
+    EXPECT_THAT(candidates({smallest(), target, {operation, 512}}), testing::Not(has_scalar));
+    target.has_tensor_cores = false;
+    EXPECT_THAT(candidates({smallest(), target, {operation, 512}}), has_scalar);
+  }
+}
+
 TEST(Catalog, GivesCardsWithoutTensorCoresDefaultsThatUseNone) {
   Target target = target_for(75);
   target.has_tensor_cores = false;
