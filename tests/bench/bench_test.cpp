@@ -64,6 +64,20 @@ TEST(Bench, SlowRaceAgainstTheDefaultsHasARowForEachLength) {
                                     testing::Not(HasSubstr("decode"))));
 }
 
+TEST(Bench, ARaceGoesOnUntilItsNoiseIsSmallOrTheChangeIsPlain) {
+  const auto is_known = [](std::size_t rounds, double ratio, double scatter) {
+    Samples tuned(rounds, ratio - scatter);
+    for (std::size_t round = 0; round < rounds; round += 2) tuned[round] = ratio + scatter;
+    return is_change_known(tuned, Samples(rounds, 1));
+  };
+  EXPECT_FALSE(is_known(2, 1.006, 0.0001)) << "two rounds can agree by chance";
+  EXPECT_TRUE(is_known(12, 1.006, 0.0001));
+  EXPECT_FALSE(is_known(12, 1, 0.004));
+  EXPECT_TRUE(is_known(40, 1, 0.004));
+  EXPECT_TRUE(is_known(12, 0.98, 0.004));
+  EXPECT_TRUE(is_known(12, 1.02, 0.004));
+}
+
 TEST(ResultFiles, AFullDiskIsAFailureAndCostsNoOtherFile) {
   Sandbox sandbox;
   ResultFiles files;

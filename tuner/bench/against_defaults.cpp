@@ -1,6 +1,8 @@
 #include "tuner/bench/against_defaults.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "runtime/engine/engine.hpp"
 #include "tuner/bench/passes.hpp"
@@ -12,17 +14,21 @@ namespace {
 
 using std::chrono_literals::operator""ms;
 
+/// The scatter of fewer rounds says little about their noise.
+constexpr std::size_t least_rounds = 12;
+constexpr double wanted_noise = 0.0025;
+
 /// Each meeting has new engines, and the two plans take turns to be made and timed first.
 struct Series {
-  int meetings;
+  std::size_t most_rounds;
   Pace pace;
 };
 
-/// Where an engine's memory lies moves a short pass by up to a percent. The further a long one is over the
-/// power limit, the more its clock swings.
+/// Where an engine's memory lies moves a short pass by up to a percent. At the power limit, the clock moves
+/// a long one's rounds by as much.
 Series series_for(int tokens) {
-  if (tokens < sustained_tokens) return {12, {.most_rounds = 1, .block = 30ms, .warm_up = 10ms}};
-  return {2, tokens == sustained_tokens ? Pace{1, 1} : Pace{2, 2}};
+  if (tokens < sustained_tokens) return {least_rounds, {.most_rounds = 1, .block = 30ms, .warm_up = 10ms}};
+  return {40, {.least_rounds = 2, .most_rounds = 2}};
 }
 
 struct Pairing {
@@ -30,6 +36,11 @@ struct Pairing {
   Series series;
   std::function<Stopwatch(const Passes&)> start;
   std::array<Blocks, 2> sides;  ///< The defaults first.
+
+  [[nodiscard]] bool is_decided() const {
+    const auto& [defaults, tuned] = sides;
+    return tuned.ms.size() >= series.most_rounds || is_change_known(tuned.ms, defaults.ms);
+  }
 };
 
 std::vector<Pairing> pairings_for(const ModelShape& shape, const std::vector<int>& lengths) {
@@ -66,6 +77,12 @@ std::string render_pairings(const std::vector<Pairing>& pairings) {
 
 }  // namespace
 
+bool is_change_known(const Samples& tuned, const Samples& defaults) {
+  if (tuned.size() < least_rounds) return false;
+  const Matchup change = compare_rounds(tuned, defaults);
+  return change.noise <= std::max(wanted_noise, std::abs(change.ratio - 1) / 3);
+}
+
 std::string race_against_defaults(Device& device, const std::string& model, const Plan& plan,
                                   const std::vector<int>& lengths) {
   require_room(device, plan);
@@ -80,7 +97,7 @@ std::string race_against_defaults(Device& device, const std::string& model, cons
     const auto start = [&](Backend& engine) {
       return pairing.start({device, engine, plan.shape().vocabulary});
     };
-    for (int meeting = 0; meeting < pairing.series.meetings; ++meeting) {
+    for (int meeting = 0; meeting % 2 == 1 || !pairing.is_decided(); ++meeting) {
       const std::array order{meeting % 2, 1 - meeting % 2};
       const auto first = engine_of(order[0]), second = engine_of(order[1]);
       const std::vector<Blocks> timed =
