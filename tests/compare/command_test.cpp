@@ -122,6 +122,33 @@ TEST_F(CompareCommand, JudgesEachCardAgainstItsOwnBaseline) {
   EXPECT_TRUE(mentions(compare({old, "--baseline", sandbox.path("absent")}).err, "--baseline"));
 }
 
+TEST_F(CompareCommand, FindsBaselinesThroughLinks) {
+  on_card("store/a.json", "A", "0.8B", 1);
+  on_card("good/b.json", "B", "0.8B", 1);
+  for (const auto& [link, target] : {std::pair("a", "../store"), {"again", "../store"}, {"loop", "."}})
+    std::filesystem::create_symlink(target, sandbox.path("good/") + link);
+  const std::vector<std::string> gate{on_card("a.json", "A", "0.8B", 2),
+                                      on_card("b.json", "B", "0.8B", 1),
+                                      "--baseline",
+                                      sandbox.path("good"),
+                                      "--fail-slower",
+                                      "5"};
+  EXPECT_EQ(compare(gate).exit_code, 1);
+  std::filesystem::remove_all(sandbox.path("store"));
+  EXPECT_TRUE(mentions(compare(gate).err, "good/a"));
+}
+
+TEST_F(CompareCommand, NeverJudgesOneModelByAnother) {
+  const std::string large = on_card("large.json", "A", "4B", 5),
+                    small = on_card("small.json", "A", "0.8B", 2);
+  EXPECT_EQ(Json::parse(compare({large, small, "--json"}).out)["files"][1]["rows"][0]["verdict"], nullptr);
+  for (const auto& [first, second] : {std::pair(large, small), std::pair(small, large)}) {
+    const ProgramResult result = compare({first, first, second, "--fail-slower", "5"});
+    EXPECT_EQ(result.exit_code, 2);
+    EXPECT_TRUE(mentions(result.err, "the same --model"));
+  }
+}
+
 TEST_F(CompareCommand, PrintsThePromisedKeys) {
   const std::string old = made_up("old.json", {"a", "b"}, 1000),
                     slow = made_up("caf\xe9.json", {"a"}, 2000, R"("gpu": "Card")");

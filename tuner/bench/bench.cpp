@@ -112,7 +112,8 @@ std::string model_name(const std::string& model) {
   return (is_directory(path) ? canonical(path) : path).filename();
 }
 
-void describe_run(const BenchOptions& options, const DeviceInfo& card, const FoundProfile& profile) {
+void describe_run(const BenchOptions& options, const ModelShape& shape, const DeviceInfo& card,
+                  const FoundProfile& profile) {
   benchmark::AddCustomContext("format_version", "1");
   benchmark::AddCustomContext("gpu", card.name);
   benchmark::AddCustomContext("sm", std::to_string(card.sm));
@@ -122,6 +123,9 @@ void describe_run(const BenchOptions& options, const DeviceInfo& card, const Fou
   benchmark::AddCustomContext("cublas", card.cublas);
   benchmark::AddCustomContext("commit", std::string(build_commit()));
   benchmark::AddCustomContext("model", model_name(options.model));
+  // Two models may have one file name. Histories go by this text, so it must never change.
+  benchmark::AddCustomContext(
+      "shape", fmt::format("{} layers of {}, MLP {}", shape.layers.size(), shape.hidden, shape.mlp));
   benchmark::AddCustomContext("profile", std::string(name_of(profile.source)));
   if (!options.settings.empty()) {
     benchmark::AddCustomContext("settings", fmt::format("{}", fmt::join(options.settings, " ")));
@@ -174,7 +178,7 @@ void run_benchmarks(const BenchOptions& options, const OpenDevice& open_device, 
     warn(fmt::format("emulating sm_{0}: these times say nothing of a real sm_{0} card",
                      device->info().target.sm));
   }
-  describe_run(options, device->info(), profile);
+  describe_run(options, shape, device->info(), profile);
 
   const Plan plan(shape, device->info().target, profile.choices, options.settings);
   if (options.against_defaults) {

@@ -4,10 +4,14 @@ deltatune_module(
           compare.cpp
           comparison.cpp
           findings.cpp
+          gate.cpp
+          history.cpp
           json_report.cpp
           page.cpp
+          page_history.cpp
           page_sections.cpp
           results.cpp
+          row_history.cpp
           text_report.cpp
           verdict.cpp
           wording.cpp

@@ -8,7 +8,8 @@
 
 namespace deltatune {
 
-/// The results in a folder and those below it. Other JSON, such as a profile, is passed over.
+/// The results in a folder and those below it, linked ones too. Other JSON, such as a profile, is passed
+/// over.
 std::vector<Results> read_baselines(const std::filesystem::path& folder);
 
 /// The one of the same card, model and settings, unless that is `results` itself. Two are bad input.

@@ -23,6 +23,10 @@ std::vector<std::string> titles_of(const std::vector<Results>& files) {
       [](const Results& file) {
         return std::filesystem::path(file.file).stem().string() + emulation_mark(file);
       },
+      [](const Results& file) {
+        if (file.fact("gpu").empty()) return std::string();
+        return file.fact("gpu") + emulation_mark(file) + ", " + source_of(file.file);
+      },
       [](const Results& file) { return file.file + emulation_mark(file); }};
   std::vector<std::string> titles(files.size());
   for (const Naming naming : namings) {
@@ -31,27 +35,6 @@ std::vector<std::string> titles_of(const std::vector<Results>& files) {
     if (distinct.size() == titles.size() && !distinct.contains("")) break;
   }
   return titles;
-}
-
-/// A row for every name in the files, and then for those that only a baseline has.
-std::vector<ComparedRow> rows_of(const std::vector<ComparedFile>& files) {
-  std::vector<ComparedRow> rows;
-  std::map<std::string, std::size_t> places;
-  const auto cells_of = [&](const Benchmark& benchmark) -> std::vector<ComparedCell>& {
-    const auto [place, is_new] = places.try_emplace(benchmark.name, rows.size());
-    if (is_new) rows.push_back({benchmark.name, std::vector<ComparedCell>(files.size())});
-    return rows[place->second].cells;
-  };
-  for (std::size_t file = 0; file < files.size(); ++file) {
-    for (const Benchmark& benchmark : files[file].results.benchmarks)
-      cells_of(benchmark)[file].benchmark = benchmark;
-  }
-  for (std::size_t file = 0; file < files.size(); ++file) {
-    if (!files[file].baseline) continue;
-    for (const Benchmark& benchmark : files[file].baseline->results.benchmarks)
-      cells_of(benchmark)[file].baseline = benchmark;
-  }
-  return rows;
 }
 
 void judge_file(Comparison& comparison, std::size_t file) {
@@ -82,26 +65,55 @@ bool Comparison::has_verdict(std::size_t file) const {
 }
 
 bool Comparison::has_regression(std::size_t file) const {
-  return count(file, Verdict::failed) + count(file, Verdict::slower) > 0;
+  return std::ranges::any_of(rows, [&](const ComparedRow& row) {
+    return row.cells[file].change && is_regression(row.cells[file].change->verdict);
+  });
 }
 
 bool Comparison::has_regression() const {
   for (std::size_t file = 0; file < files.size(); ++file) {
     if (has_regression(file)) return true;
   }
-  return false;
+  return !gone.empty();
+}
+
+std::vector<ComparedFile> titled_files(std::vector<Results> results) {
+  const std::vector<std::string> titles = titles_of(results);
+  std::vector<ComparedFile> files;
+  files.reserve(results.size());
+  for (std::size_t i = 0; i < results.size(); ++i) files.push_back({{titles[i], std::move(results[i])}});
+  return files;
+}
+
+std::vector<ComparedRow> rows_of(const std::vector<ComparedFile>& files) {
+  std::vector<ComparedRow> rows;
+  std::map<std::string, std::size_t> places;
+  const auto cells_of = [&](const Benchmark& benchmark) -> std::vector<ComparedCell>& {
+    const auto [place, is_new] = places.try_emplace(benchmark.name, rows.size());
+    if (is_new) rows.push_back({benchmark.name, std::vector<ComparedCell>(files.size())});
+    return rows[place->second].cells;
+  };
+  for (std::size_t file = 0; file < files.size(); ++file) {
+    for (const Benchmark& benchmark : files[file].results.benchmarks)
+      cells_of(benchmark)[file].benchmark = benchmark;
+  }
+  for (std::size_t file = 0; file < files.size(); ++file) {
+    if (!files[file].baseline) continue;
+    for (const Benchmark& benchmark : files[file].baseline->results.benchmarks)
+      cells_of(benchmark)[file].baseline = benchmark;
+  }
+  return rows;
 }
 
 Comparison line_up(std::vector<Results> results, const std::optional<std::vector<Results>>& baselines,
                    double margin) {
-  Comparison comparison{margin, baselines.has_value()};
-  const std::vector<std::string> titles = titles_of(results);
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    ComparedFile& file = comparison.files.emplace_back(ComparedFile{{titles[i], std::move(results[i])}});
+  Comparison comparison{margin, baselines.has_value(), titled_files(std::move(results))};
+  for (ComparedFile& file : comparison.files) {
+    const ComparedFile& first = comparison.files.front();
     if (baselines) {
       if (const auto own = baseline_for(file.results, *baselines)) file.baseline = {own->file, *own};
-    } else if (i > 0) {
-      file.baseline = comparison.files.front();
+    } else if (&file != &first && !file.results.setup().has_other_model_than(first.results.setup())) {
+      file.baseline = first;
     }
   }
   comparison.rows = rows_of(comparison.files);

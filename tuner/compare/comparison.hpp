@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "tuner/compare/history.hpp"
 #include "tuner/compare/results.hpp"
 
 namespace deltatune {
@@ -15,11 +16,13 @@ struct TitledResults {
 
 struct ComparedFile : TitledResults {
   std::optional<TitledResults> baseline;
+  std::optional<std::size_t> card;  ///< Its place in the history, if there is one.
 };
 
 struct ComparedCell {
   std::optional<Benchmark> benchmark, baseline;  ///< Empty where that file does not have the row.
   std::optional<Change> change;                  ///< Empty where there is nothing to judge.
+  std::optional<double> anchor_seconds;
 };
 
 struct ComparedRow {
@@ -34,13 +37,24 @@ struct Comparison {
   std::vector<ComparedFile> files;
   std::vector<ComparedRow> rows;
 
+  std::optional<GateHistory> history;  ///< Where the files were judged against one.
+  std::vector<std::size_t> gone;       ///< Its cards that have no file.
+  bool accepted = false;
+
   [[nodiscard]] int count(std::size_t file, Verdict verdict) const;
   [[nodiscard]] bool has_verdict(std::size_t file) const;
   [[nodiscard]] bool has_regression(std::size_t file) const;
   [[nodiscard]] bool has_regression() const;
 };
 
-/// Each file takes its baseline from `baselines` if they are given, and else the first file is that.
+/// Each with a title of its own, and no baseline yet.
+std::vector<ComparedFile> titled_files(std::vector<Results> results);
+
+/// A row for every name in the files, and then for those that only a baseline has. None is judged yet.
+std::vector<ComparedRow> rows_of(const std::vector<ComparedFile>& files);
+
+/// Each file takes its baseline from `baselines` if they are given, and else the first file is that, unless
+/// it is of another model.
 Comparison line_up(std::vector<Results> results, const std::optional<std::vector<Results>>& baselines,
                    double margin);
 

@@ -77,11 +77,22 @@ std::string all_times(const Comparison& comparison) {
                      titles, rows);
 }
 
+const char* baseline_phrase(const Comparison& comparison) {
+  if (comparison.history) return "each row's recent level, or its anchor where only that shows a slowdown";
+  return comparison.by_card ? "each run's own baseline" : "the first run";
+}
+
 }  // namespace
 
 std::string html_report(const Comparison& comparison) {
   const std::string body =
-      overview(comparison) + page_section("Throughput", "Higher is better.", throughput_charts(comparison)) +
+      overview(comparison) +
+      page_section("History",
+                   "Each row's time over commits; lower is better. The dashed line is its anchor, the "
+                   "band the margin, and an upright line an accepted run. Red is slower, green faster, a "
+                   "ring unsure, and a cross failed or gone.",
+                   history_charts(comparison)) +
+      page_section("Throughput", "Higher is better.", throughput_charts(comparison)) +
       page_section("Time by operation",
                    "Shares of a prefill at each length: each operation is timed alone and counted as often "
                    "as it runs.",
@@ -91,10 +102,10 @@ std::string html_report(const Comparison& comparison) {
                    tuning_charts(comparison)) +
       page_section("Chosen knobs", "The variant and the knobs that each operation ran with.",
                    choices_table(comparison)) +
-      page_section("All times",
-                   fmt::format("Medians of the repetitions. Changes are against {}.",
-                               comparison.by_card ? "each run's own baseline" : "the first run"),
-                   all_times(comparison));
+      page_section(
+          "All times",
+          fmt::format("Medians of the repetitions. Changes are against {}.", baseline_phrase(comparison)),
+          all_times(comparison));
   return whole_page("benchmarks", body);
 }
 

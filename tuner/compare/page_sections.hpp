@@ -17,4 +17,7 @@ std::string operation_charts(const Comparison& comparison);
 std::string tuning_charts(const Comparison& comparison);
 std::string choices_table(const Comparison& comparison);
 
+/// Each row over commits, for each card. Empty without a history.
+std::string history_charts(const Comparison& comparison);
+
 }  // namespace deltatune

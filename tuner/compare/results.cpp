@@ -1,7 +1,5 @@
 #include "tuner/compare/results.hpp"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <charconv>
 
@@ -140,15 +138,36 @@ void shorten_names(std::vector<Benchmark>& benchmarks) {
   }
 }
 
+bool agree(const std::string& first, const std::string& second) {
+  return lower_case(first) == lower_case(second);
+}
+
+bool conflict(const std::string& first, const std::string& second) {
+  return !first.empty() && !second.empty() && !agree(first, second);
+}
+
 }  // namespace
+
+bool BenchSetup::has_card_of(const BenchSetup& other) const {
+  return agree(gpu, other.gpu) && agree(emulated, other.emulated);
+}
+
+bool BenchSetup::is_same(const BenchSetup& other) const {
+  return has_card_of(other) && agree(model, other.model) && agree(settings, other.settings) &&
+         !conflict(shape, other.shape);
+}
+
+bool BenchSetup::has_other_model_than(const BenchSetup& other) const {
+  return conflict(model, other.model) || conflict(shape, other.shape);
+}
 
 std::string Results::fact(std::string_view key) const {
   const auto found = context.find(key);
   return found != context.end() ? found->second : "";
 }
 
-bool Results::agrees_with(const Results& other, std::string_view key) const {
-  return strcasecmp(fact(key).c_str(), other.fact(key).c_str()) == 0;
+BenchSetup Results::setup() const {
+  return {fact("gpu"), fact("emulated"), fact("model"), fact("settings"), fact("shape")};
 }
 
 std::map<int, Benchmark> Results::series(std::string_view family) const {

@@ -26,6 +26,18 @@ struct Benchmark {
   double runs = 0;
 };
 
+/// What was measured, and on what. Letter case does not matter: `--model 0.8b` is 0.8B.
+struct BenchSetup {
+  std::string gpu, emulated, model, settings;
+  std::string shape;  ///< Tells apart two models of one name, where both results give it.
+
+  [[nodiscard]] bool has_card_of(const BenchSetup& other) const;
+  [[nodiscard]] bool is_same(const BenchSetup& other) const;
+
+  /// A result that names no model may be of any.
+  [[nodiscard]] bool has_other_model_than(const BenchSetup& other) const;
+};
+
 /// One file of Google Benchmark's JSON, from `deltatune bench` or any other program.
 struct Results {
   std::string file;
@@ -35,8 +47,7 @@ struct Results {
   /// From the context. Empty if it is not there.
   [[nodiscard]] std::string fact(std::string_view key) const;
 
-  /// On that fact, in either letter case: `--model 0.8b` is 0.8B.
-  [[nodiscard]] bool agrees_with(const Results& other, std::string_view key) const;
+  [[nodiscard]] BenchSetup setup() const;
 
   /// The timed benchmarks named FAMILY/N, by N.
   [[nodiscard]] std::map<int, Benchmark> series(std::string_view family) const;

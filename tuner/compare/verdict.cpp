@@ -14,7 +14,6 @@ constexpr double false_alarms_a_row = 0.01, false_alarms_a_file = 0.05;
 constexpr double assumed_spread = 0.1;
 constexpr double plain_ratio = 4.0 / 3;  // What two single runs of the assumed spread seldom show.
 constexpr double hiccup_distance = 8;    // From the median, in units of the farthest ordinary run's.
-constexpr double rounding_slack = 1e-9;  // A change of exactly the margin is within it in any unit.
 
 double square(double value) { return value * value; }
 
@@ -85,7 +84,7 @@ Estimate estimate_from_summary(double median, double mean, double deviation, dou
 }
 
 std::string_view name_of(Verdict verdict) {
-  constexpr std::array names{"failed", "slower", "faster", "unsure", "same"};
+  constexpr std::array names{"failed", "gone", "slower", "faster", "unsure", "same"};
   return names.at(static_cast<std::size_t>(verdict));
 }
 

@@ -22,20 +22,28 @@ Estimate estimate_from_summary(double median, double mean, double deviation, dou
 
 enum class Verdict {
   failed,  ///< It had a time in the baseline, and now an error or a time of 0.
+  gone,    ///< It has a history, and is now missing or skipped.
   slower,  ///< By more than both the margin and the noise.
   faster,  ///< Likewise.
   unsure,  ///< Beyond the margin, but within the noise.
   same,    ///< Within the margin.
 };
 
-constexpr std::array<Verdict, 5> all_verdicts{Verdict::failed, Verdict::slower, Verdict::faster,
-                                              Verdict::unsure, Verdict::same};
+constexpr std::array<Verdict, 6> all_verdicts{Verdict::failed, Verdict::gone,   Verdict::slower,
+                                              Verdict::faster, Verdict::unsure, Verdict::same};
 
 std::string_view name_of(Verdict verdict);
 
+constexpr bool is_regression(Verdict verdict) { return verdict <= Verdict::slower; }
+
+constexpr double rounding_slack = 1e-9;  // A change of exactly the margin is within it in any unit.
+
 struct Change {
-  double ratio = 1;  ///< Of the other time to the baseline's. It means nothing where that failed.
+  double ratio = 1;  ///< Of the other time to the baseline's. It means nothing where there is no time.
   Verdict verdict = Verdict::same;
+  bool is_from_anchor = false;  ///< In a history: the recent level would have let it pass.
+
+  [[nodiscard]] bool has_ratio() const { return verdict != Verdict::failed && verdict != Verdict::gone; }
 };
 
 /// `margin` is a fraction of the baseline. `rows` are judged together, and each is a chance of a false alarm.

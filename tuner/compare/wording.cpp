@@ -31,13 +31,14 @@ std::string generation(const std::string& sm) {
   return sm.empty() || sm.starts_with("sm_") ? sm : "sm_" + sm;
 }
 
-std::string emulation_mark(const Results& results) {
-  const std::string emulated = results.fact("emulated");
+std::string emulation_mark(const std::string& emulated) {
   return emulated.empty() ? "" : fmt::format(" (emulating {})", generation(emulated));
 }
 
+std::string emulation_mark(const Results& results) { return emulation_mark(results.fact("emulated")); }
+
 std::string ratio_text(const Change& change) {
-  if (change.verdict == Verdict::failed) return "";
+  if (!change.has_ratio()) return "";
   const double ratio = change.ratio;
   if (std::isinf(ratio)) return "from 0";
   return ratio >= 2 ? quantity_text(ratio) + 'x'
@@ -45,7 +46,7 @@ std::string ratio_text(const Change& change) {
 }
 
 std::string cell_text(const ComparedCell& cell) {
-  if (!cell.benchmark) return "missing";
+  if (!cell.benchmark) return cell.baseline ? "missing" : "-";
   if (cell.benchmark->failed) return "error";
   return cell.benchmark->time ? duration_text(cell.benchmark->time->seconds) : "skipped";
 }

@@ -13,7 +13,8 @@ namespace deltatune {
 struct FactName {
   std::string_view key, title;
 };
-constexpr std::array<FactName, 7> shown_facts{{{"model", "Model"},
+constexpr std::array<FactName, 8> shown_facts{{{"model", "Model"},
+                                               {"shape", "Shape"},
                                                {"settings", "Settings"},
                                                {"profile", "Profile"},
                                                {"driver", "Driver"},
@@ -25,9 +26,10 @@ constexpr std::array<FactName, 7> shown_facts{{{"model", "Model"},
 std::string generation(const std::string& sm);
 
 /// " (emulating sm_70)", or nothing. It follows every name of such a run.
+std::string emulation_mark(const std::string& emulated);
 std::string emulation_mark(const Results& results);
 
-/// "+4.2%", or from twice on "3.10x". Nothing for a row that failed.
+/// "+4.2%", or from twice on "3.10x". Nothing for a row without a time.
 std::string ratio_text(const Change& change);
 
 /// The time, or why there is none.
