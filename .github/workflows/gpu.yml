@@ -7,7 +7,7 @@ on:
   workflow_dispatch:
     inputs:
       accept:
-        description: Judge nothing, and take these results as the baselines
+        description: Pass, and hold later commits to these results
         type: boolean
 
 permissions:
@@ -31,11 +31,13 @@ jobs:
         with:
           persist-credentials: false
           clean: false # Keeps .deps and the build between jobs.
-      - run: ci/gpu --model "$MODEL" --out "$RUNNER_TEMP/results/$GENERATION"
+      - run: ci/gpu --model "$MODEL" --script "$SCRIPT" --out "$RUNNER_TEMP/results/$GENERATION"
         env:
           GENERATION: ${{ matrix.generation }}
           MODEL: ${{ vars.GPU_MODEL || '0.8B' }}
-      - uses: actions/upload-artifact@v4
+          SCRIPT: ${{ vars.GPU_SCRIPT }} # Your own tuning script, such as examples/tune_in_ci.py.
+      - if: ${{ !cancelled() }} # So that the gate can say which rows failed.
+        uses: actions/upload-artifact@v4
         with:
           name: results-${{ matrix.generation }}
           path: ${{ runner.temp }}/results
@@ -59,7 +61,7 @@ jobs:
           pattern: results-*
           merge-multiple: true
           path: results
-      - name: Fetch the baselines that main kept last
+      - name: Fetch the history that main kept last
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
@@ -76,7 +78,7 @@ jobs:
         with:
           name: report
           path: report
-      - name: Keep the last good result of each card
+      - name: Keep the history
         if: ${{ !cancelled() && steps.gate.outcome != 'skipped' && github.ref == 'refs/heads/main' }}
         uses: actions/upload-artifact@v4
         with:
