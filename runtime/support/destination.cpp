@@ -1,6 +1,7 @@
 #include "runtime/support/destination.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <cstdlib>
 
@@ -86,11 +87,11 @@ void Destination::try_out() const {
   writing(name_, [&] {
     fs::path first_to_make = target_;
     while (!fs::exists(first_to_make.parent_path())) first_to_make = first_to_make.parent_path();
-    Draft(first_to_make).append("\n");
+    Draft(first_to_make, S_IRUSR | S_IWUSR).append("\n");
   });
 }
 
-void Destination::write(std::span<const std::string_view> pieces) const {
+void Destination::write(std::span<const std::string_view> pieces, Readers readers) const {
   writing(name_, [&] {
     if (is_stream()) {
       const Descriptor stream(or_throw(descriptor_ ? fcntl(*descriptor_, F_DUPFD_CLOEXEC, 0)
@@ -100,7 +101,7 @@ void Destination::write(std::span<const std::string_view> pieces) const {
     }
     fs::create_directories(target_.parent_path());
     remove_abandoned_drafts(target_.parent_path());
-    Draft draft(target_);
+    Draft draft(target_, readers == Readers::owner ? S_IRUSR | S_IWUSR : DEFFILEMODE);
     for (const std::string_view piece : pieces) draft.append(piece);
     draft.publish();
   });

@@ -8,6 +8,9 @@
 
 namespace deltatune {
 
+/// Who may read a file that is new. One that is replaced keeps its mode.
+enum class Readers { by_umask, owner };
+
 /// Where an output's name leads: to a file, which is replaced whole, or to a stream, which is added to.
 class Destination {
  public:
@@ -20,7 +23,7 @@ class Destination {
   /// Fails as `write` would for want of a place, and leaves nothing behind.
   void try_out() const;
 
-  void write(std::span<const std::string_view> pieces) const;
+  void write(std::span<const std::string_view> pieces, Readers readers = Readers::by_umask) const;
 
  private:
   void inspect();

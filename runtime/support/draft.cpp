@@ -13,10 +13,10 @@
 
 namespace deltatune {
 
-Draft::Draft(std::filesystem::path target) : target_(std::move(target)) {
+Draft::Draft(std::filesystem::path target, mode_t new_mode) : target_(std::move(target)) {
   struct stat old {};
   if (stat(target_.c_str(), &old) != 0) {
-    create(DEFFILEMODE);
+    create(new_mode);
     return;
   }
   create(S_IRUSR | S_IWUSR);

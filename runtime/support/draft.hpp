@@ -11,8 +11,8 @@ namespace deltatune {
 /// A draft is locked while its writer lives, which tells it from one that a killed writer left.
 class Draft {
  public:
-  /// Takes on the owner and the mode of `target`, if that exists.
-  explicit Draft(std::filesystem::path target);
+  /// Takes on the owner and the mode of `target`, if that exists, and otherwise `new_mode`.
+  Draft(std::filesystem::path target, mode_t new_mode);
   ~Draft();
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;

@@ -16,9 +16,20 @@ namespace {
 /// search an ordered object for each new key, and the one that can limit depth rescans arrays.
 class DocumentBuilder : public JsonEvents<DocumentBuilder> {
  public:
-  explicit DocumentBuilder(std::string_view name) : JsonEvents{name}, open_(1) {}
+  DocumentBuilder(std::string_view name, bool exact) : JsonEvents{name}, exact_(exact), open_(1) {}
 
-  Json take() { return std::move(open_.front().values.front()); }
+  Json build(std::string_view text) {
+    refuse_lfs_pointer(text, origin);
+    if (!Json::sax_parse(text, this)) throw bad_input("{}: not valid JSON", origin);
+    return std::move(open_.front().values.front());
+  }
+
+  bool number_float(double value, std::string text) {
+    if (!exact_) return add(value);
+    std::ranges::replace(text, ',', '.');  // The parser has put in the locale's decimal point.
+    if (Json(value).dump() == text) return add(value);
+    return add(Json::binary(Json::binary_t::container_type(text.begin(), text.end())));
+  }
 
   bool start_array(std::size_t /*size*/) { return descend(); }
   bool end_array() { return add(std::move(ascend().values)); }
@@ -66,16 +77,20 @@ class DocumentBuilder : public JsonEvents<DocumentBuilder> {
     return closed;
   }
 
+  bool exact_;
   std::vector<Container> open_;
 };
 
 }  // namespace
 
 Json parse_json(std::string_view text, std::string_view origin) {
-  refuse_lfs_pointer(text, origin);
-  DocumentBuilder builder(origin);
-  if (!Json::sax_parse(text, &builder)) throw bad_input("{}: not valid JSON", origin);
-  return builder.take();
+  return DocumentBuilder(origin, false).build(text);
+}
+
+Json parse_json_exactly(std::string_view text, std::string_view origin) {
+  // The parser would take it for the end, and drop the rest.
+  if (text.find('\0') != std::string_view::npos) throw bad_input("{}: not valid JSON: a zero byte", origin);
+  return DocumentBuilder(origin, true).build(text);
 }
 
 std::string with_null_for_non_finite(std::string_view text) {

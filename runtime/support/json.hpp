@@ -19,6 +19,10 @@ constexpr int max_json_depth = 64;
 Json parse_json(std::string_view text, std::string_view origin);
 Json read_json(const std::filesystem::path& path, std::size_t max_bytes = 16 << 20);
 
+/// For documents that are passed on. A number that a double would round or respell is kept as a binary value
+/// that holds its characters.
+Json parse_json_exactly(std::string_view text, std::string_view origin);
+
 /// Python and Google Benchmark write NaN and Infinity as bare words, which JSON does not have.
 std::string with_null_for_non_finite(std::string_view text);
 

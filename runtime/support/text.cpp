@@ -2,38 +2,47 @@
 
 #include <iconv.h>
 
+#include <cerrno>
 #include <cstdint>
-#include <memory>
+#include <utility>
 
 #include "runtime/support/errors.hpp"
 #include "runtime/support/files.hpp"
 
 namespace deltatune {
-namespace {
 
-std::string from_utf16(std::string bytes, std::string_view origin) {
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");  // The byte-order mark decides the order.
-  if (converter == reinterpret_cast<iconv_t>(-1)) {
-    throw unavailable("{}: this system's iconv cannot read UTF-16; save the file as UTF-8", origin);
+std::string TextDecoder::push(std::string bytes, bool is_last) {
+  bytes.insert(0, std::exchange(unread_, {}));
+  if (at_start_) {
+    constexpr std::string_view utf8_mark = "\xef\xbb\xbf";
+    if (!is_last && (utf8_mark.starts_with(bytes) || bytes == "\xff" || bytes == "\xfe")) {
+      unread_ = bytes;
+      return "";
+    }
+    at_start_ = false;
+    if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
+      iconv_t converter = iconv_open("UTF-8", "UTF-16");  // The byte-order mark decides the order.
+      if (converter == reinterpret_cast<iconv_t>(-1))
+        throw unavailable("{}: this system's iconv cannot read UTF-16; save the file as UTF-8", origin_);
+      from_utf16_.reset(converter, iconv_close);
+    }
+    if (bytes.starts_with(utf8_mark)) bytes.erase(0, utf8_mark.size());
   }
-  const std::unique_ptr<void, int (*)(iconv_t)> closer(converter, iconv_close);
+  if (!from_utf16_) return bytes;
+
   std::string text(bytes.size() / 2 * 3, '\0');
   char *in = bytes.data(), *out = text.data();
   std::size_t unread = bytes.size(), room = text.size();
-  iconv(converter, &in, &unread, &out, &room);
-  if (unread > 0) throw bad_input("{}: broken UTF-16 at byte {}", origin, bytes.size() - unread);
+  iconv(from_utf16_.get(), &in, &unread, &out, &room);
+  if (unread > 0 && (is_last || errno != EINVAL))
+    throw bad_input("{}: broken UTF-16; save the file again, as UTF-8", origin_);
+  unread_.assign(in, unread);
   text.resize(text.size() - room);
   return text;
 }
 
-}  // namespace
-
 std::string read_text(const std::filesystem::path& path, std::size_t max_bytes) {
-  std::string text = read_file(path, max_bytes);
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    return from_utf16(std::move(text), path.string());
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  return text;
+  return TextDecoder(path.string()).push(read_file(path, max_bytes), true);
 }
 
 void refuse_lfs_pointer(std::string_view content, std::string_view origin) {

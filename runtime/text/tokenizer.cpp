@@ -122,6 +122,14 @@ std::optional<std::int32_t> Tokenizer::find(std::string_view text) const {
   return parts_->bpe.find(text);
 }
 
+std::vector<std::string> Tokenizer::added_tokens() const {
+  std::vector<std::string> texts;
+  for (const auto* list : {&parts_->definition.added, &parts_->definition.added_normalized}) {
+    for (const text::Token& token : *list) texts.push_back(token.bytes);
+  }
+  return texts;
+}
+
 int Tokenizer::token_count() const { return static_cast<int>(parts_->bytes.size()); }
 
 std::string TextStream::push(std::int32_t id) {

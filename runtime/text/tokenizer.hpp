@@ -37,6 +37,9 @@ class Tokenizer {
   /// The token that stands for exactly this text, such as "<|im_end|>".
   [[nodiscard]] std::optional<std::int32_t> find(std::string_view text) const;
 
+  /// The text of each added token.
+  [[nodiscard]] std::vector<std::string> added_tokens() const;
+
   /// One more than the highest id.
   [[nodiscard]] int token_count() const;
 

@@ -77,6 +77,10 @@ TEST(TextFile, ComesBackAsUtf8) {
   for (const auto bytes : {"é😀"sv, "\xef\xbb\xbfé😀"sv, "\xff\xfe\xe9\x00\x3d\xd8\x00\xde"sv,
                            "\xfe\xff\x00\xe9\xd8\x3d\xde\x00"sv}) {
     EXPECT_EQ(read_text(box.write("text", bytes), 100), "é😀");
+    TextDecoder decoder("a pipe");
+    std::string text;
+    for (const char byte : bytes) text += decoder.push({byte}, false);
+    EXPECT_EQ(text + decoder.push("", true), "é😀");
   }
   EXPECT_TRUE(refuses([&] { read_text(box.write("half", "\xff\xfe\x3d\xd8"), 100); }, {"half", "UTF-16"}));
   EXPECT_TRUE(refuses([&] { read_text(box.write("long", "12345"), 4); }, {"long", "4 bytes"}));

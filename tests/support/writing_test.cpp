@@ -85,11 +85,11 @@ TEST_F(Writing, AFailureKeepsTheOldFileAndLeavesNoDraft) {
 TEST_F(Writing, ClearsAwayOnlyTheDraftsOfKilledWriters) {
   box.write("download.20240101.part", "the user's");
   const auto die_while_writing = [&] {
-    const Draft draft(box.path("state"));
+    const Draft draft(box.path("state"), 0600);
     std::raise(SIGKILL);
   };
   EXPECT_EXIT(die_while_writing(), testing::KilledBySignal(SIGKILL), "");
-  Draft living(box.path("slow"));
+  Draft living(box.path("slow"), 0600);
   EXPECT_EQ(count_files(), 3);
   box.write("other", "");
   living.publish();
