@@ -1,13 +1,23 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 
+#include "deltatune/error.hpp"
 #include "runtime/model/folder.hpp"
 
 namespace deltatune {
 
-/// The Jinja source in chat_template.jinja, or else in tokenizer_config.json. Empty if none can be read,
-/// which must not keep a model from its other uses.
-std::string read_chat_template(const Folder& folder);
+/// A checkpoint's template, as Jinja source.
+struct ChatTemplate {
+  std::string source;                                 ///< Empty if it has none.
+  std::string tool_use_source;                        ///< Some have another for chats with tools.
+  std::map<std::string, std::string> special_tokens;  ///< The variables such as eos_token.
+  std::optional<Error> unreadable;                    ///< Which must not keep a model from its other uses.
+};
+
+/// From wherever transformers keeps it.
+ChatTemplate read_chat_template(const Folder& folder);
 
 }  // namespace deltatune

@@ -7,7 +7,8 @@
 #include <variant>
 #include <vector>
 
-#include "deltatune/sampling.hpp"
+#include "runtime/model/chat_sampling.hpp"
+#include "runtime/model/chat_template.hpp"
 #include "runtime/model/shape.hpp"
 #include "runtime/model/tensor.hpp"
 #include "runtime/text/tokenizer.hpp"
@@ -37,7 +38,7 @@ struct TextSide {
   std::optional<Tokenizer> tokenizer;
   std::vector<int> end_tokens;
   std::vector<std::string> warnings;
-  std::string chat_template;  ///< Its Jinja source, if there is one.
+  ChatTemplate chat_template;
 };
 
 /// A model's weights, checked against its shape.
@@ -46,7 +47,7 @@ struct Checkpoint {
   Tensor embedding, final_norm, head;  ///< A tied head is the embedding again.
   std::vector<LayerTensors> layers;
   std::vector<int> end_tokens;
-  Decoding chat_decoding;
+  ChatSampling chat_sampling;
   std::vector<std::string> warnings;        ///< Of what its files hold and is not used.
   std::string origin = "the random model";  ///< Its folder or file, for messages.
   /// Takes a while for a real vocabulary, so it is left to those who need text.

@@ -2,6 +2,7 @@
 
 #include "runtime/model/config_fields.hpp"
 #include "runtime/support/errors.hpp"
+#include "runtime/support/text.hpp"
 
 namespace deltatune {
 namespace {
@@ -39,22 +40,23 @@ void refuse_other_models(const ConfigFields& fields, const Json& root) {
     throw fields.refusal("configuration_files", "give the one that you mean as the model");
 }
 
-void refuse_other_maths(const ConfigFields& fields, const Json& text) {
-  fields.expect("hidden_act", {"silu", "swish"});
-  fields.expect("output_gate_type", {"swish", "silu"});
-  fields.expect("attention_bias", {false});
-  fields.expect("attn_output_gate", {true});
-  fields.expect("is_causal", {true});
-  fields.expect("per_layer_config", {Json::object()});
-  fields.expect("rope_type", {"default"});
-  fields.expect("type", {"default", "mrope"});  // The older spelling of rope_type.
-  if (fields.find("full_attention") != nullptr) {
-    throw fields.refusal("full_attention",
-                         "RoPE by kind of layer is not supported; move these values up into rope_parameters");
+/// `rope` holds RoPE's values, under either of their keys.
+void refuse_scaled_rope(const ConfigFields& rope) {
+  rope.expect("rope_type", {"default"});
+  rope.expect("type", {"default", "mrope"});  // The older spelling of rope_type.
+  rope.expect("factor", {1});
+  if (rope.find("full_attention") != nullptr) {
+    throw rope.refusal("full_attention",
+                       "RoPE by kind of layer is not supported; move these values up into rope_parameters");
   }
-  if (has_filled(text, "rope_scaling") && has_filled(text, "rope_parameters") &&
-      fields.find("rope_theta") == nullptr)
-    throw fields.refusal("rope_scaling", "it replaces rope_parameters and has no rope_theta; remove it");
+}
+
+/// Some engines read RoPE's values beside text_config, and some within it.
+void refuse_other_rope_beside(const ConfigFields& inner, const ConfigFields& outer) {
+  for (const char* key : {"rope_theta", "partial_rotary_factor"}) {
+    if (outer.find(key) != nullptr && inner.find(key) != nullptr && *outer.find(key) != *inner.find(key))
+      throw outer.refusal(key, "text_config has another value; keep only the one that you mean, there");
+  }
 }
 
 std::string read_weights_file(const ConfigFields& fields) {
@@ -120,13 +122,39 @@ ModelShape read_dimensions(const ConfigFields& fields) {
 
 }  // namespace
 
+void refuse_other_maths(const Json& settings, const std::string& origin) {
+  if (!settings.is_object()) return;
+  const ConfigFields fields({&settings}, origin);
+  fields.expect("hidden_act", {"silu", "swish"});
+  fields.expect("output_gate_type", {"swish", "silu"});
+  fields.expect("attn_output_gate", {true});
+  fields.expect("is_causal", {true});
+  fields.expect("per_layer_config", {Json::object()});
+  for (const char* key : {"attention_bias", "mlp_bias", "use_sliding_window"}) fields.expect(key, {false});
+  for (const char* key : {"attn_logit_softcapping", "final_logit_softcapping", "dual_chunk_attention_config"})
+    fields.expect(key, {nullptr});
+  fields.expect("rope_type", {"default"});
+  for (const char* key : {"rope_scaling", "rope_parameters"}) {
+    if (has_filled(settings, key)) refuse_scaled_rope({{&settings[key]}, origin});
+  }
+  for (const auto& [key, value] : settings.get_ref<const Json::object_t&>()) {
+    if (names_a_weight_transform(key) && value != false && !value.empty())
+      throw fields.refusal(excerpt(key).c_str(), value, other_maths_advice);
+  }
+}
+
 ModelConfig read_config(const std::filesystem::path& path) {
   const Json root = read_json(path, max_config_bytes);
   if (!root.is_object()) throw bad_input("{}: a model's config must be a JSON object", path.string());
   const Json& text = has_filled(root, "text_config") ? root["text_config"] : root;
   const ConfigFields inner = text_fields(text, path), outer({&root}, path), either({&text, &root}, path);
   refuse_other_models(either, root);
-  refuse_other_maths(inner, text);
+  refuse_other_maths(text, path);
+  refuse_other_maths(root, path);
+  refuse_other_rope_beside(inner, text_fields(root, path));
+  if (has_filled(text, "rope_scaling") && has_filled(text, "rope_parameters") &&
+      inner.find("rope_theta") == nullptr)
+    throw inner.refusal("rope_scaling", "it replaces rope_parameters and has no rope_theta; remove it");
 
   ModelConfig config{.shape = read_dimensions(inner), .weights_file = read_weights_file(outer)};
   config.shape.tied_head = read_tied_head(either, root);

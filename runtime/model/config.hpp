@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/model/shape.hpp"
+#include "runtime/support/json.hpp"
 
 namespace deltatune {
 
@@ -16,5 +17,9 @@ struct ModelConfig {
 
 /// Reads a config.json. Whatever is not a dense, unquantised Qwen3.5 model is refused by name.
 ModelConfig read_config(const std::filesystem::path& path);
+
+/// Refuses by name a setting that would change the maths. People write them at either level of config.json,
+/// and in generation_config.json.
+void refuse_other_maths(const Json& settings, const std::string& origin);
 
 }  // namespace deltatune

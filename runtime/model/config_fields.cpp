@@ -1,11 +1,18 @@
 #include "runtime/model/config_fields.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "runtime/support/errors.hpp"
 #include "runtime/support/text.hpp"
 
 namespace deltatune {
+
+bool names_a_weight_transform(std::string_view key) {
+  return std::ranges::any_of(
+      std::array{"hadamard", "quarot", "spinquant", "rotation", "rotated", "transform_config"},
+      [name = lower_case(key)](const char* word) { return name.find(word) != std::string::npos; });
+}
 
 Json read_settings(const std::filesystem::path& file) {
   constexpr std::size_t max_bytes = 16 << 20;

@@ -19,6 +19,12 @@ constexpr int max_taps = 64;
 constexpr int max_width = 1 << 20;
 constexpr int max_count = 1 << 24;
 
+/// Whether a key tells of weights that were rotated or smoothed, which no name or shape of a tensor shows.
+bool names_a_weight_transform(std::string_view key);
+
+constexpr const char* other_maths_advice =
+    "that changes the model's maths, and is not supported; use a checkpoint without it";
+
 /// A JSON object as Python writes it. NaN and Infinity become null.
 Json read_settings(const std::filesystem::path& file);
 
@@ -29,6 +35,8 @@ class ConfigFields {
   /// A key is looked for in each of the `scopes` in turn. They must outlive this object.
   ConfigFields(std::vector<const Json*> scopes, std::string origin)
       : scopes_(std::move(scopes)), origin_(std::move(origin)) {}
+
+  [[nodiscard]] const std::string& origin() const { return origin_; }
 
   /// Null counts as absent.
   [[nodiscard]] const Json* find(const char* key) const;

@@ -2,10 +2,14 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "runtime/model/adapter.hpp"
 #include "runtime/model/folder.hpp"
+#include "runtime/model/gguf/features.hpp"
 #include "runtime/model/gguf/parts.hpp"
-#include "runtime/model/hub.hpp"
+#include "runtime/model/hub_cache.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/files.hpp"
 #include "runtime/support/text.hpp"
@@ -19,6 +23,12 @@ bool is_of_safetensors(std::string_view name) {
   return name.ends_with(".safetensors") || name.ends_with(".safetensors.index.json");
 }
 
+bool says_it_is_no_model(const fs::path& file) try {
+  return !side_file_kind(open_gguf(file)).empty();
+} catch (const Error&) {
+  return false;  // A broken model must not hand its place to another.
+}
+
 struct Contents {
   explicit Contents(const Folder& folder) : has_config(folder.find("config.json")) {
     for (const std::string& name : folder.names()) {
@@ -28,6 +38,9 @@ struct Contents {
       const auto part = PartName::parse(name);
       (lies_beside_models(name) ? other_ggufs : gguf_models).insert(part ? part->of_number(1) : name);
     }
+    if (gguf_models.size() < 2) return;
+    for (const std::string& name : std::exchange(gguf_models, {}))
+      (says_it_is_no_model(folder.file(name)) ? other_ggufs : gguf_models).insert(name);
   }
 
   bool has_config, has_safetensors = false;
@@ -38,8 +51,9 @@ struct Contents {
 
 bool lies_beside_models(const std::string& file_name) {
   const std::string name = lower_case(file_name);
-  return name.find("mmproj") != std::string::npos || name.starts_with("mtp-") ||
-         name.starts_with("imatrix") || name.ends_with(".imatrix.gguf");
+  return name.find("mmproj") != std::string::npos || name.ends_with(".imatrix.gguf") ||
+         std::ranges::any_of(std::array{"mtp-", "dflash-", "dspark-", "eagle3-", "imatrix"},
+                             [&](const char* start) { return name.starts_with(start); });
 }
 
 std::variant<ModelShape, ConfigPath, GgufPath> locate_model(const std::string& model) {
@@ -79,8 +93,9 @@ std::variant<ModelShape, ConfigPath, GgufPath> locate_model(const std::string& m
   if (size) return *size;  // Only a model wins over the size that it is named like.
   refuse_adapter(folder);
   if (!held.other_ggufs.empty()) {
-    throw bad_input("{} holds only vision, MTP or imatrix files ({}); download the model's own GGUF file too",
-                    model, fmt::join(held.other_ggufs, ", "));
+    throw bad_input(
+        "{} holds only vision, draft or imatrix files ({}); download the model's own GGUF file too", model,
+        fmt::join(held.other_ggufs, ", "));
   }
   if (folder.find("snapshots")) {
     throw bad_input("{} has no config.json; give one of the folders in its snapshots folder", model);

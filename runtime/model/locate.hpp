@@ -14,10 +14,11 @@ struct GgufPath : std::filesystem::path {};
 
 /// What is read from a checkpoint's folder if it is there, beside the config and the weights.
 inline constexpr std::array settings_files{
-    "generation_config.json", "adapter_config.json",     "tokenizer.json",     "tokenizer_config.json",
-    "added_tokens.json",      "special_tokens_map.json", "chat_template.jinja"};
+    "generation_config.json", "adapter_config.json", "tokenizer.json",
+    "tokenizer_config.json",  "added_tokens.json",   "special_tokens_map.json",
+    "chat_template.jinja",    "chat_template.json",  "additional_chat_templates/tool_use.jinja"};
 
-/// Vision encoders, MTP blocks and importance matrices are GGUF files too.
+/// By its name. Vision encoders, drafters and importance matrices are GGUF files too.
 bool lies_beside_models(const std::string& file_name);
 
 /// What a user's name for a model stands for: random weights of a shape, or the file to start from.

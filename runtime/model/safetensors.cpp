@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "runtime/support/data_type.hpp"
+#include "runtime/support/destination.hpp"
 #include "runtime/support/errors.hpp"
-#include "runtime/support/files.hpp"
 #include "runtime/support/json.hpp"
 #include "runtime/support/text.hpp"
 
@@ -131,7 +131,7 @@ void write_safetensors(const std::filesystem::path& path, const Safetensors& con
   const HeaderSize size = text.size();
   pieces[0] = {reinterpret_cast<const char*>(&size), sizeof size};
   pieces[1] = text;
-  write_atomically(path, pieces);
+  Destination(path).write(pieces, Readers::owner);
 }
 
 std::string describe_shape(const std::vector<std::size_t>& shape) {

@@ -24,7 +24,7 @@ struct Safetensors {
 /// Every tensor lies within `file`, and no two overlap. Errors are bad input and begin with `origin`.
 Safetensors parse_safetensors(std::string_view file, std::string_view origin);
 
-/// Atomically.
+/// Atomically. A new file is for its owner alone.
 void write_safetensors(const std::filesystem::path& path, const Safetensors& contents);
 
 /// Such as "[768, 1, 4]".

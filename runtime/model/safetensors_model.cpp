@@ -4,7 +4,7 @@
 
 #include "runtime/model/adapter.hpp"
 #include "runtime/model/config.hpp"
-#include "runtime/model/generation_config.hpp"
+#include "runtime/model/config_fields.hpp"
 #include "runtime/model/layout.hpp"
 #include "runtime/model/tokenizer_files.hpp"
 #include "runtime/support/errors.hpp"
@@ -60,18 +60,37 @@ void bind_tensors(Shards& shards, Checkpoint& checkpoint) {
   if (checkpoint.shape.tied_head) checkpoint.head = checkpoint.embedding;
 }
 
-void warn_of_stray_tensors(const Shards& shards, Checkpoint& checkpoint) {
+/// Within the text model, a bias or a scale that was passed over would change the result. Beside it there may
+/// be heads for other tasks.
+void check_stray_tensors(const Shards& shards, const std::string& prefix, Checkpoint& checkpoint) {
   std::set<std::string> stray = shards.unbound();
   std::erase_if(stray, [](const std::string& name) {
     return std::ranges::any_of(std::array{".visual.", ".mtp.", ".rotary_emb."}, [&](const char* part) {
       return ('.' + name).find(part) != std::string::npos;
     });
   });
+  for (const std::string& name : stray) {
+    if ((!prefix.empty() && name.starts_with(prefix)) || name.starts_with("lm_head.") ||
+        name.find("layers.") != std::string::npos || names_a_weight_transform(name)) {
+      throw bad_input("{}: tensor {} is no part of the Qwen3.5 model that the config and the index describe",
+                      checkpoint.origin, excerpt(name));
+    }
+  }
   if (stray.empty()) return;
-  checkpoint.warnings.push_back(
-      fmt::format("{}: tensor {}{} left out, as the config or the index has no place for it",
-                  checkpoint.origin, excerpt(*stray.begin()),
-                  stray.size() == 1 ? " is" : fmt::format(", like {} more, is", stray.size() - 1)));
+  checkpoint.warnings.push_back(fmt::format(
+      "{}: tensor {}{} left out, as no logit depends on it", checkpoint.origin, excerpt(*stray.begin()),
+      stray.size() == 1 ? " is" : fmt::format(", like {} more, is", stray.size() - 1)));
+}
+
+/// Older checkpoints have no such file, and keep these settings in `config`.
+void read_generation_config(const Folder& folder, const std::filesystem::path& config,
+                            Checkpoint& checkpoint) {
+  const std::filesystem::path file = folder.find("generation_config.json").value_or(config);
+  const Json settings = read_settings(file);
+  const ConfigFields fields({&settings}, file.string());
+  refuse_other_maths(settings, file.string());
+  if (file != config) fields.collect_ids("eos_token_id", checkpoint.end_tokens);
+  checkpoint.chat_sampling = sampling_of_generation_config(fields);
 }
 
 }  // namespace
@@ -83,12 +102,13 @@ Checkpoint open_safetensors(const std::filesystem::path& config_path) {
   const auto shards = std::make_shared<Shards>(folder, config.weights_file);
   refuse_adapter(*shards);
 
-  Checkpoint checkpoint = lay_out(config.shape, text_prefix(*shards));
+  const std::string prefix = text_prefix(*shards);
+  Checkpoint checkpoint = lay_out(config.shape, prefix);
   checkpoint.origin = folder.path();
   checkpoint.storage = shards;
   refuse_mlx(*shards, checkpoint);
   bind_tensors(*shards, checkpoint);
-  warn_of_stray_tensors(*shards, checkpoint);
+  check_stray_tensors(*shards, prefix, checkpoint);
 
   checkpoint.end_tokens = config.end_tokens;
   read_generation_config(folder, config_path, checkpoint);

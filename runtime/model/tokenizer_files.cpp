@@ -2,7 +2,6 @@
 
 #include <unordered_map>
 
-#include "runtime/model/chat_template.hpp"
 #include "runtime/model/token_settings.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/text.hpp"
@@ -89,9 +88,8 @@ void add_declared_tokens(text::Definition& definition, const std::string& origin
 }
 
 /// transformers takes only the tokens and the merges from the file. Some of its releases wrote Qwen2's
-/// pattern into it, which the model never saw; any other difference is taken to be meant.
-void settle_splitting(text::Definition& definition, const std::string& origin,
-                      std::vector<std::string>& warnings) {
+/// pattern into it, which the model never saw. Any other difference leaves open how the model was trained.
+void settle_splitting(text::Definition& definition, const std::string& origin) {
   const auto splits_by = [&](const char* pattern) {
     return definition.split_patterns == std::vector<std::string>{pattern};
   };
@@ -101,9 +99,8 @@ void settle_splitting(text::Definition& definition, const std::string& origin,
                           : definition.whole_words_first   ? "model.ignore_merges"
                                                            : nullptr;
   if (differing == nullptr) return;
-  warnings.push_back(
-      fmt::format("{}: its {} is followed, but transformers would use Qwen3.5's and may give other ids",
-                  origin, differing));
+  throw bad_input("{}: its {} is not Qwen3.5's, which transformers would use in its place: {}", origin,
+                  differing, text::unsupported_advice);
 }
 
 std::vector<int> listed_end_tokens(const TokenSettings& settings) {
@@ -127,7 +124,7 @@ TextSide read_tokenizer_files(const Folder& folder) {
   TextSide side{.chat_template = read_chat_template(folder)};
   text::Definition definition = text::read_definition(*file);
   add_declared_tokens(definition, *file, settings, side.warnings);
-  settle_splitting(definition, *file, side.warnings);
+  settle_splitting(definition, *file);
   side.tokenizer.emplace(std::move(definition), file->string());
   for (const std::string& end : settings.end_texts) {
     if (const auto id = side.tokenizer->find(end)) side.end_tokens.push_back(*id);

@@ -100,6 +100,8 @@ Adjustment& adjustment_of(Token token, std::vector<Adjustment>& adjustments) {
 Sampler::Sampler(Decoding decoding, std::span<const Token> prompt, int token_count)
     : decoding_(std::move(decoding)), token_count_(token_count) {
   check_decoding(decoding_, token_count_);
+  if (Sampling& sampling = decoding_.sampling; std::signbit(sampling.temperature))  // It is `no_temperature`.
+    sampling.temperature = sampling.top_k > 0 || sampling.top_p < 1 || decoding_.min_p > 0 ? 1 : 0;
 
   if (!decoding_.allowed_tokens.empty()) allowed_.resize(kernels::ceil_div(token_count_, 8));
   for (const Token token : decoding_.allowed_tokens) allowed_[token / 8] |= 1 << token % 8;

@@ -129,7 +129,7 @@ TEST_F(CheckpointFolder, AStoredHeadWinsOverTheConfig) {
   patch("config.json", R"({"tie_word_embeddings": true})");
   expect_the_odd_model(folder);
   patch(index_file, R"({"weight_map": {"lm_head.weight": null}})");
-  EXPECT_TRUE(open_checkpoint(folder).shape.tied_head);
+  EXPECT_TRUE(refuses([&] { open_checkpoint(folder); }, {"lm_head.weight", "the index"}));
 }
 
 TEST_F(CheckpointFolder, FallsBackOnTheAttentionInterval) {

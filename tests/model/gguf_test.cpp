@@ -91,6 +91,23 @@ TEST_F(GgufFile, RunsAsItsCheckpointDoesInEveryLayoutAndShowsHeadsInThatOrder) {
   expect_the_same();
 }
 
+TEST_F(GgufFile, RunsAsOllamaWritesIt) {
+  const std::vector<float> logits = prefilled(on_cpu(written()), {3, 1, 4}).logits();
+  draft.metadata.update({{"qwen35.attention.head_count_kv", {original.shape.kv_heads, 0}},
+                         {"qwen35.rope.mrope_interleaved", true},
+                         {"qwen35.ssm.v_head_reordered", true},
+                         {"qwen35.vision.block_count", 1},
+                         {"tokenizer.ggml.eos_token_ids", {2, 4}}});
+  for (const char* name : {"blk.1.ssm_dt", "v.blk.0.attn_q.weight", "mtp.fc.weight"})
+    draft.tensors[name] = draft.tensors.at("blk.1.ssm_dt.bias");
+  draft.tensors.erase("blk.1.ssm_dt.bias");
+  const Model blob = on_cpu(written("sha256-0123"));
+  EXPECT_EQ(prefilled(blob, {3, 1, 4}).logits(), logits);
+  EXPECT_TRUE(blob.is_end_token(4));
+  draft.metadata["qwen35.ssm.v_head_reordered"] = false;
+  EXPECT_FALSE(read_shape(written()).interleaved_heads);
+}
+
 TEST_F(GgufFile, WorksWithIdsWhenItHasNoTokenizer) {
   draft.metadata.update({{"tokenizer.ggml.model", "none"},
                          {"tokenizer.ggml.eos_token_id", 4},
@@ -118,10 +135,10 @@ TEST_F(GgufFile, SplitsTextAsItsTokenizerIsNamed) {
 }
 
 TEST_F(GgufFile, ComesInParts) {
-  const std::string whole = fingerprint_of(open_checkpoint(written("whole/a.gguf")));
+  const std::string whole = Fingerprint(open_checkpoint(written("whole/a.gguf"))).whole();
   const auto parts = written_in_parts();
-  EXPECT_EQ(fingerprint_of(open_checkpoint(parts[0])), whole);
-  EXPECT_EQ(fingerprint_of(open_checkpoint(box.path(""))), whole);
+  EXPECT_EQ(Fingerprint(open_checkpoint(parts[0])).whole(), whole);
+  EXPECT_EQ(Fingerprint(open_checkpoint(box.path(""))).whole(), whole);
 
   EXPECT_TRUE(is_refused(parts[1], {"part 2 of 3", "give the first, m-00001-of-00003.gguf"}));
   fs::rename(parts[0], box.path("renamed.gguf"));
@@ -137,13 +154,16 @@ TEST_F(GgufFile, ComesInParts) {
 }
 
 TEST_F(GgufFile, IsFoundInItsFolder) {
-  for (const char* name : {"mmproj-F16.gguf", "Model.mmproj-Q8_0.gguf", "mtp-Model.gguf", "._Model.gguf"})
+  for (const char* name :
+       {"mmproj-F16.gguf", "Model.mmproj-Q8_0.gguf", "mtp-Model.gguf", "dflash-Model.gguf", "._Model.gguf"})
     box.write(name, "");
   EXPECT_TRUE(is_refused(box.path(""), {"holds only", "mmproj-F16.gguf"}));
   fs::create_symlink(written("blobs/1a2b"), box.path("Model.GGUF"));
   EXPECT_EQ(read_shape(box.path("")).hidden, 8);
   EXPECT_EQ(read_shape(box.path("blobs/1a2b")).hidden, 8);
   fs::copy(fs::path(odd_model) / "config.json", box.path(""));
+  EXPECT_EQ(read_shape(box.path("")).hidden, 8);
+  box.write("Model-draft.gguf", GgufDraft{.metadata = {{"general.architecture", "eagle3"}}}.bytes());
   EXPECT_EQ(read_shape(box.path("")).hidden, 8);
   written("other.gguf");
   EXPECT_TRUE(is_refused(box.path(""), {"several models", "Model.GGUF, other.gguf"}));

@@ -1,8 +1,7 @@
-#include "runtime/model/hub.hpp"
-
 #include <gmock/gmock.h>
 
 #include "runtime/model/checkpoint.hpp"
+#include "runtime/model/hub_cache.hpp"
 #include "runtime/support/files.hpp"
 #include "tests/harness/sandbox.hpp"
 #include "tests/harness/variable.hpp"
@@ -20,10 +19,23 @@ TEST(HubNames, AreToldFromPaths) {
   }
 }
 
+TEST(HubNames, BelowALocalFolderMayBeMistypedPaths) {
+  EXPECT_TRUE(HubName{"tests/dta"}.is_below_local_folder());
+  EXPECT_FALSE(HubName{"Qwen/Qwen3.5-0.8B"}.is_below_local_folder());
+}
+
+TEST(HubFiles, EachModelThatAnErrorListsCanBeNamed) {
+  const std::set<std::string> listing{"m-Q8_0.gguf", "big-m-Q8_0.gguf", "old/m-Q8_0.gguf"};
+  for (const std::string& file : listing)
+    EXPECT_THAT(hub_files(HubName::parse("a/b:" + file).value(), listing, ""), testing::ElementsAre(file));
+}
+
 TEST(HubFiles, ATagIsAWholeWordOfOneModelsName) {
-  const std::set<std::string> listing{"m-BF16.gguf",   "m.f16.gguf",       "mmproj-F16.gguf",
-                                      "m-Q4_K_M.gguf", "m-UD-Q4_K_M.gguf", "Q8_0/m-Q8_0-00002-of-00002.gguf",
-                                      "m-Q8_0.md"};
+  const std::set<std::string> listing{"m-BF16.gguf",       "m.f16.gguf",
+                                      "mmproj-F16.gguf",   "m-Q4_K_M.gguf",
+                                      "m-UD-Q4_K_M.gguf",  "Q8_0/m-Q8_0-00002-of-00002.gguf",
+                                      "m-Q8_0.md",         "dflash-m-Q8_0.gguf",
+                                      "eagle3-m-F16.gguf", "mtp-m-Q8_0.gguf"};
   const auto files = [&](const char* tag) { return hub_files({"a/b", tag}, listing, ""); };
   EXPECT_THAT(files("F16"), testing::ElementsAre("m.f16.gguf"));
   EXPECT_THAT(files("m-Q4_K_M"), testing::ElementsAre("m-Q4_K_M.gguf"));
@@ -71,6 +83,18 @@ TEST_F(HubCache, IsWhereTheVariablesSay) {
   const ScopedVariable hub("HF_HUB_CACHE", sandbox.path("hub"));
   expect_in("hub");
   EXPECT_EQ(open_checkpoint("a/b").shape.hidden, 256);
+}
+
+TEST_F(HubCache, HoldsAFileWhicheverCommitBroughtIt) {
+  const std::filesystem::path old = cache_tiny_model("home/.cache/huggingface/hub"),
+                              main = old.parent_path() / "beef";
+  write_atomically(old / "../../refs/main", "beef");
+  for (const auto& file :
+       {old / "m-Q4_K_M.gguf", old / "m-Q8_0.gguf", main / "m-Q8_0.gguf", main / "README.md"})
+    write_atomically(file, "");
+  EXPECT_EQ(find_in_hub_cache({"a/b"}), old / "config.json");
+  EXPECT_EQ(find_in_hub_cache({"a/b", "Q4_K_M"}), old / "m-Q4_K_M.gguf");
+  EXPECT_EQ(find_in_hub_cache({"a/b", "Q8_0"}), main / "m-Q8_0.gguf");
 }
 
 TEST_F(HubCache, SaysHowToFetchWhatIsMissing) {

@@ -77,8 +77,7 @@ TEST_F(SavedTokens, AreSplitAsQwen35WasTrained) {
   };
   EXPECT_EQ(first_id_with(text::qwen2_pattern), 1000);
   EXPECT_THAT(warnings, IsEmpty());
-  EXPECT_EQ(first_id_with("."), file["model"]["vocab"]["x"]);
-  expect_one_warning("tokenizer.json", "pre_tokenizer");
+  EXPECT_TRUE(refuses([&] { first_id_with("."); }, {"tokenizer.json", "pre_tokenizer"}));
 }
 
 TEST_F(SavedTokens, WithUnsupportedSettingsAreRefusedAndTheAdviceWorks) {
@@ -103,14 +102,10 @@ TEST_F(SavedTokens, WithUnsupportedSettingsAreRefusedAndTheAdviceWorks) {
 TEST_F(SavedTokens, AreChosenByTheCallerAlone) {
   box.write("generation_config.json",
             R"({"do_sample": false, "top_k": 50, "repetition_penalty": 1.0, "suppress_tokens": []})");
-  load();
-  EXPECT_THAT(warnings, IsEmpty());
+  EXPECT_EQ(load().chat_decoding(Thinking::off).sampling.temperature, 0);
   patch("generation_config.json",
         R"({"do_sample": true, "repetition_penalty": 1.5, "suppress_tokens": [308]})");
   EXPECT_THAT(continuation(), ElementsAre(308, 472, 67, 297, 277));
-  expect_one_warning("generation_config.json", "not applied: suppress_tokens=[308]");
-  EXPECT_THAT(warnings, ElementsAre(testing::EndsWith("[308]")));
-  EXPECT_EQ(load().chat_decoding().repetition_penalty, 1.5F);
   patch("generation_config.json", R"({"eos_token_id": "67"})");
   EXPECT_TRUE(is_refused({"generation_config.json", "eos_token_id"}));
 }

@@ -33,7 +33,7 @@ TEST_F(SavedWeights, AreThoseThatTheConfigNames) {
 }
 
 TEST_F(SavedWeights, LoadUnderAnyPrefixAndTakeTheSameStates) {
-  const std::string fingerprint = fingerprint_of(open_checkpoint(tiny_model));
+  const std::string fingerprint = Fingerprint(open_checkpoint(tiny_model)).whole();
   const Safetensors released = weights;
   for (const char* prefix : {"model.", "", "language_model.", "model.language_model.language_model.",
                              "model.language_model.language_model.language_model."}) {
@@ -43,7 +43,7 @@ TEST_F(SavedWeights, LoadUnderAnyPrefixAndTakeTheSameStates) {
     save_weights();
     EXPECT_LE(logits_error(), 2e-4) << prefix;
     EXPECT_THAT(warnings, testing::IsEmpty());
-    EXPECT_EQ(fingerprint_of(open_checkpoint(box.path(""))), fingerprint);
+    EXPECT_EQ(Fingerprint(open_checkpoint(box.path(""))).whole(), fingerprint);
   }
 }
 
@@ -58,6 +58,42 @@ TEST_F(SavedWeights, ThatHaveNoPlaceAreReported) {
   save_weights(shard);
   EXPECT_LE(logits_error(), 2e-4);
   expect_one_warning("score.weight", "left out");
+}
+
+TEST_F(SavedWeights, ThatWouldChangeTheLogitsAreRefused) {
+  for (const char* name : {"model.language_model.layers.0.mlp.down_proj.bias",
+                           "model.language_model.norm.bias", "lm_head.bias", "hadamard.signs"}) {
+    weights.tensors[name] = weights.tensors.at("model.language_model.norm.weight");
+    save_weights();
+    EXPECT_TRUE(is_refused({name, "no part of"}));
+    weights.tensors.erase(name);
+  }
+}
+
+TEST_F(SavedWeights, AreRefusedWhereverOtherMathsIsWritten) {
+  const std::string config = box.read("config.json");
+  for (const auto& [changes, word] : std::initializer_list<std::pair<const char*, const char*>>{
+           {R"({"rope_scaling": {"rope_type": "yarn", "factor": 4}})", "yarn"},
+           {R"({"rope_parameters": {"type": "yarn"}})", "yarn"},
+           {R"({"rope_scaling": {"factor": 4}})", "factor"},
+           {R"({"rope_theta": 5000})", "text_config has another value"},
+           {R"({"attention_bias": true})", "attention_bias"},
+           {R"({"hadamard_config": {"size": 128}})", "hadamard_config"},
+           {R"({"text_config": {"use_sliding_window": true}})", "use_sliding_window"}}) {
+    patch("config.json", changes);
+    EXPECT_TRUE(is_refused({"config.json", word})) << changes;
+    box.write("config.json", config);
+  }
+  box.write("generation_config.json", R"({"rope_scaling": {"rope_type": "yarn"}})");
+  EXPECT_TRUE(is_refused({"generation_config.json", "yarn"}));
+}
+
+TEST_F(SavedWeights, AreNeverReplacedByAState) {
+  const Sequence sequence = prefilled(load(), {1});
+  for (const char* file :
+       {"config.json", "tokenizer.json", "model.safetensors.index.json", "chat_template.jinja"})
+    EXPECT_TRUE(refuses([&] { sequence.save(box.path(file)); }, {file, "would overwrite the input"}));
+  EXPECT_LE(logits_error(), 2e-4);
 }
 
 TEST_F(SavedWeights, WithAnAdapterAreRefused) {

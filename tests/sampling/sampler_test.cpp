@@ -53,6 +53,14 @@ TEST(Sampler, GreedyTakesTheLowestIdOfATieAndNoPadding) {
   EXPECT_THAT(generated_by({{{5, 1}}, {}, 3}, {1, 2, 2, 9}, 2), ElementsAre(1, 1));
 }
 
+TEST(Sampler, ACutSamplesUnlessTheTemperatureIsGivenAsZero) {
+  const std::vector<float> logits{std::log(0.2F), std::log(0.4F), std::log(0.1F), std::log(0.3F)};
+  EXPECT_THAT(support_of({.sampling = {.top_k = 2}}, logits), ElementsAre(1, 3));
+  EXPECT_THAT(support_of({.sampling = {.top_p = 0.6F}}, logits), ElementsAre(1, 3));
+  EXPECT_THAT(support_of({.min_p = 0.6F}, logits), ElementsAre(1, 3));
+  EXPECT_THAT(support_of({.sampling = {.temperature = 0, .top_k = 2}}, logits), ElementsAre(1));
+}
+
 TEST(Sampler, MinPFollowsTheTemperatureAndTopP) {
   const std::vector<float> logits{std::log(0.2F), std::log(0.4F), std::log(0.1F), std::log(0.3F)};
   EXPECT_THAT(support_of({.sampling = {1}, .min_p = 0.6F}, logits), ElementsAre(1, 3));

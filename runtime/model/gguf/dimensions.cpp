@@ -2,45 +2,11 @@
 
 #include <algorithm>
 
+#include "runtime/model/gguf/features.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
 namespace {
-
-void refuse_other_files(const Gguf& gguf) {
-  const ConfigFields fields = gguf.fields();
-  const Json kind = gguf.metadata.value("general.type", Json("model"));
-  const Json architecture = gguf.metadata.value("general.architecture", Json());
-  const auto not_a_model = [&](const char* what) {
-    return bad_input("{} is {}, not a model; give the model's own GGUF file", gguf.origin, what);
-  };
-  if (kind == "mmproj" || architecture == "clip") throw not_a_model("a vision encoder (mmproj)");
-  if (kind == "imatrix") throw not_a_model("an importance matrix (imatrix)");
-  if (kind == "adapter") {
-    throw bad_input(
-        "{} is a LoRA adapter; merge it into its model with llama-export-lora, and give the result",
-        gguf.origin);
-  }
-  if (architecture == "qwen35moe" || gguf.metadata.value("qwen35.expert_count", Json(0)) != 0) {
-    throw fields.refusal(architecture == "qwen35" ? "qwen35.expert_count" : "general.architecture",
-                         "mixture-of-experts (MoE) models are not supported; use a dense Qwen3.5 model");
-  }
-  if (architecture != "qwen35") {
-    throw fields.refusal("general.architecture",
-                         "this architecture is not supported; use a dense Qwen3.5 model (qwen35)");
-  }
-  const auto has_tensor_with = [&](std::string_view part) {
-    return std::any_of(gguf.tensors.begin(), gguf.tensors.end(),
-                       [&](const auto& entry) { return entry.first.find(part) != std::string_view::npos; });
-  };
-  if (has_tensor_with(".nextn.") &&
-      (gguf.tensors.contains("blk.0.nextn.eh_proj.weight") || !has_tensor_with("blk.0."))) {
-    throw not_a_model("a multi-token prediction (MTP) block");
-  }
-  fields.expect("qwen35.rope.scaling.type", {"none"});
-  if (fields.find("qwen35.rope.scaling.type") == nullptr) fields.expect("qwen35.rope.scaling.factor", {1, 0});
-  fields.expect("qwen35.attention.causal", {true});
-}
 
 /// The blocks that follow the layers predict further tokens, and are left out.
 std::vector<LayerKind> layers_among_blocks(const ConfigFields& fields) {
@@ -59,10 +25,24 @@ std::vector<LayerKind> layers_among_blocks(const ConfigFields& fields) {
   return layers;
 }
 
+/// Ollama gives a count for each layer, with 0 for DeltaNet.
+int count_kv_heads(const ConfigFields& fields, const std::vector<LayerKind>& layers) {
+  constexpr const char* key = "qwen35.attention.head_count_kv";
+  const Json* counts = fields.find(key);
+  if (counts == nullptr || !counts->is_array()) return fields.size(key, max_heads);
+  const Json most{{key, counts->empty() ? Json() : *std::max_element(counts->begin(), counts->end())}};
+  const int heads = ConfigFields({&most}, fields.origin()).size(key, max_heads);
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    if (i >= counts->size() || (*counts)[i] != (layers[i] == LayerKind::attention ? heads : 0))
+      throw fields.refusal(key, "it must have one count for all attention layers, and 0 for the others");
+  }
+  return heads;
+}
+
 }  // namespace
 
 ModelShape dimensions_of(const Gguf& gguf) {
-  refuse_other_files(gguf);
+  refuse_unsupported(gguf);
   const ConfigFields fields = gguf.fields();
   ModelShape shape;
   shape.hidden = fields.size("qwen35.embedding_length", max_width);
@@ -81,9 +61,12 @@ ModelShape dimensions_of(const Gguf& gguf) {
   shape.vocabulary = static_cast<int>(embedding->second.rows);
   shape.tied_head = !gguf.tensors.contains("output.weight");
 
-  shape.kv_heads = fields.size("qwen35.attention.head_count_kv", max_heads);
-  shape.query_heads =
-      fields.multiple_of("qwen35.attention.head_count", max_heads, "qwen35.attention.head_count_kv");
+  shape.kv_heads = count_kv_heads(fields, shape.layers);
+  shape.query_heads = fields.size("qwen35.attention.head_count", max_heads);
+  if (shape.query_heads % shape.kv_heads != 0) {
+    throw fields.refusal("qwen35.attention.head_count",
+                         fmt::format("it must be a multiple of head_count_kv, which is {}", shape.kv_heads));
+  }
   shape.attention_dim = fields.size("qwen35.attention.key_length", max_head_dim);
   fields.expect("qwen35.attention.value_length", {shape.attention_dim});
   shape.rotary_dim = fields.whole("qwen35.rope.dimension_count", 0, shape.attention_dim);
@@ -95,7 +78,7 @@ ModelShape dimensions_of(const Gguf& gguf) {
   shape.key_dim = shape.value_dim = fields.size("qwen35.ssm.state_size", max_head_dim);
   fields.expect("qwen35.ssm.inner_size", {shape.value_heads * shape.value_dim});
   shape.conv_taps = fields.size("qwen35.ssm.conv_kernel", max_taps);
-  shape.interleaved_heads = true;
+  shape.interleaved_heads = gguf.metadata.value("qwen35.ssm.v_head_reordered", Json(true)) != false;
   return shape;
 }
 

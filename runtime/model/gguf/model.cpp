@@ -3,7 +3,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "runtime/model/chat_decoding.hpp"
 #include "runtime/model/gguf/dimensions.hpp"
 #include "runtime/model/gguf/tensors.hpp"
 #include "runtime/model/gguf/text_side.hpp"
@@ -97,13 +96,11 @@ Checkpoint checkpoint_of(Gguf contents) {
   storage->restore(model);
   model.storage = storage;
   model.origin = gguf->origin;
-  for (const char* key :
-       {"tokenizer.ggml.eos_token_id", "tokenizer.ggml.eot_token_id", "tokenizer.ggml.eom_token_id"}) {
+  for (const char* key : {"tokenizer.ggml.eos_token_id", "tokenizer.ggml.eos_token_ids",
+                          "tokenizer.ggml.eot_token_id", "tokenizer.ggml.eom_token_id"}) {
     gguf->fields().collect_ids(key, model.end_tokens);
   }
-  std::vector<std::string> unused;
-  model.chat_decoding = decoding_of_gguf(gguf->fields(), unused);
-  warn_of_unused(gguf->origin, unused, model.warnings);
+  model.chat_sampling = sampling_of_gguf(gguf->fields());
   model.read_text_side = [gguf] { return text_side_of(*gguf); };
   return model;
 }

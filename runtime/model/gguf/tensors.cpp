@@ -35,9 +35,11 @@ class TensorViewer {
     }
   }
 
-  /// A bias or a scale that was passed over would change the result. Blocks after the layers are MTP's.
+  /// A bias or a scale that was passed over would change the result. Blocks after the layers are MTP's, and
+  /// Ollama keeps that and the vision encoder in the model's file.
   void refuse_unused(std::size_t layers, std::size_t blocks) const {
     for (const auto& [name, tensor] : unused_) {
+      if (name.starts_with("v.") || name.starts_with("mm.") || name.starts_with("mtp.")) continue;
       std::size_t block = 0;
       if (name.starts_with("blk.")) std::from_chars(name.data() + 4, name.data() + name.size(), block);
       if (block < layers || block >= blocks) {
@@ -71,7 +73,8 @@ class TensorViewer {
     view_stacked("ssm_beta_alpha", {{"ssm_beta", &mixer.beta}, {"ssm_alpha", &mixer.alpha}});
     view_each({{"ssm_conv1d", &mixer.conv}, {"ssm_norm", &mixer.norm}, {"ssm_out", &mixer.out}});
     view("ssm_a", {&mixer.a_log});
-    view("ssm_dt.bias", {&mixer.dt_bias});
+    view(unused_.contains(prefix_ + "ssm_dt") ? "ssm_dt" : "ssm_dt.bias",
+         {&mixer.dt_bias});  // Ollama's name.
     return {{mixer.qkv.type, mixer.z.type, mixer.beta.type, mixer.alpha.type}, mixer.out.type};
   }
 

@@ -5,6 +5,7 @@
 #include "runtime/text/byte_level.hpp"
 #include "runtime/text/definition.hpp"
 #include "runtime/text/qwen.hpp"
+#include "runtime/text/unicode.hpp"
 
 namespace deltatune {
 namespace {
@@ -45,6 +46,30 @@ void add_tokens(const Gguf& gguf, text::Definition& definition) {
     add_token(gguf, tokens[id], id, (*types)[id], definition);
 }
 
+ChatTemplate chat_template_of(const Gguf& gguf) try {
+  const ConfigFields fields = gguf.fields();
+  const auto source = [&](const char* key) -> std::string {
+    const Json* value = fields.find(key);
+    if (value == nullptr) return "";
+    std::string jinja = value->is_string() ? value->get<std::string>() : "";
+    if (!value->is_string() || text::valid_utf8_length(jinja) < jinja.size())
+      throw fields.refusal(key, "it must be text in UTF-8");
+    return jinja;
+  };
+  ChatTemplate found{source("tokenizer.chat_template"), source("tokenizer.chat_template.tool_use")};
+  const auto& tokens = string_list(gguf, "tokenizer.ggml.tokens");
+  for (const auto& [variable, key] : {std::pair("bos_token", "tokenizer.ggml.bos_token_id"),
+                                      std::pair("eos_token", "tokenizer.ggml.eos_token_id"),
+                                      std::pair("pad_token", "tokenizer.ggml.padding_token_id")}) {
+    const Json* id = fields.find(key);
+    if (id != nullptr && id->is_number_integer() && id->get<std::size_t>() < tokens.size())
+      found.special_tokens[variable] = tokens[id->get<std::size_t>()];
+  }
+  return found;
+} catch (const Error& error) {
+  return {.unreadable = error};
+}
+
 }  // namespace
 
 TextSide text_side_of(const Gguf& gguf) {
@@ -69,10 +94,8 @@ TextSide text_side_of(const Gguf& gguf) {
                       excerpt(merge));
     }
   }
-  TextSide side{.tokenizer = Tokenizer(std::move(definition), gguf.origin)};
-  if (const Json* source = fields.find("tokenizer.chat_template"); source != nullptr && source->is_string())
-    side.chat_template = *source;
-  return side;
+  return {.tokenizer = Tokenizer(std::move(definition), gguf.origin),
+          .chat_template = chat_template_of(gguf)};
 }
 
 }  // namespace deltatune

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/sampling/decoding_options.hpp"
+
+namespace deltatune {
+
+class ConfigFields;
+
+/// How a checkpoint asks for replies to be drawn.
+struct ChatSampling {
+  /// Qwen's recommended values, unless the checkpoint names a temperature or a cut.
+  [[nodiscard]] Decoding decoding(bool thinking) const;
+
+  DecodingOptions named;
+  std::string origin;
+  std::string unsupported;  ///< As KEY=VALUE, ... It matters only to a chat that relies on these settings.
+};
+
+ChatSampling sampling_of_generation_config(const ConfigFields& fields);
+ChatSampling sampling_of_gguf(const ConfigFields& fields);
+
+}  // namespace deltatune

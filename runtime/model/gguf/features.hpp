@@ -1,0 +1,16 @@
+// What a GGUF file is, and whether it asks for more than this library computes.
+#pragma once
+
+#include <string_view>
+
+#include "runtime/model/gguf/file.hpp"
+
+namespace deltatune {
+
+/// Such as "a vision encoder (mmproj)", for a file that comes with a model. Otherwise empty.
+std::string_view side_file_kind(const Gguf& gguf);
+
+/// Refuses by name all but a dense Qwen3.5 model with the released maths.
+void refuse_unsupported(const Gguf& gguf);
+
+}  // namespace deltatune
