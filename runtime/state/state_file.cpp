@@ -16,7 +16,7 @@ namespace deltatune {
 namespace {
 
 constexpr const char* format_name = "deltatune-state";
-constexpr int format_version = 2;
+constexpr int format_version = 3;
 constexpr const char* token_type = "I32";
 
 using Extents = std::vector<std::size_t>;
@@ -74,7 +74,8 @@ Safetensors parse_header(std::string_view file, std::string_view origin) {
 void refuse_to_replace_valuables(const std::filesystem::path& path) {
   std::optional<Safetensors> old;
   try {
-    old = parse_safetensors(MappedFile(path).bytes(), path.string());
+    const MappedFile file(path);
+    old = file.bytes().starts_with("GGUF") ? Safetensors() : parse_safetensors(file.bytes(), path.string());
   } catch (const Error&) {
     return;  // No file, or one that holds no tensors.
   }
@@ -160,7 +161,7 @@ StateExtents::StateExtents(const ModelShape& shape, std::size_t kv_rows)
       kv(extents(shape.count(LayerKind::attention), 2, shape.kv_heads, kv_rows, shape.attention_dim)) {}
 
 void write_state(const std::filesystem::path& path, const SavedState& saved, const ModelShape& shape,
-                 const std::string& fingerprint) {
+                 const Fingerprint& fingerprint) {
   refuse_to_replace_valuables(path);
   const Snapshot& snapshot = saved.snapshot;
   const StateExtents sizes(shape, snapshot.length);
@@ -173,22 +174,23 @@ void write_state(const std::filesystem::path& path, const SavedState& saved, con
   state.tensors["tokens"] = stored(saved.tokens, extents(saved.tokens.size()), token_type);
   state.metadata = {{"format", format_name},
                     {"format_version", std::to_string(format_version)},
-                    {"fingerprint", fingerprint},
+                    {"fingerprint", fingerprint.whole()},
                     {"length", std::to_string(snapshot.length)}};
   state.metadata["checksum"] = checksum_of(state, format_version);
   write_safetensors(path, state);
 }
 
 SavedState parse_state(std::string_view file, std::string_view origin, const ModelShape& shape,
-                       const std::string& fingerprint) {
+                       const Fingerprint& fingerprint) {
   const Safetensors state = parse_header(file, origin);
   const int version = count_of(state, "format_version", origin);
   if (field_of(state, "checksum") != checksum_of(state, version)) {
     throw damaged(origin, "its checksum does not match");
   }
-  if (const std::string saved_by = field_of(state, "fingerprint"); saved_by != fingerprint) {
+  const std::string& own = version < 3 ? fingerprint.sampled() : fingerprint.whole();
+  if (const std::string saved_by = field_of(state, "fingerprint"); saved_by != own) {
     throw bad_input("{} is the state of another model (fingerprint {}, not {}); load the model that saved it",
-                    origin, excerpt(saved_by), fingerprint);
+                    origin, excerpt(saved_by), own);
   }
   const int length = count_of(state, "length", origin);
   const StateExtents sizes(shape, length);
@@ -207,7 +209,7 @@ SavedState parse_state(std::string_view file, std::string_view origin, const Mod
 }
 
 SavedState read_state(const std::filesystem::path& path, const ModelShape& shape,
-                      const std::string& fingerprint) {
+                      const Fingerprint& fingerprint) {
   const auto file = std::make_shared<const MappedFile>(path);
   SavedState saved = parse_state(file->bytes(), path.string(), shape, fingerprint);
   saved.snapshot.kv_storage = file;

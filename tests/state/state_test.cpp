@@ -23,6 +23,8 @@ std::vector<float> detach(Tensor& tensor) {
   return values;
 }
 
+std::string fingerprint_of(const Checkpoint& model) { return Fingerprint(model).whole(); }
+
 TEST(Fingerprint, FollowsValuesAndNotTheirStorage) {
   Checkpoint model = open_checkpoint(odd_model);
   const std::string original = fingerprint_of(model);
@@ -38,14 +40,27 @@ TEST(Fingerprint, FollowsValuesAndNotTheirStorage) {
   EXPECT_NE(fingerprint_of(model), original);
 }
 
-TEST(Fingerprint, SamplesALargeTensorToItsEnd) {
+TEST(Fingerprint, SeesEveryRowOfALargeTensor) {
   ModelShape shape = read_shape(odd_model);
   shape.vocabulary = 60000;
   Checkpoint model = random_checkpoint(shape);
-  std::vector<float> values = detach(model.head);
-  const std::string original = fingerprint_of(model);
-  values.back() += 1;
-  EXPECT_NE(fingerprint_of(model), original);
+  std::vector<float> values = detach(model.embedding);
+  for (const std::size_t row : {100, 255, 256, 31234, 59999}) {
+    const std::string before = fingerprint_of(model);
+    values[(row + 1) * shape.hidden - 1] += 1;
+    EXPECT_NE(fingerprint_of(model), before) << row;
+  }
+}
+
+TEST(Fingerprint, SeesEveryBlockOfAQuantisedTensor) {
+  Checkpoint model = open_checkpoint(DELTATUNE_TEST_DATA "/tiny-gguf/grouped-Q4_K_M.gguf");
+  EXPECT_EQ(fingerprint_of(model), "a47151eb33a08500");  // Saved states hold it.
+  Tensor& matrix = model.layers.back().down;
+  std::vector<std::byte> blocks(matrix.data, matrix.row(matrix.rows - 1) + matrix.row_bytes());
+  matrix.data = blocks.data();
+  const std::string before = fingerprint_of(model);
+  blocks.back() ^= std::byte{1};
+  EXPECT_NE(fingerprint_of(model), before);
 }
 
 /// Each fixture holds the first 12 tokens of the odd model's second case.
@@ -56,7 +71,7 @@ class StateFile : public testing::TestWithParam<int> {
   }
 
   const Checkpoint model = open_checkpoint(odd_model);
-  const std::string fingerprint = fingerprint_of(model);
+  const Fingerprint fingerprint{model};
   const std::string fixture = read_file(
       DELTATUNE_TEST_DATA "/states/version-" + std::to_string(GetParam()) + ".safetensors", 1 << 20);
   Sandbox box;
@@ -87,6 +102,17 @@ TEST_P(StateFile, KeepsTheCacheInItsOwnType) {
   EXPECT_EQ(again.tokens, half.tokens);
 }
 
+TEST_P(StateFile, IsForItsOwnerAloneUnlessItReplacesAnother) {
+  namespace fs = std::filesystem;
+  constexpr fs::perms own = fs::perms::owner_read | fs::perms::owner_write,
+                      shared = own | fs::perms::group_read;
+  write_state(box.path("state"), parse(fixture), model.shape, fingerprint);
+  EXPECT_EQ(fs::status(box.path("state")).permissions(), own);
+  fs::permissions(box.path("state"), shared);
+  write_state(box.path("state"), parse(fixture), model.shape, fingerprint);
+  EXPECT_EQ(fs::status(box.path("state")).permissions(), shared);
+}
+
 TEST_P(StateFile, RefusesValuesThatNoSequenceHolds) {
   const auto refused = [&](const std::function<void(SavedState&)>& spoil, std::string_view cause) {
     SavedState saved = parse(fixture);
@@ -114,18 +140,20 @@ TEST_P(StateFile, NoticesAFlippedBitOrACutAnywhere) {
 }
 
 TEST_P(StateFile, RefusesAnotherModelsState) {
-  EXPECT_TRUE(refuses([&] { parse_state(fixture, "saved.state", model.shape, "0123"); }, {"another model"}));
+  const Fingerprint other(random_checkpoint(model.shape));
+  EXPECT_TRUE(refuses([&] { parse_state(fixture, "saved.state", model.shape, other); }, {"another model"}));
 }
 
 TEST_P(StateFile, NeitherReadsNorReplacesANewerStateOrWeights) {
   Safetensors newer = parse_safetensors(fixture, "fixture");
-  newer.metadata["format_version"] = "3";
+  newer.metadata["format_version"] = "4";
   write_safetensors(box.path("newer"), newer);
   std::filesystem::copy_file(std::filesystem::path(model.origin) / "half.safetensors", box.path("weights"));
-  EXPECT_TRUE(refuses([&] { (void)parse(box.read("newer")); }, {"format_version is 3", "upgrade"}));
+  EXPECT_TRUE(refuses([&] { (void)parse(box.read("newer")); }, {"format_version is 4", "upgrade"}));
   EXPECT_TRUE(refuses([&] { (void)parse(box.read("weights")); }, {"not a saved state"}));
 
-  for (const char* name : {"newer", "weights"}) {
+  box.write("gguf", "GGUF, and the rest of another model");
+  for (const char* name : {"newer", "weights", "gguf"}) {
     const std::string before = box.read(name);
     EXPECT_TRUE(
         refuses([&] { write_state(box.path(name), parse(fixture), model.shape, fingerprint); }, {name}));
@@ -133,7 +161,7 @@ TEST_P(StateFile, NeitherReadsNorReplacesANewerStateOrWeights) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Version, StateFile, testing::Values(1, 2), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Version, StateFile, testing::Values(1, 2, 3), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace deltatune
