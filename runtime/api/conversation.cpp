@@ -29,9 +29,18 @@ Reply take_turn(Conversation& conversation, chat::Chat added, const ReplyOptions
 
 Conversation::Conversation(const Model& model, std::string_view messages) {
   chat::Chat chat = chat::parse_chat(messages);
-  chat::check_order(chat);
+  static_cast<void>(model.loaded_->tokenizer());  // Without one there is no chat.
   running_ = std::make_shared<RunningConversation>(
-      RunningConversation{model.loaded_, model.loaded_->chat_dialect(), std::move(chat), PrefixCache(model)});
+      RunningConversation{model.loaded_, std::move(chat), PrefixCache(model)});
+}
+
+Conversation::Conversation(const Conversation& other)
+    : running_(std::make_shared<RunningConversation>(
+          RunningConversation{other.running_->model, other.running_->chat, other.running_->cache.fork()})) {}
+
+Conversation& Conversation::operator=(const Conversation& other) {
+  if (this != &other) *this = Conversation(other);
+  return *this;
 }
 
 Reply Conversation::say(std::string_view text, const ReplyOptions& options) {
@@ -54,10 +63,10 @@ Reply Conversation::read(const std::vector<Token>& tokens, const ReplyOptions& o
     if (token + 1 == end) piece += text.finish();
     reader.push(*token, piece);
   }
-  reader.finish();
+  reader.finish(end != tokens.end());
   return reply_of(reader, tokens, end == tokens.end() ? StopReason::limit : StopReason::end_token);
 }
 
-std::string Conversation::messages() const { return chat::to_json(running_->chat).dump(); }
+std::string Conversation::messages() const { return chat::to_json(running_->chat); }
 
 }  // namespace deltatune

@@ -1,22 +1,23 @@
 #pragma once
 
-#include <atomic>
+#include <filesystem>
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "deltatune/model.hpp"
+#include "runtime/api/chat_settings.hpp"
 #include "runtime/backend/backend.hpp"
-#include "runtime/chat/dialect.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/model/shape.hpp"
 #include "runtime/scheduler/generator.hpp"
-#include "runtime/support/errors.hpp"
+#include "runtime/state/fingerprint.hpp"
 
 namespace deltatune {
 
 /// What stands behind a Model.
 struct LoadedModel {
+  static const LoadedModel& of(const Model& model) { return *model.loaded_; }
+
   /// Refuses an id that has no row in the embedding.
   void check_ids(Ids tokens) const;
 
@@ -26,17 +27,12 @@ struct LoadedModel {
   /// Refuses a model that has none.
   [[nodiscard]] const Tokenizer& tokenizer() const;
 
-  /// A template that is not known gets its warning at the first call, so that only those who chat see it.
-  [[nodiscard]] chat::Dialect chat_dialect() const;
-
   ModelInfo info;
   ModelShape shape;
-  std::string fingerprint;
+  std::unique_ptr<const Fingerprint> fingerprint;
+  std::vector<std::filesystem::path> input_files;  ///< Absolute, as the working folder may change.
   Lexicon lexicon;
-  chat::Recognition chat_template;
-  mutable std::atomic<bool> chat_template_reported = false;
-  Decoding chat_decoding;
-  Warn warn;
+  std::unique_ptr<const ChatSettings> chat;
   std::unique_ptr<Device> device;  ///< Null on the CPU.
   std::unique_ptr<Backend> backend;
 };

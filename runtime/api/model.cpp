@@ -3,12 +3,12 @@
 #include <future>
 
 #include "runtime/api/gpu_backend.hpp"
+#include "runtime/api/inputs.hpp"
 #include "runtime/api/running_sequence.hpp"
-#include "runtime/chat/format.hpp"
+#include "runtime/chat/prompt.hpp"
 #include "runtime/cuda/open.hpp"
 #include "runtime/profile/store.hpp"
 #include "runtime/reference/cpu_backend.hpp"
-#include "runtime/state/fingerprint.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
@@ -16,10 +16,9 @@ namespace {
 
 constexpr int usual_capacity = 8192;
 
-/// The part of loading that needs no device, and so runs beside the rest. Gives its warnings.
-std::vector<std::string> read_text_side(const Checkpoint& checkpoint, LoadedModel& model) {
-  const TextSide side = checkpoint.read_text_side();
-  model.chat_template = chat::recognise_template(side.chat_template);
+/// The part of loading that needs no device, and so runs beside the rest.
+TextSide read_text_side(const Checkpoint& checkpoint, LoadedModel& model) {
+  TextSide side = checkpoint.read_text_side();
   Lexicon& lexicon = model.lexicon;
   lexicon.token_count = checkpoint.shape.vocabulary;
   lexicon.end_tokens = checkpoint.end_tokens;
@@ -31,7 +30,7 @@ std::vector<std::string> read_text_side(const Checkpoint& checkpoint, LoadedMode
       if (const auto token = lexicon.tokenizer->find(end)) lexicon.end_tokens.push_back(*token);
     }
   }
-  return side.warnings;
+  return side;
 }
 
 void set_aside_gpu_options(const LoadOptions& options) {
@@ -69,14 +68,16 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
   if (options.device < cpu)
     throw bad_input("there is no device {}; give a card's index, or cpu", options.device);
   if (!options.on_warning) options.on_warning = [](const std::string& /*message*/) {};
+  const chat::Format* format =
+      options.chat_format.empty() ? nullptr : &chat::format_named(options.chat_format);
 
   const Checkpoint checkpoint = open_checkpoint(path.string());
   for (const std::string& warning : checkpoint.warnings) options.on_warning(warning);
   auto model = std::make_shared<LoadedModel>();
   model->shape = checkpoint.shape;
-  model->chat_decoding = checkpoint.chat_decoding;
-  model->warn = options.on_warning;
-  auto fingerprint = std::async(std::launch::async, [&] { return fingerprint_of(checkpoint); });
+  model->fingerprint = std::make_unique<Fingerprint>(checkpoint);
+  for (const std::filesystem::path& file : input_files(path.string(), options.profile, options.bundle))
+    model->input_files.push_back(std::filesystem::absolute(file));
   const auto text_side =
       std::async(std::launch::async, [&] { return read_text_side(checkpoint, *model); }).share();
   const auto token_count = [&] {
@@ -94,8 +95,9 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
     model->backend = std::move(gpu.backend);
     profile = std::move(gpu.profile);
   }
-  for (const std::string& warning : text_side.get()) options.on_warning(warning);
-  model->fingerprint = fingerprint.get();
+  for (const std::string& warning : text_side.get().warnings) options.on_warning(warning);
+  model->chat = std::make_unique<ChatSettings>(text_side.get().chat_template, format,
+                                               checkpoint.chat_sampling, options.on_warning);
   model->info = describe(*model, std::move(profile));
   return model;
 }
@@ -109,15 +111,6 @@ const Tokenizer& LoadedModel::tokenizer() const {
         "with a tokenizer.json");
   }
   return *lexicon.tokenizer;
-}
-
-chat::Dialect LoadedModel::chat_dialect() const {
-  static_cast<void>(tokenizer());  // Without one there is no chat, whatever the template.
-  if (!chat_template.exact && !chat_template_reported.exchange(true)) {
-    warn(fmt::format("the model's chat template is missing, or none of Qwen's three; using that of {}",
-                     chat_template.name));
-  }
-  return chat_template.dialect;
 }
 
 void LoadedModel::check_ids(Ids tokens) const {
@@ -168,10 +161,14 @@ std::vector<Token> Model::encode_literal(std::string_view text) const {
 
 std::vector<Token> Model::encode_chat(std::string_view messages, Thinking thinking) const {
   const chat::Chat chat = chat::parse_chat(messages);
-  return chat::format_prompt(chat, loaded_->chat_dialect(), thinking).encode(loaded_->tokenizer()).tokens;
+  const Tokenizer& tokenizer = loaded_->tokenizer();
+  return chat::format_prompt(chat, loaded_->chat->format(), loaded_->chat->thinks(thinking, chat))
+      .encode(tokenizer);
 }
 
-Decoding Model::chat_decoding() const { return loaded_->chat_decoding; }
+Decoding Model::chat_decoding(Thinking thinking) const {
+  return loaded_->chat->decoding(loaded_->chat->thinks(thinking));
+}
 
 bool Model::is_end_token(Token token) const { return loaded_->lexicon.is_end_token(token); }
 

@@ -4,6 +4,12 @@
 
 namespace deltatune {
 
+PrefixCache PrefixCache::fork() const {
+  PrefixCache copy(model_);
+  for (const State& state : states_) copy.keep(state.sequence.fork(), state.tokens);
+  return copy;
+}
+
 Sequence PrefixCache::resume(const std::vector<Token>& prompt, const std::vector<int>& partings,
                              int capacity) {
   std::erase_if(states_, [&](const State& state) {

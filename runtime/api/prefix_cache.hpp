@@ -12,6 +12,8 @@ class PrefixCache {
  public:
   explicit PrefixCache(Model model) : model_(std::move(model)) {}
 
+  [[nodiscard]] PrefixCache fork() const;
+
   struct Prefilled {
     Sequence sequence;
     int cached_tokens = 0;

@@ -4,6 +4,7 @@
 
 #include "runtime/api/completer.hpp"
 #include "runtime/state/state_file.hpp"
+#include "runtime/support/destination.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/mapped_file.hpp"
 
@@ -115,12 +116,13 @@ Sequence Sequence::fork_with_capacity(int capacity) const {
 
 void Sequence::save(const std::filesystem::path& file) const {
   const LoadedModel& model = *running_->model;
-  write_state(file, {running_->intact_state().snapshot(), running_->tokens}, model.shape, model.fingerprint);
+  check_outputs({file}, model.input_files);
+  write_state(file, {running_->intact_state().snapshot(), running_->tokens}, model.shape, *model.fingerprint);
 }
 
 void Sequence::restore(const std::filesystem::path& file) {
   const LoadedModel& model = *running_->model;
-  SavedState saved = read_state(file, model.shape, model.fingerprint);
+  SavedState saved = read_state(file, model.shape, *model.fingerprint);
   if (saved.snapshot.length > capacity()) {
     throw bad_input("{} holds {} tokens, which is past the sequence's capacity of {}; give it a larger one",
                     file.string(), saved.snapshot.length, capacity());

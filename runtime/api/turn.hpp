@@ -17,7 +17,6 @@ struct RunningConversation {
   [[nodiscard]] chat::ReplyReader reader_for(const chat::Chat& asked, const ReplyOptions& options) const;
 
   std::shared_ptr<const LoadedModel> model;
-  chat::Dialect dialect;
   chat::Chat chat;
   PrefixCache cache;
   bool replying = false;
@@ -30,8 +29,10 @@ Reply reply_of(const chat::ReplyReader& reader, std::vector<Token> tokens, StopR
 /// only in `finish`. The options' callback is the caller's business.
 class Turn {
  public:
-  /// Computes the prompt. The turn may outlive the Conversation.
-  Turn(Conversation& conversation, chat::Chat added, const ReplyOptions& options);
+  /// Computes the prompt, which is the format's unless it comes `rendered`. The turn may outlive the
+  /// Conversation.
+  Turn(Conversation& conversation, chat::Chat added, const ReplyOptions& options,
+       std::optional<std::vector<Token>> rendered = {});
 
   [[nodiscard]] bool ended() const {
     return !reply_ || reader_.met_stop_string() || reply_->completer.ended();

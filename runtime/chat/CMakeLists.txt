@@ -1,5 +1,6 @@
 deltatune_module(
   chat
-  SOURCES dialect.cpp format.cpp messages.cpp python_text.cpp reply_reader.cpp stop_strings.cpp tool_call.cpp
+  SOURCES argument.cpp call_scanner.cpp field.cpp formats.cpp json_text.cpp messages.cpp prompt.cpp python_text.cpp
+          quoting.cpp reply_reader.cpp stop_strings.cpp template_variables.cpp tool_call.cpp tool_results.cpp
           transcript.cpp
   USES dt_support dt_text)

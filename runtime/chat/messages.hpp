@@ -9,11 +9,13 @@
 
 namespace deltatune::chat {
 
+/// A developer's message is a system message.
 enum class Role { system, user, assistant, tool };
 
 struct Call {
   std::string name;
-  Json arguments;  ///< An object.
+  Json arguments;  ///< An object, as parse_json_exactly gives it.
+  std::string id;  ///< May be empty.
 };
 
 struct Message {
@@ -21,30 +23,27 @@ struct Message {
   std::string content;
   std::optional<std::string> reasoning;
   std::vector<Call> calls;
-  Json given;  ///< As it came, with ids and whatever else the format has no place for.
+  std::string call_id;  ///< Of the call that a tool answers. May be empty.
+  Json given;           ///< As it came, with whatever the format has no place for.
 };
 
 struct Chat {
   std::vector<Message> messages;
-  std::optional<Json> tools;  ///< An array of objects.
+  std::optional<Json> tools;        ///< An array of objects.
+  Json variables = Json::object();  ///< For the template, such as `reasoning_effort`.
+  bool continues = false;           ///< The reply goes on from the last message, which is the assistant's.
 };
 
-/// OpenAI's form: an array of messages, or an object with `messages` and `tools`. Errors are bad input, and
-/// name the place, such as messages[2].role. The messages' order is for `check_order` to judge.
+/// OpenAI's form: an array of messages, or an object with `messages`, `tools` and the template's settings.
+/// Errors are bad input, and name the place, such as messages[2].role.
 Chat read_chat(const Json& document);
 Chat parse_chat(std::string_view json);
+
+/// What `parse_chat` reads back.
+std::string to_json(const Chat& chat);
 
 Message user_message(std::string_view text);
 Message assistant_message(const std::string& reasoning, const std::string& content,
                           const std::vector<Call>& calls);
-
-/// Refuses a system message that is not the first.
-void check_order(const Chat& chat);
-
-Json to_json(const Chat& chat);
-
-/// Null if `value` is no object, lacks the key, or has null there, as OpenAI's clients write for what is
-/// absent.
-const Json* member(const Json& value, std::string_view key);
 
 }  // namespace deltatune::chat

@@ -1,10 +1,7 @@
 #include "runtime/chat/python_text.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
-#include <vector>
 
 namespace deltatune::chat {
 namespace {
@@ -13,12 +10,6 @@ constexpr auto spaces = std::to_array<std::string_view>(
     {" ",      "\n",     "\t",     "\v",     "\f",     "\r",     "\x1c",   "\x1d",   "\x1e",   "\x1f",
      "\u0085", "\u00a0", "\u1680", "\u2000", "\u2001", "\u2002", "\u2003", "\u2004", "\u2005", "\u2006",
      "\u2007", "\u2008", "\u2009", "\u200a", "\u2028", "\u2029", "\u202f", "\u205f", "\u3000"});
-
-/// fmt finds the same digits and exponent as Python, but leaves out a fraction of zero.
-std::string python_float(double value) {
-  const std::string text = fmt::format("{}", value);
-  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
-}
 
 }  // namespace
 
@@ -36,17 +27,6 @@ std::string_view rstrip(std::string_view text) {
     if (space == spaces.end()) return text;
     text.remove_suffix(space->size());
   }
-}
-
-std::string python_json(const Json& value) {
-  if (value.is_number_float()) return python_float(value.get<double>());
-  if (!value.is_structured()) return value.dump();
-  std::vector<std::string> entries;
-  for (auto entry = value.begin(); entry != value.end(); ++entry) {
-    entries.push_back((value.is_object() ? Json(entry.key()).dump() + ": " : "") + python_json(*entry));
-  }
-  const std::string joined = fmt::to_string(fmt::join(entries, ", "));
-  return value.is_object() ? '{' + joined + '}' : '[' + joined + ']';
 }
 
 }  // namespace deltatune::chat

@@ -1,10 +1,7 @@
 // The templates run in Python, so its ways with text are part of the format.
 #pragma once
 
-#include <string>
 #include <string_view>
-
-#include "runtime/support/json.hpp"
 
 namespace deltatune::chat {
 
@@ -12,8 +9,5 @@ namespace deltatune::chat {
 std::string_view lstrip(std::string_view text);
 std::string_view rstrip(std::string_view text);
 inline std::string_view strip(std::string_view text) { return lstrip(rstrip(text)); }
-
-/// As json.dumps(value, ensure_ascii=False).
-std::string python_json(const Json& value);
 
 }  // namespace deltatune::chat

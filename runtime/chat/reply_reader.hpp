@@ -1,15 +1,14 @@
 #pragma once
 
 #include <deque>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "deltatune/conversation.hpp"
-#include "runtime/chat/messages.hpp"
+#include "runtime/chat/call_scanner.hpp"
+#include "runtime/chat/prompt.hpp"
 #include "runtime/chat/stop_strings.hpp"
-#include "runtime/text/tokenizer.hpp"
 
 namespace deltatune::chat {
 
@@ -17,48 +16,55 @@ namespace deltatune::chat {
 /// streamed. Only a control token is a tag: the same letters from other tokens are text.
 class ReplyReader {
  public:
-  ReplyReader(Tokenizer tokenizer, bool thinking, Json tools, std::vector<std::string> stop_strings);
+  /// The reply goes on from `begun`, which is no part of what is read.
+  ReplyReader(Tokenizer tokenizer, bool thinking, Json tools, std::vector<std::string> stop_strings,
+              const Answer& begun = {});
 
   /// `text` is the characters that the token completes.
   void push(Token token, std::string_view text);
 
-  /// Lets go of what was held back. A call that is left open becomes content.
-  void finish();
+  /// Lets go of what was held back. `is_whole` says that the model ended the reply itself.
+  void finish(bool is_whole);
 
   [[nodiscard]] bool met_stop_string() const { return stops_.found(); }
   [[nodiscard]] ReplyPart current_part() const { return part_; }
   [[nodiscard]] const std::string& text_of(ReplyPart part) const {
     return part == ReplyPart::reasoning ? reasoning_.text : content_.text;
   }
-  [[nodiscard]] const std::vector<Call>& calls() const { return calls_; }
+  [[nodiscard]] const std::vector<Call>& calls() const { return scanner_.calls(); }
 
  private:
-  struct Piece {
-    std::string text;
-    bool is_tag = false;
-  };
-
-  /// White space waits until something follows it.
-  struct StrippedText {
+  /// Leaves out blank lines at the start. Other white space waits until something follows it.
+  struct TrimmedText {
     void add(std::string_view more);
 
+    bool has_begun = false;
     std::string text, spaces;
   };
 
   void release(std::size_t end);
-  void sort(const Piece& piece);
-  void close_call(std::string_view closing);
+  void read(const Piece& piece);
+  void read_reasoning(const Piece& piece);
+  void add_reasoning(std::string_view text);
+
+  [[nodiscard]] bool draft_has_calls(bool is_whole, bool and_nothing_else) const;
+  void draft_to_reasoning();
 
   Tokenizer tokenizer_;
-  Json tools_;
   StopStrings stops_;
   std::deque<Piece> held_;    ///< What may yet be part of a stop string.
   std::size_t released_ = 0;  ///< The bytes before it.
 
   ReplyPart part_;
-  StrippedText reasoning_, content_;
-  std::optional<std::string> open_call_;
-  std::vector<Call> calls_;
+  bool at_start_;  ///< Some templates leave it to the model to open its reasoning.
+  TrimmedText reasoning_, content_;
+  Quoting reasoning_quotes_;
+  CallScanner scanner_;
+
+  /// The reasoning from its first call on. Only what follows tells whether the model made that call, or was
+  /// thinking of it.
+  std::vector<Piece> draft_;
+  std::string draft_text_;
 };
 
 }  // namespace deltatune::chat

@@ -1,8 +1,10 @@
 #include "runtime/chat/tool_call.hpp"
 
-#include <algorithm>
+#include <optional>
 
-#include "deltatune/error.hpp"
+#include "runtime/chat/argument.hpp"
+#include "runtime/chat/field.hpp"
+#include "runtime/chat/piece.hpp"
 #include "runtime/chat/python_text.hpp"
 
 namespace deltatune::chat {
@@ -11,59 +13,46 @@ namespace {
 constexpr std::string_view function_start = "<function=", function_end = "</function>";
 constexpr std::string_view parameter_start = "<parameter=", parameter_end = "</parameter>";
 
-/// Null where the path ends early.
-const Json& descend(const Json& from, std::initializer_list<std::string_view> path) {
-  static const Json nothing;
-  const Json* value = &from;
-  for (const std::string_view key : path) {
-    value = member(*value, key);
-    if (value == nullptr) return nothing;
-  }
-  return *value;
-}
-
-const Json& schema_of(const Json& tools, const std::string& function_name, std::string_view parameter) {
+const Json& parameters_of(const Json& tools, const std::string& name) {
   static const Json unknown;
   for (const Json& tool : tools) {
-    const Json& function = tool.contains("function") ? descend(tool, {"function"}) : tool;
-    if (descend(function, {"name"}) == function_name)
-      return descend(function, {"parameters", "properties", parameter});
+    const Field function = tool.contains("function") ? Field{&tool}.at("function") : Field{&tool};
+    for (const char* key : {"parameters", "input_schema"}) {
+      if (function.at("name").is(name.c_str()) && function.at(key)) return *function.at(key).value;
+    }
   }
   return unknown;
 }
 
-bool names_type(const Json& schema, const char* type) {
-  const Json& types = descend(schema, {"type"});  // A lone string iterates as itself.
-  const auto in_choices = [&](const char* key) {
-    const Json& choices = descend(schema, {key});
-    return std::any_of(choices.begin(), choices.end(),
-                       [&](const Json& choice) { return names_type(choice, type); });
-  };
-  return std::find(types.begin(), types.end(), type) != types.end() || in_choices("anyOf") ||
-         in_choices("oneOf");
-}
-
-Json value_of(std::string_view text, const Json& schema) {
-  const std::string_view word = strip(text);
-  const bool may_be_string = names_type(schema, "string");
-  if ((word == "None" || word == "null") && (!may_be_string || names_type(schema, "null"))) return nullptr;
-  if (may_be_string || word.find('\0') != std::string_view::npos) return text;
-  if (word == "True" || word == "False") return word == "True";
-  try {
-    return parse_json(word, "an argument");
-  } catch (const Error&) {
-    return text;
-  }
-}
-
 /// Removes `start`, a name and ">", and gives the name.
 std::optional<std::string> take_opening(std::string_view& text, std::string_view start) {
-  const std::size_t end = text.find_first_of(">\n");
-  if (!text.starts_with(start) || end == std::string_view::npos || end == start.size() || text[end] != '>')
-    return {};
+  if (!text.starts_with(start)) return {};
+  const std::size_t end = text.find_first_of("<>\n", start.size());
+  if (end == std::string_view::npos || end == start.size() || text[end] != '>') return {};
   std::string name(text.substr(start.size(), end - start.size()));
   text.remove_prefix(end + 1);
   return name;
+}
+
+/// The format's tags have lines of their own, unless the model leaves out all line ends. Within a line, as
+/// in a program's string, they are text.
+bool has_as_markup(std::string_view value, std::string_view tag) {
+  for (std::size_t at = value.find(tag); at != std::string_view::npos; at = value.find(tag, at + 1)) {
+    if (!value.starts_with('\n') || value[value.find_last_not_of(" \t", at - 1)] == '\n') return true;
+    const std::size_t end = value.find_first_of(">\n", at);
+    if (end != std::string_view::npos && value.substr(end).starts_with(">\n")) return true;
+  }
+  return false;
+}
+
+/// Which shows that a closing tag was dropped or doubled. XML may close elements of these names, though.
+bool holds_markup(std::string_view value) {
+  const auto is_stray = [&](std::string_view closing, std::string_view element) {
+    return value.find(element) == std::string_view::npos && has_as_markup(value, closing);
+  };
+  return has_as_markup(value, parameter_start) || has_as_markup(value, function_start) ||
+         has_as_markup(value, call_start) || has_as_markup(value, call_end) ||
+         is_stray(parameter_end, "<parameter") || is_stray(function_end, "<function");
 }
 
 /// Nothing is escaped, so a value ends only at a closing tag after which the call can go on.
@@ -71,8 +60,11 @@ std::optional<std::string_view> take_value(std::string_view& text) {
   for (std::size_t end = text.find(parameter_end); end != std::string_view::npos;
        end = text.find(parameter_end, end + 1)) {
     const std::string_view rest = lstrip(text.substr(end + parameter_end.size()));
-    if (rest != function_end && !rest.starts_with(parameter_start)) continue;
+    const std::string_view next =
+        rest.starts_with(function_end) ? lstrip(rest.substr(function_end.size())) : rest;
+    if (!rest.starts_with(parameter_start) && !next.empty() && !next.starts_with(function_start)) continue;
     std::string_view value = text.substr(0, end);
+    if (holds_markup(value)) return {};
     if (value.starts_with('\n')) value.remove_prefix(1);
     if (value.ends_with('\n')) value.remove_suffix(1);
     text = rest;
@@ -81,20 +73,36 @@ std::optional<std::string_view> take_value(std::string_view& text) {
   return {};
 }
 
-}  // namespace
-
-std::optional<Call> parse_tool_call(std::string_view text, const Json& tools) {
-  text = strip(text);
+std::optional<Call> take_call(std::string_view& text, const Json& tools) {
   const auto name = take_opening(text, function_start);
   if (!name) return {};
   Call call{*name, Json::object()};
-  for (text = lstrip(text); text != function_end;) {
+  for (text = lstrip(text); text.starts_with(parameter_start);) {
     const auto parameter = take_opening(text, parameter_start);
     const auto value = parameter ? take_value(text) : std::nullopt;
-    if (!value) return {};
-    call.arguments[*parameter] = value_of(*value, schema_of(tools, *name, *parameter));
+    if (!value || call.arguments.contains(*parameter)) return {};
+    call.arguments[*parameter] = read_argument(*parameter, *value, parameters_of(tools, *name));
   }
+  if (text.starts_with(function_end)) text = lstrip(text.substr(function_end.size()));
   return call;
+}
+
+}  // namespace
+
+bool may_begin_call(std::string_view text) {
+  return function_start.starts_with(lstrip(text).substr(0, function_start.size()));
+}
+
+bool ends_function(std::string_view text) { return rstrip(text).ends_with(function_end); }
+
+std::vector<Call> parse_tool_calls(std::string_view text, const Json& tools) {
+  std::vector<Call> calls;
+  for (text = strip(text); !text.empty();) {
+    std::optional<Call> call = take_call(text, tools);
+    if (!call) return {};
+    calls.push_back(std::move(*call));
+  }
+  return calls;
 }
 
 }  // namespace deltatune::chat

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "deltatune/sampling.hpp"
+#include "runtime/chat/piece.hpp"
 #include "runtime/text/tokenizer.hpp"
 
 namespace deltatune::chat {
@@ -18,27 +19,12 @@ class Transcript {
   /// It will stay text.
   Transcript& literal(std::string_view text);
 
-  /// Notes this place, which must be one that no token spans.
-  void mark() { pieces_.push_back({.kind = Kind::mark}); }
-
   [[nodiscard]] std::string text() const;
 
-  struct Encoded {
-    std::vector<Token> tokens;
-    std::vector<int> marks;  ///< The number of tokens before each.
-  };
-
   /// A tag that the tokenizer lacks is text like any other.
-  [[nodiscard]] Encoded encode(const Tokenizer& tokenizer) const;
+  [[nodiscard]] std::vector<Token> encode(const Tokenizer& tokenizer) const;
 
  private:
-  enum class Kind { text, tag, mark };
-
-  struct Piece {
-    Kind kind;
-    std::string text;
-  };
-
   std::vector<Piece> pieces_;
 };
 

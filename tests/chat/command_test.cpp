@@ -38,15 +38,22 @@ TEST_F(ChatCommands, RunTakesMessages) {
   EXPECT_EQ(ids(run(array)), model.encode_chat(array));
   EXPECT_EQ(ids(run(array, {"--no-think"})), model.encode_chat(array, Thinking::off));
 
-  const std::string object = R"({"tools": [{"name": "f"}], "temperature": 1, "messages": )" + array + "}";
+  const std::string object = R"({"tools": [{"name": "f"}], "row": 1, "messages": )" + array + "}";
   const ProgramResult result = run(object, {"--think"});
   EXPECT_EQ(ids(result), model.encode_chat(object, Thinking::on));
-  EXPECT_THAT(result.err, HasSubstr("and not: temperature"));
+  EXPECT_THAT(result.err, HasSubstr("passing over row"));
+
+  const std::string low =
+      R"({"reasoning_effort": "low", "preserve_thinking": false, "messages": )" + array + "}";
+  EXPECT_EQ(
+      ids(run(array, {"--chat-format", "qwen3.8", "--reasoning-effort", "low", "--no-preserve-thinking"})),
+      Model(tagged_model, {.device = cpu, .chat_format = "qwen3.8"}).encode_chat(low));
 }
 
 TEST_F(ChatCommands, RunRefusesBadMessagesAndFlags) {
   for (const auto& [result, words] : {std::pair(run(R"([{"role": "robot"}])"), "chat.json: messages[0].role"),
                                       std::pair(run("[]"), "chat.json: there is no user message"),
+                                      std::pair(run("[]", {"--chat-format", "chatml"}), "qwen3.8"),
                                       std::pair(run("[]", {"--think", "--no-think"}), "excludes"),
                                       std::pair(run("[]", {"--prompt", "a"}), "excludes")}) {
     EXPECT_EQ(result.exit_code, 2);
@@ -56,23 +63,39 @@ TEST_F(ChatCommands, RunRefusesBadMessagesAndFlags) {
 
 TEST_F(ChatCommands, ChatAnswersEachLine) {
   Conversation conversation(model, R"([{"role": "system", "content": "Be brief."}])");
-  const ReplyOptions options{
-      .max_tokens = 6, .thinking = Thinking::off, .decoding = Decoding{.sampling = {1, 5, 1, 3}}};
+  const ReplyOptions options{.max_tokens = 6,
+                             .thinking = Thinking::off,
+                             .decoding = Decoding{.sampling = {0.7F, 5, 0.8F, 3}, .presence_penalty = 1.5F}};
   std::string expected;
   for (const char* line : {"Hello", "Go on"}) expected += conversation.say(line, options).content + '\n';
 
-  const ProgramResult result =
-      chat("Hello\r\n\nGo on", {"--no-think", "--system", "Be brief.", "--top-k", "5", "--seed", "3"});
-  EXPECT_EQ(result.exit_code, 0) << result.err;
-  EXPECT_EQ(result.out, expected);
-  EXPECT_THAT(result.err, HasSubstr("tokens a second"));
+  using namespace std::string_literals;
+  for (const std::string& typed : {"Hello\r\n\nGo on"s, "\xef\xbb\xbfHello\rGo on\r"s,
+                                   "\xff\xfeH\0e\0l\0l\0o\0\r\0\n\0G\0o\0 \0o\0n\0"s}) {
+    const ProgramResult result =
+        chat(typed, {"--no-think", "--system", "Be brief.", "--top-k", "5", "--seed", "3"});
+    EXPECT_EQ(result.exit_code, 0) << result.err;
+    EXPECT_EQ(result.out, expected);
+    EXPECT_THAT(result.err, HasSubstr("tokens a second"));
+  }
+}
+
+TEST_F(ChatCommands, ChatReportsAFreshSeedThatRepeatsIt) {
+  const auto seed_of = [](const ProgramResult& result) {
+    return std::to_string(std::stoull(result.err.substr(result.err.find("seed ") + 5)));
+  };
+  const ProgramResult first = chat("Hello\n", {"--no-think"});
+  EXPECT_EQ(chat("Hello\n", {"--no-think", "--seed", seed_of(first)}).out, first.out);
+  EXPECT_NE(seed_of(chat("", {})), seed_of(first));
 }
 
 TEST_F(ChatCommands, ChatGoesOnAfterABadLineAndKeepsReasoningApart) {
-  const ProgramResult result = chat("\xff\nHello\n", {});
+  const ProgramResult result =
+      chat("a\xff\n" + std::string((16 << 20) + 9, 'a') + "\nHello\n", {"--seed", "0"});
   EXPECT_EQ(result.exit_code, 2);
   EXPECT_EQ(result.out, "\n");
-  EXPECT_THAT(result.err, HasSubstr("not UTF-8"));
+  EXPECT_THAT(result.err, HasSubstr("line 1: the text is not UTF-8"));
+  EXPECT_THAT(result.err, HasSubstr("line 2: it is larger than the limit"));
   EXPECT_THAT(result.err, HasSubstr(Conversation(model).say("Hello", {.max_tokens = 6}).reasoning));
 }
 

@@ -29,7 +29,7 @@ class Chatting : public testing::Test {
 
   const Model model = on_cpu(tagged_model);
   Conversation conversation{model, R"([{"role": "system", "content": "Be brief."}])"};
-  ReplyOptions options{.max_tokens = 6};
+  ReplyOptions options{.max_tokens = 6, .decoding = Decoding()};
 };
 
 TEST_F(Chatting, TheTenthTurnComputesNoMoreThanTheSecond) {
@@ -63,6 +63,43 @@ TEST_F(Chatting, AReplyThatTheTemplateRepeatsIsNotComputedAgain) {
   const Reply first = conversation.say("Go on", options);
   EXPECT_EQ(first.content, "777777");
   EXPECT_EQ(conversation.reply_to(tool_result, options).cached_tokens, first.prompt_tokens + 6);
+}
+
+TEST_F(Chatting, ACopyGoesOnByItselfFromTheSameStates) {
+  conversation.say("Go on", options);
+  Conversation copy = conversation;
+  const std::string before = conversation.messages();
+  const Reply aside = copy.say("Go on", options);
+  EXPECT_EQ(conversation.messages(), before);
+  const Reply own = conversation.say("Go on", options);
+  EXPECT_GT(aside.cached_tokens, 0);
+  EXPECT_EQ(std::tie(aside.tokens, aside.cached_tokens), std::tie(own.tokens, own.cached_tokens));
+}
+
+TEST_F(Chatting, AContinuedMessageGrowsInPlace) {
+  options.decoding = Decoding{.allowed_tokens = model.encode(" the")};
+  options.max_tokens = 2;
+  const Reply reply = conversation.reply_to(R"({"continue_final_message": true, "messages": [
+      {"role": "user", "content": "Go on"}, {"role": "assistant", "content": "Of ", "reasoning": "r"}]})",
+                                            options);
+  EXPECT_EQ(std::tie(reply.reasoning, reply.content), std::tuple("", " the the"));
+  EXPECT_EQ(Json::parse(conversation.messages()).dump(),
+            R"({"messages":[{"role":"system","content":"Be brief."},{"role":"user","content":"Go on"},)"
+            R"({"role":"assistant","reasoning_content":"r","content":"Of the the"}]})");
+}
+
+TEST_F(Chatting, ATurnsSettingsHoldForThatTurnAlone) {
+  const Model qwen38(tagged_model, {.device = cpu, .chat_format = "qwen3.8"});
+  const std::string start = R"({"messages":[],"chat_template_kwargs":{"reasoning_effort":"low"}})";
+  const auto prompt_tokens = [&](const std::string& settings) {
+    Conversation chat(qwen38, start);
+    const int count = chat.reply_to("{" + settings + R"("messages": )" + hello + "}", options).prompt_tokens;
+    EXPECT_EQ(Json::parse(chat.messages())["chat_template_kwargs"],
+              Json::parse(start)["chat_template_kwargs"]);
+    return count;
+  };
+  EXPECT_EQ(prompt_tokens(R"("reasoning_effort": "medium",)"), std::ssize(model.encode_chat(hello)));
+  EXPECT_GT(prompt_tokens(""), std::ssize(model.encode_chat(hello)));
 }
 
 TEST_F(Chatting, GrowsForALongReply) {
@@ -99,8 +136,7 @@ TEST_F(Chatting, AFailedTurnChangesNothing) {
   EXPECT_TRUE(refuses(saying("a", {.max_tokens = 0}), {"0 tokens"}));
   EXPECT_TRUE(refuses(saying("a", {.decoding = Decoding{.min_p = 2}}), {"min-p"}));
   EXPECT_TRUE(refuses(saying("a", {.stop_strings = {""}}), {"stop string is empty"}));
-  EXPECT_TRUE(
-      refuses([&] { conversation.reply_to(R"([{"role": "system", "content": "a"}])"); }, {"first message"}));
+  EXPECT_TRUE(refuses([&] { conversation.reply_to(R"([{"role": "robot"}])"); }, {"robot"}));
   const auto reenter = [&](ReplyPart, std::string_view) { return conversation.say("a").content.empty(); };
   EXPECT_TRUE(refuses(saying("a", {.on_text = reenter}), {"middle of a reply"}));
   const auto fail = [](ReplyPart, std::string_view) -> bool { throw std::range_error("interrupted"); };
@@ -136,7 +172,7 @@ TEST_F(Chatting, IsTheSameInC) {
     return true;
   };
   const deltatune_reply_options c_options{6, DELTATUNE_THINKING_OFF, &decoding, nullptr, collect, &streamed};
-  options.thinking = Thinking::off;
+  options = {.max_tokens = 6, .thinking = Thinking::off, .decoding = model.chat_decoding()};
   deltatune_reply* reply = nullptr;
   ASSERT_EQ(deltatune_conversation_say(c_conversation, "Go on", 5, &c_options, &reply), nullptr);
   EXPECT_EQ(reply->content, conversation.say("Go on", options).content);

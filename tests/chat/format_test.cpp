@@ -1,50 +1,102 @@
-#include "runtime/chat/format.hpp"
-
 #include <gmock/gmock.h>
 
+#include <cstdlib>
 #include <map>
 
+#include "runtime/chat/prompt.hpp"
 #include "runtime/model/checkpoint.hpp"
+#include "runtime/support/text.hpp"
 #include "tests/api/models.hpp"
 #include "tests/chat/tagged_model.hpp"
-#include "tests/harness/sandbox.hpp"
-#include "tests/model/gguf_draft.hpp"
 #include "tests/support/refusal.hpp"
 
 namespace deltatune::chat {
 namespace {
 
-using testing::ElementsAre;
 using testing::EndsWith;
 using testing::HasSubstr;
 
-constexpr const char* hello = R"([{"role": "user", "content": "Hello"}])";
+std::string prompt_of(std::string_view json, const char* format = "qwen3.5", bool thinking = true) {
+  return format_prompt(parse_chat(json), format_named(format), thinking).text();
+}
 
 TEST(ChatFormat, IsThatOfTransformers) {
-  const std::map<std::string, Dialect> dialects{
-      {"qwen35_nothink", qwen35_nothink}, {"qwen35_think", qwen35_think}, {"qwen36", qwen36}};
-  const std::map<std::string, Thinking> modes{
-      {"default", Thinking::model_default}, {"on", Thinking::on}, {"off", Thinking::off}};
   const Tokenizer tokenizer = *open_checkpoint(tagged_model).read_text_side().tokenizer;
-  const Json cases = read_json(DELTATUNE_TEST_DATA "/chat-cases.json");
-  std::size_t compared = 0;
+  const char* file = std::getenv("DELTATUNE_CHAT_CASES");
+  const Json cases = parse_json_exactly(
+      read_text(file != nullptr ? file : DELTATUNE_TEST_DATA "/chat-cases.json", 1 << 28), "the cases");
+  std::map<std::string, int> compared;
   for (const Json& each : cases) {
-    const std::string name = each["name"];
-    const bool types_tags = name.starts_with("typed") || name == "result as user";
+    const Chat chat = read_chat(each["chat"]);
     for (const Json& prompt : each["prompts"]) {
       const std::string text = prompt["text"];
-      for (const Json& setting : prompt["of"]) {
-        SCOPED_TRACE(name + setting.dump());
+      for (const std::string name : prompt["of"]) {
+        SCOPED_TRACE(each["name"].dump() + name);
+        const Format& format = format_named(name);
         const Transcript made =
-            format_prompt(read_chat(each["chat"]), dialects.at(setting[0]), modes.at(setting[1]));
-        EXPECT_EQ(made.text(), text);
-        EXPECT_EQ(made.encode(tokenizer).tokens == tokenizer.encode(text), !types_tags);
-        ++compared;
+            format_prompt(chat, format, chat.variables.value("enable_thinking", format.thinks_by_default));
+        ASSERT_EQ(made.text(), text);
+        // Qwen3.8 does not read reasoning in the content, so its tags stay text there.
+        const bool types_tags =
+            each["name"].get<std::string>().starts_with("typed") ||
+            (format.release == Release::qwen38 && to_json(chat).find("</think>") != std::string::npos);
+        EXPECT_EQ(made.encode(tokenizer) == tokenizer.encode(text), !types_tags);
+        ++compared[name];
       }
     }
   }
-  EXPECT_GE(cases.size(), 30);
-  EXPECT_EQ(compared, cases.size() * dialects.size() * modes.size());
+  EXPECT_THAT(compared,
+              testing::AllOf(testing::SizeIs(8), testing::Each(testing::Pair(testing::_, testing::Gt(80)))));
+}
+
+TEST(ChatFormat, JoinsTheFirstSystemMessagesAndLeavesALateOneInPlace) {
+  constexpr const char* json = R"([{"role": "system", "content": "a"}, {"role": "developer", "content": "b "},
+      {"role": "system", "content": "c"}, {"role": "user", "content": "d"}, {"role": "developer", "content": "e"}])";
+  for (const char* format : {"qwen3.5", "qwen3.8", "unsloth-qwen3.6"}) {
+    EXPECT_EQ(prompt_of(json, format, false),
+              "<|im_start|>system\na\nb\nc<|im_end|>\n<|im_start|>user\nd<|im_end|>\n"
+              "<|im_start|>system\ne<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n");
+  }
+}
+
+TEST(ChatFormat, TakesReasoningUnderEitherKey) {
+  for (
+      const std::string keys :
+      {R"("reasoning": "r")", R"("reasoning_content": "", "reasoning": "r")",
+       R"("reasoning_content": "r", "reasoning": "r", "refusal": null, "reasoning_details": [{"type": "t", "text": "r"}])"}) {
+    EXPECT_THAT(prompt_of(R"([{"role": "user", "content": "q"}, {"role": "assistant", )" + keys + "}]"),
+                HasSubstr("<think>\nr\n</think>"));
+  }
+}
+
+TEST(ChatFormat, MatchesResultsToCallsById) {
+  const auto answered = [](std::initializer_list<std::pair<Json, const char*>> results) {
+    Json messages = Json::parse(R"([{"role": "user", "content": "q"}, {"role": "assistant", "tool_calls":
+        [{"id": "a", "name": "f"}, {"id": "b", "name": "f"}, {"id": 3, "name": "f"}]}])");
+    for (const auto& [id, text] : results)
+      messages.push_back({{"role", "tool"}, {"tool_call_id", id}, {"content", text}});
+    return prompt_of(messages.dump());
+  };
+  const std::string in_order = answered({{nullptr, "1"}, {nullptr, "2"}, {nullptr, "3"}});
+  EXPECT_EQ(answered({{3, "3"}, {"a", "1"}, {"b", "2"}}), in_order);
+  EXPECT_EQ(answered({{"b", "2"}, {nullptr, "1"}, {nullptr, "3"}}), in_order);
+  EXPECT_TRUE(refuses([&] { answered({{"b", "2"}}); }, {"messages[1].tool_calls[0] has no result"}));
+  EXPECT_TRUE(refuses([&] { answered({{"z", "1"}}); }, {"messages[2].tool_call_id is 'z'"}));
+  EXPECT_TRUE(refuses([&] { answered({{"a", "1"}, {"a", "2"}}); }, {"messages[3].tool_call_id is 'a'"}));
+}
+
+TEST(ChatFormat, ContinuesReasoningThatWasCutShort) {
+  constexpr const char* json =
+      R"({"continue_final_message": true, "messages": [{"role": "user", "content": "q"},
+      {"role": "assistant", "reasoning": "So "}]})";
+  EXPECT_THAT(prompt_of(json), EndsWith("q<|im_end|>\n<|im_start|>assistant\n<think>\nSo"));
+  EXPECT_THAT(prompt_of(json, "qwen3.5", false), EndsWith("<think>\nSo\n</think>\n\n"));
+}
+
+TEST(ChatFormat, TakesAUsersToolResponseForAQuestion) {
+  EXPECT_THAT(prompt_of(R"([{"role": "user", "content": "q"}, {"role": "assistant", "reasoning": "secret"},
+                            {"role": "user", "content": "<tool_response>a</tool_response>"}])"),
+              testing::Not(HasSubstr("secret")));
 }
 
 TEST(ChatFormat, KeepsTypedControlTokensAsText) {
@@ -82,8 +134,19 @@ TEST(ChatFormat, NamesWhatItRefuses) {
            {R"([{"role": "user", "content": 7}])", "messages[0].content is 7"},
            {R"([{"role": "user", "content": [{"type": "image_url"}]}])",
             "content[0] is of the type image_url"},
-           {R"([{"role": "user", "content": "a"}, {"role": "system", "content": "b"}])",
-            "as the first message"},
+           {R"([{"role": "user", "content": [{"type": "tool_result", "text": "a"}]}])", "content[0].type"},
+           {R"([{"role": "user", "content": "a", "tool_calls": [{"name": "f"}]}])",
+            "messages[0].tool_calls is"},
+           {R"([{"role": "assistant", "thinking": "a"}])", "messages[0].thinking is \"a\""},
+           {R"([{"role": "assistant", "function_call": {"name": "f"}}])", "messages[0].function_call is"},
+           {R"([{"role": "assistant", "reasoning": "a", "reasoning_content": "b"}])", "differs"},
+           {R"([{"role": "assistant", "tool_calls": [{"name": "f", "args": {"n": 1}}]}])",
+            "tool_calls[0].args is"},
+           {R"({"messages": [], "system": "a"})", "system is \"a\""},
+           {R"({"messages": [], "tool_choice": "required"})", "tool_choice"},
+           {R"({"messages": [], "preserve_thinking": "yes"})", "true or false"},
+           {R"({"continue_final_message": true, "messages": [{"role": "user", "content": "a"}]})",
+            "the assistant's"},
            {R"([{"role": "assistant", "tool_calls": [{"function": {}}]}])",
             "tool_calls[0].function.name is missing"},
            {R"([{"role": "assistant", "tool_calls": [{"name": "f", "arguments": "[1]"}]}])",
@@ -92,70 +155,9 @@ TEST(ChatFormat, NamesWhatItRefuses) {
     EXPECT_TRUE(refuses([&, &text = json] { (void)model.encode_chat(text); }, {words})) << json;
   }
   EXPECT_TRUE(refuses([] { (void)on_cpu(odd_model).encode_chat(hello); }, {"no tokenizer"}));
-}
-
-class ChatCheckpoint : public testing::Test {
- protected:
-  ChatCheckpoint() { std::filesystem::copy(tiny_model, box.path("")); }
-
-  Model load(const char* name = "") {
-    warnings.clear();
-    return Model(box.path(name),
-                 {.device = cpu, .on_warning = [&](const std::string& text) { warnings.push_back(text); }});
-  }
-
-  std::string prompt() {
-    const Model model = load();
-    EXPECT_THAT(warnings, ElementsAre());
-    EXPECT_EQ(model.encode_chat(hello), model.encode_chat(hello));
-    return model.decode(model.encode_chat(hello));
-  }
-
-  Sandbox box;
-  std::vector<std::string> warnings;
-};
-
-TEST_F(ChatCheckpoint, ChoosesTheTemplateAndWarnsOnceOfAStranger) {
-  EXPECT_THAT(prompt(), EndsWith("</think>\n\n"));
-  EXPECT_THAT(warnings, ElementsAre(HasSubstr("Qwen3.5 up to 2B")));
-
-  const std::string source = open_checkpoint(tagged_model).read_text_side().chat_template;
-  box.write("tokenizer_config.json", Json{{"chat_template", source + "\r\n"}}.dump());
-  EXPECT_THAT(prompt(), EndsWith("assistant\n<think>\n"));
-  EXPECT_THAT(warnings, ElementsAre());
-
-  box.write("chat_template.jinja", source + "{# preserve_thinking #}");
-  EXPECT_THAT(prompt(), EndsWith("assistant\n<think>\n"));
-  EXPECT_THAT(warnings, ElementsAre(HasSubstr("Qwen3.6")));
-}
-
-TEST_F(ChatCheckpoint, GivesTheSampling) {
-  const auto sampling = [&](const char* name = "") {
-    const Decoding decoding = load(name).chat_decoding();
-    return std::tuple(decoding.sampling.temperature, decoding.sampling.top_k, decoding.sampling.top_p);
-  };
-  box.write("generation_config.json", R"({"temperature": 0.5})");
-  EXPECT_EQ(sampling(), std::tuple(0.0F, 0, 1.0F));
-  box.write("generation_config.json",
-            R"({"do_sample": true, "temperature": 0.5, "top_k": 20, "top_p": 0.75})");
-  EXPECT_EQ(sampling(), std::tuple(0.5F, 20, 0.75F));
-  EXPECT_THAT(warnings, ElementsAre());
-
-  const Model model = load();
-  const Reply usual = Conversation(model).say("Hello", {.max_tokens = 12});
-  EXPECT_EQ(usual.tokens, prefilled(model, model.encode_chat(hello)).generate(12, {0.5F, 20, 0.75F}));
-  EXPECT_NE(usual.tokens,
-            Conversation(model).say("Hello", {.max_tokens = 12, .decoding = Decoding()}).tokens);
-
-  box.write("generation_config.json", R"({"do_sample": true, "top_p": 7})");
-  EXPECT_EQ(sampling(), std::tuple(1.0F, 50, 1.0F));
-  EXPECT_THAT(warnings, ElementsAre(HasSubstr("not applied: top_p=7")));
-
-  GgufDraft draft = GgufDraft::read(tagged_model);
-  draft.metadata["general.sampling.temp"] = 0.25;
-  draft.metadata["general.sampling.top_k"] = 7;
-  box.write("model.gguf", draft.bytes());
-  EXPECT_EQ(sampling("model.gguf"), std::tuple(0.25F, 7, 1.0F));
+  EXPECT_TRUE(refuses(
+      [] { prompt_of(R"({"reasoning_effort": "max", "messages": )" + std::string(hello) + "}", "qwen3.8"); },
+      {"reasoning_effort is \"max\"", "medium"}));
 }
 
 }  // namespace

@@ -1,25 +1,22 @@
 #!/usr/bin/env python3
 """Writes conversations, with the prompts that transformers' apply_chat_template makes of them, for chat_test.
 
-make_cases.py tokenizer.json 3.5-nothink.jinja 3.5-think.jinja 3.6.jinja tests/data/chat-cases.json
+make_cases.py tokenizer.json tests/data/chat-cases.json qwen3.6=first.jinja qwen3.6=revised.jinja ...
+
+Each template comes with the name of the built-in format that stands for it.
 """
 
 import argparse
 import copy
 import json
+import random
 from pathlib import Path
 from typing import Any
 
+from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerFast
 
 Json = dict[str, Any]
-
-DIALECTS = ["qwen35_nothink", "qwen35_think", "qwen36"]
-THINKING: dict[str, Json] = {
-    "default": {},
-    "on": {"enable_thinking": True},
-    "off": {"enable_thinking": False},
-}
 
 
 def message(role: str, content: object, **more: object) -> Json:
@@ -58,7 +55,7 @@ WEATHER = {
         "strict": True,
     },
 }
-NUMBERS = [0, -7, 2**63, 1.0, -0.0, 0.1, 1e15, 1e16, 1e-4, 1e-5, 1.5e300, 123456.789]
+NUMBERS = [0, -7, 2**63, -(10**25), 1.0, -0.0, 0.1, 1e15, 1e16, 1e-4, 1e-5, 1.5e300, 123456.789]
 
 PLAIN: dict[str, list[Json]] = {
     "one message": [user()],
@@ -93,7 +90,6 @@ PLAIN: dict[str, list[Json]] = {
     "calls in the past": [user(), calling(PARIS), RESULT, assistant(reasoning_content="So."), user()],
     "user after result": [user(), calling(PARIS), RESULT, user()],
     "result first": [RESULT, user()],
-    "result as user": [user(), calling(PARIS), user("<tool_response>\n21\n</tool_response>")],
     "bare calls": [user(), calling({"name": "f", "arguments": {"a": "b"}}, {"name": "g"})],
     "no calls": [user(), calling(content="None.")],
     "arguments as a string": [user(), calling(call('{"z":1,"a":"\\u00e9"}'))],
@@ -109,6 +105,47 @@ CHATS: dict[str, Json] = {
     "tools and empty system": {"messages": [message("system", ""), user()], "tools": [{"name": "time"}]},
 }
 
+TEXTS = ["", " ", "a", "Two\nlines ", "\n  indented", "é世🙂", '"3.10"', "<b>", "```\nx\n```"]
+VALUES = [*TEXTS, True, False, None, 7, 2**70, 0.5, [], {"a": [None, True, "é"]}]
+SETTINGS: dict[str, list[object]] = {
+    "enable_thinking": [True, False],
+    "preserve_thinking": [True, False],
+    "reasoning_effort": ["xhigh", "high", "medium", "low"],
+}
+
+
+def generated_chat(chance: random.Random) -> Json:
+    def some(most: int) -> range:
+        return range(chance.randint(0, most))
+
+    def text() -> str:
+        return chance.choice(TEXTS)
+
+    def reply(**more: object) -> Json:
+        return chance.choice(
+            [
+                assistant(text(), **more),
+                assistant(text(), reasoning_content=text(), **more),
+                assistant(f"<think>\n{text()}\n</think>\n\n{text()}", **more),
+            ]
+        )
+
+    messages = [
+        message(chance.choice(["system"] * 3 + ["developer"]), text()) for _ in some(chance.randint(1, 2))
+    ]
+    for _ in range(chance.randint(1, 2)):
+        messages.append(user(chance.choice([text(), parts(text(), text())])))
+        for _ in some(2):
+            calls = [call({f"p{n}": chance.choice(VALUES) for n in some(2)}) for _ in some(2)]
+            messages += [reply(tool_calls=calls), *(message("tool", text()) for _ in calls)]
+    chat: Json = {key: chance.choice(values) for key, values in SETTINGS.items() if chance.random() < 0.5}
+    if chance.random() < 0.15:
+        messages.append(assistant("Begun ", reasoning_content=text()))
+        chat["continue_final_message"] = True
+    if chance.random() < 0.2:
+        chat["tools"] = [{"name": text()}]
+    return {"messages": messages, **chat}
+
 
 def with_parsed_arguments(messages: list[Json]) -> list[Json]:
     """The templates take only objects, so servers parse a string first."""
@@ -120,20 +157,27 @@ def with_parsed_arguments(messages: list[Json]) -> list[Json]:
     return messages
 
 
-def case_of(tokenizer: Any, templates: list[str], name: str, chat: Json) -> Json:
-    """Most prompts are alike, so each is written once with the settings that give it."""
-    prompts: dict[str, list[list[str]]] = {}
-    for dialect, template in zip(DIALECTS, templates, strict=True):
-        for thinking, flag in THINKING.items():
-            text = tokenizer.apply_chat_template(
-                with_parsed_arguments(chat["messages"]),
-                tools=chat.get("tools"),
-                chat_template=template,
-                add_generation_prompt=True,
-                tokenize=False,
-                **flag,
-            )
-            prompts.setdefault(text, []).append([dialect, thinking])
+def prompt_of(tokenizer: Any, template: str, chat: Json) -> str | None:
+    """None if the template refuses the chat."""
+    try:
+        return tokenizer.apply_chat_template(
+            with_parsed_arguments(chat["messages"]),
+            chat_template=template,
+            add_generation_prompt="continue_final_message" not in chat,
+            tokenize=False,
+            **{key: value for key, value in chat.items() if key != "messages"},
+        )
+    except TemplateError:
+        return None
+
+
+def case_of(tokenizer: Any, templates: dict[str, list[str]], name: str, chat: Json) -> Json:
+    """Most prompts are alike, so each is written once with the formats that give it."""
+    prompts: dict[str, list[str]] = {}
+    for format_name, sources in templates.items():
+        (text,) = {prompt_of(tokenizer, source, chat) for source in sources}
+        if text is not None:
+            prompts.setdefault(text, []).append(format_name)
     return {"name": name, "chat": chat, "prompts": [{"text": text, "of": of} for text, of in prompts.items()]}
 
 
@@ -142,13 +186,19 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("tokenizer", help="any tokenizer.json: only text is rendered")
-    parser.add_argument("templates", type=Path, nargs=len(DIALECTS))
     parser.add_argument("out", type=Path)
+    parser.add_argument("templates", nargs="+", metavar="FORMAT=FILE")
+    parser.add_argument(
+        "--count", type=int, default=100, help="how many to generate, beside the written ones"
+    )
     arguments = parser.parse_args()
 
     tokenizer = PreTrainedTokenizerFast(tokenizer_file=arguments.tokenizer)
-    templates = [path.read_text() for path in arguments.templates]
-    cases = (case_of(tokenizer, templates, name, chat) for name, chat in CHATS.items())
+    templates: dict[str, list[str]] = {}
+    for format_name, file in (each.split("=", 1) for each in arguments.templates):
+        templates.setdefault(format_name, []).append(Path(file).read_text())
+    chats = CHATS | {f"seed {seed}": generated_chat(random.Random(seed)) for seed in range(arguments.count)}
+    cases = (case_of(tokenizer, templates, name, chat) for name, chat in chats.items())
     lines = ",\n".join(json.dumps(case, separators=(",", ":")) for case in cases)
     arguments.out.write_text(f"[\n{lines}\n]\n")
 

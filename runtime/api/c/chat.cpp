@@ -1,5 +1,7 @@
 #include "runtime/api/c/bridge.hpp"
 #include "runtime/api/turn.hpp"
+#include "runtime/chat/json_text.hpp"
+#include "runtime/chat/template_variables.hpp"
 
 struct deltatune_conversation {
   deltatune::Conversation conversation;
@@ -79,8 +81,13 @@ deltatune_error* deltatune_encode_chat(const deltatune_model* model, const char*
 }
 
 deltatune_error* deltatune_chat_decoding(const deltatune_model* model, deltatune_decoding* decoding) {
+  return deltatune_chat_decoding_for(model, DELTATUNE_THINKING_MODEL_DEFAULT, decoding);
+}
+
+deltatune_error* deltatune_chat_decoding_for(const deltatune_model* model, int thinking,
+                                             deltatune_decoding* decoding) {
   return guarded([&] {
-    const Decoding usual = model_in(model).chat_decoding();
+    const Decoding usual = model_in(model).chat_decoding(static_cast<Thinking>(thinking));
     const auto [temperature, top_k, top_p, seed] = usual.sampling;
     *required(decoding, "decoding") = {.sampling = {temperature, top_k, top_p, seed},
                                        .min_p = usual.min_p,
@@ -98,6 +105,11 @@ deltatune_error* deltatune_conversation_start(const deltatune_model* model, cons
     if (messages == nullptr && size == 0) return Conversation(model_in(model));
     return Conversation(model_in(model), {required(messages, "messages"), size});
   });
+}
+
+deltatune_error* deltatune_conversation_copy(const deltatune_conversation* conversation,
+                                             deltatune_conversation** copy) {
+  return create(copy, "copy", [&] { return required(conversation, "conversation")->conversation; });
 }
 
 void deltatune_conversation_free(deltatune_conversation* conversation) { delete conversation; }
@@ -140,6 +152,34 @@ deltatune_error* deltatune_turn_start(deltatune_conversation* conversation, cons
   return create(turn, "turn", [&] {
     return Turn(conversation_in(conversation), chat::parse_chat({required(messages, "messages"), size}),
                 from_c(options));
+  });
+}
+
+deltatune_error* deltatune_turn_start_rendered(deltatune_conversation* conversation, const char* messages,
+                                               size_t size, const int32_t* prompt, size_t count,
+                                               const deltatune_reply_options* options,
+                                               deltatune_turn** turn) {
+  return create(turn, "turn", [&] {
+    return Turn(conversation_in(conversation), chat::parse_chat({required(messages, "messages"), size}),
+                from_c(options), tokens_in(prompt, count, "prompt"));
+  });
+}
+
+deltatune_error* deltatune_chat_template(const deltatune_model* model, char* text, size_t room,
+                                         size_t* needed) {
+  return guarded([&] {
+    const LoadedModel& loaded = LoadedModel::of(model_in(model));
+    const Json description = loaded.chat->template_to_render(loaded.tokenizer());
+    offer(description.dump(-1, ' ', false, Json::error_handler_t::replace) + '\0', text, "text", room,
+          needed);
+  });
+}
+
+deltatune_error* deltatune_template_variables(const char* messages, size_t size, char* text, size_t room,
+                                              size_t* needed) {
+  return guarded([&] {
+    const Json variables = chat::template_variables(chat::parse_chat({required(messages, "messages"), size}));
+    offer(chat::exact_json(variables) + '\0', text, "text", room, needed);
   });
 }
 

@@ -7,8 +7,9 @@ using namespace deltatune::c;
 
 deltatune_error* deltatune_hub_repository(const char* model, char* text, size_t room, size_t* needed) {
   return guarded([&] {
-    const HubName name = HubName::parse(required(model, "model")).value_or(HubName());
-    offer(name.repository + '\0', text, "text", room, needed);
+    const auto name = HubName::parse(required(model, "model"));
+    offer((name && !name->is_below_local_folder() ? name->repository : "") + '\0', text, "text", room,
+          needed);
   });
 }
 

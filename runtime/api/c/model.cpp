@@ -44,7 +44,16 @@ using namespace deltatune::c;
 
 deltatune_error* deltatune_load(const char* path, const deltatune_load_options* options,
                                 deltatune_model** model) {
-  return create(model, "model", [&] { return Model(required(path, "path"), from_c(options)); });
+  return deltatune_load_with_chat_format(path, options, nullptr, model);
+}
+
+deltatune_error* deltatune_load_with_chat_format(const char* path, const deltatune_load_options* options,
+                                                 const char* chat_format, deltatune_model** model) {
+  return create(model, "model", [&] {
+    LoadOptions all = from_c(options);
+    if (chat_format != nullptr) all.chat_format = chat_format;
+    return Model(required(path, "path"), all);
+  });
 }
 
 void deltatune_model_free(deltatune_model* model) { delete model; }

@@ -22,19 +22,19 @@ using OnReplyText = std::function<bool(ReplyPart part, std::string_view text)>;
 struct ReplyOptions {
   int max_tokens = 32768;  ///< Reasoning included. Memory is taken as the reply grows.
   Thinking thinking = Thinking::model_default;
-  std::optional<Decoding> decoding;       ///< Without one, the model's `chat_decoding()`.
+  std::optional<Decoding> decoding;       ///< Without one, the model's `chat_decoding(thinking)`.
   std::vector<std::string> stop_strings;  ///< The reply ends before the first that it completes.
   OnReplyText on_text;
 };
 
 struct ToolCall {
   std::string name;
-  std::string arguments;  ///< A JSON object.
+  std::string arguments;  ///< A JSON object, with each number as the model wrote it.
 };
 
 struct Reply {
   StopReason stop_reason = StopReason::limit;
-  std::string reasoning, content;  ///< Without white space at either end.
+  std::string reasoning, content;  ///< Without blank lines before, or white space after.
   std::vector<ToolCall> tool_calls;
 
   std::vector<Token> tokens;  ///< All that were generated.
@@ -51,14 +51,20 @@ class DELTATUNE_API Conversation {
   /// `messages` is JSON as for Model::encode_chat, but needs no user's message yet. Keeps the model alive.
   explicit Conversation(const Model& model, std::string_view messages = "[]");
 
+  /// A copy is independent, and forks the states.
+  Conversation(const Conversation& other);
+  Conversation& operator=(const Conversation& other);
+
   /// The conversation moved from can only be assigned to or destroyed.
   Conversation(Conversation&& other) noexcept = default;
   Conversation& operator=(Conversation&& other) noexcept = default;
+  ~Conversation() = default;
 
   /// Adds a user's message, which is plain text, and then the model's reply.
   Reply say(std::string_view text, const ReplyOptions& options = {});
 
-  /// The same for any number of messages in JSON, such as tools' results. `tools` replace the earlier ones.
+  /// The same for any number of messages in JSON, such as tools' results. `tools` replace the earlier ones,
+  /// and the template's settings hold for this turn alone.
   Reply reply_to(std::string_view messages, const ReplyOptions& options = {});
 
   /// Splits tokens that were generated elsewhere, as by a Scheduler, by the conversation's tools and the

@@ -49,6 +49,10 @@ typedef struct deltatune_info {
 deltatune_error* deltatune_load(const char* path, const deltatune_load_options* options,
                                 deltatune_model** model);
 
+/* The same with a built-in chat format, such as "qwen3.8", in place of the checkpoint's template. */
+deltatune_error* deltatune_load_with_chat_format(const char* path, const deltatune_load_options* options,
+                                                 const char* chat_format, deltatune_model** model);
+
 /* Its sequences stay usable. Like all that free, it takes null. */
 void deltatune_model_free(deltatune_model* model);
 
@@ -64,7 +68,8 @@ deltatune_error* deltatune_decode(const deltatune_model* model, const int32_t* t
 
 typedef struct deltatune_sequence deltatune_sequence;
 
-/* All zeros, like a null pointer in its place, means greedy. A top_p of 0 stands for 1. */
+/* All zeros, like a null pointer in its place, means greedy. A top_p of 0 stands for 1. A temperature of 0
+ * is greedy whatever the cuts. */
 typedef struct deltatune_sampling {
   float temperature;
   int top_k;
@@ -265,7 +270,10 @@ deltatune_error* deltatune_encode_literal(const deltatune_model* model, const ch
 deltatune_error* deltatune_encode_chat(const deltatune_model* model, const char* messages, size_t size,
                                        int thinking, int32_t* tokens, size_t room, size_t* needed);
 
+/* The first is for the model's default of thinking. */
 deltatune_error* deltatune_chat_decoding(const deltatune_model* model, deltatune_decoding* decoding);
+deltatune_error* deltatune_chat_decoding_for(const deltatune_model* model, int thinking,
+                                             deltatune_decoding* decoding);
 
 typedef struct deltatune_conversation deltatune_conversation;
 
@@ -306,6 +314,8 @@ void deltatune_reply_free(deltatune_reply* reply);
 /* With null and 0 for `messages` and `size`, it starts empty. */
 deltatune_error* deltatune_conversation_start(const deltatune_model* model, const char* messages, size_t size,
                                               deltatune_conversation** conversation);
+deltatune_error* deltatune_conversation_copy(const deltatune_conversation* conversation,
+                                             deltatune_conversation** copy);
 void deltatune_conversation_free(deltatune_conversation* conversation);
 
 deltatune_error* deltatune_conversation_say(deltatune_conversation* conversation, const char* text,
@@ -343,10 +353,23 @@ deltatune_error* deltatune_turn_next(deltatune_turn* turn, const deltatune_new_t
 /* Adds the reply so far to the conversation. */
 deltatune_error* deltatune_turn_finish(deltatune_turn* turn, deltatune_reply** reply);
 
+/* For a caller that renders templates which are not built in. The first two give JSON as deltatune_decode
+ * gives text: null for a format that is built in, or else the template's `source`, `tool_use_source`,
+ * `special_tokens` and `added_tokens`; and the variables that a template takes for these messages. The third
+ * starts a turn from the tokens of the whole prompt, and its options must say whether that leaves the
+ * reasoning open. */
+deltatune_error* deltatune_chat_template(const deltatune_model* model, char* text, size_t room,
+                                         size_t* needed);
+deltatune_error* deltatune_template_variables(const char* messages, size_t size, char* text, size_t room,
+                                              size_t* needed);
+deltatune_error* deltatune_turn_start_rendered(deltatune_conversation* conversation, const char* messages,
+                                               size_t size, const int32_t* prompt, size_t count,
+                                               const deltatune_reply_options* options, deltatune_turn** turn);
+
 /* For a caller that downloads. Both give their text as deltatune_decode does. The first gives OWNER/REPO, or
- * nothing if `model` is no name on the Hugging Face hub. The second gives a line for each file of `listing`,
- * which ends with a null pointer, that the model is read from, starting with the one to load. Start with ""
- * for the folder `snapshot`, and ask again with those files in it, until no more come. */
+ * nothing if `model` is no name to fetch from the Hugging Face hub. The second gives a line for each file of
+ * `listing`, which ends with a null pointer, that the model is read from, starting with the one to load.
+ * Start with "" for the folder `snapshot`, and ask again with those files in it, until no more come. */
 deltatune_error* deltatune_hub_repository(const char* model, char* text, size_t room, size_t* needed);
 deltatune_error* deltatune_hub_files(const char* model, const char* const* listing, const char* snapshot,
                                      char* text, size_t room, size_t* needed);

@@ -31,6 +31,9 @@ struct LoadOptions {
 
   /// Told of what went wrong without stopping the work, for as long as the model lives.
   std::function<void(const std::string& message)> on_warning;
+
+  /// A built-in format, such as "qwen3.8", to chat in whatever the checkpoint's template is.
+  std::string chat_format;
 };
 
 struct ProfileInfo {
@@ -106,12 +109,13 @@ class DELTATUNE_API Model {
   [[nodiscard]] std::vector<Token> encode_literal(std::string_view text) const;
 
   /// The prompt that asks for the assistant's next message. `messages` is JSON in OpenAI's form: an array of
-  /// messages, or an object with `messages` and `tools`. Control tokens within them stay text.
+  /// messages, or an object with `messages`, `tools` and the template's settings. Control tokens within them
+  /// stay text.
   [[nodiscard]] std::vector<Token> encode_chat(std::string_view messages,
                                                Thinking thinking = Thinking::model_default) const;
 
-  /// How the checkpoint asks for replies to be drawn. Greedy if it does not say.
-  [[nodiscard]] Decoding chat_decoding() const;
+  /// How the checkpoint asks for replies to be drawn, or else what Qwen recommends with or without thinking.
+  [[nodiscard]] Decoding chat_decoding(Thinking thinking = Thinking::model_default) const;
 
   /// True for the end tokens that the model's files name, <|endoftext|> and <|im_end|>.
   [[nodiscard]] bool is_end_token(Token token) const;
@@ -119,6 +123,7 @@ class DELTATUNE_API Model {
  private:
   friend class Conversation;
   friend class Scheduler;
+  friend struct LoadedModel;
 
   std::shared_ptr<const LoadedModel> loaded_;
 };

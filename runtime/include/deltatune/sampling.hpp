@@ -8,12 +8,15 @@ namespace deltatune {
 
 using Token = std::int32_t;
 
+/// Stands for 1 if top-k, top-p or min-p cuts anything, and otherwise for 0, which it equals.
+inline constexpr float no_temperature = -0.0F;
+
 /// The default is greedy. Temperature applies first, then top-k, then top-p.
 struct Sampling {
-  float temperature = 0;   ///< 0: always the likeliest token, and the lowest id of a tie.
-  int top_k = 0;           ///< Keeps this many of the likeliest tokens. 0: all.
-  float top_p = 1;         ///< Keeps the fewest likeliest tokens whose probabilities reach this.
-  std::uint64_t seed = 0;  ///< A draw depends on the seed and the position alone.
+  float temperature = no_temperature;  ///< 0: always the likeliest token, and the lowest id of a tie.
+  int top_k = 0;                       ///< Keeps this many of the likeliest tokens. 0: all.
+  float top_p = 1;                     ///< Keeps the fewest likeliest tokens whose probabilities reach this.
+  std::uint64_t seed = 0;              ///< A draw depends on the seed and the position alone.
 };
 
 /// All that decides a token. The allowed set, the penalties and the bias change the logits in that order.

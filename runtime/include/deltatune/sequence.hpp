@@ -88,7 +88,8 @@ class DELTATUNE_API Sequence {
   [[nodiscard]] Sequence fork() const;
   [[nodiscard]] Sequence fork_with_capacity(int capacity) const;
 
-  /// Writes atomically. Any device can restore the file, given the same weights.
+  /// Writes atomically, and never over the model's files. Any device can restore the file, given the same
+  /// weights.
   void save(const std::filesystem::path& file) const;
   void restore(const std::filesystem::path& file);
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace deltatune {
+
+/// The files that are read for this model, profile and bundle, or would be if they existed. No output may
+/// replace one.
+std::vector<std::filesystem::path> input_files(const std::string& model, const std::string& profile,
+                                               const std::filesystem::path& bundle = {});
+
+}  // namespace deltatune
