@@ -5,8 +5,10 @@
 #include <functional>
 #include <numeric>
 #include <stdexcept>
+#include <utility>
 
-#include "runtime/chat/format.hpp"
+#include "runtime/chat/json_text.hpp"
+#include "runtime/chat/prompt.hpp"
 #include "runtime/chat/tool_call.hpp"
 #include "runtime/model/checkpoint.hpp"
 #include "runtime/model/gguf/model.hpp"
@@ -22,7 +24,7 @@
 #include "runtime/text/tokenizer.hpp"
 #include "runtime/text/unicode.hpp"
 #include "tests/model/gguf_draft.hpp"
-#include "tuner/run/batch_file.hpp"
+#include "tuner/run/request_file.hpp"
 
 namespace deltatune {
 namespace {
@@ -92,12 +94,13 @@ void check_gguf(std::string_view input) {
 }
 
 Seeds state_seeds() {
-  return {data_file("states/version-1.safetensors"), data_file("states/version-2.safetensors")};
+  return {data_file("states/version-1.safetensors"), data_file("states/version-2.safetensors"),
+          data_file("states/version-3.safetensors")};
 }
 
 void check_state(std::string_view input) {
   static const Checkpoint model = open_checkpoint(data_path("odd-model"));
-  static const std::string fingerprint = fingerprint_of(model);
+  static const Fingerprint fingerprint(model);
   static const Seeds seeds = state_seeds();
   const SavedState state = parse_state(input, origin, model.shape, fingerprint);
   const SavedState seed = parse_state(seeds[state.tokens.empty() ? 0 : 1], origin, model.shape, fingerprint);
@@ -190,16 +193,18 @@ void check_ids(std::string_view input) {
 
 Seeds batch_seeds() {
   return {
-      "{\"ids\":[1,20,2147483647]}\r\n\n{\"id\":7,\"ids\":null,\"prompt\":\"caf\\u00e9\\n\"}\n{\"ids\":[0]}"};
+      "{\"ids\":[1,20,2147483647]}\r\n\n{\"id\":7,\"ids\":null,\"prompt\":\"caf\\u00e9\\n\"}\n{\"ids\":[0],"
+      "\"top_p\":0.50,\"seed\":3.0,\"stop\":[\"a\"]}"};
 }
 
 void check_batch(std::string_view input) {
-  const std::vector<Prompt> prompts = parse_batch(input, origin, {});
-  require(!prompts.empty() && std::ssize(prompts) <= std::ranges::count(input, '\n') + 1,
-          "a line is one prompt");
+  const std::vector<Prompt> prompts = parse_batch(
+      [rest = input]() mutable { return std::string(std::exchange(rest, {})); }, std::string(origin), {});
+  require(!prompts.empty() && std::ssize(prompts) <= std::ranges::count(input, '{'), "a line is one prompt");
   for (const Prompt& prompt : prompts) {
-    require(prompt.text ? !prompt.text->empty() && prompt.ids.empty() : !prompt.ids.empty(),
-            "a prompt has either text or ids");
+    require(
+        prompt.messages || (prompt.text ? !prompt.text->empty() && prompt.ids.empty() : !prompt.ids.empty()),
+        "a prompt has either messages, text or ids");
     require(std::ranges::all_of(prompt.ids, [](Token id) { return id >= 0; }), "no id is negative");
     require(!prompt.text || text::valid_utf8_length(*prompt.text) == prompt.text->size(), "text is UTF-8");
   }
@@ -216,13 +221,13 @@ Seeds messages_seeds() {
 void check_messages(std::string_view input) {
   static const Tokenizer tokenizer = Tokenizer::load(data_path("tiny-model/tokenizer.json"));
   const chat::Chat read = chat::parse_chat(input);
-  const chat::Transcript prompt = chat::format_prompt(read, chat::qwen35_think, Thinking::on);
-  const std::vector<Token> ids = prompt.encode(tokenizer).tokens;
+  const chat::Format& format = chat::format_named("qwen3.6");
+  const chat::Transcript prompt = chat::format_prompt(read, format, true);
+  const std::vector<Token> ids = prompt.encode(tokenizer);
   require(text::to_nfc(tokenizer.decode(ids)) == text::to_nfc(prompt.text()), "tokens spell the prompt");
   require(std::ranges::count(ids, *tokenizer.find("<|endoftext|>")) == 0, "typed control tokens stay text");
-  const chat::Chat again = chat::parse_chat(chat::to_json(read).dump());
-  require(chat::format_prompt(again, chat::qwen35_think, Thinking::on).text() == prompt.text(),
-          "messages read back as written");
+  const chat::Chat again = chat::parse_chat(chat::to_json(read));
+  require(chat::format_prompt(again, format, true).text() == prompt.text(), "messages read back as written");
 }
 
 Seeds call_seeds() {
@@ -235,11 +240,13 @@ void check_call(std::string_view input) {
   static const Json tools =
       parse_json(R"([{"name":"f","parameters":{"properties":{"s":{"type":"string"}}}}])", origin);
   text::check_utf8(input);  // As all text from a tokenizer is.
-  const auto call = chat::parse_tool_call(input, tools);
-  if (!call) throw bad_input("{}: not a call", origin);
-  require(!call->name.empty() && call->arguments.dump().starts_with('{'),
-          "a call has a name and a JSON object");
-  require(call->name != "f" || call->arguments.value("s", Json("")).is_string(), "a string stays one");
+  const std::vector<chat::Call> calls = chat::parse_tool_calls(input, tools);
+  if (calls.empty()) throw bad_input("{}: not a call", origin);
+  for (const chat::Call& call : calls) {
+    require(!call.name.empty() && Json::parse(chat::exact_json(call.arguments)).is_object(),
+            "a call has a name and a JSON object");
+    require(call.name != "f" || call.arguments.value("s", Json("")).is_string(), "a string stays one");
+  }
 }
 
 constexpr std::array<Parser, 10> parsers{{

@@ -87,10 +87,10 @@ TEST_F(RunCommand, AnswersIdsWithIdsAndTextWithText) {
   EXPECT_LE(relative_distance(logits, expected.last_logits), 1e-4);
 }
 
-TEST_F(RunCommand, KeepsAPromptsLineEndsAndWarnsOfCrlf) {
-  const ProgramResult windows = run({"--prompt-file", box.write("windows.txt", "a\r\nb"), "--json"});
-  EXPECT_EQ(windows.out, run({"--prompt", "a\r\nb", "--json"}).out);
-  EXPECT_NE(windows.err.find("windows.txt has CRLF line ends"), std::string::npos) << windows.err;
+TEST_F(RunCommand, ReadsAnyLineEndOfAFileAsLf) {
+  const std::string unix_style = run({"--prompt", "a\nb\n\n", "--json"}).out;
+  EXPECT_EQ(run({"--prompt-file", box.write("mixed.txt", "a\r\nb\r\r\n"), "--json"}).out, unix_style);
+  EXPECT_NE(run({"--prompt", "a\r\nb\r\r\n", "--json"}).out, unix_style);
   EXPECT_EQ(run({"--prompt-file", box.write("unix.txt", "a\nb"), "--json", "--profile", "None"}).err, "");
 }
 
@@ -128,7 +128,7 @@ TEST_F(RunCommand, TakesMinPAndPenalties) {
 
 TEST_F(RunCommand, ABatchPrintsWhatEachLineGivesAlone) {
   const std::string file = box.write("batch", "\xef\xbb\xbf{\"ids\":[" + listed(cases[6].ids) +
-                                                  "]}\r\n\r\n{\"ids\":null,\"prompt\":\"é\\n\",\"seed\":1}");
+                                                  "]}\r\n\r\n{\"ids\":null,\"prompt\":\"é\\n\",\"row\":1}");
   for (const Words& flags :
        {Words{"--generate", "5", "--top-k", "9", "--seed", "2", "--presence-penalty", "1.5"},
         Words{"--generate", "0", "--logits"}}) {
@@ -140,9 +140,22 @@ TEST_F(RunCommand, ABatchPrintsWhatEachLineGivesAlone) {
     EXPECT_EQ(batch.exit_code, 0);
     EXPECT_EQ(batch.out,
               with({"--ids", listed(cases[6].ids), "--json"}).out + with({"--prompt", "é\n", "--json"}).out);
-    EXPECT_NE(batch.err.find("line 3: only `ids` and `prompt` are read, and not: seed"), std::string::npos)
-        << batch.err;
+    EXPECT_NE(batch.err.find("line 3: passing over row"), std::string::npos) << batch.err;
   }
+}
+
+TEST_F(RunCommand, ABatchLinesOwnOptionsWinAndItsIdComesBack) {
+  const std::string lines =
+      R"({"id":89014103211118510720,"prompt":"a","top_p":0.90,"seed":5,"max_tokens":7.0})"
+      "\r"
+      R"({"id":"two","prompt":"a","max_tokens":null})";
+  const auto alone = [&](Words flags) {
+    flags.insert(flags.end(), {"--prompt", "a", "--json"});
+    return run(flags).out.substr(1);
+  };
+  EXPECT_EQ(run({"--batch", box.write("batch", lines), "--generate", "3", "--seed", "1"}).out,
+            R"({"id":89014103211118510720,)" + alone({"--top-p", "0.9", "--seed", "5", "--generate", "7"}) +
+                R"({"id":"two",)" + alone({"--generate", "3"}));
 }
 
 TEST_F(RunCommand, ALongBatchStaysInOrder) {
@@ -172,6 +185,12 @@ TEST_F(RunCommand, NamesABadLineBeforeAnyWork) {
       {R"({"ids":[1.5]})", "1.5"},
       {R"({"ids":[4294967297]})", "4294967297"},
       {R"({"ids":[1024]})", "1023"},
+      {R"({"ids":[1],"top_p":2})", "top-p"},
+      {R"({"ids":[1],"max_tokens":-1})", "max_tokens is -1"},
+      {R"({"ids":[1],"Top-P":0.5})", "`top_p`"},
+      {R"({"prompt":"a","system":"b"})", "system"},
+      {R"({"prompt":"a","tools":[{}]})", "only with `messages`"},
+      {R"({"prompt":")" + std::string(16 << 20, 'a') + R"("})", "larger than the limit"},
       {std::string(R"({"ids":[1]})") + '\0' + "x", "zero byte"}};
   for (const auto& [line, cause] : lines) {
     expect_failure({"--batch", box.write("bad.jsonl", "{\"ids\":[1]}\n\n" + line)},
@@ -233,6 +252,20 @@ TEST_F(RunCommand, ContinuesFromASavedState) {
             Ids(expected.greedy_ids.begin() + 4, expected.greedy_ids.end()));
   expect_failure({"--ids", "1", "--load-state", box.write("cut", box.read("state").substr(0, 5000))},
                  {"cut"});
+}
+
+TEST_F(RunCommand, KeepsTheLoadedStateIfItsOutputFails) {
+  run_json({"--ids", "1,2,3", "--save-state", box.path("state")});
+  const std::string before = box.read("state");
+  const std::string program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("deltatune");
+  for (const char* form : {"--logits", "--json"}) {
+    EXPECT_EQ(box.run({"/bin/sh", "-c", R"("$@" >"$0")", "/dev/full", program, "run", "--model", model,
+                       "--device", "cpu", "--ids", "4", "--load-state", box.path("state"), "--save-state",
+                       box.path("state"), form})
+                  .exit_code,
+              3);
+    EXPECT_EQ(box.read("state"), before);
+  }
 }
 
 TEST_F(RunCommand, SavesNoStateOverItsOwnInputs) {

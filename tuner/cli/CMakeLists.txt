@@ -10,7 +10,6 @@ add_executable(
   score_command.cpp
   tune_command.cpp
   generation_options.cpp
-  inputs.cpp
   main.cpp
   options.cpp
   prompt_options.cpp)

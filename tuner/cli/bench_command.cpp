@@ -1,10 +1,10 @@
 #include <memory>
 
+#include "runtime/api/inputs.hpp"
 #include "runtime/cuda/open.hpp"
 #include "runtime/support/destination.hpp"
 #include "tuner/bench/bench.hpp"
 #include "tuner/cli/commands.hpp"
-#include "tuner/cli/inputs.hpp"
 #include "tuner/cli/options.hpp"
 
 namespace deltatune {

@@ -3,16 +3,17 @@
 
 #include <CLI/CLI.hpp>
 
-#include "deltatune/model.hpp"
+#include "runtime/sampling/decoding_options.hpp"
+#include "tuner/run/start.hpp"
 
 namespace deltatune {
 
-void add_decoding_options(CLI::App& command, Decoding& flags);
+void add_decoding_options(CLI::App& command, DecodingOptions& flags);
 
-/// `defaults`, with whichever of the `flags` were given. Refuses values that are out of range.
-Decoding decoding_from(const CLI::App& command, const Decoding& flags, Decoding defaults = {});
+/// Refuses values that are out of range.
+void check_decoding_options(const DecodingOptions& flags);
 
-/// --think and --no-think.
-void add_thinking_options(CLI::App& command, Thinking& thinking);
+/// --chat-format, and the settings of the template, such as --think.
+std::vector<CLI::Option*> add_template_options(CLI::App& command, PromptRequest& request);
 
 }  // namespace deltatune

@@ -37,8 +37,10 @@ void PromptOptions::add_messages(CLI::App& command) {
   add_text_option(command, "--messages", request_.source.messages_file, "The prompt as chat messages in JSON")
       ->type_name("FILE")
       ->excludes("--ids", "--ids-file", "--prompt", "--prompt-file", "--load-state");
-  add_thinking_options(command, request_.source.thinking);
-  for (const char* flag : {"--think", "--no-think"}) command.get_option(flag)->needs("--messages");
+}
+
+std::vector<CLI::Option*> PromptOptions::add_template(CLI::App& command) {
+  return add_template_options(command, request_);
 }
 
 void PromptOptions::add_json(CLI::App& command) {

@@ -18,6 +18,8 @@ class PromptOptions {
   /// After `add_input`.
   void add_messages(CLI::App& command);
 
+  std::vector<CLI::Option*> add_template(CLI::App& command);
+
   void add_json(CLI::App& command);
   void add_engine(CLI::App& command);
 

@@ -2,11 +2,11 @@
 #include <limits>
 #include <memory>
 
+#include "runtime/api/inputs.hpp"
 #include "runtime/support/destination.hpp"
 #include "runtime/support/errors.hpp"
 #include "tuner/cli/commands.hpp"
 #include "tuner/cli/generation_options.hpp"
-#include "tuner/cli/inputs.hpp"
 #include "tuner/cli/options.hpp"
 #include "tuner/cli/prompt_options.hpp"
 #include "tuner/run/run.hpp"
@@ -16,7 +16,9 @@ namespace {
 
 struct RunArguments {
   PromptOptions prompt;
-  CompletionOptions completion;
+  DecodingOptions decoding;
+  int max_tokens = 0;
+  bool logits = false;
   std::optional<std::string> save_state, batch;
 };
 
@@ -30,20 +32,22 @@ void add_run_files(CLI::App& command, RunArguments& arguments) {
                  "--save-state");
 }
 
-void add_run_output(CLI::App& command, CompletionOptions& options) {
+void add_run_output(CLI::App& command, RunArguments& arguments) {
   command
-      .add_option("--generate", options.max_tokens, "The most tokens to generate; 1, or 0 with --save-state")
+      .add_option("--generate", arguments.max_tokens,
+                  "The most tokens to generate; 1, or 0 with --save-state")
       ->type_name("N")
       ->transform(decimal_integer())
       ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
-  add_decoding_options(command, options.decoding);
-  command.add_flag("--logits", options.prompt_logits, "Print the logits at the last prompt position");
+  add_decoding_options(command, arguments.decoding);
+  command.add_flag("--logits", arguments.logits, "Print the logits at the last prompt position");
 }
 
 RunRequest complete_run_request(const CLI::App& command, const RunArguments& arguments) {
-  RunRequest request{arguments.prompt.request(), arguments.completion, arguments.save_state};
-  if (command.count("--generate") == 0) request.completion.max_tokens = request.save_state ? 0 : 1;
-  request.completion.decoding = decoding_from(command, arguments.completion.decoding);
+  check_decoding_options(arguments.decoding);
+  RunRequest request{arguments.prompt.request(), arguments.decoding, arguments.max_tokens, arguments.logits,
+                     arguments.save_state};
+  if (command.count("--generate") == 0) request.max_tokens = request.save_state ? 0 : 1;
   return request;
 }
 
@@ -65,11 +69,16 @@ void add_run_command(CLI::App& app, int& /*exit_code*/) {
   CLI::App& command = *app.add_subcommand("run", "Prefill a prompt and continue it");
   arguments->prompt.add_input(command);
   arguments->prompt.add_messages(command);
+  const std::vector<CLI::Option*> template_options = arguments->prompt.add_template(command);
   add_run_files(command, *arguments);
-  add_run_output(command, arguments->completion);
+  add_run_output(command, *arguments);
   arguments->prompt.add_json(command);
   arguments->prompt.add_engine(command);
-  command.callback([&command, arguments] {
+  command.callback([&command, arguments, template_options] {
+    for (const CLI::Option* option : template_options) {
+      if (*option && !arguments->batch && command.count("--messages") == 0)
+        throw bad_input("{} requires --messages or --batch", option->get_name());
+    }
     const RunRequest request = complete_run_request(command, *arguments);
     if (arguments->batch) return run_batch(request, *arguments->batch, std::cout);
     check_state_destination(request);

@@ -1,9 +1,9 @@
 #include <iostream>
 #include <memory>
 
+#include "runtime/api/inputs.hpp"
 #include "runtime/support/destination.hpp"
 #include "tuner/cli/commands.hpp"
-#include "tuner/cli/inputs.hpp"
 #include "tuner/cli/options.hpp"
 #include "tuner/tune/commands.hpp"
 

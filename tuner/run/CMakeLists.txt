@@ -1,8 +1,8 @@
 # Apart, so that the fuzzer needs no more than this.
 deltatune_module(
   prompts
-  SOURCES batch_file.cpp prompt.cpp
-  USES dt_chat dt_model)
+  SOURCES line_reader.cpp prompt.cpp request_file.cpp
+  USES dt_chat dt_model dt_sampling)
 
 deltatune_module(
   run

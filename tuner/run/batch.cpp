@@ -1,8 +1,8 @@
 #include <deque>
 #include <ostream>
 
-#include "tuner/run/batch_file.hpp"
 #include "tuner/run/report.hpp"
+#include "tuner/run/request_file.hpp"
 #include "tuner/run/run.hpp"
 
 namespace deltatune {
@@ -16,7 +16,7 @@ constexpr std::size_t most_unprinted = 1024;
 void run_batch(const RunRequest& request, const std::string& file, std::ostream& out) {
   std::vector<Prompt> prompts = read_batch(file, request.load.on_warning);
   const Model model(request.model, request.load);
-  for (Prompt& prompt : prompts) tokenize_and_check(model, 0, prompt);
+  for (Prompt& prompt : prompts) tokenize_and_check(model, request, prompt);
 
   SchedulerOptions options;
   if (request.slice > 0) options.prompt_tokens_per_step = request.slice;
@@ -25,9 +25,9 @@ void run_batch(const RunRequest& request, const std::string& file, std::ostream&
   auto next = prompts.begin();
   for (const Prompt& prompt : prompts) {
     for (; next != prompts.end() && unprinted.size() < most_unprinted; ++next) {
-      blaming(*next, [&] { unprinted.push_back(scheduler.submit(next->ids, request.completion)); });
+      blaming(*next, [&] { unprinted.push_back(scheduler.submit(next->ids, request.options_for(*next))); });
     }
-    blaming(prompt, [&] { out << to_json(model, prompt.ids, unprinted.front().wait()).dump() << '\n'; });
+    blaming(prompt, [&] { out << to_json(model, prompt, unprinted.front().wait()) << '\n'; });
     unprinted.pop_front();
     if (!out.flush()) return;
   }

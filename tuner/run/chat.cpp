@@ -4,7 +4,6 @@
 
 #include <chrono>
 #include <csignal>
-#include <istream>
 #include <ostream>
 #include <utility>
 
@@ -68,8 +67,6 @@ void answer(Conversation& conversation, const std::string& line, ReplyOptions op
   const Clock::time_point end = Clock::now();
   end_reasoning();
   terminal.out << '\n' << std::flush;
-  for (const ToolCall& call : reply.tool_calls)
-    terminal.notes << "[calls " << call.name << call.arguments << "]\n";
   terminal.notes << '[' << summary_of(reply, end - first_token.value_or(end)) << "]\n";
 }
 
@@ -78,12 +75,13 @@ void answer(Conversation& conversation, const std::string& line, ReplyOptions op
 bool hold_conversation(Conversation& conversation, const ReplyOptions& options, const Terminal& terminal) {
   if (terminal.interactive) terminal.notes << "Ctrl-C stops a reply, and Ctrl-D ends the chat.\n";
   bool all_taken = true;
-  for (std::string line; terminal.out.good();) {
+  while (terminal.out.good()) {
     if (terminal.interactive) terminal.notes << "\n> " << std::flush;
-    if (!std::getline(terminal.in, line)) break;
-    if (chat::strip(line).empty()) continue;
     try {
-      answer(conversation, line, options, terminal);
+      std::optional<std::string> line = terminal.in.next();
+      if (!line) break;
+      if (line->ends_with('\n')) line->pop_back();
+      if (!chat::strip(*line).empty()) answer(conversation, *line, options, terminal);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::bad_input) throw;
       terminal.notes << "error: " << error.what() << '\n';

@@ -3,11 +3,12 @@
 #include <iosfwd>
 
 #include "deltatune/conversation.hpp"
+#include "tuner/run/line_reader.hpp"
 
 namespace deltatune {
 
 struct Terminal {
-  std::istream& in;
+  LineReader& in;
   std::ostream& out;    ///< Gets the content of replies.
   std::ostream& notes;  ///< Gets all else: reasoning, speed and refusals.
   bool interactive = false;

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "deltatune/model.hpp"
+#include "runtime/chat/messages.hpp"
+#include "runtime/sampling/decoding_options.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
@@ -12,20 +14,27 @@ namespace deltatune {
 /// Where a command's prompt comes from.
 struct PromptSource {
   std::optional<std::string> ids, ids_file, text, text_file, messages_file;  ///< At most one.
-  std::optional<std::string> state;             ///< A saved one, which the prompt follows.
-  Thinking thinking = Thinking::model_default;  ///< For messages.
+  std::optional<std::string> state;  ///< A saved one, which the prompt follows.
 };
 
 struct Prompt {
   std::string origin;  ///< The flag, the file or the line, for messages.
   std::optional<std::string> text;
   std::vector<Token> ids;
-  std::optional<std::string> messages;  ///< As JSON.
-  Thinking thinking = Thinking::model_default;
+  std::optional<chat::Chat> messages;
+
+  // What a request in JSON says for itself.
+  std::optional<Json> id;
+  DecodingOptions decoding;
+  std::optional<int> max_tokens;
+  std::vector<std::string> stop_strings;
 };
 
 /// Comes before the model is loaded, so that a slip is reported at once.
 Prompt read_prompt(const PromptSource& source, const Warn& warn);
+
+/// Names the prompt's origin in whatever Error `work` throws.
+void blaming(const Prompt& prompt, const std::function<void()>& work);
 
 void refuse_empty_text(const Prompt& prompt);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "runtime/chat/json_text.hpp"
+
 namespace deltatune {
 
 std::string describe(const ModelInfo& info) {
@@ -22,12 +24,15 @@ void add_provenance(Json& json, const Model& model) {
                      {"entries_needed", info.profile.entries_needed}};
 }
 
-Json to_json(const Model& model, const std::vector<Token>& prompt, const Completion& completion) {
-  Json json{{"prompt_ids", prompt}, {"generated_ids", completion.tokens}};
+std::string to_json(const Model& model, const Prompt& prompt, const Completion& completion) {
+  Json json;
+  if (prompt.id) json["id"] = *prompt.id;
+  json["prompt_ids"] = prompt.ids;
+  json["generated_ids"] = completion.tokens;
   if (model.info().has_tokenizer) json["text"] = completion.text;
   if (!completion.prompt_logits.empty()) json["logits"] = completion.prompt_logits;
   add_provenance(json, model);
-  return json;
+  return chat::exact_json(json);
 }
 
 }  // namespace deltatune

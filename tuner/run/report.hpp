@@ -1,7 +1,7 @@
 #pragma once
 
 #include "deltatune/model.hpp"
-#include "runtime/support/json.hpp"
+#include "tuner/run/prompt.hpp"
 
 namespace deltatune {
 
@@ -12,6 +12,6 @@ std::string describe(const ModelInfo& info);
 void add_provenance(Json& json, const Model& model);
 
 /// The object of `run --json`.
-Json to_json(const Model& model, const std::vector<Token>& prompt, const Completion& completion);
+std::string to_json(const Model& model, const Prompt& prompt, const Completion& completion);
 
 }  // namespace deltatune

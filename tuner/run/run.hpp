@@ -7,7 +7,12 @@
 namespace deltatune {
 
 struct RunRequest : PromptRequest {
-  CompletionOptions completion;
+  /// What a request says for itself wins over the flags.
+  [[nodiscard]] CompletionOptions options_for(const Prompt& prompt) const;
+
+  DecodingOptions decoding;
+  int max_tokens = 0;
+  bool logits = false;
   std::optional<std::string> save_state;
 };
 

@@ -12,7 +12,7 @@ void score_prompt(const PromptRequest& request, std::ostream& out, std::ostream&
   Prompt prompt = read_prompt(request.source, request.load.on_warning);
   const int saved = saved_tokens(request.source);
   const Model model(request.model, request.load);
-  tokenize_and_check(model, saved, prompt);
+  tokenize_and_check(model, request, prompt);
   const std::size_t unscored = saved == 0 ? 1 : 0;
   if (prompt.ids.size() <= unscored) {
     throw bad_input("{}: there is nothing to score; give a token that follows another", prompt.origin);

@@ -4,18 +4,17 @@
 
 namespace deltatune {
 
-void blaming(const Prompt& prompt, const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const Error& error) {
-    throw Error(error.kind(), fmt::format("{}: {}", prompt.origin, error.what()));
-  }
-}
-
-void tokenize_and_check(const Model& model, int saved, Prompt& prompt) {
+void tokenize_and_check(const Model& model, const PromptRequest& request, Prompt& prompt) {
   if (prompt.text) blaming(prompt, [&] { prompt.ids = model.encode(*prompt.text); });
-  if (prompt.messages)
-    blaming(prompt, [&] { prompt.ids = model.encode_chat(*prompt.messages, prompt.thinking); });
+  if (prompt.messages) {
+    prompt.messages->variables.update(request.template_variables);
+    blaming(prompt,
+            [&] { prompt.ids = model.encode_chat(chat::to_json(*prompt.messages), request.thinking); });
+  }
+  if (!prompt.stop_strings.empty() && !model.info().has_tokenizer)
+    throw bad_input("{}: the model has no tokenizer, so it has no text for `stop`; leave it out",
+                    prompt.origin);
+  const int saved = saved_tokens(request.source);
   const ModelInfo& info = model.info();
   if (std::ssize(prompt.ids) + saved > info.max_positions) {
     throw bad_input("{}: {} tokens are past the model's capacity of {} positions; shorten the prompt",

@@ -1,8 +1,6 @@
 // What `run` and `score` do before they part ways.
 #pragma once
 
-#include <functional>
-
 #include "deltatune/deltatune.hpp"
 #include "tuner/run/prompt.hpp"
 
@@ -12,15 +10,14 @@ struct PromptRequest {
   std::string model;
   LoadOptions load;
   PromptSource source;
-  int slice = 0;  ///< 0: the whole prompt at once.
+  Thinking thinking = Thinking::model_default;
+  Json template_variables = Json::object();  ///< From flags. They and `thinking` win over the messages' own.
+  int slice = 0;                             ///< 0: the whole prompt at once.
   bool json = false;
 };
 
-/// Names the prompt's origin in whatever Error `work` throws.
-void blaming(const Prompt& prompt, const std::function<void()>& work);
-
-/// Gives the prompt its ids. `saved` tokens come before it.
-void tokenize_and_check(const Model& model, int saved, Prompt& prompt);
+/// Gives the prompt its ids, and refuses one that this model cannot take.
+void tokenize_and_check(const Model& model, const PromptRequest& request, Prompt& prompt);
 
 /// The saved state, or an empty sequence, with room for `more` tokens or as many as the model has.
 Sequence start_sequence(const Model& model, const PromptSource& source, std::ptrdiff_t more);
