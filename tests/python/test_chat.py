@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 
@@ -7,7 +8,7 @@ from support import ROOT, TINY_MODEL, ctrl_c_after
 import deltatune
 from deltatune import BadInputError
 
-BRIEF = {"max_tokens": 6, "thinking": False}
+BRIEF = {"max_tokens": 6, "thinking": False, "temperature": 0, "presence_penalty": 0}
 SYSTEM = {"role": "system", "content": "Be brief."}
 
 
@@ -26,9 +27,9 @@ def spelling(model, text):
 def test_prompts_are_those_of_transformers(chat_model):
     for case in json.loads((ROOT / "tests/data/chat-cases.json").read_text()):
         for prompt in case["prompts"]:
-            for mode in (mode for template, mode in prompt["of"] if template == "qwen35_think"):
-                thinking = {"default": None, "on": True, "off": False}[mode]
-                ids = chat_model.encode_chat(**case["chat"], thinking=thinking)
+            if "qwen3.5" in prompt["of"]:
+                options = dict(case["chat"])
+                ids = chat_model.encode_chat(thinking=options.pop("enable_thinking", None), **options)
                 assert chat_model.decode(ids) == chat_model.decode(chat_model.encode(prompt["text"]))
 
 
@@ -68,14 +69,48 @@ def test_calls_tools(tmp_path):
         tokenizer["added_tokens"].append(last | {"id": last["id"] + 1, "content": text, "special": False})
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
     model, tools = deltatune.Model(folder, "cpu"), [{"type": "function", "function": {"name": "weather"}}]
-    with pytest.warns(RuntimeWarning, match="chat template is missing"):
-        chat = deltatune.Conversation(model)
+    chat = deltatune.Conversation(model)
 
-    reply = chat.say("Go on", tools=tools, **spelling(model, f"<tool_call>{call}</tool_call>"))
+    with pytest.warns(RuntimeWarning, match="chat template is missing"):
+        reply = chat.say("Go on", tools=tools, **spelling(model, f"<tool_call>{call}</tool_call>"))
     assert reply.tool_calls == [deltatune.ToolCall("weather", {"city": "Lima"})]
     assert chat.read(reply.tokens).tool_calls == reply.tool_calls
     chat.reply_to([{"role": "tool", "content": "21"}], **BRIEF)
     assert (chat.tools, chat.messages[-2]["role"]) == (tools, "tool")
+
+
+def test_numbers_keep_every_digit(chat_model):
+    digits = "[89014103211118510720, 0.12345678901234567890123, 1.5]"
+    call = f"<tool_call>\n<function=f>\n<parameter=a>\n{digits}\n</parameter>\n</function>\n</tool_call>"
+    chat = deltatune.Conversation(chat_model, tools=[{"name": "f"}])
+    numbers = chat.read(chat_model.encode(call), thinking=False).tool_calls[0].arguments["a"]
+    assert (str(numbers), numbers) == (digits, json.loads(digits))
+    assert str(copy.deepcopy(numbers)) == digits
+
+
+def test_samples_as_qwen_advises_with_a_fresh_seed(chat_model, chat):
+    assert chat_model.chat_decoding == pytest.approx(
+        {"temperature": 1, "top_k": 20, "top_p": 0.95, "min_p": 0}
+        | {"repetition_penalty": 1, "presence_penalty": 1.5, "frequency_penalty": 0}
+    )
+    first, second = (copy.copy(chat).say("Go on", max_tokens=8, thinking=False) for _ in range(2))
+    assert first.seed != second.seed
+    advised = {"temperature": 0.7, "top_k": 20, "top_p": 0.8, "presence_penalty": 1.5}
+    assert chat.say("Go on", max_tokens=8, thinking=False, seed=first.seed, **advised) == first
+
+
+def test_none_means_the_default(chat):
+    nothing = dict.fromkeys(deltatune.ReplyOptions.__annotations__)
+    chosen = {"max_tokens": 4, "seed": 1}
+    assert copy.copy(chat).say("Go on", **nothing | chosen) == chat.say("Go on", **chosen)
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_is_independent(chat, duplicate):
+    chat.say("Go on", **BRIEF)
+    child = duplicate(chat)
+    assert child.say("Aside", **BRIEF).cached_tokens > 0
+    assert (len(chat.messages), len(child.messages)) == (3, 5)
 
 
 def test_reads_a_reply_from_the_scheduler(chat_model, chat):

@@ -17,9 +17,11 @@ def test_chat(chat_model):
     source = ast.parse((EXAMPLES / "chat.py").read_text())
     tools = ast.literal_eval(next(line.value for line in source.body if isinstance(line, ast.Assign)))
     chat = deltatune.Conversation(chat_model, [{"role": "system", "content": "Be brief."}], tools=tools)
-    reply = chat.say("Hello", thinking=False, max_tokens=200)
+    reply = chat.say("Hello", thinking=False, max_tokens=200, seed=7)
     assert reply.content
-    assert lines_of("chat.py", CHAT_MODEL, input="Hello\n") == reply.content.splitlines()
+    seeded = "import secrets, sys; secrets.randbits = lambda _: 7; exec(open(sys.argv.pop(1)).read())"
+    result = python("-c", seeded, EXAMPLES / "chat.py", CHAT_MODEL, "cpu", input="Hello\n")
+    assert result.stdout.splitlines() == reply.content.splitlines()
 
 
 def test_rerank():

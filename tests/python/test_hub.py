@@ -83,6 +83,12 @@ def test_refuses_before_fetching_weights(hub, name, message, downloads):
     assert hub.downloads == downloads
 
 
+def test_a_mistyped_path_fetches_nothing(hub, tmp_path):
+    (tmp_path / "some").mkdir()
+    assert "check the path" in python("-c", GENERATE, "some/tiny", status=1, cwd=tmp_path).stderr
+    assert hub.downloads == []
+
+
 def test_uses_the_cache_without_the_hub(hub):
     expected = python("-c", GENERATE, "some/tiny").stdout
     offline = python("-c", GENERATE, "some/tiny", env={"HF_HUB_OFFLINE": "1"})

@@ -214,3 +214,14 @@ def test_threads_take_turns_on_one_sequence(sequence):
     with ThreadPoolExecutor(4) as pool:
         pieces = list(pool.map(sequence.generate, [4] * 4))
     assert sorted(pieces) == sorted(expected[n : n + 4] for n in range(0, 16, 4))
+
+
+def test_a_cut_alone_samples_with_a_fresh_seed(sequence):
+    greedy = sequence.fork().generate(8)
+    for cut in ({"top_k": 50}, {"top_p": 0.95}, {"min_p": 0.001}):
+        assert sequence.fork().generate(8, seed=1, **cut) != greedy
+        assert sequence.fork().generate(8, temperature=0, **cut) == greedy
+    first, second = (sequence.fork().complete(8, top_k=50) for _ in range(2))
+    assert first.seed != second.seed
+    assert sequence.fork().complete(8, top_k=50, seed=first.seed) == first
+    assert sequence.fork().generate(8, **dict.fromkeys(deltatune.CompletionOptions.__annotations__)) == greedy

@@ -5,6 +5,7 @@
 >>> print(chat.say("What is the capital of France?").content)
 """
 
+from ._arguments import TemplateOptions
 from ._chat import Conversation, Reply, ReplyOptions, ReplyStream, ToolCall
 from ._command import tune
 from ._completion import Completion, CompletionOptions, GeneratedToken, TokenProbability, TokenStream
@@ -18,7 +19,7 @@ from ._scheduler import Request, Scheduler
 from ._sequence import Sequence, saved_length
 from ._view import ArrayView, StateView
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ArrayView",
@@ -42,6 +43,7 @@ __all__ = [
     "Scheduler",
     "Sequence",
     "StateView",
+    "TemplateOptions",
     "TokenProbability",
     "TokenStream",
     "ToolCall",

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,8 @@ Ids: TypeAlias = ArrayLike
 """Token ids in one dimension: a list, a NumPy array, or a tensor on the CPU."""
 Messages: TypeAlias = Iterable[Mapping[str, Any]]
 """Chat messages, or tools, in OpenAI's form."""
+
+T = TypeVar("T")
 
 INT_MAX = 2**31 - 1
 CPU = -1
@@ -35,6 +37,11 @@ def integer(name: str, value: SupportsIndex, least: int = 0, most: int = INT_MAX
     if not least <= (number := operator.index(value)) <= most:
         raise BadInputError(f"{name} is {number}; give {least} to {most}")
     return number
+
+
+def or_default(value: T | None, default: T) -> T:
+    """None means the default, for any option."""
+    return default if value is None else value
 
 
 def real(name: str, value: object) -> float:
@@ -71,18 +78,18 @@ def strings(name: str, values: str | Iterable[str] | None) -> ctypes.Array[ctype
     return (ctypes.c_char_p * (len(encoded) + 1))(*encoded)
 
 
-def device(value: int | str) -> int:
+def device(value: int | str | None) -> int:
     """Also takes PyTorch's names, such as "cuda:1", and its devices."""
-    found = re.fullmatch(r"(cpu)|cuda|(?:cuda:)?([0-9]{1,9})", str(value).lower())
+    found = re.fullmatch(r"(cpu)|cuda|(?:cuda:)?([0-9]{1,9})", str(or_default(value, 0)).lower())
     if not found:
         raise BadInputError(f"there is no device {value!r}; give a card's index, or 'cpu'")
     return CPU if found[1] else int(found[2] or 0)
 
 
-def settings(values: Mapping[str, int | str] | Iterable[str]) -> list[str]:
+def settings(values: Mapping[str, int | str] | Iterable[str] | None) -> list[str]:
     if isinstance(values, Mapping):
         return [f"{knob}={value}" for knob, value in values.items()]
-    return [values] if isinstance(values, str) else list(values)
+    return [values] if isinstance(values, str) else list(or_default(values, ()))
 
 
 def tokens(name: str, ids: Ids) -> c.Tokens:
@@ -113,10 +120,30 @@ def _objects(name: str, values: Messages) -> list[Any]:
     return [dict(value) if isinstance(value, Mapping) else value for value in values]
 
 
-def chat(messages: Messages, tools: Messages | None) -> bytes:
-    whole = {"messages": _objects("messages", messages)}
-    if tools is not None:
-        whole["tools"] = _objects("tools", tools)
+class TemplateOptions(TypedDict, total=False):
+    """Keyword arguments that shape a chat's prompt. A template ignores those that it does not have."""
+
+    tools: Messages | None
+    """The functions that the model may call, in OpenAI's form. They replace a conversation's earlier ones."""
+    reasoning_effort: str | None
+    """For Qwen3.8: "xhigh", which is its default, "medium" or "low"."""
+    preserve_thinking: bool | None
+    """From Qwen3.6 on: whether earlier replies keep their reasoning in the prompt."""
+    continue_final_message: bool | None
+    """The reply goes on from the last message, which is the assistant's."""
+    chat_template_kwargs: Mapping[str, Any] | None
+    """Any other variables of the template."""
+
+
+def chat(messages: Messages | None, options: Mapping[str, Any]) -> dict[str, Any]:
+    """As the library takes it. Takes the options of `TemplateOptions` from among any."""
+    whole = {name: options[name] for name in TemplateOptions.__annotations__ if options.get(name) is not None}
+    if "tools" in whole:
+        whole["tools"] = _objects("tools", whole["tools"])
+    return {"messages": _objects("messages", or_default(messages, ())), **whole}
+
+
+def chat_json(whole: Mapping[str, Any]) -> bytes:
     return utf8("the messages' JSON", json.dumps(whole, ensure_ascii=False))
 
 

@@ -3,43 +3,59 @@
 import json
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from ctypes import POINTER, byref, c_char_p, c_size_t, c_void_p, pointer
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Unpack
 
 from . import _arguments as arguments
 from . import _structs as c
-from ._arguments import Ids, Messages
+from ._arguments import Ids, Messages, TemplateOptions
 from ._completion import STOP_REASONS, StopReason
-from ._decoding import Decoding, decoding_to_c, refuse_unknown
+from ._decoding import Decoding, decoding_to_c, options_given
 from ._errors import BadInputError
 from ._model import Model, checked_model
 from ._native import RESULT_OF_UNKNOWN_SIZE, Handle, borrowed, bytes_from, destructor, function, text_at
 
 _free = destructor("conversation")
 _start = function("conversation_start", c_void_p, c_char_p, c_size_t, c_void_p)
+_copy = function("conversation_copy", c_void_p, c_void_p)
 _read = function("conversation_read", c_void_p, c_void_p, c_size_t, POINTER(c.ReplyOptions), c_void_p)
 _messages = function("conversation_messages", c_void_p, *RESULT_OF_UNKNOWN_SIZE)
 
 _free_turn = destructor("turn")
 _free_reply = destructor("reply")
 _turn_start = function("turn_start", c_void_p, c_char_p, c_size_t, POINTER(c.ReplyOptions), c_void_p)
+_turn_start_rendered = function(
+    "turn_start_rendered", c_void_p, c_char_p, c_size_t, c_void_p, c_size_t, POINTER(c.ReplyOptions), c_void_p
+)
 _turn_next = function("turn_next", c_void_p, c_void_p)
 _turn_finish = function("turn_finish", c_void_p, c_void_p)
 
 
-class ReplyOptions(Decoding, total=False):
+class ReplyOptions(Decoding, TemplateOptions, total=False):
     """Keyword arguments of a reply. Those of `Decoding` that are left out are the checkpoint's."""
 
-    max_tokens: int
+    max_tokens: int | None
     """The limit, reasoning included. Without it, 32768."""
     thinking: bool | None
     """Whether the reply begins with reasoning. Without it, the model's template decides."""
     stop: str | Iterable[str] | None
     """The reply ends before the first of these strings that it completes."""
-    tools: Messages | None
-    """They replace the conversation's earlier ones."""
+
+
+class _Number(float):
+    """A float that prints with every digit that the model wrote."""
+
+    def __init__(self, digits: str) -> None:
+        self._digits = digits
+
+    def __repr__(self) -> str:
+        return self._digits
+
+
+def _read_json(text: bytes) -> Any:
+    return json.loads(text, parse_float=lambda x: float(x) if repr(float(x)) == x else _Number(x))
 
 
 @dataclass(frozen=True)
@@ -64,6 +80,8 @@ class Reply:
     """Of the whole conversation before this reply."""
     cached_tokens: int
     """Those of them that earlier turns had computed."""
+    seed: int | None = field(default=None, compare=False)
+    """With it, the same turn draws the same tokens. None from `read`."""
 
     def __str__(self) -> str:
         return self.content
@@ -76,8 +94,8 @@ class ReplyStream(Iterator[str]):
     turn starts, the conversation stays as it was.
     """
 
-    def __init__(self, turn: Handle, lock: "threading.RLock") -> None:
-        self._turn, self._lock = turn, lock
+    def __init__(self, turn: Handle, lock: "threading.RLock", seed: int) -> None:
+        self._turn, self._lock, self._seed = turn, lock, seed
         self._reply: Reply | None = None
         self._pending: list[tuple[Literal["reasoning", "content"], str]] = []
 
@@ -97,7 +115,7 @@ class ReplyStream(Iterator[str]):
         with self._lock:
             if self._reply is None:
                 with borrowed(c.Reply, _free_reply, _turn_finish, self._live_turn()) as given:
-                    self._reply = _reply_from_c(given)
+                    self._reply = _reply_from_c(given, self._seed)
             return self._reply
 
     def _step(self) -> None:
@@ -123,19 +141,33 @@ class ReplyStream(Iterator[str]):
 class Conversation:
     """Messages, and the model's states that spare a turn from computing the earlier ones again.
 
-    A call that raises, as on Ctrl-C, leaves the messages as they were.
+    A call that raises, as on Ctrl-C, leaves the messages as they were. A copy is independent.
 
     Args:
         messages: Those to start from, in OpenAI's form, such as a system message.
-        tools: The functions that the model may call, in OpenAI's form.
+        options: The tools, and the template's settings for all turns.
     """
 
-    def __init__(self, model: Model, messages: Messages = (), *, tools: Messages | None = None) -> None:
-        data = arguments.chat(messages, tools)
-        self._model = checked_model(model)
-        self._handle = Handle(_free, _start, model._handle, data, len(data))
+    def __init__(
+        self, model: Model, messages: Messages | None = (), **options: Unpack[TemplateOptions]
+    ) -> None:
+        data = arguments.chat_json(arguments.chat(messages, options_given(options, TemplateOptions)))
+        self._adopt(checked_model(model), Handle(_free, _start, model._handle, data, len(data)))
+
+    def _adopt(self, model: Model, handle: Handle) -> None:
+        self._model, self._handle = model, handle
         self._lock = threading.RLock()
         self._turn: weakref.ref[Handle] | None = None
+
+    def __copy__(self) -> "Conversation":
+        copy = object.__new__(type(self))
+        copy.__dict__.update(self.__dict__)
+        with self._lock:
+            copy._adopt(self._model, Handle(_free, _copy, self._handle))
+        return copy
+
+    def __deepcopy__(self, memo: object) -> "Conversation":
+        return self.__copy__()
 
     @property
     def messages(self) -> list[dict[str, Any]]:
@@ -163,28 +195,46 @@ class Conversation:
 
     def stream(self, messages: str | Messages, **options: Unpack[ReplyOptions]) -> ReplyStream:
         """As `say` or `reply_to`, but yields the reply's content as it comes."""
-        refuse_unknown(options, ReplyOptions)
-        if isinstance(messages, str):
-            messages = [{"role": "user", "content": messages}]
-        data = arguments.chat(messages, options.get("tools"))
-        given = c.ReplyOptions(
-            max_tokens=arguments.integer("max_tokens", options.get("max_tokens", 32768), 1),
-            thinking=arguments.thinking(options.get("thinking")),
-            decoding=pointer(decoding_to_c({**self._model.chat_decoding, **options})),
-            stop_strings=arguments.strings("stop", options.get("stop")),
+        given = options_given(options, ReplyOptions)
+        added = arguments.chat(
+            [{"role": "user", "content": messages}] if isinstance(messages, str) else messages, given
         )
+        data = arguments.chat_json(added)
         with self._lock:
+            thinking, prompt = self._prepare(added, given.get("thinking"))
+            decoding = decoding_to_c(given, self._default_decoding(thinking, given))
+            settings = c.ReplyOptions(
+                max_tokens=arguments.integer("max_tokens", given.get("max_tokens", 32768), 1),
+                thinking=arguments.thinking(thinking),
+                decoding=pointer(decoding),
+                stop_strings=arguments.strings("stop", given.get("stop")),
+            )
             if earlier := self._turn and self._turn():
                 earlier.free()
-            turn = Handle(_free_turn, _turn_start, self._handle, data, len(data), given)
+            if prompt is None:
+                turn = Handle(_free_turn, _turn_start, self._handle, data, len(data), settings)
+            else:
+                ids = arguments.tokens("the prompt", prompt)
+                turn = Handle(
+                    _free_turn,
+                    _turn_start_rendered,
+                    self._handle,
+                    data,
+                    len(data),
+                    ids.tokens,
+                    ids.count,
+                    settings,
+                )
             self._turn = weakref.ref(turn)
-            return ReplyStream(turn, self._lock)
+            return ReplyStream(turn, self._lock, decoding.sampling.seed)
 
     def read(
         self, ids: Ids, *, thinking: bool | None = None, stop: str | Iterable[str] | None = None
     ) -> Reply:
         """Splits tokens that were generated elsewhere, as by a `Scheduler`. Nothing is added."""
         given = arguments.tokens("ids", ids)
+        if thinking is None and self._model._template:
+            thinking, _ = self._prepare({"messages": [{"role": "user", "content": "Hello"}]}, None)
         options = c.ReplyOptions(
             thinking=arguments.thinking(thinking), stop_strings=arguments.strings("stop", stop)
         )
@@ -196,17 +246,44 @@ class Conversation:
 
     def _whole(self) -> dict[str, Any]:
         with self._lock:
-            return json.loads(bytes_from(_messages, self._handle))
+            return _read_json(bytes_from(_messages, self._handle))
+
+    def _prepare(self, added: dict[str, Any], thinking: bool | None) -> tuple[bool | None, list[int] | None]:
+        """Whether the turn thinks, if that is known here, and its prompt, unless the format is built in."""
+        arguments.thinking(thinking)
+        past = self._whole()
+        variables = {**past.get("chat_template_kwargs", {}), **added.get("chat_template_kwargs", {})}
+        if not self._model._template:
+            return arguments.or_default(thinking, variables.get("enable_thinking")), None
+        if added["messages"]:
+            past.pop("continue_final_message", None)
+        whole = (
+            past
+            | added
+            | {"messages": past["messages"] + added["messages"], "chat_template_kwargs": variables}
+        )
+        rendered = self._model._template.render(arguments.chat_json(whole), thinking)
+        return rendered.thinking, self._model._encode_pieces(rendered.pieces)
+
+    def _default_decoding(self, thinking: bool | None, given: Mapping[str, Any]) -> Decoding:
+        """Whoever gives a temperature can do without a checkpoint's sampling that is not supported."""
+        try:
+            return self._model._chat_decoding(thinking)
+        except BadInputError:
+            if "temperature" not in given:
+                raise
+            return {}
 
 
-def _reply_from_c(given: c.Reply) -> Reply:
+def _reply_from_c(given: c.Reply, seed: int | None = None) -> Reply:
     calls = given.tool_calls[: given.tool_call_count]
     return Reply(
         content=text_at(given.content, given.content_size),
         reasoning=text_at(given.reasoning, given.reasoning_size),
-        tool_calls=[ToolCall(call.name.decode(), json.loads(call.arguments)) for call in calls],
+        tool_calls=[ToolCall(call.name.decode(), _read_json(call.arguments)) for call in calls],
         stop_reason=STOP_REASONS[given.stop_reason],
         tokens=given.tokens.tokens[: given.tokens.count],
         prompt_tokens=given.prompt_tokens,
         cached_tokens=given.cached_tokens,
+        seed=seed,
     )

@@ -56,14 +56,14 @@ def run(command: Iterable[str], progress: Progress | None) -> str:
 
 
 def tune(
-    model: StrPath = "0.8B",
-    device: int | str = 0,
+    model: StrPath | None = "0.8B",
+    device: int | str | None = 0,
     *,
     tokens: int | Iterable[int] | None = None,
     budget: float | None = None,
     out: StrPath | None = None,
     arch: int | None = None,
-    settings: Mapping[str, int | str] | Iterable[str] = (),
+    settings: Mapping[str, int | str] | Iterable[str] | None = (),
     progress: Progress | None = show_progress,
 ) -> str:
     """Finds the fastest kernels for a card, and keeps them in the profile that models loaded afterwards use.
@@ -93,4 +93,4 @@ def tune(
         command += ["--out", os.fsdecode(arguments.path("out", out))]
     if arch is not None:
         command.append(f"--arch={arguments.integer('arch', arch)}")
-    return run([*command, "--model", os.fspath(fetch(model))], progress)
+    return run([*command, "--model", os.fspath(fetch(arguments.or_default(model, "0.8B")))], progress)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from . import _arguments as arguments
 from . import _structs as c
-from ._decoding import Decoding, decoding_to_c, refuse_unknown
+from ._decoding import Decoding, decoding_to_c, options_given
 from ._native import Function, borrowed, destructor, text_at
 
 Floats: TypeAlias = NDArray[np.float32]
@@ -22,13 +22,13 @@ _free = destructor("completion")
 class CompletionOptions(Decoding, total=False):
     """Keyword arguments of a completion: those of `Decoding`, and these."""
 
-    top_log_probabilities: int
+    top_log_probabilities: int | None
     """How many of the likeliest tokens to report at each step, up to 256."""
     stop: str | Iterable[str] | None
     """The text ends before the first of these that it completes. The ids include those that spell it."""
-    ignore_end_tokens: bool
+    ignore_end_tokens: bool | None
     """Go on past them."""
-    prompt_logits: bool
+    prompt_logits: bool | None
     """Report the row of logits that the first token is chosen from."""
 
 
@@ -58,6 +58,8 @@ class Completion:
     log_probabilities: Floats | None = field(default=None, compare=False)
     likeliest: list[list[TokenProbability]] | None = None
     prompt_logits: Floats | None = field(default=None, compare=False)
+    seed: int = field(default=0, compare=False)
+    """With it, the same call draws the same tokens."""
 
 
 class TokenStream(Iterator[str]):
@@ -79,14 +81,14 @@ class TokenStream(Iterator[str]):
         return self._finish()
 
 
-def options_to_c(max_tokens: int, given: CompletionOptions) -> c.CompletionOptions:
-    refuse_unknown(given, CompletionOptions)
+def options_to_c(max_tokens: int | None, options: CompletionOptions) -> c.CompletionOptions:
+    given = options_given(options, CompletionOptions)
     decoding = decoding_to_c(given)
     decoding.top_log_probabilities = arguments.integer(
         "top_log_probabilities", given.get("top_log_probabilities", 0)
     )
     return c.CompletionOptions(
-        max_tokens=arguments.integer("max_tokens", max_tokens),
+        max_tokens=arguments.integer("max_tokens", arguments.or_default(max_tokens, 256)),
         decoding=decoding,
         ignore_end_tokens=given.get("ignore_end_tokens", False),
         prompt_logits=given.get("prompt_logits", False),
@@ -102,7 +104,7 @@ def token_from_c(given: c.GeneratedToken) -> GeneratedToken:
     return GeneratedToken(given.token, text_at(given.text, given.text_size), given.log_probability, likeliest)
 
 
-def completion_from(create: Function, source: object, vocabulary: int) -> Completion:
+def completion_from(create: Function, source: object, vocabulary: int, seed: int) -> Completion:
     def floats(pointer: Any, count: int) -> Floats | None:
         return np.ctypeslib.as_array(pointer, (count,)).copy() if pointer else None
 
@@ -116,4 +118,5 @@ def completion_from(create: Function, source: object, vocabulary: int) -> Comple
             log_probabilities=floats(given.log_probabilities, given.count),
             likeliest=[_probabilities(row) for row in rows] if width else None,
             prompt_logits=floats(given.prompt_logits, vocabulary),
+            seed=seed,
         )

@@ -1,6 +1,7 @@
 """The keyword arguments that decide each token."""
 
-from collections.abc import Iterable, Mapping
+import secrets
+from collections.abc import Mapping
 from ctypes import c_float
 from typing import Any, TypedDict
 
@@ -11,39 +12,54 @@ from ._errors import BadInputError
 
 
 class Decoding(TypedDict, total=False):
-    """Keyword arguments of all calls that generate. Without any, each token is the likeliest."""
+    """Keyword arguments of all calls that generate. Without any, each token is the likeliest.
 
-    temperature: float
-    """0 always takes the likeliest token."""
-    top_k: int
+    None means the default for each.
+    """
+
+    temperature: float | None
+    """0 always takes the likeliest token. Without it, `top_k`, `top_p` or `min_p` samples at 1."""
+    top_k: int | None
     """Keeps this many of the likeliest tokens. 0 keeps all."""
-    top_p: float
+    top_p: float | None
     """Keeps the fewest likeliest tokens whose probabilities reach this."""
-    min_p: float
+    min_p: float | None
     """Keeps the tokens that are at least this fraction as likely as the likeliest."""
-    seed: int
-    """A draw depends on the seed and the position alone."""
-    repetition_penalty: float
+    seed: int | None
+    """A draw depends on the seed and the position alone. Without one it is fresh, and the result has it."""
+    repetition_penalty: float | None
     """Divides the positive logit, and multiplies the negative one, of each token in the sequence."""
-    presence_penalty: float
+    presence_penalty: float | None
     """Taken once from the logit of each token that this call has generated."""
-    frequency_penalty: float
+    frequency_penalty: float | None
     """Taken for each time that it has."""
-    logit_bias: Mapping[int, float]
+    logit_bias: Mapping[int, float] | None
     """Added to these tokens' logits. Minus infinity bans a token."""
     allowed_tokens: Ids | None
     """No other token is chosen."""
 
 
-def refuse_unknown(given: Iterable[str], options: Any) -> None:
-    """`options` is the TypedDict of a call's keyword arguments."""
-    for name in given:
-        if name not in options.__annotations__:
-            raise TypeError(f"there is no option {name!r}; give any of {', '.join(options.__annotations__)}")
+def options_given(options: Mapping[str, Any], known: Any) -> dict[str, Any]:
+    """Those that are not None. `known` is the TypedDict of a call's keyword arguments."""
+    for name in options:
+        if name not in known.__annotations__:
+            raise TypeError(f"there is no option {name!r}; give any of {', '.join(known.__annotations__)}")
+    return {name: value for name, value in options.items() if value is not None}
 
 
-def decoding_to_c(values: Mapping[str, Any]) -> c.Decoding:
+def decoding_to_c(given: Mapping[str, Any], defaults: Decoding | None = None) -> c.Decoding:
     """Takes the options of `Decoding` from among any."""
+    values: dict[str, Any] = {
+        "seed": secrets.randbits(53),
+        **(defaults or {}),
+        **given,
+    }  # JSON keeps 53 bits.
+    if (
+        "temperature" not in given
+        and not values.get("temperature")
+        and given.keys() & {"top_k", "top_p", "min_p"}
+    ):
+        values["temperature"] = 1
 
     def real(name: str) -> float:
         return arguments.real(name, values.get(name, 0))
@@ -71,7 +87,7 @@ def decoding_to_c(values: Mapping[str, Any]) -> c.Decoding:
             temperature=real("temperature"),
             top_k=arguments.integer("top_k", values.get("top_k", 0)),
             top_p=positive("top_p"),
-            seed=arguments.integer("seed", values.get("seed", 0), most=2**64 - 1),
+            seed=arguments.integer("seed", values["seed"], most=2**64 - 1),
         ),
         min_p=real("min_p"),
         repetition_penalty=positive("repetition_penalty"),

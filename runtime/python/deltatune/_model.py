@@ -1,25 +1,28 @@
 """Weights, profile and kernels, and the calls that need no sequence."""
 
+import json
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_int32, c_size_t, c_void_p
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, Unpack
 
 import numpy as np
 
 from . import _arguments as arguments
 from . import _structs as c
-from ._arguments import Ids, Messages, StrPath
+from ._arguments import Ids, Messages, StrPath, TemplateOptions
 from ._completion import Floats
-from ._decoding import Decoding, decoding_from_c
+from ._decoding import Decoding, decoding_from_c, options_given
 from ._errors import BadInputError
 from ._hub import fetch
 from ._native import RESULT_OF_UNKNOWN_SIZE, Handle, array_from, bytes_from, destructor, function, on_warning
 from ._sequence import Sequence
+from ._template import JinjaTemplate
 
 _free = destructor("model")
-_load = function("load", c_char_p, POINTER(c.LoadOptions), c_void_p)
+_load = function("load_with_chat_format", c_char_p, POINTER(c.LoadOptions), c_char_p, c_void_p)
 _info = function("model_info", c_void_p, c_void_p)
 _start = function("start", c_void_p, c_int, c_void_p, c_void_p)
 _append_each = function("append_each", c_void_p, c_void_p, c_void_p, c_size_t)
@@ -28,10 +31,12 @@ _encode = function("encode", c_void_p, c_char_p, c_size_t, *RESULT_OF_UNKNOWN_SI
 _encode_literal = function("encode_literal", c_void_p, c_char_p, c_size_t, *RESULT_OF_UNKNOWN_SIZE)
 _encode_chat = function("encode_chat", c_void_p, c_char_p, c_size_t, c_int, *RESULT_OF_UNKNOWN_SIZE)
 _decode = function("decode", c_void_p, c_void_p, c_size_t, *RESULT_OF_UNKNOWN_SIZE)
-_chat_decoding = function("chat_decoding", c_void_p, c_void_p)
+_chat_decoding = function("chat_decoding_for", c_void_p, c_int, c_void_p)
+_chat_template = function("chat_template", c_void_p, *RESULT_OF_UNKNOWN_SIZE)
 _is_end_token = function("is_end_token", c_void_p, c_int32, c_void_p)
 
 _POOLINGS = ("last_token", "mean")
+_HELLO = b'[{"role": "user", "content": "Hello"}]'
 
 
 @dataclass(frozen=True)
@@ -88,18 +93,20 @@ class Model:
         arch: An older generation to emulate, such as 75.
         bundle: Kernels compiled by `deltatune build`.
         graphs: Launch through CUDA graphs.
+        chat_format: A built-in format, such as "qwen3.8", to chat in whatever the checkpoint's template is.
     """
 
     def __init__(
         self,
         path: StrPath,
-        device: int | str = 0,
+        device: int | str | None = 0,
         *,
         profile: StrPath | None = None,
-        settings: Mapping[str, int | str] | Iterable[str] = (),
+        settings: Mapping[str, int | str] | Iterable[str] | None = (),
         arch: int | None = None,
         bundle: StrPath | None = None,
-        graphs: bool = True,
+        graphs: bool | None = True,
+        chat_format: str | None = None,
     ) -> None:
         self._device = arguments.device(device)
         options = c.LoadOptions(
@@ -108,15 +115,19 @@ class Model:
             settings=arguments.strings("settings", arguments.settings(settings)),
             arch=0 if arch is None else arguments.integer("arch", arch),
             bundle=None if bundle is None else arguments.path("bundle", bundle),
-            no_graphs=not graphs,
+            no_graphs=not arguments.or_default(graphs, True),
             on_warning=on_warning,
         )
+        format_name = None if chat_format is None else arguments.utf8("chat_format", chat_format)
         self._path = path
-        self._handle = Handle(_free, _load, arguments.path("path", fetch(path)), options)
+        self._handle = Handle(_free, _load, arguments.path("path", fetch(path)), options, format_name)
         self._info = _info_from_c(self._handle.value(c.Info, _info))
 
     def __repr__(self) -> str:
         return f"<deltatune.Model {self._path} on {self.info.device}>"
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        return self  # It never changes.
 
     @property
     def info(self) -> ModelInfo:
@@ -125,8 +136,9 @@ class Model:
 
     @property
     def chat_decoding(self) -> Decoding:
-        """How the checkpoint asks for replies to be drawn, as keyword arguments."""
-        return decoding_from_c(self._handle.value(c.Decoding, _chat_decoding))
+        """How the checkpoint asks for replies to be drawn, or else Qwen's advice, as keyword arguments."""
+        thinking = self._template.render(_HELLO, None).thinking if self._template else None
+        return self._chat_decoding(thinking)
 
     def start(self, capacity: int | None = None, *, stream: int | None = None) -> Sequence:
         """An empty sequence.
@@ -158,8 +170,11 @@ class Model:
             )
             _append_each(self._handle, handles, lists, len(lists))
 
-    def embed(self, texts: Iterable[Ids], pooling: Literal["last_token", "mean"] = "last_token") -> Floats:
+    def embed(
+        self, texts: Iterable[Ids], pooling: Literal["last_token", "mean"] | None = "last_token"
+    ) -> Floats:
         """For each list of tokens, a row of `hidden_size` values. They are not scaled to unit length."""
+        pooling = pooling or "last_token"
         if pooling not in _POOLINGS:
             raise BadInputError(f"there is no pooling {pooling!r}; give 'last_token' or 'mean'")
         lists = arguments.token_lists("texts", texts)
@@ -167,17 +182,20 @@ class Model:
         _embed(self._handle, lists, len(lists), _POOLINGS.index(pooling), rows.ctypes, rows.size)
         return rows
 
-    def encode(self, text: str, *, literal: bool = False) -> list[int]:
+    def encode(self, text: str, *, literal: bool | None = False) -> list[int]:
         """With `literal`, control tokens such as <|im_end|> stay text. Use it on text that others wrote."""
         data = arguments.utf8("text", text)
         encode = _encode_literal if literal else _encode
         return array_from(encode, self._handle, data, len(data), dtype=np.int32, room=len(data)).tolist()
 
     def encode_chat(
-        self, messages: Messages, *, tools: Messages | None = None, thinking: bool | None = None
+        self, messages: Messages, *, thinking: bool | None = None, **options: Unpack[TemplateOptions]
     ) -> list[int]:
         """The prompt that asks for the assistant's next message. Control tokens in messages stay text."""
-        data, mode = arguments.chat(messages, tools), arguments.thinking(thinking)
+        data = arguments.chat_json(arguments.chat(messages, options_given(options, TemplateOptions)))
+        mode = arguments.thinking(thinking)
+        if self._template:
+            return self._encode_pieces(self._template.render(data, thinking).pieces)
         return array_from(
             _encode_chat, self._handle, data, len(data), mode, dtype=np.int32, room=len(data)
         ).tolist()
@@ -190,6 +208,20 @@ class Model:
     def is_end_token(self, token: int) -> bool:
         """True for the end tokens that the model's files name, <|endoftext|> and <|im_end|>."""
         return self._handle.value(c_bool, _is_end_token, arguments.integer("token", token))
+
+    @cached_property
+    def _template(self) -> JinjaTemplate | None:
+        """None if the format is built in."""
+        description = (
+            json.loads(bytes_from(_chat_template, self._handle)) if self.info.has_tokenizer else None
+        )
+        return JinjaTemplate(description) if description else None
+
+    def _encode_pieces(self, pieces: list[str]) -> list[int]:
+        return [token for i, piece in enumerate(pieces) for token in self.encode(piece, literal=i % 2 == 0)]
+
+    def _chat_decoding(self, thinking: bool | None) -> Decoding:
+        return decoding_from_c(self._handle.value(c.Decoding, _chat_decoding, arguments.thinking(thinking)))
 
 
 def _info_from_c(given: c.Info) -> ModelInfo:

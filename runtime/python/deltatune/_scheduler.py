@@ -44,10 +44,11 @@ class Request(Future[Completion]):
 
     _handle: Handle
 
-    def __init__(self, scheduler: "Scheduler", on_token: OnToken | None) -> None:
+    def __init__(self, scheduler: "Scheduler", on_token: OnToken | None, seed: int) -> None:
         super().__init__()
         self._scheduler = scheduler  # Which would cancel the request if it were collected.
         self._on_token = on_token
+        self._seed = seed
         self._failure: BaseException | None = None
         self.set_running_or_notify_cancel()
 
@@ -70,7 +71,9 @@ class Request(Future[Completion]):
     def _settle(self) -> None:
         self._on_token = None
         try:
-            completion = completion_from(_wait, self._handle, self._scheduler._model.info.vocabulary)
+            completion = completion_from(
+                _wait, self._handle, self._scheduler._model.info.vocabulary, self._seed
+            )
         except Error as failure:
             self.set_exception(self._failure or failure)
             return
@@ -103,10 +106,14 @@ class Scheduler:
         prompt_tokens_per_step: More reads prompts sooner, and fewer shortens the pauses in streams.
     """
 
-    def __init__(self, model: Model, *, max_sequences: int = 256, prompt_tokens_per_step: int = 4096) -> None:
+    def __init__(
+        self, model: Model, *, max_sequences: int | None = 256, prompt_tokens_per_step: int | None = 4096
+    ) -> None:
         options = c.SchedulerOptions(
-            arguments.integer("max_sequences", max_sequences, 1),
-            arguments.integer("prompt_tokens_per_step", prompt_tokens_per_step, 1),
+            arguments.integer("max_sequences", arguments.or_default(max_sequences, 256), 1),
+            arguments.integer(
+                "prompt_tokens_per_step", arguments.or_default(prompt_tokens_per_step, 4096), 1
+            ),
         )
         self._model = checked_model(model)
         # Its threads must not call into an interpreter that is shutting down.
@@ -129,7 +136,7 @@ class Scheduler:
     def submit(
         self,
         prompt: Ids,
-        max_tokens: int = 256,
+        max_tokens: int | None = 256,
         *,
         on_token: OnToken | None = None,
         **options: Unpack[CompletionOptions],
@@ -143,7 +150,7 @@ class Scheduler:
             raise arguments.wrong_type("on_token", on_token, "a function")
         ids, given = arguments.tokens("prompt", prompt), options_to_c(max_tokens, options)
         stop = arguments.strings("stop", options.get("stop"))
-        request, key = Request(self, on_token), next(_keys)
+        request, key = Request(self, on_token, given.decoding.sampling.seed), next(_keys)
         if on_token is not None:
             given.on_token, given.context = _on_generated, key
         with self._lock:
@@ -160,7 +167,9 @@ class Scheduler:
         _when_ended(request._handle, _on_ended, key)
         return request
 
-    def stream(self, prompt: Ids, max_tokens: int = 256, **options: Unpack[CompletionOptions]) -> TokenStream:
+    def stream(
+        self, prompt: Ids, max_tokens: int | None = 256, **options: Unpack[CompletionOptions]
+    ) -> TokenStream:
         """As `submit`, but yields each token's text. Generation runs ahead, until the stream is dropped."""
         arrivals: SimpleQueue[GeneratedToken | None] = SimpleQueue()
         request = self.submit(prompt, max_tokens, on_token=arrivals.put, **options)

@@ -22,7 +22,7 @@ from ._completion import (
     options_to_c,
     token_from_c,
 )
-from ._decoding import decoding_to_c
+from ._decoding import Decoding, decoding_to_c, options_given
 from ._native import Function, Handle, destructor, function
 from ._view import StateView, view_from_c
 
@@ -129,12 +129,20 @@ class Sequence:
         """The last token's hidden state, after the final norm."""
         return self._row(_hidden, self._model.info.hidden_size)
 
-    def next_token(self, *, temperature: float = 0, top_k: int = 0, top_p: float = 1, seed: int = 0) -> int:
+    def next_token(
+        self,
+        *,
+        temperature: float | None = None,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        seed: int | None = None,
+    ) -> int:
         """Chooses a token without appending it."""
-        decoding = decoding_to_c({"temperature": temperature, "top_k": top_k, "top_p": top_p, "seed": seed})
+        options = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "seed": seed}
+        decoding = decoding_to_c(options_given(options, Decoding))
         return self._value(c_int32, _next_token, decoding.sampling)
 
-    def generate(self, max_tokens: int = 256, **options: Unpack[CompletionOptions]) -> list[int]:
+    def generate(self, max_tokens: int | None = 256, **options: Unpack[CompletionOptions]) -> list[int]:
         """Chooses and appends up to `max_tokens`, and gives their ids.
 
         It stops after an end token, and after a token that the capacity has no room for, which is given but
@@ -142,7 +150,7 @@ class Sequence:
         """
         return self.complete(max_tokens, **options).tokens
 
-    def complete(self, max_tokens: int = 256, **options: Unpack[CompletionOptions]) -> Completion:
+    def complete(self, max_tokens: int | None = 256, **options: Unpack[CompletionOptions]) -> Completion:
         """As `generate`, but also gives the text, why it ended, and any probabilities."""
         with self._lock:
             stream = self.stream(max_tokens, **options)
@@ -150,7 +158,7 @@ class Sequence:
                 pass
             return stream.finish()
 
-    def stream(self, max_tokens: int = 256, **options: Unpack[CompletionOptions]) -> TokenStream:
+    def stream(self, max_tokens: int | None = 256, **options: Unpack[CompletionOptions]) -> TokenStream:
         """As `generate`, but yields each token's text. A token is computed only when it is asked for."""
         given, stop = options_to_c(max_tokens, options), arguments.strings("stop", options.get("stop"))
         with self._lock:
@@ -169,7 +177,9 @@ class Sequence:
 
         def finish() -> Completion:
             with self._lock:
-                return completion_from(_completer_result, completer, self._model.info.vocabulary)
+                return completion_from(
+                    _completer_result, completer, self._model.info.vocabulary, given.decoding.sampling.seed
+                )
 
         return TokenStream(tokens(), finish)
 
