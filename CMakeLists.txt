@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(
   deltatune
-  VERSION 0.1.0
+  VERSION 0.2.0
   DESCRIPTION "Autotuned, JIT-compiled inference for Qwen3.5 models"
   LANGUAGES C CXX)
 
