@@ -106,7 +106,7 @@ CHATS: dict[str, Json] = {
 }
 
 TEXTS = ["", " ", "a", "Two\nlines ", "\n  indented", "é世🙂", '"3.10"', "<b>", "```\nx\n```"]
-VALUES = [*TEXTS, True, False, None, 7, 2**70, 0.5, [], {"a": [None, True, "é"]}]
+VALUES: list[object] = [*TEXTS, True, False, None, 7, 2**70, 0.5, [], {"a": [None, True, "é"]}]
 SETTINGS: dict[str, list[object]] = {
     "enable_thinking": [True, False],
     "preserve_thinking": [True, False],
