@@ -38,30 +38,25 @@ void Launcher::launch(const KernelSpec& kernel, Grid grid, const void* params, C
   if (found == loaded_.end()) throw unavailable("cannot launch kernel {}: it was not loaded", kernel.label());
 
   std::array<CUlaunchAttribute, 2> attributes{};
-  unsigned count = 0;
-  const auto attribute = [&](CUlaunchAttributeID id) -> CUlaunchAttributeValue& {
-    attributes.at(count).id = id;
-    return attributes.at(count++).value;
-  };
+  CUlaunchConfig config{.gridDimX = static_cast<unsigned>(grid.x),
+                        .gridDimY = static_cast<unsigned>(grid.y),
+                        .gridDimZ = static_cast<unsigned>(grid.z),
+                        .blockDimX = static_cast<unsigned>(kernel.threads),
+                        .blockDimY = 1,
+                        .blockDimZ = 1,
+                        .sharedMemBytes = static_cast<unsigned>(kernel.shared_bytes),
+                        .hStream = stream,
+                        .attrs = attributes.data()};
   if (kernel.cooperative) {
-    attribute(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
+    add_attribute(config, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
   } else if (dependent_launch_) {
-    attribute(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION).programmaticStreamSerializationAllowed =
-        1;
+    add_attribute(config, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+        .programmaticStreamSerializationAllowed = 1;
   }
-  if (kernel.cluster_blocks > 1)
-    attribute(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {
+  if (kernel.cluster_blocks > 1) {
+    add_attribute(config, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {
         1, static_cast<unsigned>(kernel.cluster_blocks), 1};
-  const CUlaunchConfig config{.gridDimX = static_cast<unsigned>(grid.x),
-                              .gridDimY = static_cast<unsigned>(grid.y),
-                              .gridDimZ = static_cast<unsigned>(grid.z),
-                              .blockDimX = static_cast<unsigned>(kernel.threads),
-                              .blockDimY = 1,
-                              .blockDimZ = 1,
-                              .sharedMemBytes = static_cast<unsigned>(kernel.shared_bytes),
-                              .hStream = stream,
-                              .attrs = attributes.data(),
-                              .numAttrs = count};
+  }
   void* argument = const_cast<void*>(params);
   launch_function(context_, found->second.function, config, &argument, [&] { return kernel.label(); });
 }

@@ -17,6 +17,12 @@ struct Module {
 Module load_module(const Context& context, const Binary& binary, const std::string& entry, int shared_bytes,
                    const std::string& label);
 
+/// `config.attrs` must have room for one more.
+inline CUlaunchAttributeValue& add_attribute(CUlaunchConfig& config, CUlaunchAttributeID id) {
+  config.attrs[config.numAttrs].id = id;
+  return config.attrs[config.numAttrs++].value;
+}
+
 /// Of a kernel that was loaded in this context.
 void launch_function(const Context& context, CUfunction function, const CUlaunchConfig& config,
                      void** arguments, const std::function<std::string()>& label);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "runtime/custom/geometry.hpp"
 #include "runtime/custom/instance.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/text.hpp"
@@ -60,11 +61,26 @@ Config Combinations::config(std::uint64_t number) const {
 }
 
 std::vector<std::uint64_t> Combinations::valid(std::size_t limit) const {
+  std::vector<std::uint64_t> numbers = kernel_.list_valid ? kernel_.list_valid(limit) : filter(limit);
+  if (numbers.empty()) {
+    throw bad_input("the space is empty: none of the {} combinations of the knobs of {} is valid", count_,
+                    kernel_.name);
+  }
+  if (numbers.back() >= count_ || std::ranges::adjacent_find(numbers, std::greater_equal()) != numbers.end())
+    throw bad_input("list_valid of {} must give rising numbers below {}", kernel_.name, count_);
+  return numbers;
+}
+
+std::vector<std::uint64_t> Combinations::filter(std::size_t limit) const {
+  const auto suits_size = [&](const Config& config) {
+    return kernel_.size_names.empty() || !kernel_.launch ||
+           Geometry(kernel_.launch(config), kernel_.size_names, config).allows(kernel_.size);
+  };
   std::vector<std::uint64_t> numbers;
   Config current = config(0);
   std::vector<std::size_t> dials(kernel_.knobs.size());
   for (std::uint64_t number = 0; number < count_ && numbers.size() < limit; ++number) {
-    if (!kernel_.is_valid || kernel_.is_valid(current)) numbers.push_back(number);
+    if ((!kernel_.is_valid || kernel_.is_valid(current)) && suits_size(current)) numbers.push_back(number);
     for (std::size_t knob = dials.size(); knob-- > 0;) {
       const std::vector<Value>& values = kernel_.knobs[knob].values;
       dials[knob] = (dials[knob] + 1) % values.size();
@@ -72,11 +88,16 @@ std::vector<std::uint64_t> Combinations::valid(std::size_t limit) const {
       if (dials[knob] != 0) break;
     }
   }
-  if (numbers.empty()) {
-    throw bad_input("the space is empty: none of the {} combinations of the knobs of {} is valid", count_,
-                    kernel_.name);
-  }
   return numbers;
+}
+
+std::uint64_t Combinations::number_of(const Config& admitted) const {
+  std::uint64_t number = 0;
+  for (std::size_t knob = 0; knob < strides_.size(); ++knob) {
+    const std::vector<Value>& values = kernel_.knobs[knob].values;
+    number += strides_[knob] * (std::ranges::find(values, admitted.values[knob].second) - values.begin());
+  }
+  return number;
 }
 
 std::optional<Config> Combinations::admit(const Config& stored) const {

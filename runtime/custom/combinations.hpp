@@ -27,8 +27,11 @@ class Combinations {
 
   /// With its knobs in the kernel's order, if it is one of the valid ones.
   [[nodiscard]] std::optional<Config> admit(const Config& stored) const;
+  [[nodiscard]] std::uint64_t number_of(const Config& admitted) const;
 
  private:
+  [[nodiscard]] std::vector<std::uint64_t> filter(std::size_t limit) const;
+
   const Kernel& kernel_;
   std::uint64_t count_ = 1;
   std::vector<std::uint64_t> strides_;

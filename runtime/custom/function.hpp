@@ -6,18 +6,20 @@
 #include <vector>
 
 #include "runtime/cuda/module.hpp"
+#include "runtime/custom/geometry.hpp"
+#include "runtime/custom/instance.hpp"
 #include "runtime/custom/signature.hpp"
-#include "runtime/custom/source.hpp"
 #include "runtime/jit/compiler.hpp"
 
 namespace deltatune::custom {
 
 /// How users' kernels are compiled for a card and its driver.
-CompilerOptions options_for_card(int sm, int newest_cuda_major, const Warn& warn);
+CompilerOptions options_for_card(int sm, int newest_cuda_major, const Warn& warn,
+                                 const std::filesystem::path& bundle = {});
 
 /// A card and its compiler. It leaves out what only the model needs, such as cuBLAS, and so opens quickly.
 struct Gpu {
-  Gpu(int index, const Warn& warn);
+  Gpu(int index, const Warn& warn, const std::filesystem::path& bundle = {});
 
   std::shared_ptr<const cuda::Context> context;
   DeviceInfo info;
@@ -37,7 +39,12 @@ class Function {
   void check(const std::vector<Parameter>& arguments) const;
 
   /// Checks them too. Safe on any thread.
-  void launch(CUstream stream, const std::vector<Parameter>& arguments) const;
+  void launch(CUstream stream, const std::vector<Parameter>& arguments, const Footprint& footprint) const;
+
+  /// At the instance's own size.
+  void launch(CUstream stream, const std::vector<Parameter>& arguments) const {
+    launch(stream, arguments, {launch_.grid, launch_.shared_bytes});
+  }
 
  private:
   struct Variable {
@@ -49,7 +56,7 @@ class Function {
 
   std::shared_ptr<const cuda::Context> context_;
   std::string name_;
-  CUlaunchConfig shape_;
+  Launch launch_;
   cuda::Module module_;
   Signature signature_;
 };

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "deltatune/kernel.hpp"
+#include "runtime/custom/source.hpp"
 #include "runtime/support/json.hpp"
 
 namespace deltatune::custom {
@@ -11,16 +12,27 @@ namespace deltatune::custom {
 struct Instance {
   Config config;
   std::string preamble;
-  Launch launch;
+  Launch launch;    ///< At the kernel's size. It keeps its formulas.
+  Headers headers;  ///< Those that only these knobs bring in.
 };
 
-Instance instance_of(const Kernel& kernel, const Config& config);
+Instance instance_of(const Kernel& kernel, const Source& source, const Config& config);
+
+/// The program also has the variable that a Signature is read from.
+Program program_of(const Source& source, const Instance& instance);
+
+/// Whether they compile alike, whatever the order of their knobs and the size of their grids.
+bool same_code(const Instance& first, const Instance& second);
+
+/// The same for equal configs, whatever the order of their knobs.
+std::string key_of(Config config);
 
 /// As a macro spells it.
 std::string text_of(const Value& value);
 
 /// Such as "scale/4096x512".
-std::string label_of(const Kernel& kernel);
+std::string label_of(const std::string& kernel, const std::vector<std::int64_t>& size);
+inline std::string label_of(const Kernel& kernel) { return label_of(kernel.name, kernel.size); }
 
 Value value_in(const Json& json);
 void from_json(const Json& json, Launch& launch);

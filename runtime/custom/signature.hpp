@@ -9,6 +9,9 @@
 
 namespace deltatune::custom {
 
+/// Whether an array of one type may be given for a pointer to the other.
+bool suits(Element array, Element pointee);
+
 /// A kernel's parameters. The compiler works them out, and leaves them in a variable on the card.
 class Signature {
  public:

@@ -1,19 +1,13 @@
 #include "runtime/custom/winners.hpp"
 
 #include <algorithm>
-#include <locale>
 
-#include "runtime/profile/profile.hpp"
-#include "runtime/support/files.hpp"
-#include "runtime/support/folder_lock.hpp"
-#include "runtime/support/text.hpp"
+#include "runtime/profile/store.hpp"
 
 namespace deltatune::custom {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::size_t longest_file_name = 100;
 
 Json json_of(const Timed& timed) {
   Json json = timed.instance;
@@ -34,6 +28,10 @@ Json json_of(const Record& record) {
             {"size", record.size},
             {"objective", record.objective == Objective::energy ? "energy" : "time"},
             {"winner", json_of(record.winner)}};
+  if (!record.size_names.empty()) json["size_names"] = record.size_names;
+  if (const auto& seen = record.size_arguments)
+    json["size_arguments"] = {{"sources", seen->sources}, {"pinned", seen->pinned}};
+  if (!record.metric.empty()) json["metric"] = record.metric;
   if (record.by_default) json["default"] = json_of(*record.by_default);
   if (record.runner_up) json["runner_up"] = json_of(*record.runner_up);
   json.update({{"decision", record.decision},
@@ -47,40 +45,78 @@ Json json_of(const Record& record) {
 }
 
 Record record_in(const Json& json) {
-  return {.card = json.at("card"),
-          .sm = json.at("sm"),
-          .size = json.at("size"),
-          .objective = json.at("objective") == "energy" ? Objective::energy : Objective::time,
-          .source = json.at("source"),
-          .constants = json.at("constants"),
-          .winner = timed_in(json.at("winner")),
-          .by_default = timed_at(json, "default"),
-          .runner_up = timed_at(json, "runner_up"),
-          .decision = json.at("decision"),
-          .search_hash = json.at("search_hash"),
-          .candidates = json.at("candidates"),
-          .measured = json.at("measured"),
-          .rejected = json.at("rejected")};
+  Record record{.card = json.at("card"),
+                .sm = json.at("sm"),
+                .size = json.at("size"),
+                .size_names = json.value("size_names", Json::array()),
+                .objective = json.at("objective") == "energy" ? Objective::energy : Objective::time,
+                .metric = json.value("metric", ""),
+                .source = json.at("source"),
+                .constants = json.at("constants"),
+                .winner = timed_in(json.at("winner")),
+                .by_default = timed_at(json, "default"),
+                .runner_up = timed_at(json, "runner_up"),
+                .decision = json.at("decision"),
+                .search_hash = json.at("search_hash"),
+                .candidates = json.at("candidates"),
+                .measured = json.at("measured"),
+                .rejected = json.at("rejected")};
+  if (json.contains("size_arguments"))
+    record.size_arguments = {json["size_arguments"].at("sources"), json["size_arguments"].at("pinned")};
+  return record;
+}
+
+Json json_of(const WrongList& list) {
+  return {{"kernel", list.kernel},
+          {"source", list.source_hash},
+          {"sm", list.sm},
+          {"size", list.size},
+          {"knobs", list.configs}};
+}
+
+WrongList wrong_list_in(const Json& json) {
+  return {json.at("kernel"), json.at("source"), json.at("sm"), json.at("size"), json.at("knobs")};
+}
+
+/// Version 1 has the folders among the options, and no headers.
+bool names_folders(const Source& source) {
+  return std::ranges::any_of(source.options, [](const std::string& each) { return each.starts_with("-I"); });
+}
+
+void fetch_headers(Record& record) {
+  Source migrated = with_headers(record.source);
+  record.lost_headers = migrated.hash != record.source.hash;
+  if (!record.lost_headers) record.source = std::move(migrated);
 }
 
 struct Document {
   Json json{{"format_version", winners_format_version}, {"kernels", Json::array()}};
-  std::vector<Record> records;
+  KernelProfile profile;
 };
 
-Document read_document(const fs::path& file) try {
-  std::error_code absent;
-  if (!fs::exists(file, absent)) return {};
-  if (!fs::is_regular_file(file, absent))
-    throw bad_input("{} is not a regular file; name one", file.string());
-  const std::string text = read_text(file, max_winners_bytes);
+Document parse_document(const std::string& text, const fs::path& file) try {
   if (text.empty()) return {};
   Document document{parse_json(text, file.string())};
-  if (const int version = document.json.at("format_version"); version > winners_format_version) {
+  const Json& json = document.json;
+  if (const int version = json.at("format_version"); version > winners_format_version) {
     throw NewerFormat(file.string(), version, winners_format_version);
   }
-  for (const Json& each : document.json.at("kernels").get_ref<Json::array_t&>())
-    document.records.push_back(record_in(each));
+  for (const Json& each : json.at("kernels").get_ref<const Json::array_t&>()) {
+    Record& record = document.profile.records.emplace_back(record_in(each));
+    const std::size_t rank = record.size.size();
+    if ((!record.size_names.empty() && record.size_names.size() != rank) ||
+        (record.size_arguments && record.size_arguments->sources.size() != rank)) {
+      throw bad_input("{}: the names or the arguments of the size of {} are not one for each; tune it again",
+                      file.string(), label_of(record.source.kernel, record.size));
+    }
+    if (names_folders(record.source)) {
+      fetch_headers(record);
+    } else {
+      record.source.headers = json.at("headers").at(record.source.hash).get<Headers>();
+    }
+  }
+  for (const Json& each : json.value("wrong", Json::array()))
+    document.profile.wrong.push_back(wrong_list_in(each));
   return document;
 } catch (const Json::exception& error) {
   const std::string_view reason = error.what();
@@ -88,63 +124,74 @@ Document read_document(const fs::path& file) try {
                   reason.substr(reason.find(' ') + 1));
 }
 
-/// A size of 64 is also one of 64 by 1.
-bool same_size(std::vector<std::int64_t> first, std::vector<std::int64_t> second) {
-  const std::size_t rank = std::max(first.size(), second.size());
-  first.resize(rank, 1);
-  second.resize(rank, 1);
-  return first == second;
+WrongList& list_like(const WrongList& model, std::vector<WrongList>& lists) {
+  const auto found = std::ranges::find_if(lists, [&](const WrongList& each) {
+    return each.kernel == model.kernel && each.source_hash == model.source_hash && each.sm == model.sm &&
+           same_size(each.size, model.size);
+  });
+  if (found != lists.end()) return *found;
+  return lists.emplace_back(WrongList{model.kernel, model.source_hash, model.sm, model.size});
+}
+
+Json merged_lists(std::vector<WrongList> lists, const Findings& findings) {
+  for (const WrongList& news : findings.right)
+    std::erase_if(list_like(news, lists).configs,
+                  [&](const std::string& each) { return news.configs.contains(each); });
+  for (const WrongList& news : findings.wrong)
+    list_like(news, lists).configs.insert(news.configs.begin(), news.configs.end());
+  Json json = Json::array();
+  for (const WrongList& list : lists) {
+    if (!list.configs.empty()) json.push_back(json_of(list));
+  }
+  return json;
 }
 
 }  // namespace
 
-fs::path user_winners_path(const std::string& kernel) {
-  const fs::path folder = data_folder();
-  if (folder.empty())
-    throw bad_input("there is no folder for profiles; set XDG_DATA_HOME, or name a profile");
-  std::string name = kernel.substr(0, longest_file_name);
-  std::ranges::replace_if(
-      name, [](char each) { return !std::isalnum(each, std::locale::classic()); }, '_');
-  return folder / "kernels" / (name + ".json");
+bool Record::competes_with(const Record& other) const {
+  return card == other.card && objective == other.objective && metric == other.metric &&
+         source.kernel == other.source.kernel && source.hash == other.source.hash &&
+         size_names == other.size_names && same_size(size, other.size);
 }
 
-std::vector<Record> read_winners(const fs::path& file) { return read_document(file).records; }
-
-std::vector<Record> winners_for(const Kernel& kernel, const LoadOptions& options) {
-  const std::string& profile = options.profile;
-  std::vector<Record> records;
-  if (profile.empty()) {
-    try {
-      if (!data_folder().empty()) records = read_winners(user_winners_path(kernel.name));
-    } catch (const Error& error) {
-      if (options.on_warning) options.on_warning(error.what());
-    }
-  } else if (profile != "none") {
-    if (std::error_code absent; !fs::exists(profile, absent))
-      throw bad_input("there is no profile {}", profile);
-    records = read_winners(profile);
-  }
-  std::erase_if(records, [&](const Record& record) {
-    return record.source.kernel != kernel.name || record.objective != options.objective ||
-           !same_size(record.size, kernel.size);
+bool KernelProfile::is_known_wrong(const Source& source, const Config& config) const {
+  return std::ranges::any_of(wrong, [&, key = key_of(config)](const WrongList& list) {
+    return list.is_about(source) && list.configs.contains(key);
   });
-  return records;
 }
 
-void save_winner(const fs::path& file, const Record& record) {
-  const FolderLock lock = lock_folder_of(file);
-  Document document = read_document(file);
-  Json& kernels = document.json.at("kernels");
-  for (std::size_t i = document.records.size(); i-- > 0;) {
-    const Record& old = document.records[i];
-    if (old.card == record.card && old.objective == record.objective &&
-        old.source.kernel == record.source.kernel && old.source.hash == record.source.hash &&
-        same_size(old.size, record.size)) {
-      kernels.erase(i);
+bool KernelProfile::is_refuted(const Record& record, const Config& config) const {
+  return std::ranges::any_of(wrong, [&, key = key_of(config)](const WrongList& list) {
+    return list.is_about(record.source) && list.sm == record.sm && same_size(list.size, record.size) &&
+           list.configs.contains(key);
+  });
+}
+
+KernelProfile read_winners(const fs::path& file) {
+  return parse_document(profile_text(file, ProfileKind::kernels), file).profile;
+}
+
+void save_findings(const fs::path& file, const Findings& findings) {
+  update_profile(file, ProfileKind::kernels, [&](const std::string& earlier) {
+    auto [json, profile] = parse_document(earlier, file);
+    Json kernels = Json::array(), headers = Json::object();
+    const auto add = [&](const Record& record, Json entry) {
+      entry["source"] = record.source;
+      kernels.push_back(std::move(entry));
+      if (!record.lost_headers) headers[record.source.hash] = record.source.headers;
+    };
+    for (std::size_t i = 0; i < profile.records.size(); ++i) {
+      const Record& old = profile.records[i];
+      const auto replaces = [&](const Record& record) { return record.competes_with(old); };
+      if (std::ranges::none_of(findings.records, replaces)) add(old, json["kernels"][i]);
     }
-  }
-  kernels.push_back(json_of(record));
-  write_atomically(file, dump(document.json, 2) + '\n');
+    for (const Record& record : findings.records) add(record, json_of(record));
+    json.update({{"format_version", winners_format_version},
+                 {"kernels", kernels},
+                 {"wrong", merged_lists(profile.wrong, findings)},
+                 {"headers", headers}});
+    return dump(json, 2) + '\n';
+  });
 }
 
 }  // namespace deltatune::custom

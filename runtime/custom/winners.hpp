@@ -4,16 +4,18 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "runtime/custom/source.hpp"
+#include "runtime/custom/instance.hpp"
+#include "runtime/custom/size_arguments.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune::custom {
 
-constexpr int winners_format_version = 1;
-constexpr std::size_t max_winners_bytes = 256 << 20;
+/// Version 1 named the folders of a kernel's headers, and had no formulas and no list of wrong candidates.
+constexpr int winners_format_version = 2;
 
 struct Timed {
   Instance instance;
@@ -25,8 +27,11 @@ struct Timed {
 struct Record {
   std::string card;
   int sm = 0;
-  std::vector<std::int64_t> size;
+  Size size;
+  std::vector<std::string> size_names;
+  std::optional<SizeArguments> size_arguments;  ///< None in version 1.
   Objective objective = Objective::time;
+  std::string metric;
   Source source;
   std::vector<std::string> constants;  ///< Their names.
   Timed winner;
@@ -36,19 +41,46 @@ struct Record {
   std::string search_hash;  ///< Of all else that the result depends on.
   std::size_t candidates = 0, measured = 0;
   std::map<std::string, int> rejected;  ///< By reason.
+  bool lost_headers = false;            ///< It is of version 1, and its folders no longer hold what it read.
+
+  /// For the same card, source, size and objective.
+  [[nodiscard]] bool competes_with(const Record& other) const;
 };
 
-/// Where `tune` keeps the kernel's winners, unless told otherwise.
-std::filesystem::path user_winners_path(const std::string& kernel);
+/// The candidates of one source that computed wrongly at one size on one SM, each as its key_of.
+struct WrongList {
+  std::string kernel, source_hash;
+  int sm = 0;
+  Size size;
+  std::set<std::string> configs;
 
-/// The oldest first. A file that is missing or empty has none, and any other that is no such profile is bad
-/// input.
-std::vector<Record> read_winners(const std::filesystem::path& file);
+  [[nodiscard]] bool is_about(const Source& source) const {
+    return kernel == source.kernel && source_hash == source.hash;
+  }
+};
 
-/// The kernel's, at its size and for the objective. A fault in the user's own profile is only warned of.
-std::vector<Record> winners_for(const Kernel& kernel, const LoadOptions& options);
+struct KernelProfile {
+  std::vector<Record> records;  ///< The oldest first.
+  std::vector<WrongList> wrong;
 
-/// Replaces the one for the same card, source, size and objective, atomically. All else in the file stays.
-void save_winner(const std::filesystem::path& file, const Record& record);
+  /// On any card at any size.
+  [[nodiscard]] bool is_known_wrong(const Source& source, const Config& config) const;
+
+  /// Where the record was measured, by a later tune.
+  [[nodiscard]] bool is_refuted(const Record& record, const Config& config) const;
+};
+
+/// A file that is missing or empty has nothing, and any other that is no such profile is bad input.
+KernelProfile read_winners(const std::filesystem::path& file);
+
+/// What a tune, or a build, adds to a profile.
+struct Findings {
+  std::vector<Record> records;   ///< They replace all that they compete with.
+  std::vector<WrongList> wrong;  ///< They add to the lists of their size and SM.
+  std::vector<WrongList> right;  ///< These come off them.
+};
+
+/// Atomically. All else in the file stays.
+void save_findings(const std::filesystem::path& file, const Findings& findings);
 
 }  // namespace deltatune::custom

@@ -9,6 +9,9 @@ struct Architecture {
   int generation = 0;  ///< One of `known_generations`; the kernels see it as DT_SM.
   int card = generation;
   bool through_ptx = false;  ///< The driver finishes the job, as it must for an older generation's kernels.
+
+  /// With the instructions that only this very SM has, as in sm_100a. Hopper always gets them.
+  bool specific = false;
 };
 
 /// The known generation whose kernels are safe on a card of this SM, or 0 if it is too old for any.

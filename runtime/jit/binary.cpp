@@ -1,6 +1,10 @@
 #include "runtime/jit/binary.hpp"
 
+#include <elf.h>
+
+#include <array>
 #include <charconv>
+#include <cstring>
 #include <string_view>
 
 #include "runtime/support/errors.hpp"
@@ -26,12 +30,56 @@ int sum_of_numbers_before(std::string_view log, std::string_view unit) {
   return sum;
 }
 
+/// Zeros for what lies outside the bytes.
+template <class Field>
+Field field_at(std::string_view bytes, std::size_t offset) {
+  Field field{};
+  if (offset <= bytes.size() && sizeof field <= bytes.size() - offset)
+    std::memcpy(&field, &bytes[offset], sizeof field);
+  return field;
+}
+
+std::string_view elf_section(std::string_view elf, const std::string& name) {
+  const auto file = field_at<Elf64_Ehdr>(elf, 0);
+  const auto header = [&](std::size_t i) {
+    return field_at<Elf64_Shdr>(elf, file.e_shoff + i * file.e_shentsize);
+  };
+  const auto from = [&](std::size_t offset) { return elf.substr(std::min(offset, elf.size())); };
+  for (std::size_t i = 0; i < file.e_shnum; ++i) {
+    if (from(header(file.e_shstrndx).sh_offset + header(i).sh_name).starts_with(name + '\0'))
+      return from(header(i).sh_offset).substr(0, header(i).sh_size);
+  }
+  return {};
+}
+
 }  // namespace
 
 int Binary::registers() const { return sum_of_numbers_before(log, " registers"); }
 int Binary::spill_bytes() const { return sum_of_numbers_before(log, " bytes spill stores"); }
 int Binary::stack_bytes() const { return sum_of_numbers_before(log, " bytes stack frame"); }
 int Binary::static_shared_bytes() const { return sum_of_numbers_before(log, " bytes smem"); }
+
+std::optional<int> Binary::most_threads() const {
+  // The kernel's attributes follow one another. Those of one format have `size` more bytes.
+  struct Attribute {
+    std::uint8_t format, kind;
+    std::uint16_t size;
+  };
+  constexpr int sized_format = 4, max_threads_kind = 5;
+  if (!code.starts_with(ELFMAG)) return std::nullopt;
+  const std::string_view attributes = elf_section(code, ".nv.info." + entry_point());
+  for (std::size_t at = 0; at < attributes.size();) {
+    const auto attribute = field_at<Attribute>(attributes, at);
+    at += sizeof attribute;
+    if (attribute.format != sized_format) continue;
+    if (attribute.kind == max_threads_kind) {
+      const auto [x, y, z] = field_at<std::array<int, 3>>(attributes, at);
+      return x * y * z;
+    }
+    at += attribute.size;
+  }
+  return std::nullopt;
+}
 
 std::string Binary::entry_point() const { return log.substr(log.rfind(entry_mark) + entry_mark.size()); }
 

@@ -17,6 +17,9 @@ struct Binary {
   [[nodiscard]] int stack_bytes() const;
   [[nodiscard]] int static_shared_bytes() const;
 
+  /// What __launch_bounds__ allows a block of a Program's kernel, if it is a CUBIN that says.
+  [[nodiscard]] std::optional<int> most_threads() const;
+
   /// Of a Program: the symbol of its kernel, which the log keeps.
   [[nodiscard]] std::string entry_point() const;
   void name_entry_point(const std::string& symbol);

@@ -1,5 +1,6 @@
 #include "runtime/jit/bundle.hpp"
 
+#include "runtime/jit/architecture.hpp"
 #include "runtime/jit/sources.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/files.hpp"
@@ -44,6 +45,19 @@ std::optional<Binary> Bundle::find(int generation, const KernelSpec& kernel) con
 
 void Bundle::add(int generation, const KernelSpec& kernel, const Binary& binary) const {
   write_binary(path_of(generation, kernel), binary);
+}
+
+std::optional<Binary> Bundle::find(int sm, const Program& program) const {
+  std::optional<Binary> binary = read_binary(path_of(sm, program));
+  return binary || sm >= 90 ? binary : read_binary(path_of(generation_of(sm), program));
+}
+
+void Bundle::add(int sm, const Program& program, const Binary& binary) const {
+  write_binary(path_of(sm, program), binary);
+}
+
+std::filesystem::path Bundle::path_of(int sm, const Program& program) const {
+  return folder_ / fmt::format("sm_{}/Program-{}.cubin", sm, program.hash());
 }
 
 // With the source in the name, what an earlier build left in the folder is never taken for this one's.

@@ -26,30 +26,41 @@ Compiler::Compiler(CompilerOptions options)
 }
 
 Binary Compiler::binary(const KernelSpec& kernel) {
-  const int generation = options_.architecture.generation;
-  std::string gap;
   if (bundle_) {
-    if (auto bundled = bundle_->find(generation, kernel)) return *std::move(bundled);
-    gap = fmt::format("the bundle {} has no intact {} for sm_{}", bundle_->folder().string(), kernel.label(),
-                      generation);
+    if (auto bundled = bundle_->find(options_.architecture.generation, kernel)) return *std::move(bundled);
+    note_gap(kernel.label(), options_.architecture.generation, "the same --model and --profile");
   }
-  if (!nvrtc_) {
-    throw bad_input(
-        "{}, and there is no NVRTC to compile it; where there is one, run `deltatune build --arch sm_{} "
-        "--out {}` "
-        "with the same --model and --profile",
-        gap, generation, bundle_->folder().string());
-  }
-  if (bundle_) warn_once(warned_of_bundle_, gap + "; compiling what it lacks");
   const std::vector<EmbeddedFile> sources = sources_of(kernel, options_.sources);
   return cached_or_compiled(kernel.name, kernel.translation_unit() + source_hash(sources),
                             [&] { return nvrtc_->compile(kernel, sources); });
 }
 
 Binary Compiler::binary_of(const Program& program) {
-  std::string input = program.text + program.kernel + program.includes_hash;
-  for (const std::string& option : program.options) input += '\n' + option;
-  return cached_or_compiled("Program", input, [&] { return nvrtc_.value().compile(program); });
+  if (bundle_) {
+    if (auto bundled = bundle_->find(options_.architecture.card, program)) return *std::move(bundled);
+    note_gap(program.kernel, options_.architecture.card, "the kernel's --profile");
+  }
+  return cached_or_compiled("Program", program.hash() + toolchain_of(program),
+                            [&] { return nvrtc_->compile(program); });
+}
+
+std::string Compiler::toolchain_of(const Program& program) {
+  const Nvrtc& nvrtc = nvrtc_.value();
+  if (program.text.find("include") == std::string::npos) return nvrtc.identity();
+  std::call_once(stamping_, [&] { headers_identity_ = nvrtc.headers_identity(); });
+  return nvrtc.identity() + headers_identity_;
+}
+
+void Compiler::note_gap(const std::string& kernel, int sm, const char* build_options) {
+  const std::string folder = bundle_->folder();
+  const std::string gap = fmt::format("the bundle {} has no intact {} for sm_{}", folder, kernel, sm);
+  if (!nvrtc_) {
+    throw bad_input(
+        "{}, and there is no NVRTC to compile it; where there is one, run `deltatune build --arch sm_{} "
+        "--out {}` with {}",
+        gap, options_.architecture.generation, folder, build_options);
+  }
+  warn_once(warned_of_bundle_, gap + "; compiling what it lacks");
 }
 
 Binary Compiler::cached_or_compiled(const std::string& name, const std::string& input,

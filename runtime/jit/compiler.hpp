@@ -35,6 +35,9 @@ class Compiler {
   Binary binary(const KernelSpec& kernel);
   Binary binary_of(const Program& program);
 
+  /// Changes with anything outside the program that can change its code. It needs NVRTC.
+  std::string toolchain_of(const Program& program);
+
   /// How often NVRTC had to run.
   [[nodiscard]] int compiled() const { return compiled_; }
 
@@ -42,6 +45,8 @@ class Compiler {
   [[nodiscard]] std::string version() const { return nvrtc_ ? nvrtc_->version() : ""; }
 
  private:
+  /// What the bundle lacks is a warning, or without NVRTC an error.
+  void note_gap(const std::string& kernel, int sm, const char* build_options);
   Binary cached_or_compiled(const std::string& name, const std::string& input,
                             const std::function<Binary()>& compile);
   void warn_once(bool& warned, const std::string& message);
@@ -51,6 +56,8 @@ class Compiler {
   std::optional<Bundle> bundle_;
   std::optional<Nvrtc> nvrtc_;
   std::atomic<int> compiled_ = 0;
+  std::once_flag stamping_;
+  std::string headers_identity_;
   std::mutex warning_;
   bool warned_of_bundle_ = false;
   bool warned_of_cache_ = false;

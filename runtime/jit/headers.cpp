@@ -1,7 +1,12 @@
 #include "runtime/jit/headers.hpp"
 
+#include <fmt/core.h>
+#include <sys/stat.h>
+
 #include <array>
 #include <cstdlib>
+
+#include "runtime/support/hash.hpp"
 
 namespace deltatune {
 namespace {
@@ -72,6 +77,25 @@ std::vector<std::filesystem::path> cuda_header_folders(const std::filesystem::pa
     }
   }
   return folders;
+}
+
+std::string stamp_of(const std::vector<std::filesystem::path>& folders) {
+  using Walk = std::filesystem::recursive_directory_iterator;
+  using Options = std::filesystem::directory_options;
+  constexpr int deepest = 16;  // Links can form a loop.
+  std::string listing;
+  for (const std::filesystem::path& folder : folders) {
+    std::error_code failure;
+    Walk walk(folder, Options::follow_directory_symlink | Options::skip_permission_denied, failure);
+    for (; !failure && walk != Walk(); walk.increment(failure)) {
+      if (walk.depth() == deepest) walk.disable_recursion_pending();
+      struct stat status {};
+      if (stat(walk->path().c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+      listing += fmt::format("{} {} {}.{}\n", walk->path().string(), status.st_size, status.st_mtim.tv_sec,
+                             status.st_mtim.tv_nsec);
+    }
+  }
+  return hash_of(listing);
 }
 
 EmbeddedFiles c_headers() { return stand_ins; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <vector>
 
 #include "runtime/support/embedded.hpp"
@@ -10,6 +11,9 @@ namespace deltatune {
 
 /// The folders of CUDA's headers, those that came with this NVRTC library first.
 std::vector<std::filesystem::path> cuda_header_folders(const std::filesystem::path& nvrtc);
+
+/// Changes when a file in them does: a hash of their names, sizes and times.
+std::string stamp_of(const std::vector<std::filesystem::path>& folders);
 
 /// Stand-ins for the C headers that kernels written for nvcc commonly include.
 EmbeddedFiles c_headers();

@@ -8,6 +8,7 @@
 
 #include "runtime/jit/headers.hpp"
 #include "runtime/jit/shared_library.hpp"
+#include "runtime/jit/sources.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
@@ -164,7 +165,8 @@ Nvrtc::Nvrtc(const Architecture& architecture, int newest_major) : api_(find(arc
   const bool ptx = architecture.through_ptx || !api_->covers(architecture.card);
   target_ =
       ptx ? fmt::format("compute_{}", architecture.generation) : fmt::format("sm_{}", architecture.card);
-  if (architecture.generation == 90) target_ += 'a';
+  if (architecture.generation == 90 || (architecture.specific && !ptx && architecture.card > 90))
+    target_ += 'a';
 
   options_ = {"--gpu-architecture=" + target_,
               fmt::format("-DDT_SM={}", architecture.generation),
@@ -182,6 +184,10 @@ std::string Nvrtc::identity() const {
   std::string identity = fmt::format("NVRTC {} of {} bytes", version(), api_->file_size);
   for (const std::string& option : options_) identity += ' ' + option;
   return identity;
+}
+
+std::string Nvrtc::headers_identity() const {
+  return source_hash(c_headers()) + stamp_of(cuda_header_folders(api_->library.path()));
 }
 
 Binary Nvrtc::compile(const KernelSpec& kernel, EmbeddedFiles sources) const {
@@ -206,7 +212,11 @@ Binary Nvrtc::compile(const Program& program) const {
     options.push_back("-I" + folder.string());
   // Quoted includes are first looked for beside it, and that must not be in the working folder.
   const std::string name = "nowhere.d/program.cu";
-  Binary binary = api_->compile(program.text, name, c_headers(), options, emits_ptx(), program.kernel);
+  std::vector headers(c_headers().begin(), c_headers().end());
+  std::erase_if(headers,
+                [&](const EmbeddedFile& file) { return program.headers.contains(std::string(file.path)); });
+  for (const auto& [path, text] : program.headers) headers.push_back({path, text});
+  Binary binary = api_->compile(program.text, name, headers, options, emits_ptx(), program.kernel);
   if (binary.code.empty()) throw Error(ErrorKind::bad_input, first_error(binary.log));
   return binary;
 }

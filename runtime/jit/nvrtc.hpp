@@ -31,6 +31,9 @@ class Nvrtc {
   /// Changes with anything but the source that can change the code: the library and its options.
   [[nodiscard]] std::string identity() const;
 
+  /// The same for CUDA's headers, which only a program sees. It looks at each of their files.
+  [[nodiscard]] std::string headers_identity() const;
+
   [[nodiscard]] Binary compile(const KernelSpec& kernel, EmbeddedFiles sources) const;
 
   /// A program that does not compile is bad input, and the message is the compiler's first error.

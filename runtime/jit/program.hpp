@@ -1,16 +1,24 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 namespace deltatune {
 
-/// A translation unit that is not the library's own. It may include CUDA's headers, and files on disk.
+/// Text by the name that includes it.
+using Headers = std::map<std::string, std::string>;
+
+/// A translation unit that is not the library's own. The compiler sees these headers and CUDA's, and no
+/// other folder.
 struct Program {
   std::string text;
   std::string kernel;  ///< As C++ spells it, such as "ops::scale<float>".
   std::vector<std::string> options;
-  std::string includes_hash;  ///< Changes with any file that it includes, CUDA's apart.
+  Headers headers;
+
+  /// Of all the above.
+  [[nodiscard]] std::string hash() const;
 };
 
 }  // namespace deltatune

@@ -1,11 +1,13 @@
 #include "runtime/profile/store.hpp"
 
+#include <algorithm>
 #include <locale>
 
 #include "runtime/support/destination.hpp"
 #include "runtime/support/embedded.hpp"
 #include "runtime/support/files.hpp"
 #include "runtime/support/folder_lock.hpp"
+#include "runtime/support/json.hpp"
 #include "runtime/support/text.hpp"
 
 namespace deltatune {
@@ -16,15 +18,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t max_profile_bytes = 2 << 20;
+constexpr const char* kernels_folder = "kernels";
 
-std::string text_if_present(const fs::path& file) {
-  std::error_code ignored;
-  if (!fs::exists(file, ignored)) return "";
-  if (Destination(file).is_stream()) {
-    throw bad_input("cannot keep a profile in {}: it is not a regular file; name one", file.string());
-  }
-  return read_text(file, max_profile_bytes);
+/// A profile of kernels carries their headers.
+std::size_t max_bytes_of(ProfileKind kind) { return kind == ProfileKind::models ? 2 << 20 : 256 << 20; }
+
+Error not_a_file(const fs::path& file) {
+  return bad_input("cannot keep a profile in {}: it is not a regular file; name one", file.string());
+}
+
+/// And a file that cannot be written.
+void refuse_stream(const fs::path& file) {
+  if (std::error_code absent; fs::exists(file, absent) && Destination(file).is_stream())
+    throw not_a_file(file);
 }
 
 std::optional<Profile> parse_own(std::string_view text, const fs::path& file, const Card& card,
@@ -44,16 +50,50 @@ std::optional<Profile> parse_own(std::string_view text, const fs::path& file, co
 
 }  // namespace
 
-StoredProfile read_profile(const fs::path& file) {
-  return {file.string(), parse_profile(read_text(file, max_profile_bytes), file.string())};
+ProfileKind kind_of_profile(const fs::path& file) try {
+  const bool has_kernels =
+      fs::is_regular_file(file) && read_json(file, max_bytes_of(ProfileKind::kernels)).contains("kernels");
+  return has_kernels ? ProfileKind::kernels : ProfileKind::models;
+} catch (const std::runtime_error&) {
+  return ProfileKind::models;
 }
 
-std::vector<fs::path> user_profile_files() {
-  std::vector<fs::path> files = files_in(data_folder());
+std::string profile_text(const fs::path& file, ProfileKind kind) {
+  std::error_code absent;
+  if (!fs::exists(file, absent)) return "";
+  if (!fs::is_regular_file(file, absent)) throw not_a_file(file);
+  return read_text(file, max_bytes_of(kind));
+}
+
+void update_profile(const fs::path& file, ProfileKind kind,
+                    const std::function<std::string(const std::string&)>& edit) {
+  refuse_stream(file);
+  const FolderLock lock = lock_folder_of(file);
+  write_atomically(file, edit(profile_text(file, kind)));
+}
+
+fs::path user_kernel_profile_path(const std::string& kernel) {
+  constexpr std::size_t longest_name = 100;
+  if (data_folder().empty())
+    throw bad_input("there is no folder for profiles; set XDG_DATA_HOME, or name a profile");
+  std::string name = kernel.substr(0, longest_name);
+  std::ranges::replace_if(
+      name, [](char each) { return !std::isalnum(each, std::locale::classic()); }, '_');
+  return data_folder() / kernels_folder / (name + ".json");
+}
+
+StoredProfile read_profile(const fs::path& file) {
+  return {file.string(), parse_profile(read_text(file, max_bytes_of(ProfileKind::models)), file.string())};
+}
+
+std::vector<fs::path> user_profile_files(ProfileKind kind) {
+  if (data_folder().empty()) return {};
+  std::vector<fs::path> files =
+      files_in(kind == ProfileKind::models ? data_folder() : data_folder() / kernels_folder);
   std::erase_if(files, [](const fs::path& file) {
-    std::error_code not_a_file;
+    std::error_code absent;
     const bool hidden = file.filename().string().starts_with('.');
-    return hidden || !has_extension(file, ".json") || !fs::is_regular_file(file, not_a_file);
+    return hidden || !has_extension(file, ".json") || !fs::is_regular_file(file, absent);
   });
   return files;
 }
@@ -97,14 +137,15 @@ fs::path user_profile_path(const Card& card, Objective objective) {
 }
 
 std::optional<Profile> profile_to_extend(const fs::path& file, const Card& card, Objective objective) {
-  return parse_own(text_if_present(file), file, card, objective);
+  refuse_stream(file);
+  return parse_own(profile_text(file, ProfileKind::models), file, card, objective);
 }
 
 void save_profile(const fs::path& file, const Profile& news) {
-  const FolderLock lock = lock_folder_of(file);
-  const std::string earlier = text_if_present(file);
-  parse_own(earlier, file, news.card, news.objective);
-  write_atomically(file, merge_profile(earlier, news));
+  update_profile(file, ProfileKind::models, [&](const std::string& earlier) {
+    parse_own(earlier, file, news.card, news.objective);
+    return merge_profile(earlier, news);
+  });
 }
 
 }  // namespace deltatune

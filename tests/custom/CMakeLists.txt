@@ -8,8 +8,8 @@ file(CONFIGURE OUTPUT page.inc CONTENT "/*@text@*/\n" @ONLY)
 
 deltatune_test(
   custom
-  SOURCES compile_test.cpp loading_test.cpp tuning_test.cpp
-  USES deltatune dt_cuda dt_harness deltatune_cuda_headers)
+  SOURCES compile_test.cpp loading_test.cpp sizes_test.cpp tuning_test.cpp
+  USES deltatune dt_custom dt_harness deltatune_cuda_headers)
 target_include_directories(custom_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_target_properties(custom_test PROPERTIES UNITY_BUILD ON)
 
@@ -27,7 +27,8 @@ add_test(NAME FakeCard.PassesTheTestsOfOwnKernels COMMAND ${on_fake_card} $<TARG
 set_tests_properties(FakeCard.PassesTheTestsOfOwnKernels PROPERTIES FAIL_REGULAR_EXPRESSION SKIPPED)
 
 if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize=)
-  add_test(NAME Python.own_kernels COMMAND ${on_fake_card} PYTHONPATH=${PROJECT_BINARY_DIR}/python ${DELTATUNE_PYTHON} -m
+  add_test(NAME Python.own_kernels COMMAND ${on_fake_card} PYTHONPATH=${PROJECT_BINARY_DIR}/python
+                                           DELTATUNE_TEST_BUILD=${PROJECT_BINARY_DIR} ${DELTATUNE_PYTHON} -m
                                            pytest -rs ${PROJECT_SOURCE_DIR}/tests/python/kernels)
   set_tests_properties(Python.own_kernels PROPERTIES FAIL_REGULAR_EXPRESSION "no GPU")
 endif()

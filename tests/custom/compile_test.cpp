@@ -1,3 +1,4 @@
+#include "runtime/custom/function.hpp"
 #include "runtime/device/target.hpp"
 #include "tests/custom/kernels.hpp"
 
@@ -46,6 +47,69 @@ TEST_F(OwnKernel, FindsEachHeaderBesideTheOneThatIncludesIt) {
 
   sandbox.write("parts/inner.cuh", "#error no longer what the cache has\n");
   EXPECT_THAT(failure_of(ErrorKind::bad_input, [&] { compile(kernel); }), HasSubstr("no longer what"));
+}
+
+TEST_F(OwnKernel, IsCompiledAgainAfterAnEditToAnyHeaderThatItReads) {
+  const std::string header = sandbox.path("width.cuh"), folder = "-I" + sandbox.path("");
+  const std::string body =
+      "__global__ void doubling(float* y) { __shared__ float s[W]; s[threadIdx.x] = *y; __syncthreads(); *y "
+      "= s[3]; }";
+  const std::vector<std::pair<std::string, std::vector<std::string>>> routes{
+      {"", {"--pre-include=" + header}},
+      {"", {"-include", "width.cuh", folder}},
+      {"#include \"" + header + "\"\n# /**/ include <width.cuh>\n", {folder}},
+      {"#define H \"width.cuh\"\n#include H\n", {folder}},
+      {"#include H\n", {"-DH=<width.cuh>", folder}},
+      {"#if __has_include(\"width.cuh\")\n#include \"width.cuh\"\n#endif\n", {folder}}};
+  for (const auto& [prefix, flags] : routes) {
+    kernel.source = prefix + body;
+    kernel.compiler_options = flags;
+    for (const int width : {16, 64}) {
+      sandbox.write("width.cuh", fmt::format("#pragma once\nconstexpr int W = {};\n", width));
+      const Source source = read_source(kernel);
+      const Program program = program_of(source, instance_of(kernel, source, {{{"BLOCK", 32}}}));
+      EXPECT_EQ(Compiler({.architecture = {80}}).binary_of(program).static_shared_bytes(), 4 * width)
+          << prefix;
+    }
+  }
+}
+
+TEST_F(OwnKernel, IsReportedWhereItCouldNotLaunch) {
+  const auto problem = [&](const Launch& launch, int sm = 80) {
+    kernel.launch = [=](const Config&) { return launch; };
+    return row_for(sm, compile(kernel)).problem;
+  };
+  kernel.source = "__global__ void __launch_bounds__(128) doubling() {}";
+  EXPECT_EQ(problem({.block = {128}}), "");
+  EXPECT_EQ(problem({.block = {64, 4}}, 120), "its __launch_bounds__ allow 128 threads, not 256");
+  EXPECT_THAT(problem({.block = {1, 1, 65}}), HasSubstr("not 1x1x65"));
+  EXPECT_THAT(problem({.grid = {1, 65536}}), HasSubstr("not 1x65536x1"));
+  EXPECT_EQ(problem({.grid = {4}, .cluster = {2}}), "clusters need sm_90 or later");
+  EXPECT_EQ(problem({.grid = {4}, .cluster = {2}}, 90), "");
+  EXPECT_THAT(problem({.grid = {3}, .cluster = {2}}, 90), HasSubstr("not whole clusters"));
+
+  const Binary hungry{.log = "Used 65 registers"};
+  EXPECT_EQ(obstacle_to({.block = {896}}, hungry, 80), std::nullopt);
+  EXPECT_EQ(obstacle_to({.block = {897}}, hungry, 80),
+            "with 65 registers a block may have 896 threads, not 897");
+}
+
+TEST_F(OwnKernel, ReachesTheInstructionsThatOnlyOneGenerationHas) {
+  kernel.compiler_options = {"-arch=sm_100a"};
+  kernel.source = R"cuda(__global__ void doubling(unsigned short* y, float a) {
+      asm("{.reg .b8 t; cvt.rn.satfinite.e2m1x2.f32 t, %1, %1; cvt.u16.u8 %0, t;}" : "=h"(*y) : "f"(a));
+    })cuda";
+  for (const Resources& row : compile(kernel)) EXPECT_EQ(row.problem.empty(), row.sm >= 100) << row.problem;
+}
+
+TEST_F(OwnKernel, IsBuiltIntoABundleForGenerationsThatItWasNotTunedOn) {
+  const ProgramResult built =
+      sandbox.run({"deltatune", "build", "--arch", "sm_80,sm_90,sm_120", "--json", "--profile",
+                   DELTATUNE_TEST_DATA "/kernels/version-1.json", "--out", sandbox.path("bundle")});
+  ASSERT_EQ(built.exit_code, 0) << built.err;
+  std::vector<std::string> targets;
+  for (const Json& row : Json::parse(built.out)) targets.push_back(row.at("arch"));
+  EXPECT_THAT(targets, testing::ElementsAre("sm_80", "sm_90", "sm_90", "sm_120", "sm_121"));
 }
 
 TEST_F(OwnKernel, ShowsTheCompilersFirstErrorAtItsOwnLine) {

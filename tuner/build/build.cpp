@@ -15,19 +15,13 @@
 #include "runtime/profile/validity.hpp"
 #include "runtime/support/json.hpp"
 #include "runtime/support/parallel.hpp"
+#include "tuner/build/own_kernels.hpp"
 #include "tuner/terminal/table.hpp"
 
 namespace deltatune {
 namespace {
 
 using KernelsByGeneration = std::map<int, std::set<KernelSpec>>;
-
-struct BuiltKernel {
-  int generation = 0;
-  KernelSpec kernel;
-  int registers = 0;
-  int spill_bytes = 0;
-};
 
 std::set<int> named_generations(std::string list) {
   std::replace(list.begin(), list.end(), ',', ' ');
@@ -111,13 +105,13 @@ std::vector<BuiltKernel> compile_all(const KernelsByGeneration& kernels, const s
     progress << fmt::format("sm_{}: {} kernels, with NVRTC {}\n", generation, specs.size(),
                             compiler.version());
     const std::size_t first = built.size();
-    for (const KernelSpec& kernel : specs) built.push_back({generation, kernel});
-    parallel_for(specs.size(), [&](std::size_t i) {
-      BuiltKernel& row = built[first + i];
-      const Binary binary = compiler.binary(row.kernel);
-      bundle.add(row.generation, row.kernel, binary);
-      row.registers = binary.registers();
-      row.spill_bytes = binary.spill_bytes();
+    const std::vector listed(specs.begin(), specs.end());
+    built.resize(first + listed.size());
+    parallel_for(listed.size(), [&, sm = generation](std::size_t i) {
+      const KernelSpec& kernel = listed[i];
+      const Binary binary = compiler.binary(kernel);
+      bundle.add(sm, kernel, binary);
+      built[first + i] = {sm, kernel.label(), binary.registers(), kernel.shared_bytes, binary.spill_bytes()};
     });
   }
   return built;
@@ -126,10 +120,10 @@ std::vector<BuiltKernel> compile_all(const KernelsByGeneration& kernels, const s
 std::string resources_as_json(const std::vector<BuiltKernel>& built) {
   Json rows = Json::array();
   for (const BuiltKernel& row : built) {
-    rows.push_back({{"arch", fmt::format("sm_{}", row.generation)},
-                    {"kernel", row.kernel.label()},
+    rows.push_back({{"arch", fmt::format("sm_{}", row.sm)},
+                    {"kernel", row.label},
                     {"registers", row.registers},
-                    {"shared_bytes", row.kernel.shared_bytes},
+                    {"shared_bytes", row.shared_bytes},
                     {"spill_bytes", row.spill_bytes}});
   }
   return rows.dump(2) + '\n';
@@ -142,9 +136,8 @@ std::string resources_as_table(const std::vector<BuiltKernel>& built) {
                {"shared bytes", Align::right},
                {"spill bytes", Align::right}}};
   for (const BuiltKernel& row : built) {
-    table.rows.push_back({fmt::format("sm_{}", row.generation), row.kernel.label(),
-                          std::to_string(row.registers), std::to_string(row.kernel.shared_bytes),
-                          std::to_string(row.spill_bytes)});
+    table.rows.push_back({fmt::format("sm_{}", row.sm), row.label, std::to_string(row.registers),
+                          std::to_string(row.shared_bytes), std::to_string(row.spill_bytes)});
   }
   return render_table(table);
 }
@@ -162,8 +155,13 @@ void build_bundle(const BuildRequest& request, std::ostream& out, std::ostream& 
   const bool all = strcasecmp(request.architectures.c_str(), "all") == 0;
   const std::set<int> generations =
       all ? covered_generations(warn) : named_generations(request.architectures);
+  const std::filesystem::path profile = request.kernel.empty() ? std::filesystem::path(request.profile)
+                                                               : user_kernel_profile_path(request.kernel);
+  const bool of_own_kernels = !request.kernel.empty() || kind_of_profile(profile) == ProfileKind::kernels;
   const auto built =
-      compile_all(kernels_to_build(request, generations, warn_once), request.out, progress, warn_once);
+      of_own_kernels
+          ? custom::bundle_kernels({profile, request.out, generations, all}, warn_once)
+          : compile_all(kernels_to_build(request, generations, warn_once), request.out, progress, warn_once);
   out << (request.json ? resources_as_json(built) : resources_as_table(built));
 }
 

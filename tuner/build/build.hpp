@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <iosfwd>
 #include <string>
 #include <vector>
@@ -15,6 +16,15 @@ struct BuildRequest {
   std::string profile;                ///< A file, "none", or empty for all that lookup can find.
   std::vector<std::string> settings;  ///< Only activation_bits.
   bool json = false;
+  std::string kernel;  ///< A user's, from their profile for it. `profile` may name such a file too.
+};
+
+struct BuiltKernel {
+  int sm = 0;
+  std::string label;
+  int registers = 0;
+  std::int64_t shared_bytes = 0;
+  int spill_bytes = 0;
 };
 
 /// Compiles a bundle, and prints what each of its kernels uses to `out`.

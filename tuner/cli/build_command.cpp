@@ -16,8 +16,14 @@ void add_build_command(CLI::App& app, int& /*exit_code*/) {
       ->multi_option_policy(CLI::MultiOptionPolicy::Join)
       ->required();
   command.add_option("--out", request->out, "The bundle's folder")->type_name("DIR")->required();
-  add_model_option(command, request->model);
-  add_profile_option(command, request->profile);
+  CLI::Option* model = add_model_option(command, request->model);
+  CLI::Option* profile = add_profile_option(command, request->profile);
+  command
+      .add_option("--kernel", request->kernel,
+                  "A kernel of your own that you have tuned, in place of a model")
+      ->type_name("NAME")
+      ->excludes(model)
+      ->excludes(profile);
   add_set_option(command, request->settings)
       ->description("activation_bits=8 or 16, as the model will run with");
   command.add_flag("--json", request->json, "Print the kernels' resources as JSON");

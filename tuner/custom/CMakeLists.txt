@@ -1,7 +1,7 @@
 deltatune_module(
   custom_job
   SOURCES agreement.cpp job.cpp
-  USES dt_custom)
+  USES dt_custom dt_worker)
 
 deltatune_module(
   custom_show
@@ -10,7 +10,7 @@ deltatune_module(
 
 deltatune_module(
   custom_tuner
-  SOURCES candidates.cpp compile.cpp failures.cpp python_bridge.cpp times.cpp tune.cpp
+  SOURCES candidates.cpp compile.cpp failures.cpp incumbents.cpp python_bridge.cpp run_once.cpp times.cpp tune.cpp
   USES dt_custom_job dt_judge)
 set_target_properties(dt_custom_tuner PROPERTIES UNITY_BUILD ON)
 target_compile_options(dt_custom_tuner PRIVATE -O1) # Half the time to compile its JSON.

@@ -6,6 +6,8 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <limits>
+#include <span>
 #include <vector>
 
 #include "runtime/support/data_type.hpp"
@@ -47,7 +49,7 @@ struct Traits {
 };
 
 const Traits& traits_of(Element element) {
-  static constexpr std::array<Traits, 12> all{{{1, read_as<std::uint8_t>},
+  static constexpr std::array<Traits, 13> all{{{1, read_as<std::uint8_t>},
                                                {1, read_as<std::int8_t>},
                                                {2, read_as<std::uint16_t>},
                                                {2, read_as<std::int16_t>},
@@ -58,20 +60,54 @@ const Traits& traits_of(Element element) {
                                                {2, read_halves<DataType::f16>, 4e-3},
                                                {2, read_halves<DataType::bf16>, 2e-2},
                                                {4, read_as<float>, 1e-4},
-                                               {8, read_as<double>, 1e-11}}};
+                                               {8, read_as<double>, 1e-11},
+                                               {1, read_as<std::uint8_t>}}};
   return all.at(static_cast<std::size_t>(element));
 }
 
-double root_mean_square(const Traits& traits, std::string_view values) {
-  double sum = 0, count = 0;
+/// The values whose magnitudes lie from one power of two up to the next.
+struct Binade {
+  double count = 0;
+  double squares = 0;  ///< In units of that power, so that the sum cannot overflow.
+};
+
+constexpr int least_exponent = std::numeric_limits<double>::min_exponent - 1;
+using Binades = std::array<Binade, std::numeric_limits<double>::max_exponent - least_exponent>;
+
+/// Sentinels, such as a mask's -1e30, are large, all about alike, and far above all other values.
+void drop_sentinels(Binades& binades) {
+  constexpr int least_sentinel = 9 - least_exponent, widest = 2, gap = 3;
+  const auto is_empty = [&](int first, int count) {
+    return std::ranges::count(std::span(binades).subspan(first, count), 0, &Binade::count) == count;
+  };
+  for (int top = std::ssize(binades) - 1; top >= least_sentinel; --top) {
+    if (is_empty(top, 1)) continue;
+    const int first = is_empty(top - 1, 1) ? top : top + 1 - widest;
+    if (!is_empty(first - gap, gap)) return;
+    std::fill_n(&binades[first], top + 1 - first, Binade());
+  }
+}
+
+/// The root mean square of the finite values, without the sentinels.
+double typical_magnitude(const Traits& traits, std::string_view values) {
+  Binades binades{};
   for (std::size_t start = 0; start < values.size(); start += block_bytes) {
     for (const double value : traits.read(values.substr(start, block_bytes))) {
       if (!std::isfinite(value)) continue;
-      sum += value * value;
-      ++count;
+      int exponent = least_exponent + 1;
+      const double share = std::isnormal(value) ? 2 * std::frexp(value, &exponent) : 0;
+      Binade& binade = binades[exponent - 1 - least_exponent];
+      ++binade.count;
+      binade.squares += share * share;
     }
   }
-  return count == 0 ? 0 : std::sqrt(sum / count);
+  drop_sentinels(binades);
+  double count = 0, length = 0;
+  for (int i = 0; i < std::ssize(binades); ++i) {
+    count += binades[i].count;
+    length = std::hypot(length, std::ldexp(std::sqrt(binades[i].squares), i + least_exponent));
+  }
+  return count == 0 ? 0 : length / std::sqrt(count);
 }
 
 struct Difference {
@@ -116,7 +152,7 @@ Expectation::Expectation(Element element, std::string_view values, const std::op
   if (traits.slack == 0) {
     tolerance_.relative = 0;
   } else if (!tolerance) {
-    tolerance_ = {traits.slack * root_mean_square(traits, values), traits.slack};
+    tolerance_ = {traits.slack * typical_magnitude(traits, values), traits.slack};
   }
 }
 

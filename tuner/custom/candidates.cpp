@@ -24,12 +24,22 @@ std::vector<double> positions_of(const Knob& knob) {
 
 }  // namespace
 
-Candidates::Candidates(const Kernel& kernel)
-    : kernel_(kernel), combinations_(kernel), numbers_(combinations_.valid(most_candidates + 1)) {
+Candidates::Candidates(const Kernel& kernel, const Source& source)
+    : kernel_(kernel),
+      source_(source),
+      combinations_(kernel),
+      numbers_(combinations_.valid(most_candidates + 1)) {
   if (size() > most_candidates) {
     throw bad_input("kernel {} has over {} valid combinations; give fewer values, or a stricter rule",
                     kernel.name, most_candidates);
   }
+}
+
+std::optional<std::size_t> Candidates::find(const Config& stored) const {
+  const std::optional<Config> admitted = combinations_.admit(stored);
+  const auto found =
+      admitted ? std::ranges::find(numbers_, combinations_.number_of(*admitted)) : numbers_.end();
+  return found == numbers_.end() ? std::nullopt : std::optional<std::size_t>(found - numbers_.begin());
 }
 
 std::string Candidates::hash() const {

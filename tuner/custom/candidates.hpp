@@ -13,12 +13,17 @@ namespace deltatune::custom {
 /// A kernel's valid combinations, of which only the numbers are listed. The default is the first.
 class Candidates {
  public:
-  explicit Candidates(const Kernel& kernel);
+  /// Both must outlive it.
+  Candidates(const Kernel& kernel, const Source& source);
 
   [[nodiscard]] std::size_t size() const { return numbers_.size(); }
   [[nodiscard]] Config config(std::size_t index) const { return combinations_.config(numbers_[index]); }
-  [[nodiscard]] Instance instance(std::size_t index) const { return instance_of(kernel_, config(index)); }
+  [[nodiscard]] Instance instance(std::size_t index) const {
+    return instance_of(kernel_, source_, config(index));
+  }
   [[nodiscard]] Entrant entrant(std::size_t index) const { return dump(instance(index)); }
+
+  [[nodiscard]] std::optional<std::size_t> find(const Config& stored) const;
 
   /// Changes with the knobs, the rule's verdicts and the default's launch.
   [[nodiscard]] std::string hash() const;
@@ -30,6 +35,7 @@ class Candidates {
 
  private:
   const Kernel& kernel_;
+  const Source& source_;
   Combinations combinations_;
   std::vector<std::uint64_t> numbers_;
 };

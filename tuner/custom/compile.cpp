@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "deltatune/kernel_tuning.hpp"
+#include "runtime/custom/function.hpp"
 #include "runtime/custom/lookup.hpp"
 #include "runtime/device/target.hpp"
-#include "runtime/jit/compiler.hpp"
 #include "runtime/support/parallel.hpp"
 
 namespace deltatune::custom {
@@ -11,20 +11,18 @@ namespace {
 
 void measure(Resources& row, const Source& source, const Instance& instance) {
   const Binary binary =
-      Compiler({.architecture = {row.sm}, .sources = {}}).binary_of(program_of(source, instance.preamble));
+      Compiler(options_for_card(row.sm, any_cuda_major, {})).binary_of(program_of(source, instance));
   row.registers = binary.registers();
   row.shared_bytes = binary.static_shared_bytes() + instance.launch.shared_bytes;
   row.spill_bytes = binary.spill_bytes();
-  if (const int limit = target_for(row.sm).shared_bytes; row.shared_bytes > limit) {
-    row.problem = fmt::format("a block may have {} bytes of shared memory", limit);
-  }
+  row.problem = obstacle_to(instance.launch, binary, row.sm).value_or("");
 }
 
 }  // namespace
 
 std::vector<Resources> compile(const Kernel& kernel, const std::string& profile) {
   const Lookup lookup(kernel, {.profile = profile});
-  const std::optional<Instance> by_default = lookup.default_instance();
+  const std::optional<Choice> by_default = lookup.default_choice();
   std::vector<Resources> rows;
   std::vector<Instance> instances;
   const auto add = [&](int sm, const Instance& instance) {
@@ -36,11 +34,14 @@ std::vector<Resources> compile(const Kernel& kernel, const std::string& profile)
     instances.push_back(instance);
   };
   for (const int sm : known_generations) {
-    if (by_default) add(sm, *by_default);
+    if (by_default) add(sm, by_default->instance);
     for (const Record& record : lookup.records()) {
-      if (generation_of(record.sm) == sm) add(sm, lookup.winner_of(record));
+      if (generation_of(record.sm) == sm) add(sm, lookup.winner_of(record).instance);
     }
   }
+
+  if (rows.empty())
+    throw bad_input("the default of kernel {} was rejected, and it has no winner; tune it", kernel.name);
 
   std::vector<std::optional<Error>> errors(rows.size());
   parallel_for(rows.size(), [&](std::size_t i) {
@@ -50,7 +51,7 @@ std::vector<Resources> compile(const Kernel& kernel, const std::string& profile)
       rows[i].problem = errors[i].emplace(error).what();
     }
   });
-  if (!errors.empty() && std::ranges::all_of(errors, [](const auto& each) { return each.has_value(); })) {
+  if (std::ranges::all_of(errors, [](const auto& each) { return each.has_value(); })) {
     throw Error(errors.back()->kind(),
                 fmt::format("kernel {} compiles for no generation:\n{}", kernel.name, errors.back()->what()));
   }

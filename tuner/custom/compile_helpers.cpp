@@ -12,11 +12,11 @@ namespace {
 constexpr auto never = std::chrono::steady_clock::time_point::max();
 
 struct Order {
-  std::string preamble;
+  std::string instance;
   int sm = 0;
   int newest_cuda_major = 0;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, preamble, sm, newest_cuda_major)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, instance, sm, newest_cuda_major)
 
 void take_orders(const Source& source, Channel& channel) {
   std::optional<Compiler> compiler;
@@ -24,7 +24,7 @@ void take_orders(const Source& source, Channel& channel) {
     const auto order = decode<Order>(*line);
     try {
       if (!compiler) compiler.emplace(options_for_card(order.sm, order.newest_cuda_major, {}));
-      compiler->binary_of(program_of(source, order.preamble));
+      compiler->binary_of(program_of(source, Json::parse(order.instance)));
       channel.send("compiled");
     } catch (const Error&) {
       channel.send("failed");
@@ -39,7 +39,7 @@ CompileHelpers::CompileHelpers(const Source& source) {
     idle_.emplace_back([&](Channel& channel) { take_orders(source, channel); });
 }
 
-void CompileHelpers::fill_cache(const std::string& preamble, int sm, int newest_cuda_major) {
+void CompileHelpers::fill_cache(const std::string& instance, int sm, int newest_cuda_major) {
   std::list<Process> hired;
   std::unique_lock lock(mutex_);
   if (idle_.empty()) return;
@@ -47,7 +47,7 @@ void CompileHelpers::fill_cache(const std::string& preamble, int sm, int newest_
   lock.unlock();
 
   Channel& channel = hired.front().channel();
-  channel.send(Message(Order{preamble, sm, newest_cuda_major}).dump());
+  channel.send(Message(Order{instance, sm, newest_cuda_major}).dump());
   if (!channel.receive(never)) return;  // It has crashed.
   lock.lock();
   idle_.splice(idle_.begin(), hired);

@@ -16,9 +16,9 @@ class CompileHelpers {
   /// Forks, so it must come before the driver starts.
   explicit CompileHelpers(const Source& source);
 
-  /// Safe on any thread. Does nothing if all are busy, and leaves any error for the caller's compiler to
-  /// meet.
-  void fill_cache(const std::string& preamble, int sm, int newest_cuda_major);
+  /// Takes an Instance as JSON, on any thread. Does nothing if all are busy, and leaves any error for the
+  /// caller's compiler to meet.
+  void fill_cache(const std::string& instance, int sm, int newest_cuda_major);
 
  private:
   std::mutex mutex_;

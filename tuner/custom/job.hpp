@@ -6,7 +6,7 @@
 
 #include "deltatune/kernel_tuning.hpp"
 #include "runtime/custom/function.hpp"
-#include "runtime/support/descriptor.hpp"
+#include "tuner/worker/process.hpp"
 
 namespace deltatune::custom {
 
@@ -26,6 +26,13 @@ struct Job {
     std::size_t size = 0;
     std::string_view data, answer;
     bool compared = true;
+    std::size_t result_at = 0;  ///< In the job's file, if results are handed back.
+
+    /// For an array, `address` is where its address on the card is kept.
+    [[nodiscard]] Parameter parameter(const void* address = nullptr) const {
+      if (kind == Parameter::Kind::pointer) return {kind, {address, sizeof(void*)}, element};
+      return {kind, {data.data(), size}, element};
+    }
   };
 
   int device = 0;
@@ -33,6 +40,8 @@ struct Job {
   std::optional<Reference> reference;
   std::vector<Operand> operands;
   std::optional<Tolerance> tolerance;
+  bool hands_back = false;  ///< The caller judges the compared arrays, so each check leaves them in the file.
+  bool flush_l2 = false;
 
   [[nodiscard]] bool has_answer() const;
 
@@ -43,12 +52,28 @@ struct Job {
 /// A workload that makes no sense is bad input.
 Job job_of(const Kernel& kernel, const Workload& workload, int device);
 
-/// Leaves out the arrays' values, which many programs draw at random in each run.
+/// All that a verdict or a time depends on, the values of inputs and answers included.
 std::string conditions_of(const Job& job);
 
-/// A file in memory, and the job that its contents stand for.
-Descriptor write_job(const Job& job);
+/// A file in memory, which is the worker's standard input.
+class JobFile {
+ public:
+  explicit JobFile(Job job);
+
+  /// The worker program, which lies beside the library.
+  [[nodiscard]] std::unique_ptr<Process> start_worker() const;
+
+  /// What the latest check handed back, for each operand.
+  [[nodiscard]] std::vector<std::string> results() const;
+
+ private:
+  Job job_;
+  Descriptor file_;
+};
+
+/// The worker's side.
 Job read_job(std::string_view file);
+void hand_back(const Job::Operand& operand, std::string_view result);
 
 /// Begins the detail of a rejection for which the workload is to blame, and no candidate.
 constexpr std::string_view bad_workload = "bad input: ";

@@ -23,7 +23,7 @@ struct Answers {
 class KernelExperiment : public Experiment {
  public:
   KernelExperiment(Gpu& gpu, const Job& job, const Answers& answers)
-      : gpu_(gpu), job_(job), answers_(answers), stage_(*gpu.context, job.operands) {}
+      : gpu_(gpu), job_(job), answers_(answers), stage_(gpu, job) {}
 
   Outcome check(const Entrant& entrant) override try {
     std::string hashes;
@@ -36,6 +36,7 @@ class KernelExperiment : public Experiment {
   }
 
   Stopwatch stopwatch(const Entrant& entrant, int samples_in_a_row) override {
+    if (entrant != latest_entrant_) stage_.run(*function_of(entrant));  // To see which arrays it changes.
     return stage_.stopwatch(function_of(entrant), samples_in_a_row);
   }
 
@@ -47,6 +48,11 @@ class KernelExperiment : public Experiment {
       const auto expected = answers_.expected.find(i);
       const bool is_output =
           job_.has_answer() ? operand.data.empty() : !function.signature().points_to_const(i);
+      if (operand.compared && job_.hands_back) {
+        hand_back(operand, stage_.result(i));
+        take(i, stage_.result(i));
+        continue;
+      }
       if (!operand.compared || (expected == answers_.expected.end() && !is_output)) continue;
       const std::string_view result = stage_.result(i);
       if (expected == answers_.expected.end()) {
@@ -93,8 +99,21 @@ class KernelLab : public Lab {
   }
 
   std::vector<Compilation> compilations(const Subject& /*subject*/, const Entrant& entrant) override {
-    const std::string preamble = Json::parse(entrant).get<Instance>().preamble;
-    return {{deltatune::hash_of(preamble), [this, preamble] { compile(preamble); }}};
+    const Instance instance = Json::parse(entrant);
+    return {{hash_of(dump({instance.preamble, instance.headers})), [this, entrant] { compile(entrant); }}};
+  }
+
+  Description answer(const Description& question) override {
+    const Json json = Json::parse(question);
+    if (json.contains("toolchain_of"))
+      return dump(gpu_.compiler.toolchain_of(program_of(job_.code.source, json["toolchain_of"])));
+    try {
+      KernelExperiment(gpu_, job_, {})
+          .run(Function(gpu_, job_.code.source, json.at("run"), job_.code.constants), [](auto, auto) {});
+    } catch (const Rejected& rejected) {
+      throw bad_input("kernel {} is at fault: {}", job_.code.source.kernel, rejected.what());
+    }
+    return "null";
   }
 
   // The answers outlast an experiment, which each wrong candidate ends.
@@ -106,9 +125,9 @@ class KernelLab : public Lab {
   }
 
  private:
-  void compile(const std::string& preamble) {
-    helpers_.fill_cache(preamble, gpu_.info.sm, gpu_.context->driver().major_version());
-    gpu_.compiler.binary_of(program_of(job_.code.source, preamble));
+  void compile(const Entrant& entrant) {
+    helpers_.fill_cache(entrant, gpu_.info.sm, gpu_.context->driver().major_version());
+    gpu_.compiler.binary_of(program_of(job_.code.source, Json::parse(entrant)));
   }
 
   void work_out(Answers& answers, KernelExperiment& experiment, const Json& model) {

@@ -2,28 +2,56 @@
 
 #include <ostream>
 
+#include "runtime/custom/geometry.hpp"
 #include "runtime/custom/winners.hpp"
-#include "runtime/support/files.hpp"
+#include "runtime/jit/architecture.hpp"
 #include "tuner/terminal/table.hpp"
+#include "tuner/tune/check_report.hpp"
 
 namespace deltatune::custom {
+namespace {
 
-bool holds_kernels(const std::filesystem::path& file) try {
-  return std::filesystem::is_regular_file(file) && read_json(file, max_winners_bytes).contains("kernels");
-} catch (const std::runtime_error&) {
-  return false;
+std::string title_of(const Record& record) {
+  const std::string objective = record.objective == Objective::energy ? "energy" : record.metric;
+  return fmt::format("{} on {}{}{}", label_of(record.source.kernel, record.size), record.card,
+                     objective.empty() ? "" : ", for ", objective);
 }
+
+/// Empty if it is not stale.
+std::string staleness_of(const Record& record, const KernelProfile& profile) {
+  if (record.lost_headers) return "its headers have moved or changed";
+  return profile.is_refuted(record, record.winner.instance.config) ? "a later tune found its winner wrong"
+                                                                   : "";
+}
+
+/// Empty if it is valid.
+std::string flaw_of(const Record& record) try {
+  for (const std::optional<Timed>& timed : {std::optional(record.winner), record.by_default}) {
+    if (!timed) continue;
+    const Instance& instance = timed->instance;
+    Launch launch = instance.launch;
+    launch.grid = Geometry(launch, record.size_names, instance.config).at(record.size).grid;
+    if (generation_of(record.sm) == 0) return fmt::format("sm_{} is too old", record.sm);
+    if (auto obstacle = obstacle_to(launch, {}, record.sm)) return *std::move(obstacle);
+  }
+  return "";
+} catch (const Error& error) {
+  return error.what();
+}
+
+}  // namespace
 
 void show_winners(const std::filesystem::path& file, std::ostream& results) {
   results << printable(file.string()) << '\n';
-  for (const Record& record : read_winners(file)) {
+  const KernelProfile profile = read_winners(file);
+  for (const Record& record : profile.records) {
     std::string rejected;
     for (const auto& [reason, count] : record.rejected) rejected += fmt::format(", {} {}", count, reason);
-    const std::string label = label_of({.name = record.source.kernel, .size = record.size});
+    const std::string staleness = staleness_of(record, profile);
     results << '\n'
-            << printable(fmt::format("{} on {}{}, source {}: {} of {} tried{}", label, record.card,
-                                     record.objective == Objective::energy ? ", for energy" : "",
-                                     record.source.hash, record.measured, record.candidates, rejected))
+            << printable(fmt::format("{}, source {}: {} of {} tried{}{}", title_of(record),
+                                     record.source.hash, record.measured, record.candidates, rejected,
+                                     staleness.empty() ? "" : "; stale, as " + staleness))
             << "\n\n";
     Table table{{{"place"}, {"ms", Align::right}, {"watts", Align::right}, {"knobs"}}};
     const auto add = [&](const char* place, const std::optional<Timed>& timed) {
@@ -39,15 +67,19 @@ void show_winners(const std::filesystem::path& file, std::ostream& results) {
   }
 }
 
-void show_user_winners(std::ostream& results, const Warn& warn) {
-  if (data_folder().empty()) return;
-  for (const std::filesystem::path& file : files_in(user_winners_path("").parent_path())) {
-    try {
-      if (has_extension(file, ".json")) show_winners(file, results << '\n');
-    } catch (const Error& error) {
-      warn(error.what());
+void check_winners(const std::filesystem::path& file, std::ostream& results) {
+  const KernelProfile profile = read_winners(file);
+  std::vector<std::string> stale, invalid;
+  for (const Record& record : profile.records) {
+    if (const std::string flaw = flaw_of(record); !flaw.empty()) {
+      invalid.push_back(title_of(record) + ": " + flaw);
+    } else if (const std::string reason = staleness_of(record, profile); !reason.empty()) {
+      stale.push_back(title_of(record) + ": " + reason);
     }
   }
+  report_check(file,
+               {static_cast<int>(profile.records.size() - stale.size() - invalid.size()), stale, invalid},
+               results);
 }
 
 }  // namespace deltatune::custom

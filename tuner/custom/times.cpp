@@ -1,5 +1,7 @@
 #include "tuner/custom/times.hpp"
 
+#include <fmt/chrono.h>
+
 #include "runtime/custom/instance.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/files.hpp"
@@ -19,17 +21,22 @@ TimesFile::TimesFile(std::filesystem::path file, const DeviceInfo& card)
     if (!is_ours(document_))
       throw bad_input("{} does not hold times from {}; name another file", file_.string(), card.name);
   }
-  const Json facts{{"format_version", "1"},
-                   {"gpu", card.name},
-                   {"sm", std::to_string(card.sm)},
-                   {"driver", card.driver},
-                   {"toolkit", card.compiler}};
+  const Json facts{
+      {"format_version", "1"}, {"date", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))},
+      {"gpu", card.name},      {"sm", std::to_string(card.sm)},
+      {"driver", card.driver}, {"toolkit", card.compiler}};
   document_["context"].update(facts);
 }
 
+bool TimesFile::remove(const std::string& name) {
+  return std::erase_if(document_["benchmarks"].get_ref<Json::array_t&>(), [&](const Json& row) {
+           return row.contains("run_name") && row["run_name"] == name;
+         }) > 0;
+}
+
 void TimesFile::set(const std::string& name, const Samples& samples, const std::string& label) {
-  auto& rows = document_["benchmarks"].get_ref<Json::array_t&>();
-  std::erase_if(rows, [&](const Json& row) { return row.contains("run_name") && row["run_name"] == name; });
+  remove(name);
+  Json& rows = document_["benchmarks"];
   for (std::size_t i = 0; i < samples.size(); ++i) {
     rows.push_back({{"name", name},
                     {"run_name", name},

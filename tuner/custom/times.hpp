@@ -18,6 +18,8 @@ class TimesFile {
 
   /// Each sample is a repetition. They replace any of that name.
   void set(const std::string& name, const Samples& samples, const std::string& label);
+  /// False if it had none.
+  bool remove(const std::string& name);
   void write() const;
 
  private:

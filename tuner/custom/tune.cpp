@@ -1,12 +1,12 @@
-#include <dlfcn.h>
-
 #include <algorithm>
+#include <cmath>
 
-#include "runtime/custom/winners.hpp"
+#include "runtime/profile/store.hpp"
 #include "runtime/support/destination.hpp"
 #include "runtime/support/hash.hpp"
 #include "tuner/custom/candidates.hpp"
 #include "tuner/custom/failures.hpp"
+#include "tuner/custom/incumbents.hpp"
 #include "tuner/custom/job.hpp"
 #include "tuner/custom/times.hpp"
 
@@ -15,10 +15,20 @@ namespace {
 
 const Subject own_answers{"null"};
 
-std::filesystem::path worker_program() {
-  Dl_info library{};
-  dladdr(reinterpret_cast<void*>(&worker_program), &library);
-  return std::filesystem::weakly_canonical(library.dli_fname).replace_filename("deltatune-worker");
+std::string moment() { return std::to_string(std::chrono::system_clock::now().time_since_epoch().count()); }
+
+Job job_to_tune(const Kernel& kernel, const Workload& workload, const TuneOptions& options) {
+  if (options.evaluations == 0 || options.samples < 0 || options.deadline.count() <= 0) {
+    throw bad_input("{} evaluations of {} samples with a deadline of {} ms: give numbers above 0",
+                    options.evaluations, options.samples, options.deadline.count());
+  }
+  if (options.metric &&
+      (options.metric->name.empty() || !options.metric->cost || options.objective != Objective::time))
+    throw bad_input("a metric needs a name and a cost function, and cannot go with the energy objective");
+  check_size_names(kernel);
+  Job job = job_of(kernel, workload, options.device);
+  job.flush_l2 = options.flush_l2;
+  return job;
 }
 
 SessionOptions session_options(const TuneOptions& options) {
@@ -33,14 +43,21 @@ SessionOptions session_options(const TuneOptions& options) {
   return session;
 }
 
-std::filesystem::path checked_profile(const Kernel& kernel, const TuneOptions& options) {
-  if (options.evaluations == 0 || options.samples < 0 || options.deadline.count() <= 0) {
-    throw bad_input("{} evaluations of {} samples with a deadline of {} ms: give numbers above 0",
-                    options.evaluations, options.samples, options.deadline.count());
-  }
-  std::filesystem::path file = options.profile.empty() ? user_winners_path(kernel.name) : options.profile;
+std::filesystem::path checked_profile(const Kernel& kernel, const Workload& workload, const Job& job,
+                                      const TuneOptions& options) {
+  std::filesystem::path file =
+      options.profile.empty() ? user_kernel_profile_path(kernel.name) : options.profile;
   read_winners(file);
-  check_outputs({file, options.times, options.log, options.html}, {kernel.file});
+  std::vector inputs = job.code.source.scan->files();
+  inputs.push_back(kernel.file);
+  if (job.reference) {
+    std::ranges::copy(job.reference->code.source.scan->files(), std::back_inserter(inputs));
+    inputs.push_back(workload.reference->file);
+  }
+  const std::filesystem::path& kept = options.keep_results;
+  check_outputs({file, options.times, options.log, options.html, kept == file ? "" : kept,
+                 (kept.empty() ? file : kept).string() + ".journal"},
+                inputs);
   return file;
 }
 
@@ -48,100 +65,196 @@ class KernelTuner {
  public:
   KernelTuner(const Kernel& kernel, const Workload& workload, const TuneOptions& options)
       : kernel_(kernel),
+        workload_(workload),
         options_(options),
-        repeatable_(workload.repeatable),
-        job_(job_of(kernel, workload, options.device)),
-        profile_(checked_profile(kernel, options)),
-        candidates_(kernel),
+        job_(job_to_tune(kernel, workload, options)),
+        profile_(checked_profile(kernel, workload, job_, options)),
+        candidates_(kernel, job_.code.source),
         space_hash_(candidates_.hash()),
-        job_file_(write_job(job_)),
-        session_([this] { return std::make_unique<Process>(worker_program(), job_file_.number()); },
-                 session_options(options)) {
+        job_file_(job_),
+        session_([this] { return job_file_.start_worker(); }, session_options(options)) {
     const DeviceInfo& card = session_.device();
-    filing_ = {deltatune::hash_of(card.name + label_of(kernel) + job_.code.source.hash),
-               deltatune::hash_of(fmt::format("{} {} {} {} {}", card.name, card.compiler, options.samples,
-                                              options.deadline.count(), conditions_of(job_)))};
+    const std::string toolchain = session_.ask(dump({{"toolchain_of", candidates_.instance(0)}}));
+    // A function has no hash, so its verdicts never serve another tune.
+    filing_.conditions =
+        hash_of(fmt::format("{} {} {} {} {} {}", card.name, toolchain, options.samples,
+                            options.deadline.count(), conditions_of(job_), workload.verify ? moment() : ""));
+    lineage_ = hash_of(card.name + label_of(kernel) + job_.code.source.hash);
+    filing_.topic = lineage_ + filing_.conditions;
   }
 
   TuneResult run() {
+    if (options_.on_started) options_.on_started(session_.device().name);
     if (!options_.times.empty()) TimesFile(options_.times, session_.device());  // Refuse it before the work.
-    session_.open_journal(options_.keep_results.empty() ? profile_ : options_.keep_results);
-    std::optional<Record> record = options_.again ? std::nullopt : current_record();
-    if (record) {
-      session_.tell(fmt::format("{} is up to date in {}", label_of(kernel_), profile_.string()));
-    } else {
-      record = search();
-      save_winner(profile_, *record);
+    session_.open_journal(
+        options_.keep_results.empty() ? profile_ : options_.keep_results,
+        [&](const std::string& topic) { return topic.starts_with(lineage_) && topic != filing_.topic; });
+    Incumbents incumbents(profile_, blank_record());
+    const Filing unrepeated{"times", moment()};
+    TuneResult result;
+    try {
+      result = result_of(settle(incumbents, unrepeated));
+    } catch (...) {
+      withdraw(incumbents);
+      throw;
     }
-    session_.write_evidence();
-    const Filing unrepeated{"times",
-                            std::to_string(std::chrono::system_clock::now().time_since_epoch().count())};
-    if (!options_.times.empty()) write_times(*record, unrepeated);
+    result.stored_winner = incumbents.kept_winner();
     session_.close_journal({unrepeated.topic, options_.keep_results.empty() ? filing_.topic : ""});
-
-    const auto default_ms = record->by_default ? std::optional(record->by_default->ms) : std::nullopt;
-    return {record->winner.instance.config,
-            record->winner.ms,
-            default_ms,
-            candidates_.size(),
-            measurements_,
-            profile_,
-            record->card,
-            record->sm};
+    return result;
   }
 
  private:
-  [[nodiscard]] std::string search_hash() const {
-    return deltatune::hash_of(
-        fmt::format("{} {} {} {}", filing_.conditions, space_hash_, options_.evaluations, repeatable_));
+  Record settle(Incumbents& incumbents, const Filing& unrepeated) {
+    std::optional<Record> record =
+        options_.again || options_.metric ? std::nullopt : current_record(incumbents);
+    if (record) {
+      session_.tell(fmt::format("{} is up to date in {}", label_of(kernel_), profile_.string()));
+    } else {
+      record = search(incumbents);
+      incumbents.save(*record, measurements_);
+    }
+    session_.write_evidence();
+    if (!options_.times.empty()) write_times(*record, unrepeated);
+    return *record;
   }
 
-  [[nodiscard]] std::optional<Record> current_record() const {
-    for (Record& record : read_winners(profile_)) {
-      if (record.search_hash != search_hash() || record.objective != options_.objective ||
-          record.size != kernel_.size)
-        continue;
-      const Instance& winner = record.winner.instance;
-      const auto config = Combinations(kernel_).admit(winner.config);
-      if (config && dump(winner) == dump(instance_of(kernel_, *config))) return std::move(record);
+  /// After a failure, what was found wrong must not run, and an earlier tune's times must not pass for this
+  /// one's. A profile that was named and does not exist offers nothing to run.
+  void withdraw(const Incumbents& incumbents) {
+    try {
+      if (options_.profile.empty() || std::filesystem::exists(profile_))
+        incumbents.save_verdicts(measurements_);
+      if (options_.times.empty()) return;
+      TimesFile file(options_.times, session_.device());
+      const bool had_winner = file.remove(row_name()), had_default = file.remove(row_name() + "/default");
+      if (had_winner || had_default) file.write();
+    } catch (const Error& error) {
+      session_.warn_once(error.what());
+    }
+  }
+
+  [[nodiscard]] TuneResult result_of(const Record& record) const {
+    return {record.winner.instance.config,
+            record.winner.ms,
+            record.by_default ? std::optional(record.by_default->ms) : std::nullopt,
+            candidates_.size(),
+            measurements_,
+            profile_,
+            record.card,
+            record.sm,
+            filing_.conditions};
+  }
+
+  [[nodiscard]] std::string search_hash() const {
+    return hash_of(fmt::format("{} {} {} {} {}", filing_.conditions, space_hash_, options_.evaluations,
+                               workload_.repeatable, options_.seed));
+  }
+
+  [[nodiscard]] std::optional<Record> current_record(const Incumbents& incumbents) const {
+    for (const Record& record : incumbents.records()) {
+      if (record.search_hash != search_hash() || record.size != kernel_.size) continue;
+      const auto index = candidates_.find(record.winner.instance.config);
+      if (index && dump(record.winner.instance) == candidates_.entrant(*index)) return record;
     }
     return std::nullopt;
   }
 
-  Record search() try {
-    const Subject subject = job_.follows_default() ? find_sound_default() : own_answers;
-    Rules rules{.evaluations = options_.evaluations,
+  [[nodiscard]] std::string objection() const {
+    return !workload_.verify || workload_.verify(job_file_.results()) ? "" : "verify refused its output";
+  }
+
+  [[nodiscard]] double cost_of(const Config& config, double ms) const {
+    const double cost = options_.metric->cost(config, ms);
+    if (std::isnan(cost))
+      throw bad_input("the metric {} is NaN with {}", options_.metric->name, config.describe());
+    return cost;
+  }
+
+  Rules rules_for(const Field& field) {
+    Rules rules{.evaluations = std::max(options_.evaluations, field.starts.size()),
                 .samples = options_.samples,
-                .must_repeat = repeatable_,
-                .follow_search = true};
+                .must_repeat = workload_.repeatable,
+                .follow_search = true,
+                .seed = options_.seed,
+                .objection = [this] { return objection(); }};
     if (options_.time_limit) rules.hurry = start_ + *options_.time_limit;
-    rules.on_screened = [&](const Evaluation& evaluation) {
+    if (options_.metric)
+      rules.cost = [this](std::size_t index, double ms) { return cost_of(candidates_.config(index), ms); };
+    rules.on_screened = [this](const Evaluation& evaluation) {
       note(evaluation);
       if (options_.on_measured) options_.on_measured(measurements_.back());
+      last_noted_ = Clock::now();
     };
-    const Standings standings = judge(session_, candidates_.field(subject, filing_), rules);
-    measurements_.clear();  // The final may have found more faults.
-    for (const Evaluation& evaluation : standings.evaluations)
-      measurements_.push_back(measurement_of(evaluation));
+    return rules;
+  }
+
+  /// Stored winners compete again, so that only a better one takes their place.
+  Record search(Incumbents& incumbents) try {
+    const Subject subject = job_.follows_default() ? find_sound_default(incumbents) : own_answers;
+    Field field = candidates_.field(subject, filing_);
+    std::vector<Record> outsiders;
+    for (const Record& stored : incumbents.records()) {
+      const auto index = candidates_.find(stored.winner.instance.config);
+      if (!index) outsiders.push_back(stored);
+      if (index && std::ranges::count(field.starts, *index) == 0) field.starts.push_back(*index);
+    }
+    session_.take_times();
+    last_noted_ = Clock::now();
+    const Standings standings = judge(session_, field, rules_for(field));
+    for (std::size_t i = 0; i < measurements_.size(); ++i)  // The final may have found more faults.
+      measurements_[i] = measurement_of(standings.evaluations.at(i), measurements_[i].overheads);
     if (!standings.winner) throw explain_failures(kernel_.name, measurements_);
-    return record_of(standings);
+    Record record = record_of(standings);
+    for (const Record& outsider : outsiders) {
+      if (!incumbents.kept_winner() && still_wins(outsider.winner.instance, record.winner.instance, subject))
+        incumbents.keep(outsider);
+    }
+    return record;
   } catch (const Untunable&) {
     session_.write_evidence();
-    session_.close_journal(
-        {filing_.topic});  // The remedy may be other values, which the journal does not know.
+    session_.close_journal({filing_.topic});
     throw;
   }
 
-  [[nodiscard]] Measurement measurement_of(const Evaluation& evaluation) const {
+  bool still_wins(const Instance& stored, const Instance& challenger, const Subject& subject) {
+    constexpr double margin = 0.01;
+    if (!session_.run({Trial::Task::screen, subject, {dump(stored)}}, filing_).passed() ||
+        !objection().empty())
+      return false;
+    const Report race =
+        session_.run({session_.race_task(false), subject, {dump(challenger), dump(stored)}}, filing_);
+    if (!race.passed()) return false;
+    if (!options_.metric) return compare_rounds(race.costs()[1], race.costs()[0]).is_faster(margin);
+    const auto knob_names = [](const Config& config) {
+      std::set<std::string> names;
+      for (const auto& [name, value] : config.values) names.insert(name);
+      return names;
+    };
+    return knob_names(stored.config) == knob_names(challenger.config) &&
+           cost_of(stored.config, median(race.samples[1])) <
+               cost_of(challenger.config, median(race.samples[0]));
+  }
+
+  [[nodiscard]] Measurement measurement_of(const Evaluation& evaluation, const Overheads& overheads) const {
     const std::string_view rejection = evaluation.fault == Fault::none ? "" : name_of(evaluation.fault);
     return {candidates_.config(evaluation.candidate), evaluation.samples, std::string(rejection),
-            evaluation.detail};
+            evaluation.detail, overheads};
+  }
+
+  Overheads take_overheads() {
+    const auto ms = [](Clock::duration time) {
+      return std::chrono::duration<double, std::milli>(time).count();
+    };
+    const auto [compile, check, timing, whole] = session_.take_times();
+    if (whole == Clock::duration()) return {};
+    return {ms(compile), ms(check), ms(timing), ms(Clock::now() - last_noted_ - whole),
+            ms(whole - compile - check - timing)};
   }
 
   /// Gives up as soon as it is plain that no candidate will do. Knobs can change a kernel's parameters, so a
   /// misfit with the arguments is that only until one has passed.
   void note(const Evaluation& evaluation) {
-    measurements_.push_back(measurement_of(evaluation));
+    measurements_.push_back(measurement_of(evaluation, take_overheads()));
     any_passed_ = any_passed_ || evaluation.fault == Fault::none;
     if (any_passed_) return;
     if (evaluation.detail.starts_with(bad_workload))
@@ -150,7 +263,7 @@ class KernelTuner {
   }
 
   /// The default, or else the first that passes of some from all over the space, which then takes its place.
-  Subject find_sound_default() {
+  Subject find_sound_default(Incumbents& incumbents) {
     const std::size_t tries = std::min(most_failures, candidates_.size());
     const auto index_of = [&](std::size_t attempt) { return attempt * candidates_.size() / tries; };
     for (std::size_t attempt = 0; attempt < tries; ++attempt) {
@@ -171,25 +284,36 @@ class KernelTuner {
             kernel_.name, measurements_[0].rejection, measurements_[0].detail,
             candidates_.config(index).describe()));
       }
-      measurements_.clear();
+      incumbents.note(std::exchange(measurements_, {}));
       candidates_.make_default(index);
       return {candidates_.entrant(0)};
     }
     throw explain_failures(kernel_.name, measurements_);
   }
 
+  /// With all that is known before the search.
+  [[nodiscard]] Record blank_record() const {
+    std::vector<Parameter> arguments(job_.operands.size());
+    std::ranges::transform(job_.operands, arguments.begin(),
+                           [](const auto& each) { return each.parameter(); });
+    return {.card = session_.device().name,
+            .sm = session_.device().sm,
+            .size = kernel_.size,
+            .size_names = kernel_.size_names,
+            .size_arguments = size_arguments_of(kernel_, job_.code.source, arguments),
+            .objective = options_.objective,
+            .metric = options_.metric ? options_.metric->name : "",
+            .source = job_.code.source,
+            .candidates = candidates_.size()};
+  }
+
   Record record_of(const Standings& standings) {
     const Winner& winner = *standings.winner;
-    Record record{.card = session_.device().name,
-                  .sm = session_.device().sm,
-                  .size = kernel_.size,
-                  .objective = options_.objective,
-                  .source = job_.code.source,
-                  .winner = {candidates_.instance(winner.candidate), winner.ms, winner.load.watts},
-                  .decision = winner.decision,
-                  .search_hash = standings.cut_short ? "" : search_hash(),
-                  .candidates = candidates_.size(),
-                  .measured = measurements_.size()};
+    Record record = blank_record();
+    record.winner = {candidates_.instance(winner.candidate), winner.ms, winner.load.watts};
+    record.decision = winner.decision;
+    record.search_hash = standings.cut_short ? "" : search_hash();
+    record.measured = measurements_.size();
     for (const auto& [name, bytes] : kernel_.constants) record.constants.push_back(name);
     if (winner.default_ms)
       record.by_default = {candidates_.instance(0), *winner.default_ms, winner.default_load.watts};
@@ -208,9 +332,10 @@ class KernelTuner {
     return record;
   }
 
+  [[nodiscard]] std::string row_name() const { return "kernel/" + label_of(kernel_); }
+
   void write_times(const Record& record, const Filing& filing) {
-    std::vector<std::pair<std::string, Instance>> rows{
-        {"kernel/" + label_of(kernel_), record.winner.instance}};
+    std::vector<std::pair<std::string, Instance>> rows{{row_name(), record.winner.instance}};
     if (record.by_default) rows.emplace_back(rows[0].first + "/default", record.by_default->instance);
     Trial race{Trial::Task::race, own_answers};
     for (const auto& [name, instance] : rows) race.entrants.push_back(dump(instance));
@@ -218,21 +343,23 @@ class KernelTuner {
     if (!report.passed())
       throw unavailable("cannot time {}: {}", rows.at(report.culprit).first, report.detail);
     TimesFile file(options_.times, session_.device());
+    file.remove(row_name() + "/default");  // It may have been rejected since.
     for (std::size_t i = 0; i < rows.size(); ++i)
       file.set(rows[i].first, report.samples[i], rows[i].second.config.describe());
     file.write();
   }
 
   const Kernel& kernel_;
+  const Workload& workload_;
   const TuneOptions& options_;
-  Clock::time_point start_ = Clock::now();
-  bool repeatable_;
+  Clock::time_point start_ = Clock::now(), last_noted_ = start_;
   Job job_;
   std::filesystem::path profile_;
   Candidates candidates_;
   std::string space_hash_;
-  Descriptor job_file_;
+  JobFile job_file_;
   Session session_;
+  std::string lineage_;  ///< Begins the topic of each tune of this source and size on this card.
   Filing filing_;
   std::vector<Measurement> measurements_;
   bool any_passed_ = false;
@@ -242,6 +369,24 @@ class KernelTuner {
 
 TuneResult tune(const Kernel& kernel, const Workload& workload, const TuneOptions& options) {
   return KernelTuner(kernel, workload, options).run();
+}
+
+std::vector<TuneResult> tune(const Kernel& kernel, const std::vector<Size>& sizes,
+                             const std::function<Workload(const Size&)>& workload_at,
+                             const TuneOptions& options) {
+  if (sizes.empty()) throw bad_input("kernel {} was given no size to be tuned at", kernel.name);
+  std::vector<TuneResult> results;
+  for (const Size& size : sizes) {
+    Kernel sized = kernel;
+    sized.size = size;
+    TuneOptions own = options;
+    for (std::filesystem::path* file : {&own.log, &own.html}) {
+      if (!file->empty())
+        file->replace_extension(fmt::format(".{}{}", fmt::join(size, "x"), file->extension().string()));
+    }
+    results.push_back(tune(sized, workload_at(size), own));
+  }
+  return results;
 }
 
 }  // namespace deltatune::custom

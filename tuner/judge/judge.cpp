@@ -34,11 +34,11 @@ class Judge {
     Evaluation evaluation{candidate, {}, report.error, report.fault, report.detail};
     if (report.passed()) sound_[candidate] = median(evaluation.samples = report.samples.at(0));
     rules_.on_screened(standings_.evaluations.emplace_back(std::move(evaluation)));
-    return report.passed() ? std::optional(sound_.at(candidate)) : std::nullopt;
+    return report.passed() ? std::optional(cost_of(candidate)) : std::nullopt;
   }
 
   void screen_all() {
-    Search search(field_.space, field_.starts, 0,
+    Search search(field_.space, field_.starts, rules_.seed,
                   rules_.follow_search ? Search::Pace::ahead : Search::Pace::in_step);
     for (std::size_t offered = 0; standings_.evaluations.size() < rules_.evaluations; ++offered) {
       const auto candidate = search.next();
@@ -84,6 +84,11 @@ class Judge {
     session_.compile_ahead(std::move(prospects));
   }
 
+  /// By its screening.
+  [[nodiscard]] double cost_of(std::size_t candidate) const {
+    return rules_.cost ? rules_.cost(candidate, sound_.at(candidate)) : sound_.at(candidate);
+  }
+
   [[nodiscard]] double best_ms() const {
     double best = 0;
     for (const auto& [candidate, ms] : sound_) best = best == 0 ? ms : std::min(best, ms);
@@ -109,6 +114,10 @@ class Judge {
     Trial trial{task, field_.subject, {}, best_ms(), rules_.samples};
     for (const std::size_t candidate : candidates) trial.entrants.push_back(field_.entrant(candidate));
     Report report = session_.run(trial, field_.filing);
+    if (report.passed() && task == Trial::Task::screen && rules_.objection) {
+      if (std::string objection = rules_.objection(); !objection.empty())
+        report = {Fault::wrong, 0, std::move(objection)};
+    }
     if (!report.passed()) reject(candidates.at(report.culprit), report);
     return report;
   }
@@ -130,23 +139,32 @@ class Judge {
                         : session_.objective() == Objective::energy ? energy_final
                                                                     : usual_final;
     const double bar = kind.slowest * best_ms();
-    std::vector<std::size_t> finalists;
+    std::multimap<double, std::size_t> ranking;
     for (const auto& [candidate, ms] : sound_) {
-      if (candidate != 0 && ms <= bar) finalists.push_back(candidate);
+      if (candidate != 0 && (rules_.cost || ms <= bar)) ranking.emplace(cost_of(candidate), candidate);
     }
-    std::ranges::stable_sort(finalists, {}, [&](std::size_t candidate) { return sound_.at(candidate); });
-    finalists.resize(std::min(finalists.size(), kind.challengers));
+    std::vector<std::size_t> finalists;
+    for (const auto& [cost, candidate] : ranking) {
+      if (finalists.size() < kind.challengers) finalists.push_back(candidate);
+    }
     if (sound_.contains(0)) finalists.insert(finalists.begin(), 0);
     return finalists;
+  }
+
+  [[nodiscard]] std::size_t cheapest_of(const std::vector<std::size_t>& finalists, const Report& race) const {
+    std::vector<double> costs(finalists.size());
+    for (std::size_t each = 0; each < finalists.size(); ++each)
+      costs[each] = rules_.cost(finalists[each], median(race.samples[each]));
+    return std::ranges::min_element(costs) - costs.begin();
   }
 
   /// Crowns nobody if the winner does not repeat.
   void crown(const std::vector<std::size_t>& finalists, const Report& race) {
     const std::vector<Samples>& costs = race.costs();
-    const std::size_t best = fastest_of(costs);
+    const std::size_t best = rules_.cost ? cheapest_of(finalists, race) : fastest_of(costs);
     const bool has_default = finalists[0] == 0;
-    const std::size_t place =
-        !has_default || compare_rounds(costs[best], costs[0]).is_faster(winning_margin) ? best : 0;
+    const bool is_clear = rules_.cost || compare_rounds(costs[best], costs[0]).is_faster(winning_margin);
+    const std::size_t place = !has_default || is_clear ? best : 0;
     if (rules_.must_repeat && !run(Trial::Task::repeat, {finalists[place]}).passed()) return;
 
     // Some left the race early, so each time is taken from its ratio to the winner's in the same rounds.
@@ -164,7 +182,9 @@ class Judge {
       winner.default_load = placings[0].load;
       winner.decision = place != 0 ? "faster" : best == 0 ? "default_fastest" : "within_noise";
     }
-    std::ranges::stable_sort(placings, {}, &Placing::cost);
+    std::ranges::stable_sort(placings, {}, [&](const Placing& each) {
+      return rules_.cost ? rules_.cost(each.candidate, each.ms) : each.cost;
+    });
     standings_.runner_up = runner_up_to(winner.candidate);
     standings_.winner = winner;
   }

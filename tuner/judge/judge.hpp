@@ -39,6 +39,13 @@ struct Rules {
   bool follow_search = false;    ///< Spare cores compile what the search is likely to ask for next.
   Clock::time_point hurry = Clock::time_point::max();  ///< After it, only the starts are still screened.
   std::function<void(const Evaluation&)> on_screened = [](const Evaluation&) {};
+  std::uint64_t seed = 0;  ///< Of the search.
+
+  /// A last check, straight after a screening that passed. Any text rejects the candidate as wrong.
+  std::function<std::string()> objection;
+
+  /// Ranks candidates in place of the session's objective, the least first.
+  std::function<double(std::size_t candidate, double ms)> cost;
 };
 
 /// Screens candidates, races the best of them against the default, and sees that the winner repeats.

@@ -27,11 +27,13 @@ Trial::Task Session::race_task(bool sustained) const {
   return sustained ? Trial::Task::sustain : Trial::Task::race;
 }
 
-void Session::open_journal(const std::filesystem::path& profile) try {
+void Session::open_journal(const std::filesystem::path& profile,
+                           const std::function<bool(const std::string&)>& is_outdated) try {
   const std::string path = profile.string() + ".journal";
   check_outputs({options_.log, options_.html}, {profile, path});
   journal_.emplace(
       path, [&] { tell("Waiting for another tune of " + profile.string()); }, budget_mark(1));
+  if (is_outdated) journal_->drop(is_outdated);
   if (journal_->size() > 0) tell(fmt::format("Resuming with {} results in {}", journal_->size(), path));
 } catch (const OutOfTime&) {
   tell("The budget ended before the other tune did");

@@ -43,10 +43,13 @@ class Session {
   [[nodiscard]] Trial::Task race_task(bool sustained) const;
 
   /// Before any trial. Waits for another tune that has the profile's journal.
-  void open_journal(const std::filesystem::path& profile);
+  /// Reports on topics that are outdated are dropped.
+  void open_journal(const std::filesystem::path& profile,
+                    const std::function<bool(const std::string& topic)>& is_outdated = {});
   void close_journal(const std::set<std::string>& finished_topics);
 
   Description ask(const Description& question) { return worker_.ask(question); }
+  TrialTimes take_times() { return worker_.take_times(); }
   void compile_ahead(std::vector<Prospect> prospects) { worker_.compile_ahead(std::move(prospects)); }
 
   /// From the journal, or else from the worker. Throws OutOfTime and SetUpFailed.

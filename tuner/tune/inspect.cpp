@@ -4,6 +4,7 @@
 #include "runtime/profile/validity.hpp"
 #include "runtime/support/files.hpp"
 #include "tuner/terminal/table.hpp"
+#include "tuner/tune/check_report.hpp"
 #include "tuner/tune/commands.hpp"
 #include "tuner/tune/tables.hpp"
 
@@ -26,13 +27,8 @@ std::string dimensions_of(const ModelShape& shape) {
                      shape.mlp, shape.query_heads, shape.kv_heads, shape.key_heads, shape.value_heads);
 }
 
-struct Findings {
-  int current = 0;
-  std::vector<std::string> stale, invalid;
-};
-
-Findings examine(const Profile& profile) {
-  Findings findings;
+CheckReport examine(const Profile& profile) {
+  CheckReport findings;
   const auto target = target_of(profile.card);
   for (const ModelProfile& model : profile.models) {
     for (const auto& [key, entry] : model.entries) {
@@ -50,11 +46,6 @@ Findings examine(const Profile& profile) {
     findings.stale.push_back(fmt::format("{}: this release has no such operation", name));
   }
   return findings;
-}
-
-void list_faults(const Findings& findings, std::ostream& results) {
-  for (const std::string& text : findings.stale) results << "  stale: " << printable(text) << '\n';
-  for (const std::string& text : findings.invalid) results << "  invalid: " << printable(text) << '\n';
 }
 
 }  // namespace
@@ -79,12 +70,10 @@ void check_profiles(const std::string& file, std::ostream& results) {
   std::string errors;
   const auto note = [&](const std::string& text) { errors += (errors.empty() ? "" : "\n") + text; };
   for (const auto& [origin, profile] : profiles_meant(file, results, note)) {
-    const Findings findings = examine(profile);
-    results << fmt::format("{}: {} entries current, {} stale, {} invalid\n", printable(origin),
-                           findings.current, findings.stale.size(), findings.invalid.size());
-    list_faults(findings, results);
-    if (!findings.invalid.empty()) {
-      note(fmt::format("{}: {}; correct or remove that entry", origin, findings.invalid.front()));
+    try {
+      report_check(origin, examine(profile), results);
+    } catch (const Error& error) {
+      note(error.what());
     }
   }
   if (!errors.empty()) throw bad_input("{}", errors);

@@ -121,8 +121,12 @@ void Journal::record(const std::string& topic, const std::string& id, const Repo
   records_[id] = {topic, line, report};
 }
 
+void Journal::drop(const std::function<bool(const std::string&)>& is_outdated) {
+  std::erase_if(records_, [&](const auto& record) { return is_outdated(record.second.topic); });
+}
+
 void Journal::close(const std::set<std::string>& finished_topics) {
-  std::erase_if(records_, [&](const auto& record) { return finished_topics.contains(record.second.topic); });
+  drop([&](const std::string& topic) { return finished_topics.contains(topic); });
   if (records_.empty()) {
     std::filesystem::remove(path_);
   } else {

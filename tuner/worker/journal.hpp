@@ -34,6 +34,9 @@ class Journal {
   [[nodiscard]] std::optional<Report> find(const std::string& id) const;
   void record(const std::string& topic, const std::string& id, const Report& report);
 
+  /// Forgets the reports on some topics. The file loses them when it is closed.
+  void drop(const std::function<bool(const std::string& topic)>& is_outdated);
+
   /// Drops the reports on these topics and lets the file go. Nothing may be recorded after it.
   void close(const std::set<std::string>& finished_topics);
 

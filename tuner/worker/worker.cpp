@@ -4,6 +4,15 @@
 #include "tuner/worker/wire.hpp"
 
 namespace deltatune {
+namespace {
+
+/// A trial's first run is its check, and the later ones are timed.
+Clock::duration* account_for(const Step& step, const Clock::duration* before, TrialTimes& times) {
+  if (step.stage != Step::Stage::run) return step.stage == Step::Stage::compile ? &times.compile : nullptr;
+  return before == &times.check || before == &times.timing ? &times.timing : &times.check;
+}
+
+}  // namespace
 
 StartWorker fork_worker(OpenLab open_lab) {
   return [open = std::move(open_lab)] {
@@ -73,7 +82,16 @@ Worker::Exchange Worker::exchange(const std::string& request, Clock::duration ru
   Step step;
   Clock::duration limit = deadlines_.set_up;
   Clock::time_point deadline = Clock::now() + limit;
-  while (const auto line = channel.receive(std::min(deadline, give_up))) {
+  Clock::duration* account = nullptr;
+  const auto receive = [&] {
+    const auto start = Clock::now();
+    auto line = channel.receive(std::min(deadline, give_up));
+    const auto waited = Clock::now() - start;
+    times_.whole += waited;
+    if (account != nullptr) *account += waited;
+    return line;
+  };
+  while (const auto line = receive()) {
     const Message message = Message::parse(*line);
     const Message& content = message.at(1);
     switch (message.at(0).get<Notice>()) {
@@ -87,6 +105,7 @@ Worker::Exchange Worker::exchange(const std::string& request, Clock::duration ru
         break;
       case Notice::step:
         step = content.get<Step>();
+        account = account_for(step, account, times_);
         limit = step.stage == Step::Stage::compile ? deadlines_.compile : deadlines_.set_up;
         if (step.stage == Step::Stage::run) limit = run_limit;
         deadline = Clock::now() + limit;

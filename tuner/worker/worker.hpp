@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tuner/measure/lab.hpp"
@@ -18,6 +19,11 @@ struct Deadlines {
   Clock::duration compile = std::chrono::minutes(2);
   Clock::duration run = std::chrono::seconds(20);
   Clock::duration run_end_to_end = std::chrono::minutes(10);
+};
+
+/// How long a trial waited for each part of its work.
+struct TrialTimes {
+  Clock::duration compile{}, check{}, timing{}, whole{};
 };
 
 /// The caller's time ran out, through no fault of any entrant.
@@ -54,6 +60,9 @@ class Worker {
   /// A crash or a hang is a fault like any other.
   Report run(const Trial& trial, Clock::time_point give_up = Clock::time_point::max());
 
+  /// Of the trials since the last call.
+  TrialTimes take_times() { return std::exchange(times_, {}); }
+
  private:
   /// The reply, or else the fault that ended the process and the step at which it did.
   struct Exchange {
@@ -70,6 +79,7 @@ class Worker {
   StartWorker start_worker_;
   Deadlines deadlines_;
   Warn warn_;
+  TrialTimes times_;
   std::unique_ptr<Process> process_;
   std::optional<std::vector<Prospect>> prospects_;
   bool compiles_ahead_ = false;      ///< The present process knows of `prospects_`.

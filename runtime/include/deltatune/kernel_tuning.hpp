@@ -8,21 +8,10 @@
 
 namespace deltatune::custom {
 
-/// How an array's values are compared. Anything else counts as bytes.
-enum class Element { u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64 };
-
-template <class T>
-constexpr Element element_of() {
-  if constexpr (std::is_floating_point_v<T>) return sizeof(T) == 4 ? Element::f32 : Element::f64;
-  if constexpr (!std::is_integral_v<T>) return Element::u8;
-  const int doublings = (sizeof(T) > 1) + (sizeof(T) > 2) + (sizeof(T) > 4);
-  return static_cast<Element>(2 * doublings + std::is_signed_v<T>);
-}
-
 /// What candidates are run on. It holds a copy of its values.
 struct Argument {
   Parameter::Kind kind = Parameter::Kind::pointer;  ///< A pointer leads to an array on the card.
-  Element element = Element::u8;
+  Element element = Element::other;
   std::size_t size = 0;  ///< In bytes.
   std::string data;      ///< Empty: the kernel must write all of the array.
   std::string answer;    ///< What the array must hold afterwards. Empty: not given.
@@ -70,6 +59,14 @@ struct Workload {
   std::optional<Kernel> reference;     ///< Its default runs on the same arguments.
   std::optional<Tolerance> tolerance;  ///< Empty: what another order of summation explains, in each type.
   bool repeatable = true;              ///< False waives the bit-for-bit check, for sums with atomics.
+
+  /// Judges in place of answers. It gets what a candidate left in each argument that is a `compared` array.
+  std::function<bool(const std::vector<std::string>& arrays)> verify;
+};
+
+/// Where the wall time of one evaluation went. All are 0 if it was replayed from the journal.
+struct Overheads {
+  double compile_ms = 0, check_ms = 0, timing_ms = 0, search_ms = 0, other_ms = 0;
 };
 
 struct Measurement {
@@ -77,6 +74,13 @@ struct Measurement {
   std::vector<double> ms;  ///< Its samples.
   std::string rejection;   ///< Such as "wrong" or "crashed". Empty if it is sound.
   std::string detail;
+  Overheads overheads;
+};
+
+/// An objective of your own, in place of time.
+struct Metric {
+  std::string name;
+  std::function<double(const Config&, double ms)> cost;  ///< The least wins.
 };
 
 struct TuneOptions {
@@ -100,6 +104,11 @@ struct TuneOptions {
 
   std::function<void(const Measurement&)> on_measured;  ///< What it throws stops the tune, which can resume.
   std::function<void(const std::string&message)> on_progress, on_warning;
+  std::function<void(const std::string& card)> on_started;  ///< What it throws stops the tune too.
+
+  std::optional<Metric> metric;
+  std::uint64_t seed = 0;  ///< Of the search.
+  bool flush_l2 = false;   ///< Before each timed launch.
 };
 
 struct TuneResult {
@@ -111,6 +120,10 @@ struct TuneResult {
   std::filesystem::path profile;
   std::string card;
   int sm = 0;
+  std::string conditions;  ///< A hash of all that the measurements depend on.
+
+  /// A stored winner from outside these knobs' values that is still right and faster, and so stays first.
+  std::optional<Config> stored_winner;
 };
 
 /// Finds the fastest candidate that is right, and keeps it in the profile. Candidates run in another process,
@@ -118,13 +131,24 @@ struct TuneResult {
 DELTATUNE_API TuneResult tune(const Kernel& kernel, const Workload& workload,
                               const TuneOptions& options = {});
 
+/// Tunes at each size in turn, in place of `kernel.size`. Each has its own `log` and `html`, with the size
+/// before the extension.
+DELTATUNE_API std::vector<TuneResult> tune(
+    const Kernel& kernel, const std::vector<std::vector<std::int64_t>>& sizes,
+    const std::function<Workload(const std::vector<std::int64_t>& size)>& workload_at,
+    const TuneOptions& options = {});
+
+/// Runs the default once, in another process. Gives what it left in each argument that is an array.
+DELTATUNE_API std::vector<std::string> run_once(const Kernel& kernel, const std::vector<Argument>& arguments,
+                                                int device = 0);
+
 struct Resources {
   int sm = 0;
   Config config;
   int registers = 0;
   std::int64_t shared_bytes = 0;  ///< Static and dynamic.
   int spill_bytes = 0;
-  std::string problem;  ///< Why it does not compile or fit there. Empty if it does.
+  std::string problem;  ///< Why it does not compile or cannot launch there. Empty if it does.
 };
 
 /// Compiles the default for each of the ten generations, and each winner that the profile has for its own. It

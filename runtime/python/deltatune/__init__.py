@@ -12,6 +12,7 @@ from ._decoding import Decoding
 from ._errors import BadInputError, Error, UnavailableError
 from ._hub import fetch
 from ._kernel_launching import KernelResources, LoadedKernel, compile_kernel, load_kernel
+from ._kernel_running import run_kernel
 from ._kernel_tuning import tune_kernel
 from ._model import MemoryInfo, Model, ModelInfo, ProfileInfo
 from ._scheduler import Request, Scheduler
@@ -49,6 +50,7 @@ __all__ = [
     "compile_kernel",
     "fetch",
     "load_kernel",
+    "run_kernel",
     "saved_length",
     "tune",
     "tune_kernel",

@@ -1,11 +1,10 @@
 """Has the library tune, compile or load a user's kernel, and answers what it asks meanwhile."""
 
-import ctypes
 import json
 import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import CFUNCTYPE, POINTER, c_char_p, c_void_p, cast
 from enum import IntEnum
 from typing import Any
 
@@ -24,14 +23,16 @@ class Kind(IntEnum):
     REAL = 3
 
 
-class Parameter(ctypes.Structure):
-    _fields_ = (("kind", c_int), ("data", c_void_p), ("size", c_size_t))
-
-
 _Callback = CFUNCTYPE(None, c_char_p, c_char_p, POINTER(c_char_p))
 _task = native.function("python_kernel_task", c_char_p, _Callback, c_void_p)
-launch = native.function("python_kernel_launch", c_void_p, c_void_p, POINTER(Parameter), c_size_t)
+launch = native.function("python_kernel_launch", c_char_p)
 free = native.destructor("python_kernel")
+
+
+def write_file(path: str, content: bytes) -> None:
+    """By the library's rules for outputs: atomically, through links, and keeping the file's mode."""
+    place = (cast(c_char_p(content), c_void_p).value, len(content))
+    perform({"task": "write", "path": path, "content": place}, {})
 
 
 class _Dialogue:

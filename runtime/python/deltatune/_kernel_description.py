@@ -1,65 +1,33 @@
 """A kernel, described with Kernel Tuner's arguments."""
 
 import hashlib
-import inspect
-import itertools
 import math
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from numbers import Integral, Real
-from types import CodeType
 from typing import Any, TypeAlias
 
-import numpy as np
-
-from ._arguments import StrPath, wrong_type
+from ._arguments import StrPath, integer, wrong_type
 from ._errors import BadInputError
 from ._kernel_arrays import Arrays
 from ._kernel_bridge import Handlers
+from ._kernel_formulas import Formula, Formulas, Params, evaluate, in_sizes_alone, listed, names_in
+from ._kernel_space import Rule, Space, rule_of
 
-Params: TypeAlias = dict[str, Any]
-Formula: TypeAlias = int | str | Callable[..., Any]
-"""A number, an expression in the knobs' names, or a function of a dict of them."""
-Formulas: TypeAlias = Formula | Sequence[Formula]
 KernelSource: TypeAlias = StrPath | Callable[[Params], str] | Sequence[StrPath]
+Sizes: TypeAlias = Mapping[str, int]
 
 AXES = "xyz"
 MOST_THREADS = 1024
 DEFAULT_BLOCK = (256, 1, 1)
+GRID_MACROS = tuple(f"grid_size_{axis}" for axis in AXES)
+LARGEST_SIZE = 2**53
 
-# For nvcc's host compiler, or settled by the card.
-IDLE_OPTIONS = ("-O", "-arch", "--gpu-architecture")
-
-
-@cache
-def _compiled(expression: str) -> CodeType:
-    try:
-        return compile(expression.strip(), "<expression>", "eval")
-    except SyntaxError as error:
-        raise BadInputError(f"{expression!r} is not a Python expression: {error.msg}") from None
-
-
-def evaluate(formula: Any, params: Params) -> Any:
-    if not isinstance(formula, str):
-        return formula(params) if callable(formula) else formula
-    try:
-        return eval(_compiled(formula), {"math": math, "np": np, **params})
-    except NameError as error:
-        raise BadInputError(f"{formula!r} uses {error.name}, which is none of {', '.join(params)}") from None
-
-
-def _listed(values: Any) -> list[Any]:
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-
-
-def _divisor(formula: Any, params: Params) -> float:
-    if isinstance(formula, str):
-        return int(evaluate(formula, params))
-    if isinstance(formula, Iterable):
-        return math.prod(_divisor(each, params) for each in formula)
-    return evaluate(formula, params)
+# For nvcc's host compiler.
+IDLE_OPTIONS = ("-O",)
 
 
 def _for_library(value: Any) -> int | float | str:
@@ -72,13 +40,27 @@ def _for_library(value: Any) -> int | float | str:
     )
 
 
+def _padded(values: list[Any], what: str) -> list[Any]:
+    if not 1 <= len(values) <= len(AXES):
+        raise BadInputError(f"{what} has {len(values)} dimensions; give one to three")
+    return values + [1] * (len(AXES) - len(values))
+
+
+def _macro(name: str, value: Any) -> str:
+    if not isinstance(name, str) or not name.isidentifier():
+        raise BadInputError(f"{name!r} cannot be a macro's name")
+    if "loop_unroll_factor" in name:  # `#pragma unroll` expands no macros, and ignores a count of 0.
+        return f"constexpr int {name} = {value};"
+    return f"#define {name} {value}".replace("\n", "\\\n")
+
+
 @dataclass
 class Description:
     """With no `tune_params`, the knobs and the launch are the profile's, and with no `source` that is too."""
 
     name: str
     source: KernelSource | None
-    problem_size: Formulas
+    problem_size: Formulas | None
     tune_params: Mapping[str, Iterable[Any]] | None = None
     grid_div_x: Formulas | None = None
     grid_div_y: Formulas | None = None
@@ -88,25 +70,34 @@ class Description:
     smem_args: Mapping[str, Formula] | None = None
     cmem_args: Mapping[str, Any] | None = None
     compiler_options: Sequence[str] | None = None
+    defines: Mapping[str, Any] | None = None
+    cluster: Formulas | None = None
+    cooperative: bool = False
+    sizes: Sizes | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
             raise wrong_type("kernel_name", self.name, "a string")
-        if not isinstance(self.tune_params, Mapping | None):
-            raise wrong_type("tune_params", self.tune_params, "a dict of lists")
-        self.knobs = {name: _listed(values) for name, values in (self.tune_params or {}).items()}
+        for name in ("tune_params", "defines", "sizes"):
+            if not isinstance(getattr(self, name), Mapping | None):
+                raise wrong_type(name, getattr(self, name), "a dict")
+        if self.tune_params is not None and self.problem_size is None:
+            raise BadInputError("a kernel that has tune_params needs a problem_size too, for its grid")
+        self.knobs = {name: listed(values) for name, values in (self.tune_params or {}).items()}
         for name, values in self.knobs.items():
             if not values:
                 raise BadInputError(f"the space is empty: tune_params[{name!r}] has no values")
-            if name in ("time", "times", *(f"grid_size_{axis}" for axis in AXES)):
+            if name in ("time", "times", *GRID_MACROS):
                 raise BadInputError(f"{name} cannot be a knob's name, as it has a meaning already")
         if unknown := set(self.smem_args or ()) - {"size"}:
             raise BadInputError(f"smem_args takes only 'size', not {min(unknown)!r}")
+        self.key = {name: integer(name, value, 1, LARGEST_SIZE) for name, value in (self.sizes or {}).items()}
         self.arrays = Arrays()
+        self._uses_grid_macros = False
 
     @cached_property
     def _block_names(self) -> list[str]:
-        given = _listed(self.block_size_names or ())
+        given = listed(self.block_size_names or ())
         if len(given) > len(AXES):
             raise BadInputError(f"block_size_names has {len(given)} names, for three dimensions")
         in_any_case = {name.lower(): name for name in self.knobs}
@@ -114,18 +105,21 @@ class Description:
         return given + usual[len(given) :]
 
     @cached_property
-    def _rules(self) -> list[Any]:
-        def taking_a_dict(rule: Any) -> Any:
-            if isinstance(rule, str):
-                return rule
-            if not callable(rule):
-                raise wrong_type("each of restrictions", rule, "a string or a function")
-            names = list(inspect.signature(rule).parameters)
-            if len(names) == 1 and names[0] not in self.knobs:
-                return rule
-            return lambda params: rule(**{name: params[name] for name in names if name in params})
+    def _rules(self) -> list[Rule]:
+        names = [name for name in self.knobs if name in self._block_names]
 
-        return [taking_a_dict(rule) for rule in _listed(self.restrictions or ())]
+        def fits_a_block(*values: Any) -> bool:
+            return math.prod(self._block(dict(zip(names, values, strict=True)))) <= MOST_THREADS
+
+        given = [rule_of(each, list(self.knobs), self.key) for each in listed(self.restrictions or ())]
+        return [*given, Rule(names, fits_a_block)]
+
+    def _is_on_sizes(self, formula: Any) -> bool:
+        return isinstance(formula, str) and not names_in(formula).isdisjoint(self.key)
+
+    @cached_property
+    def _space(self) -> Space:
+        return Space(self.name, self.knobs, self._rules)
 
     def params_at(self, places: str) -> Params:
         return {
@@ -133,21 +127,22 @@ class Description:
             for (name, values), place in zip(self.knobs.items(), places.split(), strict=True)
         }
 
-    def is_valid(self, params: Params) -> bool:
-        try:
-            if not all(evaluate(rule, params) for rule in self._rules):
-                return False
-        except ZeroDivisionError:
-            return False
-        return math.prod(self._block(params)) <= MOST_THREADS
+    def params_from(self, config: Params) -> Params:
+        """The library's values, as the user gave them if they are among the knobs'."""
+        given = {
+            name: {_for_library(value): value for value in values} for name, values in self.knobs.items()
+        }
+        return {name: given.get(name, {}).get(value, value) for name, value in config.items()}
+
+    def _is_valid(self, params: Params) -> bool:
+        """At some size. The rules on sizes go with the launch."""
+        rules = (rule for rule in self._rules if not self._is_on_sizes(rule.text))
+        return all(rule.holds(*(params[name] for name in rule.names)) for rule in rules)
 
     @cached_property
     def _default(self) -> Params:
-        every = (
-            dict(zip(self.knobs, values, strict=True)) for values in itertools.product(*self.knobs.values())
-        )
         # Where none is valid, the library says so.
-        return next(filter(self.is_valid, every), self.params_at("0 " * len(self.knobs)))
+        return self._space.params_of(int(next(iter(self._space.valid(1)), 0)))
 
     def _block(self, params: Params) -> list[int]:
         return [
@@ -155,43 +150,102 @@ class Description:
         ]
 
     def _size(self, params: Params) -> list[int]:
+        params = params | self.key
         whole = self.problem_size(params) if callable(self.problem_size) else self.problem_size
-        sizes = [int(evaluate(each, params)) if isinstance(each, str) else each for each in _listed(whole)]
+        sizes = [int(evaluate(each, params)) if isinstance(each, str) else each for each in listed(whole)]
         if not 1 <= len(sizes) <= len(AXES) or not all(
             isinstance(each, Integral) and int(each) > 0 for each in sizes
         ):
             raise BadInputError(f"problem_size is {whole!r}; give one to three whole numbers above 0")
         return [int(each) for each in sizes]
 
-    def _grid(self, params: Params) -> list[int]:
+    def _dimensions(self, params: Params) -> list[str] | None:
+        """The problem's size as formulas in the key, if it can be told at other sizes."""
+        if callable(self.problem_size) or self._has_grid_macros(params):
+            return None
+        given = listed(self.problem_size)
+        if self.key:
+            return [f"int({in_sizes_alone(each, params, self.key)})" for each in given]
+        return None if any(isinstance(each, str) for each in given) else [f"size_{axis}" for axis in AXES]
+
+    def _divisor(self, formula: Any, params: Params) -> str:
+        if isinstance(formula, str):
+            return f"int({in_sizes_alone(formula, params, self.key)})"
+        if isinstance(formula, Iterable):
+            return " * ".join(self._divisor(each, params) for each in formula) or "1"
+        return in_sizes_alone(formula, params, self.key)
+
+    def _cluster(self, params: Params) -> list[int]:
+        whole = (
+            self.cluster(params) if callable(self.cluster) else 1 if self.cluster is None else self.cluster
+        )
+        return [int(evaluate(each, params)) for each in _padded(listed(whole), "cluster")]
+
+    def _grid_formulas(self, dimensions: list[Any], params: Params) -> list[str]:
+        """The grid is rounded up to whole clusters."""
+        formulas = []
         given = (self.grid_div_x, self.grid_div_y, self.grid_div_z)
-        divisors = [
-            params.get(name, 1) if formula is None else _divisor(formula, params)
-            for formula, name in zip(given, self._block_names, strict=True)
-        ]
-        sizes = itertools.chain(self._size(params), itertools.repeat(1))
-        # A grid of no blocks is refused, like any other launch that cannot be.
-        return [
-            math.ceil(size / divisor) if divisor else 0
-            for divisor, size in zip(divisors, sizes, strict=False)
-        ]
+        for size, formula, name, blocks in zip(
+            _padded(dimensions, "problem_size"), given, self._block_names, self._cluster(params), strict=True
+        ):
+            divisor = params.get(name, 1) if formula is None else self._divisor(formula, params)
+            grid = f"ceil({size} / ({divisor}))"
+            formulas.append(grid if blocks == 1 else f"ceil({grid} / {blocks}) * {blocks}")
+        return formulas
+
+    def _grid(self, params: Params) -> list[int]:
+        try:
+            return [evaluate(each, self.key) for each in self._grid_formulas(self._size(params), params)]
+        except ZeroDivisionError:  # A grid of no blocks is refused, like any other launch that cannot be.
+            return [0, 0, 0]
 
     def _launch(self, params: Params) -> dict[str, Any]:
-        shared = int(evaluate((self.smem_args or {}).get("size", 0), params))
-        return {"grid": self._grid(params), "block": self._block(params), "shared_bytes": shared}
+        shared, dimensions = (self.smem_args or {}).get("size", 0), self._dimensions(params)
+        shared_formula = in_sizes_alone(shared, params, self.key)
+        conditions = (rule.text for rule in self._rules if self._is_on_sizes(rule.text))
+        return {
+            "grid": self._grid(params),
+            "block": self._block(params),
+            "shared_bytes": int(evaluate(shared_formula, self.key)),
+            "cluster": self._cluster(params),
+            "cooperative": bool(self.cooperative),
+            "grid_formulas": self._grid_formulas(dimensions, params) if dimensions else [],
+            "shared_formula": shared_formula if self._is_on_sizes(shared) else "",
+            "conditions": [in_sizes_alone(each, params, self.key) for each in conditions],
+        }
+
+    def _has_grid_macros(self, params: Params) -> bool:
+        """They tie the code to one size, so only code that mentions them gets them."""
+        if self.defines is not None:
+            return False
+        return "grid_size_" in self.source(params) if callable(self.source) else self._uses_grid_macros
+
+    def _macros(self, params: Params) -> Params:
+        if self.defines is None:
+            grid = (
+                dict(zip(GRID_MACROS, self._grid(params), strict=True))
+                if self._has_grid_macros(params)
+                else {}
+            )
+            return (
+                grid
+                | dict(zip(self._block_names, self._block(params), strict=True))
+                | params
+                | {"kernel_tuner": 1}
+            )
+
+        def expanded(value: Any) -> Any:
+            if isinstance(value, str):
+                return re.sub(r"\w+", lambda word: str(params.get(word[0], word[0])), value)
+            return value(params) if callable(value) else value
+
+        template_arguments = {
+            name: params[name] for name in re.findall(r"\w+", self.name)[1:] if name in params
+        }
+        return template_arguments | {name: expanded(value) for name, value in self.defines.items()}
 
     def _preamble(self, params: Params) -> str:
-        macros = dict(zip((f"grid_size_{axis}" for axis in AXES), self._grid(params), strict=True))
-        macros |= (
-            dict(zip(self._block_names, self._block(params), strict=True)) | params | {"kernel_tuner": 1}
-        )
-        # `#pragma unroll` expands no macros, and ignores a count of 0.
-        lines = [
-            f"constexpr int {name} = {value};"
-            if "loop_unroll_factor" in name
-            else f"#define {name} {value}".replace("\n", "\\\n")
-            for name, value in macros.items()
-        ]
+        lines = [_macro(name, value) for name, value in self._macros(params).items()]
         return "\n".join([*lines, "#line 1", self.source(params)] if callable(self.source) else lines)
 
     def _file_and_text(self) -> tuple[str, str]:
@@ -209,21 +263,25 @@ class Description:
     def for_library(self) -> dict[str, Any]:
         file, text = self._file_and_text()
         knobs = {name: [_for_library(value) for value in values] for name, values in self.knobs.items()}
+        size = [] if self.problem_size is None else self._size(self._default)
         return {
             "name": self.name,
             "file": file,
             "source": text,
-            "size": self._size(self._default),
+            "size": list(self.key.values()) or size,
+            "size_names": list(self.key),
             "knobs": None if self.tune_params is None else knobs,
             "constants": self.arrays.constants(self.cmem_args),
             "compiler_options": [
-                each for each in _listed(self.compiler_options or ()) if not each.startswith(IDLE_OPTIONS)
+                each for each in listed(self.compiler_options or ()) if not each.startswith(IDLE_OPTIONS)
             ],
         }
 
     def handlers(self) -> Handlers:
         return {
-            "is_valid": lambda places: self.is_valid(self.params_at(places)),
+            "uses_grid_macros": lambda _: setattr(self, "_uses_grid_macros", True),
+            "list_valid": lambda limit: self.arrays.place_of(self._space.valid(int(limit))),
+            "is_valid": lambda places: self._is_valid(self.params_at(places)),
             "launch": lambda places: self._launch(self.params_at(places)),
             "preamble": lambda places: self._preamble(self.params_at(places)),
         }

@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 #include <new>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -38,6 +39,7 @@ namespace deltatune::fake {
 namespace {
 
 constexpr std::size_t memory_bytes = 1 << 30;
+constexpr unsigned resident_blocks = 7 * 32;
 constexpr std::align_val_t alignment{256};
 
 CUctx_st primary;
@@ -239,6 +241,13 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
   if (!has_grid || config->blockDimX > 1024 ||
       std::cmp_greater(config->sharedMemBytes, function->shared_limit))
     return CUDA_ERROR_INVALID_VALUE;
+  for (const CUlaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
+    const bool is_cluster = attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    if (is_cluster && config->gridDimX % attribute.value.clusterDim.x != 0)
+      return CUDA_ERROR_INVALID_CLUSTER_SIZE;
+    const bool is_cooperative = attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+    if (is_cooperative && config->gridDimX > resident_blocks) return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
+  }
   if (function->library != nullptr) {
     const auto& kernel = *static_cast<const HostKernel*>(dlsym(function->library, "host_kernel"));
     return enqueue(config->hStream, run_of(kernel, *config, arguments));

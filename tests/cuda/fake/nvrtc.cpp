@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 #include <random>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 struct _nvrtcProgram {
   std::string text, kernel, code, log;
+  std::map<std::string, std::string> headers;
 };
 
 namespace deltatune::fake {
@@ -59,9 +61,11 @@ const char* nvrtcGetErrorString(nvrtcResult) { return "refused"; }
 nvrtcResult nvrtcGetNumSupportedArchs(int* count) { return *count = 1, NVRTC_SUCCESS; }
 nvrtcResult nvrtcGetSupportedArchs(int* supported) { return *supported = 90, NVRTC_SUCCESS; }
 
-nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* text, const char*, int, const char* const*,
-                               const char* const*) {
-  return *program = new _nvrtcProgram{text}, NVRTC_SUCCESS;
+nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* text, const char*, int count,
+                               const char* const* headers, const char* const* names) {
+  *program = new _nvrtcProgram{text};
+  for (int i = 0; i < count; ++i) (*program)->headers[names[i]] = headers[i];
+  return NVRTC_SUCCESS;
 }
 nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) { return delete *program, NVRTC_SUCCESS; }
 nvrtcResult nvrtcAddNameExpression(nvrtcProgram program, const char* kernel) {
@@ -78,6 +82,10 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* con
   std::string command =
       fmt::format("'{1}' -std=c++20 -w -shared -fPIC -nostdlib -x c++ '{0}' -o '{0}.so' 2>'{0}.log'",
                   stem.string(), DELTATUNE_HOST_COMPILER);
+  if (program->text.find("include") != std::string::npos) {
+    for (const auto& [name, text] : program->headers) write_atomically(stem.string() + ".d/" + name, text);
+    command += fmt::format(" '-I{}.d'", stem.string());
+  }
   for (const std::string_view option : std::vector(options, options + count)) {
     if (option.starts_with("-I") || option.starts_with("-D")) command += fmt::format(" '{}'", option);
   }

@@ -1,64 +1,16 @@
-"""These run on a GPU, or on the fake card with the fake NVRTC."""
-
-import ctypes
 import json
 import math
 import re
 import time
-from contextlib import suppress
 
 import numpy as np
 import pytest
+from adding import ADD, ANSWER, ARGUMENTS, A, B, FakeCardArray, N, tune_add
 from support import ROOT, ctrl_c_after
 
 from deltatune import BadInputError, compile_kernel, load_kernel, tune_kernel
 
 pytestmark = pytest.mark.filterwarnings("ignore:timings may be off")
-
-N = 1000
-ADD = """
-__global__ void add(float* c, const float* a, const float* b, int n) {
-  const int i = blockIdx.x * block_size_x + threadIdx.x;
-  if (i < n) c[i] = a[i] + b[i] + (block_size_x == 96);
-}
-"""
-A, B = np.random.default_rng(1).random((2, N), np.float32)
-ARGUMENTS = [np.zeros_like(A), A, B, np.int32(N)]
-ANSWER = [A + B, None, None, None]
-
-
-@pytest.fixture(autouse=True)
-def card(tmp_path, monkeypatch):
-    """Its name. CUDA is in use in this process from here on."""
-    monkeypatch.chdir(tmp_path)
-    name = ctypes.create_string_buffer(256)
-    with suppress(OSError):
-        driver = ctypes.CDLL("libcuda.so.1")
-        if driver.cuInit(0) == 0 and driver.cuDeviceGetName(name, len(name), 0) == 0:
-            return name.value.decode()
-    pytest.skip("no GPU")
-
-
-class FakeCardArray(np.ndarray):
-    """That card's memory is the host's."""
-
-    @property
-    def __cuda_array_interface__(self):
-        return self.__array_interface__
-
-    def get(self, order="C"):
-        return np.array(self, order=order)
-
-
-@pytest.fixture
-def on_card(card):
-    if card == "Fake card":
-        return lambda array: array.copy().view(FakeCardArray)
-    return pytest.importorskip("cupy").array
-
-
-def tune_add(sizes=(32, 256), arguments=ARGUMENTS, **options):
-    return tune_kernel("add", ADD, N, arguments, {"block_size_x": sizes}, **{"answer": ANSWER} | options)
 
 
 def test_the_page_goes_from_a_file_to_a_tuned_launch(tmp_path, card, capsys):
@@ -147,8 +99,9 @@ def test_a_cache_is_replayed_and_keeps_what_it_had(tmp_path, card):
     (tmp_path / "runs.json").write_text(json.dumps(theirs))
     first, _ = tune_add(cache="runs")
     assert set(json.loads((tmp_path / "runs.json").read_text())["cache"]) == {"7", "32", "256"}
-    # Only a new measurement would find these inputs wrong.
-    assert tune_add(arguments=[A, A, A, np.int32(N)], cache="runs.json")[0] == first
+    assert tune_add(cache="runs.json")[0] == first
+    with pytest.raises(BadInputError, match="wrong answer"):
+        tune_add(arguments=[A, A, A, np.int32(N)], cache="runs.json")
 
     for text in ("my notes", json.dumps(theirs | {"kernel_name": "other"})):
         (tmp_path / "taken.json").write_text(text)
@@ -169,6 +122,11 @@ def test_a_cache_is_replayed_and_keeps_what_it_had(tmp_path, card):
         ({"sizes": []}, BadInputError, "the space is empty"),
         ({"arguments": [*ARGUMENTS[:3], N]}, TypeError, r"arguments\[3\] must be"),
         ({"arguments": ARGUMENTS[:3], "answer": None}, BadInputError, "takes 4 arguments, and was given 3"),
+        ({"arguments": [A, A, B.astype(int), np.int32(N)]}, BadInputError, "given an array of int64"),
+        ({"restrictions": lambda x, y: True}, BadInputError, "take all 1 by position"),
+        ({"objective": "GB/s"}, BadInputError, "the name of one of metrics"),
+        ({"objective": "x", "metrics": {"x": "1"}}, BadInputError, "needs objective_higher_is_better"),
+        ({"defines": {"a b": 1}}, BadInputError, "cannot be a macro's name"),
         ({"answer": [A]}, BadInputError, "1 entries for 4 arguments"),
         ({"answer": [A, None, None, None]}, BadInputError, "all 2 candidates .* give a wrong answer"),
         ({"compiler_options": ["-Dn=)"]}, BadInputError, "does not compile"),
@@ -202,6 +160,8 @@ def test_an_app_gets_the_default_until_there_is_a_winner(on_card):
         add(c, A, b, N)
     with pytest.raises(BadInputError, match="argument 0 has gaps"):
         add(c[::2], a, b, N)
+    with pytest.raises(BadInputError, match=r"array of float32 as argument 2 .* given an array of float64"):
+        add(c, a, on_card(B.astype(np.float64)), N)
     with pytest.raises(BadInputError, match="does not fit in 4 bytes"):
         add(c, a, b, 2**32)
     with pytest.raises(BadInputError, match="takes an integer of 4 bytes"):
