@@ -19,10 +19,11 @@ struct LoadedKernel::State {
     if (std::ranges::any_of(wanted, [](std::int64_t each) { return each < 0; }))
       throw bad_input("kernel {} cannot run, as a size is negative", label_of(name, wanted));
     if (const Choice* choice = choose(choices, wanted, size)) return choice - choices.data();
-    throw bad_input(
-        "nothing that was tuned may run kernel {}; tune it at that size, or with a grid and conditions that "
-        "allow it",
-        label_of(name, wanted));
+    const bool is_suspect = std::ranges::any_of(choices, &Choice::suspect);
+    throw bad_input("nothing that was tuned may run kernel {}{}; tune it at that size{}",
+                    label_of(name, wanted),
+                    is_suspect ? ", as a winner was found wrong at some other size" : "",
+                    is_suspect ? "" : ", or with a grid and conditions that allow it");
   }
 };
 

@@ -67,15 +67,13 @@ Record record_in(const Json& json) {
 }
 
 Json json_of(const WrongList& list) {
-  return {{"kernel", list.kernel},
-          {"source", list.source_hash},
-          {"sm", list.sm},
-          {"size", list.size},
-          {"knobs", list.configs}};
+  return {{"kernel", list.kernel}, {"source", list.source_hash}, {"sm", list.sm},
+          {"size", list.size},     {"proven", list.proven},      {"knobs", list.configs}};
 }
 
 WrongList wrong_list_in(const Json& json) {
-  return {json.at("kernel"), json.at("source"), json.at("sm"), json.at("size"), json.at("knobs")};
+  return {json.at("kernel"), json.at("source"), json.at("sm"),
+          json.at("size"),   json.at("knobs"),  json.at("proven")};
 }
 
 /// Version 1 has the folders among the options, and no headers.
@@ -127,10 +125,11 @@ Document parse_document(const std::string& text, const fs::path& file) try {
 WrongList& list_like(const WrongList& model, std::vector<WrongList>& lists) {
   const auto found = std::ranges::find_if(lists, [&](const WrongList& each) {
     return each.kernel == model.kernel && each.source_hash == model.source_hash && each.sm == model.sm &&
-           same_size(each.size, model.size);
+           same_size(each.size, model.size) && each.proven == model.proven;
   });
   if (found != lists.end()) return *found;
-  return lists.emplace_back(WrongList{model.kernel, model.source_hash, model.sm, model.size});
+  return lists.emplace_back(
+      WrongList{model.kernel, model.source_hash, model.sm, model.size, {}, model.proven});
 }
 
 Json merged_lists(std::vector<WrongList> lists, const Findings& findings) {
@@ -162,8 +161,7 @@ bool KernelProfile::is_known_wrong(const Source& source, const Config& config) c
 
 bool KernelProfile::is_refuted(const Record& record, const Config& config) const {
   return std::ranges::any_of(wrong, [&, key = key_of(config)](const WrongList& list) {
-    return list.is_about(record.source) && list.sm == record.sm && same_size(list.size, record.size) &&
-           list.configs.contains(key);
+    return list.is_about(record.source, record.sm, record.size) && list.configs.contains(key);
   });
 }
 

@@ -54,8 +54,14 @@ struct WrongList {
   Size size;
   std::set<std::string> configs;
 
+  /// Against an answer that another candidate met. Only a tune that has an answer too can overrule it.
+  bool proven = false;
+
   [[nodiscard]] bool is_about(const Source& source) const {
     return kernel == source.kernel && source_hash == source.hash;
+  }
+  [[nodiscard]] bool is_about(const Source& source, int its_sm, const Size& its_size) const {
+    return is_about(source) && sm == its_sm && same_size(size, its_size);
   }
 };
 
@@ -76,7 +82,7 @@ KernelProfile read_winners(const std::filesystem::path& file);
 /// What a tune, or a build, adds to a profile.
 struct Findings {
   std::vector<Record> records;   ///< They replace all that they compete with.
-  std::vector<WrongList> wrong;  ///< They add to the lists of their size and SM.
+  std::vector<WrongList> wrong;  ///< They add to the lists of their size, SM and proof.
   std::vector<WrongList> right;  ///< These come off them.
 };
 

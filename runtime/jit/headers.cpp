@@ -42,8 +42,32 @@ constexpr const char* maths = R"(#pragma once
 #define M_PI 3.14159265358979323846
 )";
 
+// CUB's own umbrella header brings in host code. This has the parts that a kernel can call.
+constexpr const char* cub = R"(#pragma once
+#include <cub/block/block_adjacent_difference.cuh>
+#include <cub/block/block_discontinuity.cuh>
+#include <cub/block/block_exchange.cuh>
+#include <cub/block/block_histogram.cuh>
+#include <cub/block/block_load.cuh>
+#include <cub/block/block_merge_sort.cuh>
+#include <cub/block/block_radix_rank.cuh>
+#include <cub/block/block_radix_sort.cuh>
+#include <cub/block/block_reduce.cuh>
+#include <cub/block/block_scan.cuh>
+#include <cub/block/block_store.cuh>
+#include <cub/thread/thread_load.cuh>
+#include <cub/thread/thread_operators.cuh>
+#include <cub/thread/thread_store.cuh>
+#include <cub/warp/warp_exchange.cuh>
+#include <cub/warp/warp_load.cuh>
+#include <cub/warp/warp_merge_sort.cuh>
+#include <cub/warp/warp_reduce.cuh>
+#include <cub/warp/warp_scan.cuh>
+#include <cub/warp/warp_store.cuh>
+)";
+
 // NVRTC has printf, assert, size_t and the maths functions built in.
-constexpr std::array<EmbeddedFile, 16> stand_ins{{{"stdint.h", integers},
+constexpr std::array<EmbeddedFile, 17> stand_ins{{{"stdint.h", integers},
                                                   {"cstdint", "#include <stdint.h>"},
                                                   {"limits.h", integer_limits},
                                                   {"climits", "#include <limits.h>"},
@@ -58,7 +82,8 @@ constexpr std::array<EmbeddedFile, 16> stand_ins{{{"stdint.h", integers},
                                                   {"stddef.h", ""},
                                                   {"cstddef", ""},
                                                   {"assert.h", ""},
-                                                  {"cassert", ""}}};
+                                                  {"cassert", ""},
+                                                  {"cub/cub.cuh", cub}}};
 
 }  // namespace
 

@@ -15,7 +15,7 @@ std::vector<std::filesystem::path> cuda_header_folders(const std::filesystem::pa
 /// Changes when a file in them does: a hash of their names, sizes and times.
 std::string stamp_of(const std::vector<std::filesystem::path>& folders);
 
-/// Stand-ins for the C headers that kernels written for nvcc commonly include.
+/// Stand-ins for the headers that kernels written for nvcc commonly include.
 EmbeddedFiles c_headers();
 
 }  // namespace deltatune

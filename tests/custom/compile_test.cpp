@@ -74,6 +74,16 @@ TEST_F(OwnKernel, IsCompiledAgainAfterAnEditToAnyHeaderThatItReads) {
   }
 }
 
+TEST_F(OwnKernel, MayIncludeCubWholeSlow) {
+  const Program program{R"(#include <cub/cub.cuh>
+      __global__ void sum(float* y) { *y = cub::BlockReduce<float, 128>().Sum(y[threadIdx.x]); })",
+                        "sum"};
+  const std::string failure =
+      failure_of(ErrorKind::bad_input, [&] { Compiler({.architecture = {80}}).binary_of(program); });
+  if (failure.find("cannot open source file") != std::string::npos) GTEST_SKIP() << "this toolkit has no CUB";
+  EXPECT_EQ(failure, "no error");
+}
+
 TEST_F(OwnKernel, IsReportedWhereItCouldNotLaunch) {
   const auto problem = [&](const Launch& launch, int sm = 80) {
     kernel.launch = [=](const Config&) { return launch; };

@@ -10,6 +10,8 @@ namespace {
 /// The search keeps a few dozen bytes for each.
 constexpr std::size_t most_candidates = 20'000'000;
 
+constexpr std::size_t most_recent = 256;
+
 /// Numbers lie in their own order, however they were listed.
 std::vector<double> positions_of(const Knob& knob) {
   std::vector<double> positions;
@@ -33,6 +35,12 @@ Candidates::Candidates(const Kernel& kernel, const Source& source)
     throw bad_input("kernel {} has over {} valid combinations; give fewer values, or a stricter rule",
                     kernel.name, most_candidates);
   }
+}
+
+Entrant Candidates::entrant(std::size_t index) const {
+  if (const auto known = recent_.find(numbers_[index]); known != recent_.end()) return known->second;
+  if (recent_.size() == most_recent) recent_.clear();
+  return recent_.emplace(numbers_[index], dump(instance(index))).first->second;
 }
 
 std::optional<std::size_t> Candidates::find(const Config& stored) const {

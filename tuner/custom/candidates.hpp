@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,7 @@ class Candidates {
   [[nodiscard]] Instance instance(std::size_t index) const {
     return instance_of(kernel_, source_, config(index));
   }
-  [[nodiscard]] Entrant entrant(std::size_t index) const { return dump(instance(index)); }
+  [[nodiscard]] Entrant entrant(std::size_t index) const;
 
   [[nodiscard]] std::optional<std::size_t> find(const Config& stored) const;
 
@@ -38,6 +39,9 @@ class Candidates {
   const Source& source_;
   Combinations combinations_;
   std::vector<std::uint64_t> numbers_;
+
+  /// By number. The search asks for those to come at every step, and the user's functions may be slow.
+  mutable std::map<std::uint64_t, Entrant> recent_;
 };
 
 }  // namespace deltatune::custom

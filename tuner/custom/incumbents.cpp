@@ -16,9 +16,13 @@ bool computes_wrongly(const Measurement& measurement) {
 
 }  // namespace
 
-Incumbents::Incumbents(std::filesystem::path profile, Record blank)
-    : profile_(std::move(profile)), blank_(std::move(blank)) {
+Incumbents::Incumbents(std::filesystem::path profile, Record blank, bool has_answer)
+    : profile_(std::move(profile)), blank_(std::move(blank)), has_answer_(has_answer) {
   const KernelProfile stored = read_winners(profile_);
+  for (const WrongList& list : stored.wrong) {
+    if (!has_answer && list.proven && list.is_about(blank_.source, blank_.sm, blank_.size))
+      disqualified_ = list.configs;
+  }
   std::copy_if(stored.records.rbegin(), stored.records.rend(), std::back_inserter(records_),
                [&](const Record& each) {
                  return each.competes_with(blank_) && !stored.is_refuted(each, each.winner.instance.config);
@@ -37,7 +41,10 @@ Findings Incumbents::verdicts_in(const std::vector<Measurement>& measurements) c
       if (each.rejection.empty()) right.configs.insert(key_of(each.config));
     }
   }
-  return {.wrong = {wrong}, .right = {right}};
+  wrong.proven = has_answer_ && !right.configs.empty();
+  Findings findings{.wrong = {wrong}, .right = {right}};
+  if (has_answer_) findings.right.emplace_back(right).proven = true;
+  return findings;
 }
 
 void Incumbents::save(const Record& record, const std::vector<Measurement>& measurements) const {

@@ -89,29 +89,28 @@ class KernelTuner {
     session_.open_journal(
         options_.keep_results.empty() ? profile_ : options_.keep_results,
         [&](const std::string& topic) { return topic.starts_with(lineage_) && topic != filing_.topic; });
-    Incumbents incumbents(profile_, blank_record());
+    incumbents_.emplace(profile_, blank_record(), job_.has_answer() || job_.reference || job_.hands_back);
     const Filing unrepeated{"times", moment()};
     TuneResult result;
     try {
-      result = result_of(settle(incumbents, unrepeated));
+      result = result_of(settle(unrepeated));
     } catch (...) {
-      withdraw(incumbents);
+      withdraw();
       throw;
     }
-    result.stored_winner = incumbents.kept_winner();
+    result.stored_winner = incumbents_->kept_winner();
     session_.close_journal({unrepeated.topic, options_.keep_results.empty() ? filing_.topic : ""});
     return result;
   }
 
  private:
-  Record settle(Incumbents& incumbents, const Filing& unrepeated) {
-    std::optional<Record> record =
-        options_.again || options_.metric ? std::nullopt : current_record(incumbents);
+  Record settle(const Filing& unrepeated) {
+    std::optional<Record> record = options_.again || options_.metric ? std::nullopt : current_record();
     if (record) {
       session_.tell(fmt::format("{} is up to date in {}", label_of(kernel_), profile_.string()));
     } else {
-      record = search(incumbents);
-      incumbents.save(*record, measurements_);
+      record = search();
+      incumbents_->save(*record, measurements_);
     }
     session_.write_evidence();
     if (!options_.times.empty()) write_times(*record, unrepeated);
@@ -120,10 +119,10 @@ class KernelTuner {
 
   /// After a failure, what was found wrong must not run, and an earlier tune's times must not pass for this
   /// one's. A profile that was named and does not exist offers nothing to run.
-  void withdraw(const Incumbents& incumbents) {
+  void withdraw() {
     try {
       if (options_.profile.empty() || std::filesystem::exists(profile_))
-        incumbents.save_verdicts(measurements_);
+        incumbents_->save_verdicts(measurements_);
       if (options_.times.empty()) return;
       TimesFile file(options_.times, session_.device());
       const bool had_winner = file.remove(row_name()), had_default = file.remove(row_name() + "/default");
@@ -150,8 +149,8 @@ class KernelTuner {
                                workload_.repeatable, options_.seed));
   }
 
-  [[nodiscard]] std::optional<Record> current_record(const Incumbents& incumbents) const {
-    for (const Record& record : incumbents.records()) {
+  [[nodiscard]] std::optional<Record> current_record() const {
+    for (const Record& record : incumbents_->records()) {
       if (record.search_hash != search_hash() || record.size != kernel_.size) continue;
       const auto index = candidates_.find(record.winner.instance.config);
       if (index && dump(record.winner.instance) == candidates_.entrant(*index)) return record;
@@ -159,7 +158,8 @@ class KernelTuner {
     return std::nullopt;
   }
 
-  [[nodiscard]] std::string objection() const {
+  [[nodiscard]] std::string objection(const Config& config) const {
+    if (incumbents_->is_disqualified(config)) return "it did not meet the answer of an earlier tune";
     return !workload_.verify || workload_.verify(job_file_.results()) ? "" : "verify refused its output";
   }
 
@@ -176,7 +176,7 @@ class KernelTuner {
                 .must_repeat = workload_.repeatable,
                 .follow_search = true,
                 .seed = options_.seed,
-                .objection = [this] { return objection(); }};
+                .objection = [this](std::size_t index) { return objection(candidates_.config(index)); }};
     if (options_.time_limit) rules.hurry = start_ + *options_.time_limit;
     if (options_.metric)
       rules.cost = [this](std::size_t index, double ms) { return cost_of(candidates_.config(index), ms); };
@@ -189,11 +189,11 @@ class KernelTuner {
   }
 
   /// Stored winners compete again, so that only a better one takes their place.
-  Record search(Incumbents& incumbents) try {
-    const Subject subject = job_.follows_default() ? find_sound_default(incumbents) : own_answers;
+  Record search() try {
+    const Subject subject = job_.follows_default() ? find_sound_default() : own_answers;
     Field field = candidates_.field(subject, filing_);
     std::vector<Record> outsiders;
-    for (const Record& stored : incumbents.records()) {
+    for (const Record& stored : incumbents_->records()) {
       const auto index = candidates_.find(stored.winner.instance.config);
       if (!index) outsiders.push_back(stored);
       if (index && std::ranges::count(field.starts, *index) == 0) field.starts.push_back(*index);
@@ -206,8 +206,9 @@ class KernelTuner {
     if (!standings.winner) throw explain_failures(kernel_.name, measurements_);
     Record record = record_of(standings);
     for (const Record& outsider : outsiders) {
-      if (!incumbents.kept_winner() && still_wins(outsider.winner.instance, record.winner.instance, subject))
-        incumbents.keep(outsider);
+      if (!incumbents_->kept_winner() &&
+          still_wins(outsider.winner.instance, record.winner.instance, subject))
+        incumbents_->keep(outsider);
     }
     return record;
   } catch (const Untunable&) {
@@ -219,7 +220,7 @@ class KernelTuner {
   bool still_wins(const Instance& stored, const Instance& challenger, const Subject& subject) {
     constexpr double margin = 0.01;
     if (!session_.run({Trial::Task::screen, subject, {dump(stored)}}, filing_).passed() ||
-        !objection().empty())
+        !objection(stored.config).empty())
       return false;
     const Report race =
         session_.run({session_.race_task(false), subject, {dump(challenger), dump(stored)}}, filing_);
@@ -263,7 +264,7 @@ class KernelTuner {
   }
 
   /// The default, or else the first that passes of some from all over the space, which then takes its place.
-  Subject find_sound_default(Incumbents& incumbents) {
+  Subject find_sound_default() {
     const std::size_t tries = std::min(most_failures, candidates_.size());
     const auto index_of = [&](std::size_t attempt) { return attempt * candidates_.size() / tries; };
     for (std::size_t attempt = 0; attempt < tries; ++attempt) {
@@ -274,8 +275,9 @@ class KernelTuner {
         session_.compile_ahead(std::move(rest));
       }
       const std::size_t index = index_of(attempt);
-      const Report report =
-          session_.run({Trial::Task::screen, own_answers, {candidates_.entrant(index)}}, filing_);
+      Report report = session_.run({Trial::Task::screen, own_answers, {candidates_.entrant(index)}}, filing_);
+      if (std::string text = objection(candidates_.config(index)); report.passed() && !text.empty())
+        report = {Fault::wrong, 0, std::move(text)};
       note({index, {}, 0, report.fault, report.detail});
       if (!report.passed()) continue;
       if (attempt > 0) {
@@ -284,7 +286,7 @@ class KernelTuner {
             kernel_.name, measurements_[0].rejection, measurements_[0].detail,
             candidates_.config(index).describe()));
       }
-      incumbents.note(std::exchange(measurements_, {}));
+      incumbents_->note(std::exchange(measurements_, {}));
       candidates_.make_default(index);
       return {candidates_.entrant(0)};
     }
@@ -361,6 +363,7 @@ class KernelTuner {
   Session session_;
   std::string lineage_;  ///< Begins the topic of each tune of this source and size on this card.
   Filing filing_;
+  std::optional<Incumbents> incumbents_;
   std::vector<Measurement> measurements_;
   bool any_passed_ = false;
 };

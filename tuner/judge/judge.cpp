@@ -115,7 +115,7 @@ class Judge {
     for (const std::size_t candidate : candidates) trial.entrants.push_back(field_.entrant(candidate));
     Report report = session_.run(trial, field_.filing);
     if (report.passed() && task == Trial::Task::screen && rules_.objection) {
-      if (std::string objection = rules_.objection(); !objection.empty())
+      if (std::string objection = rules_.objection(candidates[0]); !objection.empty())
         report = {Fault::wrong, 0, std::move(objection)};
     }
     if (!report.passed()) reject(candidates.at(report.culprit), report);

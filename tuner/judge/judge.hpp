@@ -42,7 +42,7 @@ struct Rules {
   std::uint64_t seed = 0;  ///< Of the search.
 
   /// A last check, straight after a screening that passed. Any text rejects the candidate as wrong.
-  std::function<std::string()> objection;
+  std::function<std::string(std::size_t candidate)> objection;
 
   /// Ranks candidates in place of the session's objective, the least first.
   std::function<double(std::size_t candidate, double ms)> cost;

@@ -4,7 +4,6 @@ import struct
 from collections.abc import Mapping, Sequence
 from ctypes import byref
 from dataclasses import dataclass
-from operator import call
 from typing import Any
 
 from . import _kernel_bridge as bridge
@@ -13,7 +12,7 @@ from ._errors import BadInputError
 from ._kernel_description import LARGEST_SIZE, Description, KernelSource, Sizes
 from ._kernel_formulas import Formulas, Params, listed
 from ._kernel_options import card_index, objective_fields, path_or_empty
-from ._kernel_packing import Packer, Slot, stream_handle
+from ._kernel_packing import Packer, Slot, packer_for
 from ._native import Handle
 
 Size = int | Sequence[int] | Sizes
@@ -39,7 +38,6 @@ class LoadedKernel:
         self._name = description.name
         self._device: int = request["device"]
         self._handle = Handle(bridge.free, load)
-        self._address = self._handle._as_parameter_.value
         self._packers: dict[tuple[type, ...], Packer] = {}
 
     @property
@@ -62,17 +60,19 @@ class LoadedKernel:
             size: Overrides what the arguments say.
         """
         packer = self._packers.get(tuple(map(type, arguments))) or self._packer_for(arguments)
-        sizes = () if size is None else self._in_order(size)
-        handle = packer.current_stream() if stream is None else stream_handle(stream)
-        packed = packer.pack(self._address, handle, *map(call, packer.readers, arguments), len(sizes))
-        bridge.launch(packed + struct.pack(f"={len(sizes)}q", *sizes) if sizes else packed)
+        if size is None:
+            bridge.launch(packer(stream, 0, *arguments))
+        else:
+            sizes = self._in_order(size)
+            bridge.launch(packer(stream, len(sizes), *arguments) + struct.pack(f"={len(sizes)}q", *sizes))
 
     def _packer_for(self, arguments: tuple[Any, ...]) -> Packer:
         if len(arguments) != len(self._slots):
             raise BadInputError(
                 f"kernel {self._name} takes {len(self._slots)} arguments, and was given {len(arguments)}"
             )
-        packer = self._packers[tuple(map(type, arguments))] = Packer(self._slots, arguments, self._device)
+        packer = packer_for(arguments, self._slots, self._handle._as_parameter_.value or 0, self._device)
+        self._packers[tuple(map(type, arguments))] = packer
         return packer
 
     def _in_order(self, size: Size) -> list[int]:

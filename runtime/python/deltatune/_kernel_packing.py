@@ -1,13 +1,13 @@
 """Checks a launch's arguments and packs them for the library.
 
-A launch takes microseconds, so all that depends only on the arguments' types is worked out once for each.
+A launch takes microseconds, and each Python call a tenth of one. So for each list of argument types one
+function is generated, which has the usual cases inline and calls a `Slot` for the rest.
 """
 
 import struct
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
@@ -18,8 +18,15 @@ from ._errors import BadInputError
 from ._kernel_arrays import ELEMENTS, element_of, is_tensor, kind_of
 from ._kernel_bridge import Kind
 
-Reader = Callable[[Any], Any]
-"""Gives the value that is packed for an argument."""
+Packer = Callable[..., bytes]
+"""Takes a stream or None, the count of the sizes that will follow, and the kernel's arguments."""
+
+# Expressions for the value to pack, in an argument {x} and its {slot}.
+ANY_ARRAY = "{slot}.address_of({x})"
+IF_KNOWN = "{x}.dtype in {slot}.known_types else " + ANY_ARRAY
+TENSOR = "{x}.data_ptr() if {x}.is_contiguous() and {x}.get_device() == device and " + IF_KNOWN
+CUPY_ARRAY = "data.ptr if {x}.flags.c_contiguous and (data := {x}.data).device_id == device and " + IF_KNOWN
+INTEGER = "number if 0 <= (number := int({x})) <= {most} else {slot}.bits_of(number)"
 
 UNSIGNED = {1: "B", 2: "H", 4: "I", 8: "Q"}
 KIND_NAMES = {Kind.OTHER: "a value", Kind.INTEGER: "an integer", Kind.REAL: "a floating-point number"}
@@ -50,24 +57,28 @@ class Slot:
     element: int
     suitable: Sequence[int]
     """The elements of the arrays that it takes."""
+    known_types: set[Any] = field(default_factory=set)
+    """The dtypes that have passed."""
 
     @property
     def name(self) -> str:
         return f"argument {self.position}"
 
-    def reader_for(self, example: Any) -> tuple[str, Reader]:
-        """With the format of what it gives."""
+    def field_for(self, example: Any) -> tuple[str, str]:
+        """Its format for `struct`, and its expression."""
         if example is None or is_tensor(example) or hasattr(example, "__cuda_array_interface__"):
             self._admit(Kind.POINTER, 8)
-            return "Q", (lambda _: 0) if example is None else self._array_reader(example)
+            is_cupy = isinstance(example, getattr(sys.modules.get("cupy"), "ndarray", ()))
+            array = TENSOR if is_tensor(example) else CUPY_ARRAY if is_cupy else ANY_ARRAY
+            return "Q", "0" if example is None else array
         if isinstance(example, np.generic):
             self._admit(kind_of(example), example.itemsize)
             if kind_of(example) == Kind.OTHER or self.kind == Kind.OTHER:
-                return f"{self.size}s", self._bytes_of
+                return f"{self.size}s", "{slot}.bytes_of({x})"
         if isinstance(example, Real) and self.kind == Kind.REAL:
-            return "f" if self.size == 4 else "d", float
+            return "f" if self.size == 4 else "d", "{x}"
         if isinstance(example, Integral) and (self.kind == Kind.INTEGER or self.size == 1):
-            return UNSIGNED[self.size], self._integer_reader()
+            return UNSIGNED[self.size], INTEGER
         wanted = {Kind.POINTER: "an array on the GPU", Kind.INTEGER: "an integer", Kind.REAL: "a number"}
         raise wrong_type(
             self.name, example, wanted.get(Kind(self.kind), f"a NumPy scalar of {self.size} bytes")
@@ -82,44 +93,20 @@ class Slot:
         if size != self.size or (kind != self.kind and Kind.OTHER not in (kind, self.kind)):
             raise self._misfit(_described(self.kind, self.size), _described(kind, size))
 
-    def _bytes_of(self, scalar: np.generic) -> bytes:
+    def bytes_of(self, scalar: np.generic) -> bytes:
         self._admit(kind_of(scalar), scalar.itemsize)  # Structures of any size have one type.
         return scalar.tobytes()
 
-    def _integer_reader(self) -> Reader:
-        least, most = -(2 ** (8 * self.size - 1)), 2 ** (8 * self.size) - 1
+    @property
+    def most(self) -> int:
+        return 2 ** (8 * self.size) - 1
 
-        def read(value: Any) -> int:
-            if least <= (number := int(value)) <= most:
-                return number & most
+    def bits_of(self, number: int) -> int:
+        if not -(self.most + 1) // 2 <= number <= self.most:
             raise BadInputError(f"{self.name} is {number}, which does not fit in {self.size} bytes")
+        return number & self.most
 
-        return read
-
-    def _array_reader(self, example: Any) -> Reader:
-        device, suitable_types = self.device, set()
-
-        def read_any(array: Any) -> int:
-            address = self._checked_address(array)
-            suitable_types.add(getattr(array, "dtype", None))
-            return address
-
-        def read_tensor(array: Any) -> int:
-            if array.dtype in suitable_types and array.is_contiguous() and array.get_device() == device:
-                return array.data_ptr()
-            return read_any(array)
-
-        def read_cupy(array: Any) -> int:
-            data = array.data
-            if array.dtype in suitable_types and array.flags.c_contiguous and data.device_id == device:
-                return data.ptr
-            return read_any(array)
-
-        if is_tensor(example):
-            return read_tensor
-        return read_cupy if isinstance(example, getattr(sys.modules.get("cupy"), "ndarray", ())) else read_any
-
-    def _checked_address(self, array: Any) -> int:
+    def address_of(self, array: Any) -> int:
         if is_tensor(array):
             address, dense = array.data_ptr(), _is_dense(array.shape, array.stride(), 1)
             here = array.is_cuda and array.get_device() == self.device
@@ -138,35 +125,35 @@ class Slot:
             raise BadInputError(f"{self.name} has gaps between its values; give a contiguous copy")
         if element_of(type_name) not in self.suitable:
             raise self._misfit(f"an array of {ELEMENTS[self.element]}", f"an array of {type_name}")
+        self.known_types.add(getattr(array, "dtype", None))
         return address
 
 
-def stream_handle(stream: Any) -> int:
+def _stream_handle(stream: Any) -> int:
     handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
     if not isinstance(handle, int):
         raise wrong_type("stream", stream, "a stream of PyTorch or CuPy, or the address of one")
     return handle
 
 
-def _current_stream(examples: Sequence[Any], device: int) -> Callable[[], int]:
-    if any(map(is_tensor, examples)):
-        torch = sys.modules["torch"]
-        # The public call makes an object, which takes as long as the launch.
-        if raw := getattr(torch._C, "_cuda_getCurrentRawStream", None):
-            return partial(raw, device)
-        return lambda: torch.cuda.current_stream(device).cuda_stream
-    return lambda: cupy.cuda.get_current_stream(device).ptr if (cupy := sys.modules.get("cupy")) else 0
+def _current_stream(examples: Sequence[Any]) -> str:
+    if not any(map(is_tensor, examples)):
+        return "cupy.cuda.get_current_stream(device).ptr if (cupy := modules.get('cupy')) else 0"
+    # The public call makes an object, which takes as long as the launch.
+    if hasattr(sys.modules["torch"]._C, "_cuda_getCurrentRawStream"):
+        return "modules['torch']._C._cuda_getCurrentRawStream(device)"
+    return "modules['torch'].cuda.current_stream(device).cuda_stream"
 
 
-class Packer:
-    """For arguments of the examples' types.
-
-    Attributes:
-        pack: Takes the kernel's handle, the stream, what the readers give, and the count of sizes to follow.
-    """
-
-    def __init__(self, slots: Sequence[Slot], examples: Sequence[Any], device: int) -> None:
-        fields = [slot.reader_for(example) for slot, example in zip(slots, examples, strict=True)]
-        self.readers = [reader for _, reader in fields]
-        self.pack = struct.Struct(f"=QQ{''.join(form for form, _ in fields)}B").pack
-        self.current_stream = _current_stream(examples, device)
+def packer_for(examples: Sequence[Any], slots: Sequence[Slot], handle: int, device: int) -> Packer:
+    formats, parameters = "", ["stream", "size_count"]
+    values = [str(handle), f"({_current_stream(examples)}) if stream is None else stream_handle(stream)"]
+    scope = {"device": device, "modules": sys.modules, "stream_handle": _stream_handle}
+    for slot, example in zip(slots, examples, strict=True):
+        form, expression = slot.field_for(example)
+        formats += form
+        parameters.append(f"x{slot.position}")
+        values.append(expression.format(x=parameters[-1], slot=f"slot{slot.position}", most=slot.most))
+        scope[f"slot{slot.position}"] = slot
+    scope["pack"] = struct.Struct(f"=QQ{formats}B").pack
+    return eval(f"lambda {', '.join(parameters)}: pack({', '.join(values)}, size_count)", scope)

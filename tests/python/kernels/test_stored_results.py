@@ -59,6 +59,16 @@ def test_a_wrong_default_runs_on_no_other_card_and_at_no_other_size():
             load_kernel("fill", size, kernel_source=FILL, tune_params=KNOBS)
 
 
+@pytest.mark.filterwarnings("ignore:.*differing from the default")
+def test_a_tune_without_an_answer_cannot_crown_what_an_answer_ruled_out():
+    tune_fill(2)
+    with pytest.warns(RuntimeWarning, match="did not meet the answer of an earlier tune"):
+        _, env = tune_kernel("fill", FILL, 8, [np.zeros(8, np.float32)], KNOBS)
+    assert env["best_config"]["v"] == 2
+    assert tune_kernel("fill", FILL, 8, [np.zeros(8, "f")], KNOBS, answer=[None])[1]["best_config"]["v"] == 2
+    assert tune_fill(1)["best_config"]["v"] == load_kernel("fill", 8).config["v"] == 1
+
+
 def test_a_shorter_search_keeps_a_better_winner(card, capsys):
     if card != "Fake card":
         pytest.skip("it needs times that are known")
