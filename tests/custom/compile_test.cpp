@@ -113,9 +113,9 @@ TEST_F(OwnKernel, ReachesTheInstructionsThatOnlyOneGenerationHas) {
 }
 
 TEST_F(OwnKernel, IsBuiltIntoABundleForGenerationsThatItWasNotTunedOn) {
-  const ProgramResult built =
-      sandbox.run({"deltatune", "build", "--arch", "sm_80,sm_90,sm_120", "--json", "--profile",
-                   DELTATUNE_TEST_DATA "/kernels/version-1.json", "--out", sandbox.path("bundle")});
+  const std::string profile = DELTATUNE_TEST_DATA "/kernels/version-1.json";
+  const ProgramResult built = sandbox.run({"deltatune", "build", "--arch", "sm_80,sm_90,sm_120", "--json",
+                                           "--profile", profile, "--out", sandbox.path("bundle")});
   ASSERT_EQ(built.exit_code, 0) << built.err;
   std::vector<std::string> targets;
   for (const Json& row : Json::parse(built.out)) targets.push_back(row.at("arch"));
