@@ -1,7 +1,12 @@
 #include "runtime/jit/headers.hpp"
 
+#include <fmt/core.h>
+#include <sys/stat.h>
+
 #include <array>
 #include <cstdlib>
+
+#include "runtime/support/hash.hpp"
 
 namespace deltatune {
 namespace {
@@ -37,8 +42,32 @@ constexpr const char* maths = R"(#pragma once
 #define M_PI 3.14159265358979323846
 )";
 
+// CUB's own umbrella header brings in host code. This has the parts that a kernel can call.
+constexpr const char* cub = R"(#pragma once
+#include <cub/block/block_adjacent_difference.cuh>
+#include <cub/block/block_discontinuity.cuh>
+#include <cub/block/block_exchange.cuh>
+#include <cub/block/block_histogram.cuh>
+#include <cub/block/block_load.cuh>
+#include <cub/block/block_merge_sort.cuh>
+#include <cub/block/block_radix_rank.cuh>
+#include <cub/block/block_radix_sort.cuh>
+#include <cub/block/block_reduce.cuh>
+#include <cub/block/block_scan.cuh>
+#include <cub/block/block_store.cuh>
+#include <cub/thread/thread_load.cuh>
+#include <cub/thread/thread_operators.cuh>
+#include <cub/thread/thread_store.cuh>
+#include <cub/warp/warp_exchange.cuh>
+#include <cub/warp/warp_load.cuh>
+#include <cub/warp/warp_merge_sort.cuh>
+#include <cub/warp/warp_reduce.cuh>
+#include <cub/warp/warp_scan.cuh>
+#include <cub/warp/warp_store.cuh>
+)";
+
 // NVRTC has printf, assert, size_t and the maths functions built in.
-constexpr std::array<EmbeddedFile, 16> stand_ins{{{"stdint.h", integers},
+constexpr std::array<EmbeddedFile, 17> stand_ins{{{"stdint.h", integers},
                                                   {"cstdint", "#include <stdint.h>"},
                                                   {"limits.h", integer_limits},
                                                   {"climits", "#include <limits.h>"},
@@ -53,7 +82,8 @@ constexpr std::array<EmbeddedFile, 16> stand_ins{{{"stdint.h", integers},
                                                   {"stddef.h", ""},
                                                   {"cstddef", ""},
                                                   {"assert.h", ""},
-                                                  {"cassert", ""}}};
+                                                  {"cassert", ""},
+                                                  {"cub/cub.cuh", cub}}};
 
 }  // namespace
 
@@ -72,6 +102,25 @@ std::vector<std::filesystem::path> cuda_header_folders(const std::filesystem::pa
     }
   }
   return folders;
+}
+
+std::string stamp_of(const std::vector<std::filesystem::path>& folders) {
+  using Walk = std::filesystem::recursive_directory_iterator;
+  using Options = std::filesystem::directory_options;
+  constexpr int deepest = 16;  // Links can form a loop.
+  std::string listing;
+  for (const std::filesystem::path& folder : folders) {
+    std::error_code failure;
+    Walk walk(folder, Options::follow_directory_symlink | Options::skip_permission_denied, failure);
+    for (; !failure && walk != Walk(); walk.increment(failure)) {
+      if (walk.depth() == deepest) walk.disable_recursion_pending();
+      struct stat status {};
+      if (stat(walk->path().c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+      listing += fmt::format("{} {} {}.{}\n", walk->path().string(), status.st_size, status.st_mtim.tv_sec,
+                             status.st_mtim.tv_nsec);
+    }
+  }
+  return hash_of(listing);
 }
 
 EmbeddedFiles c_headers() { return stand_ins; }

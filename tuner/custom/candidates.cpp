@@ -10,6 +10,8 @@ namespace {
 /// The search keeps a few dozen bytes for each.
 constexpr std::size_t most_candidates = 20'000'000;
 
+constexpr std::size_t most_recent = 256;
+
 /// Numbers lie in their own order, however they were listed.
 std::vector<double> positions_of(const Knob& knob) {
   std::vector<double> positions;
@@ -24,12 +26,28 @@ std::vector<double> positions_of(const Knob& knob) {
 
 }  // namespace
 
-Candidates::Candidates(const Kernel& kernel)
-    : kernel_(kernel), combinations_(kernel), numbers_(combinations_.valid(most_candidates + 1)) {
+Candidates::Candidates(const Kernel& kernel, const Source& source)
+    : kernel_(kernel),
+      source_(source),
+      combinations_(kernel),
+      numbers_(combinations_.valid(most_candidates + 1)) {
   if (size() > most_candidates) {
     throw bad_input("kernel {} has over {} valid combinations; give fewer values, or a stricter rule",
                     kernel.name, most_candidates);
   }
+}
+
+Entrant Candidates::entrant(std::size_t index) const {
+  if (const auto known = recent_.find(numbers_[index]); known != recent_.end()) return known->second;
+  if (recent_.size() == most_recent) recent_.clear();
+  return recent_.emplace(numbers_[index], dump(instance(index))).first->second;
+}
+
+std::optional<std::size_t> Candidates::find(const Config& stored) const {
+  const std::optional<Config> admitted = combinations_.admit(stored);
+  const auto found =
+      admitted ? std::ranges::find(numbers_, combinations_.number_of(*admitted)) : numbers_.end();
+  return found == numbers_.end() ? std::nullopt : std::optional<std::size_t>(found - numbers_.begin());
 }
 
 std::string Candidates::hash() const {

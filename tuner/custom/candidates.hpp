@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -13,12 +14,17 @@ namespace deltatune::custom {
 /// A kernel's valid combinations, of which only the numbers are listed. The default is the first.
 class Candidates {
  public:
-  explicit Candidates(const Kernel& kernel);
+  /// Both must outlive it.
+  Candidates(const Kernel& kernel, const Source& source);
 
   [[nodiscard]] std::size_t size() const { return numbers_.size(); }
   [[nodiscard]] Config config(std::size_t index) const { return combinations_.config(numbers_[index]); }
-  [[nodiscard]] Instance instance(std::size_t index) const { return instance_of(kernel_, config(index)); }
-  [[nodiscard]] Entrant entrant(std::size_t index) const { return dump(instance(index)); }
+  [[nodiscard]] Instance instance(std::size_t index) const {
+    return instance_of(kernel_, source_, config(index));
+  }
+  [[nodiscard]] Entrant entrant(std::size_t index) const;
+
+  [[nodiscard]] std::optional<std::size_t> find(const Config& stored) const;
 
   /// Changes with the knobs, the rule's verdicts and the default's launch.
   [[nodiscard]] std::string hash() const;
@@ -30,8 +36,12 @@ class Candidates {
 
  private:
   const Kernel& kernel_;
+  const Source& source_;
   Combinations combinations_;
   std::vector<std::uint64_t> numbers_;
+
+  /// By number. The search asks for those to come at every step, and the user's functions may be slow.
+  mutable std::map<std::uint64_t, Entrant> recent_;
 };
 
 }  // namespace deltatune::custom
