@@ -59,30 +59,31 @@ DT_DEVICE void acquire_map(const TensorMap& map) {
 
 DT_DEVICE void prefetch_map(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
 
+// No load goes to another block's shared memory. One that may, to .shared::cluster, is a system call on
+// sm_120, for which the driver keeps gigabytes of the card.
 DT_DEVICE void tma_load(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
   asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], "
-      "[%4];" ::"r"(shared_address(box)),
-      "l"(&map), "r"(column), "r"(row), "r"(shared_address(&landed))
+      "cp.async.bulk.tensor.2d.shared::cta.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
+      :
+      : "r"(shared_address(box)), "l"(&map), "r"(column), "r"(row), "r"(shared_address(&landed))
       : "memory");
 }
 
 DT_DEVICE void tma_load_bytes(void* shared, const void* global, int bytes, Barrier& landed) {
-  asm volatile(
-      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
-          shared_address(shared)),
-      "l"(global), "r"(bytes), "r"(shared_address(&landed))
-      : "memory");
+  asm volatile("cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+               :
+               : "r"(shared_address(shared)), "l"(global), "r"(bytes), "r"(shared_address(&landed))
+               : "memory");
 }
 
 /// For what is read once, and should be the first to leave L2.
 DT_DEVICE void tma_stream_bytes(void* shared, const void* global, int bytes, Barrier& landed) {
   asm volatile(
       "{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy, 1.0;"
-      "  cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %2, "
-      "[%3], "
-      "policy; }" ::"r"(shared_address(shared)),
-      "l"(global), "r"(bytes), "r"(shared_address(&landed))
+      "  cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+      "  [%0], [%1], %2, [%3], policy; }"
+      :
+      : "r"(shared_address(shared)), "l"(global), "r"(bytes), "r"(shared_address(&landed))
       : "memory");
 }
 

@@ -51,8 +51,6 @@ struct Recurrence {
             .bytes = layout.bytes};
   }
 
-  /// With fewer than twenty warps each, a P40's multiprocessors would take sixteen heads in two waves.
-  [[nodiscard]] constexpr int resident_blocks() const { return larger(1, 20 * warp_size / threads()); }
   [[nodiscard]] constexpr int width() const { return delta_dim / j_splits; }
   [[nodiscard]] constexpr int threads() const { return 8 * width(); }
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }

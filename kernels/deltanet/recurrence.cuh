@@ -44,6 +44,13 @@ struct StagedTokens {
   }
 };
 
+/// With fewer than twenty warps each, a P40's multiprocessors would take sixteen heads in two waves. From
+/// Volta on, more than three blocks would spill registers.
+constexpr int resident_blocks(const Recurrence& config) {
+  const int blocks = larger(1, 20 * warp_size / config.threads());
+  return DT_SM < 70 ? blocks : smaller(blocks, 3);
+}
+
 template <Recurrence config>
 DT_DEVICE void run(const DeltaMixer& mixer) {
   constexpr DeltaHeads heads = config.heads;
@@ -65,11 +72,13 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
   Relay<batch, delta_dim, threads> k;
   Relay<batch, config.width(), threads> v;
   Gates gates{};
+  // Pointers that move on take fewer registers than a base and an offset.
+  const Half* rows = sequence.normalised(0);
   const auto fetch = [&](int first) {
-    const Half* rows = sequence.normalised(first);
     q.fetch(rows + heads.q(head), heads.channels());
     k.fetch(rows + heads.k(head), heads.channels());
     v.fetch(rows + heads.v(head) + first_value, heads.channels());
+    rows += batch * heads.channels();
     if (thread_index() < batch) gates = sequence.gates(first + thread_index())[head];
   };
   fetch(0);
@@ -87,7 +96,8 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
     if (first + batch < sequence.tokens) fetch(first + batch);
     const float result = staged.advance(state, value);
     sync_block();
-    if (first + ColumnShare::member() < sequence.tokens) store(out + i64{first} * heads.out_width(), result);
+    if (first + ColumnShare::member() < sequence.tokens) store(out, result);
+    out += batch * heads.out_width();
   }
   if (!sequence.step.read_only) state.write(stored());
 }

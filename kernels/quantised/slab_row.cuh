@@ -114,6 +114,18 @@ DT_DEVICE void load_input(const SlabRow::Params& params, int warp,
   for (int i = 0; i < config.slabs_per_warp; ++i) operands[i].set(x[i]);
 }
 
+/// Unrolled, a warp loads all its slabs at once, and on Turing and sm_120 more than two spill registers.
+constexpr bool takes_slabs_in_a_loop(int slabs) { return slabs > 2 && (DT_SM == 75 || DT_SM == 120); }
+
+/// Registers cannot be indexed, so a loop moves each through the first place.
+template <class T, int count>
+DT_DEVICE void rotate_left(T (&values)[count]) {
+  const T first = values[0];
+  DT_UNROLL
+  for (int i = 1; i < count; ++i) values[i - 1] = values[i];
+  values[count - 1] = first;
+}
+
 template <SlabRow config>
 DT_DEVICE void run(const SlabRow::Params& params) {
   using Weights = Slab<config.storage, Share::fragments>;
@@ -142,11 +154,21 @@ DT_DEVICE void run(const SlabRow::Params& params) {
   auto* partial = shared_at<Float2>(config.shared().sums);
   for (int turn = 0; turn < bands; ++turn) {
     Float2 sums{};
-    DT_UNROLL
-    for (int i = 0; i < own; ++i) {
-      const Weights now = next;
-      if (turn + (i + 1) / own < bands) next = Weights::at(slab(turn, i + 1));
-      sums = sums + operands[i].times(now);
+    if constexpr (takes_slabs_in_a_loop(own)) {
+      DT_LOOP
+      for (int i = 1; i <= own; ++i) {
+        const Weights now = next;
+        if (turn + i / own < bands) next = Weights::at(slab(turn, i));
+        sums = sums + operands[0].times(now);
+        rotate_left(operands);
+      }
+    } else {
+      DT_UNROLL
+      for (int i = 0; i < own; ++i) {
+        const Weights now = next;
+        if (turn + (i + 1) / own < bands) next = Weights::at(slab(turn, i + 1));
+        sums = sums + operands[i].times(now);
+      }
     }
     sums = {sum_lanes<4>(sums.x), sum_lanes<4>(sums.y)};
     if (member_index() == 0) partial[(warp * SlabRow::most_bands + turn) * pairs + quad_index()] = sums;

@@ -26,10 +26,12 @@ std::vector<int> even_shares(const Problem& problem) {
 /// Whether a thread's registers hold two slabs and its part of the input. Four schedulers divide the warps.
 bool has_registers_for(const Problem& problem, int slabs_per_warp, int blocks) {
   constexpr int in_all = 65536;
-  const int for_the_rest = problem.target.sm == 90 ? 32 : 72;  // By what ptxas reports.
+  // These numbers are by what ptxas reports.
+  const bool is_hopper = problem.target.sm == 90;
+  const int for_the_rest = is_hopper ? 32 : 72;
   const kernels::SlabFormat format = projection_of(problem).storage.format();
   const int per_slab = kernels::quarters * format.stored_bits + 4;
-  const int per_slab_of_input = format.group == 16 ? 21 : 14;
+  const int per_slab_of_input = format.group == 16 ? 21 : format.stored_bits == 8 ? 17 : is_hopper ? 14 : 15;
   return 2 * per_slab + per_slab_of_input * slabs_per_warp + for_the_rest <
          in_all / kernels::warp_size / round_up(blocks * warps_for(problem, slabs_per_warp), 4);
 }

@@ -16,6 +16,31 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
+/// Every operation in 16 bits, and a projection in the commonest quantised type.
+std::vector<Task> tasks_of_the_registry() {
+  std::vector<Task> tasks{{Operation::mlp_down, {WeightType::q4_k, 0, 8}}};
+  for (const OperationRecord& record : all_operations) tasks.push_back({record.operation});
+  return tasks;
+}
+
+/// Of the lengths at which a variant can run, the longest, and one token if it is the default there.
+std::vector<Problem> sizes_for(const Variant& variant, const Task& task, const Target& target) {
+  std::vector<Problem> sizes;
+  for (const int tokens : {8192, 128, 8, 1}) {
+    const Problem size{released_shape("0.8B").value(), target,
+                       Key::of(task, tokens, typical_context(tokens, 0))};
+    if (variant.fit(size) == Variant::Fit::none) continue;
+    if (sizes.empty() || (tokens == 1 && default_choice(size).variant == variant.name()))
+      sizes.push_back(size);
+  }
+  return sizes;
+}
+
+void expect_no_spills(const KernelSpec& kernel, const Binary& binary) {
+  EXPECT_EQ(binary.spill_bytes(), 0) << kernel.label();
+  EXPECT_EQ(binary.stack_bytes(), 0) << kernel.label();
+}
+
 class Generation : public testing::TestWithParam<int> {
  protected:
   void SetUp() override {
@@ -41,23 +66,23 @@ class Generation : public testing::TestWithParam<int> {
       EXPECT_GT(binary.registers(), 0) << list[i].label();
       EXPECT_THAT(binary.log, Not(HasSubstr("): warning"))) << list[i].label();
       EXPECT_THAT(binary.log, Not(HasSubstr("(C75"))) << list[i].label() << " stalls its wgmma";
+      EXPECT_EQ(binary.code.find("__cuda_syscall"), std::string::npos)
+          << list[i].label() << " makes a system call, for which the driver keeps gigabytes";
       inspect(list[i], binary);
     });
   }
 
   [[nodiscard]] Problem problem(const Key& key) const { return {shape_, target_, key}; }
 
-  /// Each variant as it prefers to run, at the sizes that differ most.
-  [[nodiscard]] std::set<KernelSpec> kernels_of_every_variant() const {
+  /// Each variant as it prefers to run.
+  [[nodiscard]] std::set<KernelSpec> kernels_of_every_variant(const std::vector<Task>& tasks) const {
     std::set<KernelSpec> kernels;
-    for (const Operation operation : {Operation::deltanet, Operation::attention, Operation::mlp_up}) {
-      for (const int tokens : {1, 8192}) {
-        const Problem size = problem({operation, tokens, typical_context(tokens, 0)});
-        for (const VariantPointer& variant : variants_of({operation})) {
-          if (variant->fit(size) == Variant::Fit::none) continue;
+    for (const Task& task : tasks) {
+      for (const VariantPointer& variant : variants_of(task)) {
+        for (const Problem& size : sizes_for(*variant, task, target_)) {
           const Choice choice = preferred_choice(size, *variant);
-          EXPECT_EQ(objection_to(size, choice), std::nullopt);
-          if (tokens > 1 || choice == default_choice(size)) kernels.merge(survey_of(size, choice).kernels);
+          EXPECT_EQ(objection_to(size, choice), std::nullopt) << name_of(task);
+          kernels.merge(survey_of(size, choice).kernels);
         }
       }
     }
@@ -71,8 +96,33 @@ class Generation : public testing::TestWithParam<int> {
   std::optional<Compiler> compiler_;
 };
 
+std::vector<Task> tasks_of_every_weight_type() {
+  std::vector<Task> tasks;
+  for (const WeightType type : all_weight_types) {
+    if (is_quantised(type)) tasks.push_back({Operation::mlp_down, {type, 0, 8}});
+  }
+  return tasks;
+}
+
+TEST(Registry, HasNoVariantThatTheCompileTestsMiss) {
+  std::map<const Variant*, bool> is_met;
+  for (const std::vector<Task>& tasks : {tasks_of_the_registry(), tasks_of_every_weight_type()}) {
+    for (const Task& task : tasks) {
+      for (const VariantPointer& variant : variants_of(task)) {
+        is_met[variant.get()] |= std::ranges::any_of(
+            known_generations, [&](int sm) { return !sizes_for(*variant, task, target_for(sm)).empty(); });
+      }
+    }
+  }
+  for (const auto& [variant, met] : is_met) EXPECT_TRUE(met) << variant->name();
+}
+
 TEST_P(Generation, CompilesEveryVariant) {
-  compile(kernels_of_every_variant(), [](const KernelSpec&, const Binary&) {});
+  compile(kernels_of_every_variant(tasks_of_the_registry()), [](const KernelSpec&, const Binary&) {});
+}
+
+TEST_P(Generation, SlowCompilesEveryVariantForEveryWeightType) {
+  compile(kernels_of_every_variant(tasks_of_every_weight_type()), [](const KernelSpec&, const Binary&) {});
 }
 
 TEST_P(Generation, SlowSpillsInNoDefaultKernel) {
@@ -81,10 +131,32 @@ TEST_P(Generation, SlowSpillsInNoDefaultKernel) {
     const std::vector<KernelSpec> needed = kernels_needed({released_shape(size).value(), target_});
     kernels.insert(needed.begin(), needed.end());
   }
-  compile(kernels, [](const KernelSpec& kernel, const Binary& binary) {
-    EXPECT_EQ(binary.spill_bytes(), 0) << kernel.label();
-    EXPECT_EQ(binary.stack_bytes(), 0) << kernel.label();
-  });
+  compile(kernels, expect_no_spills);
+}
+
+// These hold most in registers, and how much depends on the model's widths.
+TEST_P(Generation, SlowSpillsInNoStepOfAnyReleasedSize) {
+  std::set<KernelSpec> kernels;
+  Target without_tensor_cores = target_;
+  without_tensor_cores.has_tensor_cores = false;
+  const auto add_default = [&](const Problem& size) {
+    kernels.merge(survey_of(size, default_choice(size)).kernels);
+  };
+  for (const char* name : {"0.8B", "2B", "4B", "9B", "27B"}) {
+    for (const char* mix : {":Q4_K_M", ":Q8_0"}) {
+      const ModelShape shape = released_shape(std::string(name) + mix).value();
+      for (const auto& [task, runs] : tasks_of(shape)) {
+        if (task.operation == Operation::mlp_down) add_default({shape, target_, Key::of(task, 1)});
+      }
+    }
+    const ModelShape shape = released_shape(name).value();
+    if (target_.sm <= 75) add_default({shape, without_tensor_cores, {Operation::deltanet, 128}});
+    // Hopper's tunes have chosen this for a few tokens, where heads are grouped.
+    if (target_.has_wgmma() && shape.value_heads > shape.key_heads)
+      kernels.merge(
+          survey_of({shape, target_, {Operation::deltanet, 8}}, {"recurrent", {{"j_splits", 4}}}).kernels);
+  }
+  compile(kernels, expect_no_spills);
 }
 
 TEST_P(Generation, SlowUsesTensorCoresByDefaultFromVoltaOn) {

@@ -27,7 +27,8 @@ std::vector<WeightType> quantised_types(bool in_slabs) {
 class QuantisedTest : public VariantTest {
  protected:
   /// A card tries every epilogue with every type. On the CPU, the epilogues take turns.
-  void expect_correct_products(const std::vector<WeightType>& types) {
+  void expect_correct_products(const std::vector<WeightType>& types,
+                               const ModelShape& shape = shape_in_slabs()) {
     const std::string& title = GetParam().title;
     const int tokens = std::stoi(title.substr(title.rfind('_') + 1));
     const int activation_bits = title.starts_with("integer") ? 8 : 16;
@@ -36,7 +37,7 @@ class QuantisedTest : public VariantTest {
       if (!on_gpu() && i % operations.size() != type % operations.size()) continue;
       const Operation operation = operations.at(i % operations.size());
       const Problem size{
-          shape_in_slabs(),
+          shape,
           target(),
           {tokens <= few_tokens && operation == Operation::deltanet_in ? Operation::head : operation,
            tokens,
@@ -50,11 +51,18 @@ class QuantisedTest : public VariantTest {
 };
 
 class Slabs : public QuantisedTest {};
+class SlabsInALoop : public QuantisedTest {};
 class Blocks : public QuantisedTest {};
 
 TEST_P(Slabs, MultiplyInQ4K) { expect_correct_products({WeightType::q4_k}); }
 TEST_P(Slabs, SlowMultiplyInEveryType) { expect_correct_products(quantised_types(true)); }
 TEST_P(Blocks, SlowMultiplyInEveryType) { expect_correct_products(quantised_types(false)); }
+
+TEST_P(SlabsInALoop, MultiplyWithEveryEpilogue) {
+  ModelShape shape = shape_in_slabs();
+  shape.hidden = shape.mlp = 6 * kernels::slab_columns;
+  expect_correct_products({WeightType::q8_0, WeightType::q4_k, WeightType::q6_k}, shape);
+}
 
 // Each title ends with its number of tokens.
 const std::vector<Bench> slab_variants{
@@ -78,6 +86,11 @@ std::vector<Bench> slab_variants_of_a_card() {
   return on_the_gpu(benches);
 }
 INSTANTIATE_TEST_SUITE_P(Gpu, Slabs, testing::ValuesIn(slab_variants_of_a_card()), OnDevice::name);
+
+const std::vector<Bench> loops{
+    {.sm = 75, .settings = {"variant=one_row", "slabs_per_warp=3"}, .title = "one_row_1"}};
+INSTANTIATE_TEST_SUITE_P(Simulated, SlabsInALoop, testing::ValuesIn(loops), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Gpu, SlabsInALoop, testing::ValuesIn(on_the_gpu(loops)), OnDevice::name);
 
 const std::vector<Bench> block_variants{{.sm = 61, .settings = {"variant=mat_vec"}, .title = "mat_vec_1"},
                                         {.sm = 80, .settings = {"variant=expand"}, .title = "expand_16"}};
