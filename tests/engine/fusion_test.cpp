@@ -1,22 +1,48 @@
 #include <future>
+#include <set>
 
+#include "runtime/ops/catalog.hpp"
+#include "runtime/ops/fusions.hpp"
+#include "runtime/profile/store.hpp"
 #include "runtime/reference/cpu_backend.hpp"
 #include "tests/engine/engine_test.hpp"
 
 namespace deltatune {
 namespace {
 
+constexpr Key step_key{Operation::step, 1, 1024};
+constexpr Key convolution_key{Operation::convolution, 1088};
+
 /// Each fused variant against the CPU's reference. What it leaves in the state shows in the tokens that
 /// follow.
 class Fusions : public EngineTest {
  protected:
-  void expect_the_reference(const ModelShape& shape, const Key& fused,
-                            const std::vector<int>& lengths) const {
+  void expect_a_right_step(const TunedChoices& tuned = {}) const {
+    // Rows of more than one tile, and more pieces of state than blocks.
+    ModelShape shape = other_shape();
+    shape.mlp = 1096;
+    shape.value_heads = 4;
+    shape.layers = {LayerKind::attention, LayerKind::deltanet, LayerKind::attention, LayerKind::deltanet};
+    expect_the_reference(shape, step_key, {1, 19, 1, 1}, tuned);
+  }
+
+  void expect_a_right_convolution(const TunedChoices& tuned = {}) const {
+    ModelShape shape = other_shape();
+    shape.layers = {LayerKind::deltanet};
+    skip_if_beyond_the_card(shape);
+    // The last three tokens lie on both sides of a seam.
+    if (!IsSkipped()) expect_the_reference(shape, convolution_key, {2, 1026, 1}, tuned);
+  }
+
+ private:
+  void expect_the_reference(const ModelShape& shape, const Key& fused, const std::vector<int>& lengths,
+                            const TunedChoices& tuned) const {
     if (on_gpu()) skip_if_beyond_the_card(shape);
     if (IsSkipped()) return;
     Target card = target();
     if (!on_gpu()) card.multiprocessors = 11;
-    const Plan plan(shape, card, {}, GetParam().settings);
+    const Plan plan(shape, card, tuned, GetParam().settings);
+    ASSERT_TRUE(tuned.empty() || plan.choose(fused) == tuned.at(fused));
     ASSERT_NE(plan.choose(fused).variant, "parts");
 
     const Checkpoint checkpoint = random_checkpoint(shape);
@@ -45,15 +71,9 @@ class Fusions : public EngineTest {
 
 class PersistentSteps : public Fusions {};
 class ConvolvingProjections : public Fusions {};
+class ShippedFusions : public Fusions {};
 
-TEST_P(PersistentSteps, FollowTheReference) {
-  // Rows of more than one tile, and more pieces of state than blocks.
-  ModelShape shape = other_shape();
-  shape.mlp = 1096;
-  shape.value_heads = 4;
-  shape.layers = {LayerKind::attention, LayerKind::deltanet, LayerKind::attention, LayerKind::deltanet};
-  expect_the_reference(shape, {Operation::step, 1}, {1, 19, 1, 1});
-}
+TEST_P(PersistentSteps, FollowTheReference) { expect_a_right_step(); }
 
 // Each launch wants every multiprocessor. Two that each got some would wait for ever.
 TEST(GpuPersistentSteps, FinishWithTheSameBitsWhenTheyShareTheCard) {
@@ -74,12 +94,30 @@ TEST(GpuPersistentSteps, FinishWithTheSameBitsWhenTheyShareTheCard) {
   for (auto& logits : together) EXPECT_TRUE(logits.get() == alone);
 }
 
-TEST_P(ConvolvingProjections, FollowTheReferenceAcrossSeams) {
-  ModelShape shape = other_shape();
-  shape.layers = {LayerKind::deltanet};
-  skip_if_beyond_the_card(shape);
-  // The last three tokens lie on both sides of a seam.
-  if (!IsSkipped()) expect_the_reference(shape, {Operation::convolution, 1088}, {2, 1026, 1});
+TEST_P(ConvolvingProjections, FollowTheReferenceAcrossSeams) { expect_a_right_convolution(); }
+
+// As tests/ops/shipped_test.cpp does for the operations that have an oracle.
+TEST_P(ShippedFusions, SlowAreCorrect) {
+  std::set<std::pair<Operation, Choice>> distinct;
+  for (const auto& [origin, profile] : shipped_profiles()) {
+    for (const ModelProfile& model : profile.models) {
+      for (const auto& [key, entry] : model.entries) {
+        const bool is_fused = !operations_within(key.operation).empty() && entry.choice.variant != unfused;
+        if (is_fused && profile.card.target_sm == target().sm)
+          distinct.emplace(key.operation, completed({model.shape, target(), key}, entry.choice));
+      }
+    }
+  }
+  EXPECT_FALSE(distinct.empty());
+  for (const auto& [operation, choice] : distinct) {
+    SCOPED_TRACE(describe(choice));
+    if (operation == Operation::step) {
+      expect_a_right_step({{step_key, choice}});
+    } else {
+      ASSERT_EQ(operation, Operation::convolution) << "a new fusion needs a case here";
+      expect_a_right_convolution({{convolution_key, choice}});
+    }
+  }
 }
 
 const std::vector<Bench> steps{
@@ -89,6 +127,8 @@ const std::vector<Bench> convolutions{
     {.sm = 90, .settings = {"convolution.variant=in_wgmma"}, .title = "wgmma"},
     {.sm = 75, .settings = {"convolution.variant=in_mma"}, .title = "mma"},
 };
+INSTANTIATE_TEST_SUITE_P(Simulated, ShippedFusions, testing::Values(Bench{.sm = 90, .title = "hopper"}),
+                         OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Simulated, PersistentSteps, testing::ValuesIn(steps), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, PersistentSteps, testing::ValuesIn(on_the_gpu(steps)), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Simulated, ConvolvingProjections, testing::ValuesIn(convolutions), OnDevice::name);

@@ -1,4 +1,5 @@
 // Shipped entries outlive edits to their kernels, so each distinct choice is held to the oracle here.
+// Fusions have none, and are in tests/engine/fusion_test.cpp.
 #include <set>
 
 #include "runtime/profile/store.hpp"
