@@ -300,7 +300,8 @@ class Pass {
   const Target& target_ = resources_.plan.target();
   int logits_stride_ = round_up(shape_.vocabulary, kernels::vector_size);
   std::size_t row_bytes_ = shape_.hidden * size_of(residual_type(target_));
-  std::map<Key, Choice> choices_;
+  std::map<Key, Choice> own_choices_;
+  std::map<Key, Choice>& choices_ = resources_.choices != nullptr ? *resources_.choices : own_choices_;
 };
 
 }  // namespace

@@ -15,6 +15,9 @@ struct PassResources {
   /// row. Hidden states are summed over each sequence.
   float* readings;
   Scratch scratch;
+
+  /// What the plan chose in earlier passes, which is half the cost of a dry run. May be null.
+  std::map<Key, Choice>* choices = nullptr;
 };
 
 /// One slice of tokens through the whole model. Of the two copies of the header, few variants read the

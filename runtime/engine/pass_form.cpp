@@ -66,4 +66,29 @@ std::size_t PassHeader::bytes_for(const PassForm& form) {
   return bytes;
 }
 
+HostHeader::HostHeader(const PassForm& form, std::span<const kernels::Step> steps)
+    : bytes_(PassHeader::bytes_for(form)),
+      storage_(bytes_ / sizeof(kernels::Step) + 1),
+      header_(form, {reinterpret_cast<std::byte*>(storage_.data()), bytes_}) {
+  // Steps that pad the launch have no tokens, and the first one's valid addresses.
+  kernels::Step padding = steps.front();
+  padding.tokens = 0;
+  padding.first_row = 1;
+  padding.read_only = true;
+  std::fill(std::ranges::copy(steps, header_.steps).out, header_.steps + form.step_count(), padding);
+  for (int i = 0; header_.last_steps != header_.steps && i < form.last.sequences; ++i) {
+    kernels::Step& last = header_.last_steps[i] = header_.steps[i];
+    if (last.tokens == 0) continue;
+    last.position += last.tokens - 1;
+    last.tokens = 1;
+    last.first_row = i;
+  }
+}
+
+PassHeader HostHeader::upload(const PassForm& form, Device& device, std::byte* to) const {
+  device.upload(to, storage_.data(), bytes_);
+  std::size_t used = 0;
+  return {form, {to, used}};
+}
+
 }  // namespace deltatune

@@ -9,6 +9,7 @@
 
 #include "kernels/model/launch.hpp"
 #include "runtime/backend/backend.hpp"
+#include "runtime/device/device.hpp"
 #include "runtime/ops/problem.hpp"
 #include "runtime/ops/scratch.hpp"
 
@@ -33,8 +34,11 @@ struct Group {
 struct Yield {
   bool logits = false;  ///< With the hidden state and a Verdict, for each sequence.
   std::optional<Reading> reading;
+  bool residual = false;  ///< Of every row, as if more layers followed.
 
-  [[nodiscard]] bool needs_every_row() const { return reading && reading != Reading::last_hidden; }
+  [[nodiscard]] bool needs_every_row() const {
+    return residual || (reading && reading != Reading::last_hidden);
+  }
 
   auto operator<=>(const Yield&) const = default;
 };
@@ -67,6 +71,24 @@ struct PassHeader {
   kernels::Step* steps;
   kernels::Step* last_steps;  ///< The same as `steps` if those are one token each.
   Token* ids;                 ///< One more than the rows, as each row is scored by the next one's.
+};
+
+/// The host's copy of a header. Its ids are the caller's to fill in.
+class HostHeader {
+ public:
+  HostHeader(const PassForm& form, std::span<const kernels::Step> steps);
+  HostHeader(const HostHeader&) = delete;
+  HostHeader& operator=(const HostHeader&) = delete;
+
+  [[nodiscard]] const PassHeader& get() const { return header_; }
+
+  /// Returns the device's copy.
+  PassHeader upload(const PassForm& form, Device& device, std::byte* to) const;
+
+ private:
+  std::size_t bytes_;
+  std::vector<kernels::Step> storage_;  ///< For its alignment.
+  PassHeader header_;
 };
 
 }  // namespace deltatune

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "runtime/engine/pass.hpp"
 #include "runtime/sampling/card_sampler.hpp"
@@ -52,19 +53,22 @@ PassSurvey survey_passes(const Plan& plan, int longest) {
       stand_in_weights(with_layers(plan.shape(), typical_layers(plan.shape()))).weights;
   std::size_t ignored = 0;
   Scratch nowhere = Scratch::unbacked(ignored);
-  const PassResources resources{plan, weights, 0, nowhere.take<float>(1), survey.scratch()};
+  std::map<Key, Choice> choices;
+  const PassResources resources{plan, weights, 0, nowhere.take<float>(1), survey.scratch(), &choices};
   std::vector<kernels::Step> steps(1, {.cache = {.data = nowhere.take<Half>(1)}, .tokens = 1});
 
   const int slice = std::min(longest, plan.slice_tokens());
   for (int rows = 1; rows <= slice; rows = padded_rows(rows + 1)) {
-    for (const int position : {0, longest_slice}) {
-      for (const PassForm& form : forms_with(rows, position)) {
-        steps.resize(std::max<std::size_t>(steps.size(), form.step_count()), steps.front());
-        PassHeader header(form, nowhere);
-        header.steps = header.last_steps = steps.data();
-        enqueue_pass(survey, resources, form, header, header);
-        survey.products.clear();
-      }
+    std::set<PassForm> forms;
+    for (const int position : context_buckets) {
+      for (const PassForm& form : forms_with(rows, position)) forms.insert(form);
+    }
+    for (const PassForm& form : forms) {
+      steps.resize(std::max<std::size_t>(steps.size(), form.step_count()), steps.front());
+      PassHeader header(form, nowhere);
+      header.steps = header.last_steps = steps.data();
+      enqueue_pass(survey, resources, form, header, header);
+      survey.products.clear();
     }
     survey.scratch_by_slice[rows] = survey.scratch_bytes;
   }

@@ -12,46 +12,6 @@ std::map<int, std::size_t> load_kernels(Device& device, const Plan& plan, int sl
   return survey.scratch_by_slice;
 }
 
-/// The host's copy of a header.
-class Message {
- public:
-  explicit Message(const PassForm& form)
-      : bytes_(PassHeader::bytes_for(form)),
-        storage_(bytes_ / sizeof(kernels::Step) + 1),
-        header(form, {data(), bytes_}) {}
-
-  /// Steps that pad the launch have no tokens, and the first one's valid addresses.
-  void fill(const PassForm& form, std::span<const kernels::Step> steps) const {
-    kernels::Step padding = steps.front();
-    padding.tokens = 0;
-    padding.first_row = 1;
-    padding.read_only = true;
-    std::fill(std::ranges::copy(steps, header.steps).out, header.steps + form.step_count(), padding);
-    for (int i = 0; header.last_steps != header.steps && i < form.last.sequences; ++i) {
-      kernels::Step& last = header.last_steps[i] = header.steps[i];
-      if (last.tokens == 0) continue;
-      last.position += last.tokens - 1;
-      last.tokens = 1;
-      last.first_row = i;
-    }
-  }
-
-  /// Returns the device's copy.
-  PassHeader send(const PassForm& form, Device& device, std::byte* to) {
-    device.upload(to, data(), bytes_);
-    return {form, {to, bytes_}};
-  }
-
- private:
-  std::byte* data() { return reinterpret_cast<std::byte*>(storage_.data()); }
-
-  std::size_t bytes_;
-  std::vector<kernels::Step> storage_;  ///< For its alignment.
-
- public:
-  PassHeader header;
-};
-
 }  // namespace
 
 Runner::Runner(Device& device, std::shared_ptr<const DeviceWeights> weights, Plan plan,
@@ -129,12 +89,11 @@ void Runner::run_pass(std::span<const Piece> pieces, std::optional<Reading> read
   const std::vector<kernels::Step> steps = steps_of(pieces);
   const PassForm form = PassForm::of(steps, {wants_logits && !pieces.front().job->read_only, reading});
 
-  Message message(form);
-  message.fill(form, steps);
+  const HostHeader on_host(form, steps);
   for (std::size_t i = 0; i < pieces.size(); ++i)
-    std::ranges::copy(pieces[i].ids, message.header.ids + steps[i].first_row);
-  const PassHeader on_device = message.send(form, device(), layout().header);
-  enqueue(form, on_device, message.header);
+    std::ranges::copy(pieces[i].ids, on_host.get().ids + steps[i].first_row);
+  const PassHeader on_device = on_host.upload(form, device(), layout().header);
+  enqueue(form, on_device, on_host.get());
 
   if (reading) collect_readings(pieces, form);
   if (!form.yield.logits) return;

@@ -19,7 +19,7 @@ std::size_t all_query_rows(const Problem& problem) {
 
 /// How many blocks the card should get. Sequences differ in length, and several waves even that out.
 int wanted_blocks(const Problem& problem, int resident) {
-  const bool in_waves = problem.key.sequences > 1 && problem.key.context > typical_context(1, 0);
+  const bool in_waves = problem.key.sequences > 1 && typical_context(1, problem.key.context) == long_context;
   return in_waves ? 8 * resident : resident;
 }
 

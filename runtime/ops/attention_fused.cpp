@@ -20,7 +20,7 @@ int preferred_query_block(const Problem& problem, int whole = kernels::largest_q
   if (key.sequences > 1) return key.tokens * attention_heads(problem.shape).group() <= half ? half : whole;
   const int processors = problem.target.sm < 80 ? target_for(problem.target.sm).multiprocessors : 128;
   const bool few_blocks = key.tokens * problem.shape.query_heads <= whole * processors;
-  return few_blocks && (key.context == 0 || key.tokens <= few_tokens) ? half : whole;
+  return few_blocks && (key.context <= middle_context || key.tokens <= few_tokens) ? half : whole;
 }
 
 class ScalarAttention : public SplitAttention {

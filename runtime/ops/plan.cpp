@@ -81,9 +81,10 @@ Choice Plan::tuned_or_default(const Problem& problem) const {
   const auto& [measured, choice] = *entry;
   if (measured.tokens == problem.key.tokens && measured.sequences == problem.key.sequences) return choice;
   const Variant& variant = *find_variant(problem.key.task(), choice.variant);
-  return !objection_to(problem, choice) && variant.carries_over(problem, choice, measured.tokens)
-             ? choice
-             : default_choice(problem);
+  const bool serves =
+      !objection_to(problem, choice) &&
+      (choice.replaces_a_faulty_default || variant.carries_over(problem, choice, measured.tokens));
+  return serves ? choice : default_choice(problem);
 }
 
 Choice Plan::overridden(const Problem& problem, const Choice& choice) const {

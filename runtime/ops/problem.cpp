@@ -16,8 +16,9 @@ namespace {
 
 constexpr std::array token_buckets{1, 8, 32, 128, 512, 1024, 2048, 4096, 8192};
 constexpr std::array batch_buckets{8, 64};
+constexpr int step_context = 1024;
+constexpr int middle_context_from = 512;
 constexpr int long_context_from = 4096;
-constexpr int long_context = 16384;
 
 void add_keys(std::set<Key>& keys, const ModelShape& shape, int tokens, int context) {
   for (const auto& [task, runs] : tasks_of(shape)) {
@@ -48,14 +49,16 @@ void add_batch_keys(std::set<Key>& keys, const ModelShape& shape, int sequences)
 
 auto kind_of(const Key& key) {
   return std::tuple(key.task(), key.tokens == 1, key.tokens <= few_tokens, key.sequences == 1,
-                    key.context >= long_context_from);
+                    typical_context(key.tokens, key.context));
 }
 
 }  // namespace
 
 int typical_context(int tokens, int context) {
   if (context >= long_context_from) return long_context;
-  return tokens <= few_tokens ? 1024 : 0;
+  if (tokens <= few_tokens) return step_context;
+  // A prompt that is longer than such a context attends mostly to itself.
+  return context >= middle_context_from && tokens < middle_context ? middle_context : 0;
 }
 
 int padded_rows(int tokens) {
@@ -64,11 +67,14 @@ int padded_rows(int tokens) {
   return kernels::round_up(tokens, tokens <= 128 ? 16 : std::max(32, sixteenth));
 }
 
+bool is_batch_bucket(int rows) {
+  return std::ranges::count(batch_buckets, rows) > 0 && std::ranges::count(token_buckets, rows) == 0;
+}
+
 std::vector<Key> tuning_keys(const ModelShape& shape) {
   std::set<Key> keys{mlp_key};
   for (const int tokens : token_buckets) {
-    add_keys(keys, shape, tokens, 0);
-    add_keys(keys, shape, tokens, long_context);
+    for (const int context : context_buckets) add_keys(keys, shape, tokens, context);
   }
   for (const int sequences : batch_buckets) add_batch_keys(keys, shape, sequences);
   if (shape.max_positions >= prefill_key.tokens) keys.insert(prefill_key);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <map>
 #include <set>
@@ -47,12 +48,20 @@ constexpr int shortest_convolving = 1024;
 inline constexpr Key mlp_key{Operation::mlp, 8192};
 inline constexpr Key prefill_key{Operation::prefill, 2 * longest_slice};
 
-/// Attention's choices depend on the context only by whether it is long. This is the one measured for its
-/// kind.
+constexpr int middle_context = 2048;
+constexpr int long_context = 16384;
+
+/// A context from each of attention's buckets.
+inline constexpr std::array context_buckets{0, middle_context, long_context};
+
+/// The context at which attention is measured for the bucket that this size falls in.
 int typical_context(int tokens, int context);
 
 /// The rows that a pass over `tokens` is launched with. Few values occur, so few graphs do.
 int padded_rows(int tokens);
+
+/// Whether a full tune measures projections of this many rows only for steps of that many sequences.
+bool is_batch_bucket(int rows);
 
 /// The keys that a full tune measures for this shape.
 std::vector<Key> tuning_keys(const ModelShape& shape);
@@ -61,7 +70,7 @@ std::vector<Key> tuning_keys(const ModelShape& shape);
 std::vector<Key> tuning_keys(const ModelShape& shape, const std::vector<int>& prompt_lengths);
 
 /// Of the keys with the same task and of the same kind, the one nearest in size by ratio. Without any, `size`
-/// itself. Kinds are one, a few or more tokens; one or many sequences; and a short or a long context.
+/// itself. Kinds are one, a few or more tokens; one or many sequences; and the buckets of context.
 Key nearest_key(const std::set<Key>& keys, const Key& size);
 
 /// The key under which a product competes where activations may be rounded to this many bits.
@@ -90,6 +99,8 @@ struct Choice {
   std::string variant;
   Knobs knobs;
   std::string algorithm;  ///< Of cuBLASLt, for the variant that calls it. Empty: the library picks.
+  bool replaces_a_faulty_default =
+      false;  ///< Then it serves its whole bucket, however well it suits a length.
 
   auto operator<=>(const Choice&) const = default;
 };

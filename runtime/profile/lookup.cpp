@@ -5,6 +5,7 @@
 #include "runtime/ops/catalog.hpp"
 #include "runtime/profile/store.hpp"
 #include "runtime/profile/validity.hpp"
+#include "runtime/support/errors.hpp"
 
 namespace deltatune {
 namespace {
@@ -52,6 +53,11 @@ class Gatherer {
       const Validity validity = validity_of(entry, problem);
       if (!validity.can_run()) {
         faults.push_back(fmt::format("{}: {}", label_of(key), validity.reason));
+        if (validity.state == Validity::State::invalid && entry.all_were_rejected() && same_card) {
+          throw unavailable(
+              "{}: {}, not even the default; run `tune` again, or take that risk with the profile none",
+              stored.origin, faults.back());
+        }
         if (validity.state == Validity::State::stale || source != ProfileSource::file) continue;
         throw bad_input("{}: {}; correct or remove that entry", stored.origin, faults.back());
       }
@@ -59,6 +65,7 @@ class Gatherer {
         found_ = {{}, source, same_card ? ProfileMatch::exact : ProfileMatch::same_sm, stored.origin};
       }
       Choice& choice = found_.choices[key] = completed(problem, entry.choice);
+      choice.replaces_a_faulty_default = entry.default_was_rejected();
       if (!same_card || entry.cublas != device_.cublas) choice.algorithm.clear();
     }
     if (!faults.empty()) {

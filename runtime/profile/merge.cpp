@@ -69,13 +69,14 @@ Json fields_of(const Key& key, const Entry& entry) {
 Json fields_of(const PassSize& size, const PassTime& time) {
   return {{"tokens", size.tokens},
           {"context", size.context},
+          {"sequences", size.sequences > 1 ? Json(size.sequences) : Json()},
           {"weights", unless_empty(size.weights)},
           {"ms", rounded(time.ms)},
           {"default_ms", rounded(time.default_ms)}};
 }
 
 /// Where an entry or a pass belongs in its list. Operations of later releases come last.
-std::tuple<bool, Key, std::string, double, double> place_of(const Json& item) {
+std::tuple<bool, Key, std::string, double, double, double> place_of(const Json& item) {
   const auto number = [&](const char* name) {
     return item.contains(name) && item[name].is_number() ? item[name].get<double>() : 0;
   };
@@ -83,7 +84,9 @@ std::tuple<bool, Key, std::string, double, double> place_of(const Json& item) {
     return item.contains(name) && item[name].is_string() ? item[name].get<std::string>() : "";
   };
   const auto key = parse_entry_operation(text("operation"));
-  return {!key, key.value_or(Key()), key ? "" : text("weights"), number("context"), number("tokens")};
+  const double sequences = key ? 1 : std::max(1.0, number("sequences"));
+  return {!key,      key.value_or(Key()), key ? "" : text("weights"),
+          sequences, number("context"),   number("tokens")};
 }
 
 void put_in_order(Json& list, const Json& fields) {
@@ -95,6 +98,12 @@ void put_in_order(Json& list, const Json& fields) {
     item = list.insert(std::find_if(list.begin(), list.end(), later), Json::object());
   }
   overlay(*item, fields);
+}
+
+void remove_from(Json& list, const Json& fields) {
+  if (!list.is_array()) list = Json::array();
+  std::erase_if(list.get_ref<Json::array_t&>(),
+                [place = place_of(fields)](const Json& item) { return place_of(item) == place; });
 }
 
 Json& section_for(Json& models, const ModelShape& shape) {
@@ -127,6 +136,8 @@ std::string merge_profile(std::string_view earlier, const Profile& news) {
   document.emplace("models", Json::array());
   for (const ModelProfile& model : news.models) {
     Json& section = section_for(document["models"], model.shape);
+    for (const PassSize& size : model.removed_passes)
+      remove_from(section["passes"], fields_of(size, PassTime()));
     for (const auto& [key, entry] : model.entries)
       put_in_order(section["entries"], with_loads(fields_of(key, entry), entry.load, entry.default_load));
     for (const auto& [size, time] : model.passes)

@@ -198,6 +198,8 @@ ModelProfile read_model(const Field& field, std::vector<std::string>& unknown_op
       item["default_ms"].read(time.default_ms);
       PassSize size = read_size(item);
       item.read_if_present("weights", size.weights);
+      if (const auto sequences = item.find("sequences"))
+        size.sequences = sequences->integer(1, most_sequences);
       model.passes[size] = time;
     }
   }

@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -81,12 +82,19 @@ struct Entry {
   std::map<std::string, int> rejected;  ///< By reason.
   Load load, default_load;              ///< While `ms` and `default_ms` were taken.
   std::optional<RunnerUp> runner_up;
+
+  [[nodiscard]] bool default_was_rejected() const { return decision == "default_rejected"; }
+
+  /// Then it is no choice, but only the record that its key cannot run correctly on the card.
+  [[nodiscard]] bool all_were_rejected() const { return decision == all_rejected; }
+  static constexpr const char* all_rejected = "all_rejected";
 };
 
 struct PassSize {
   int tokens = 0;
   int context = 0;
   std::string weights;  ///< As label_of_weights gives it.
+  int sequences = 1;    ///< Each with that many tokens, after that context.
 
   auto operator<=>(const PassSize&) const = default;
 };
@@ -102,6 +110,8 @@ struct ModelProfile {
   ModelShape shape;
   std::map<Key, Entry> entries;
   std::map<PassSize, PassTime> passes;  ///< Through the whole model.
+
+  std::set<PassSize> removed_passes;  ///< For merge_profile: those that are to go from the earlier text.
 };
 
 /// A dimension that bears on which choice is fastest. Depth and vocabulary do not.

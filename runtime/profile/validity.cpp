@@ -35,8 +35,11 @@ Validity validity_of(const Entry& entry, const Problem& problem) {
   }
   if (!entry.source_hash.empty() &&
       entry.source_hash != source_hash(problem, completed(problem, entry.choice))) {
-    return {Validity::State::dated, "its kernels have changed since it was measured"};
+    return {entry.all_were_rejected() ? Validity::State::stale : Validity::State::dated,
+            "its kernels have changed since it was measured"};
   }
+  if (entry.all_were_rejected())
+    return {Validity::State::invalid, "no candidate ran correctly when it was tuned"};
   return {};
 }
 

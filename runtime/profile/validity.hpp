@@ -12,7 +12,7 @@ struct Validity {
     current,
     dated,    ///< Its kernels have changed since it was measured. It is still the best guess, and is used.
     stale,    ///< It was sound when measured, but the variants have changed since, and it cannot run.
-    invalid,  ///< This release never wrote such a thing.
+    invalid,  ///< This release never wrote such a choice, or it found none that runs correctly.
   };
 
   State state = State::current;

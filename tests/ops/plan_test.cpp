@@ -90,6 +90,20 @@ TEST(Catalog, GivesCardsWithoutTensorCoresDefaultsThatUseNone) {
   }
 }
 
+TEST(Plans, GiveShortPromptsThreeBucketsOfContext) {
+  const Plan plan(smallest(), target_for(86));
+  const auto context_for = [&](int tokens, int context) {
+    return plan.bucket({Operation::attention, tokens, context}).context;
+  };
+  EXPECT_EQ(context_for(128, 511), 0);
+  EXPECT_EQ(context_for(128, 512), 2048);
+  EXPECT_EQ(context_for(128, 4095), 2048);
+  EXPECT_EQ(context_for(128, 4096), 16384);
+  EXPECT_EQ(context_for(1, 3000), 1024);
+  EXPECT_EQ(context_for(2048, 3000), 0);
+  EXPECT_GT(value_of(plan.choose({Operation::attention, 32, 2048}).knobs, "key_splits"), 1);
+}
+
 TEST(Plans, TakeTheNearestBucketOfTheSameKind) {
   const Choice rows{"warp_per_row", {{"key_splits", 2}}};
   const Plan plan(smallest(), target_for(86), {{{Operation::attention, 512, 16384}, rows}});

@@ -18,8 +18,13 @@ std::string quantised() {
 }
 
 /// And the objective, loads and a runner-up.
-std::string with_every_key() {
+std::string with_energy() {
   return read_file(DELTATUNE_TEST_DATA "/profiles/version-1-energy.json", 1 << 20);
+}
+
+/// And a pass of many sequences.
+std::string with_every_key() {
+  return read_file(DELTATUNE_TEST_DATA "/profiles/version-1-sequences.json", 1 << 20);
 }
 
 std::string complaint_about(const Json& document) {
@@ -36,10 +41,10 @@ TEST(ProfileFormat, ReadsVersionOneAndWritesItBackByteForByte) {
 }
 
 TEST(ProfileFormat, KeepsTheObjectiveTheLoadsAndTheRunnerUp) {
-  const Profile profile = parse_profile(with_every_key(), "fixture");
+  const Profile profile = parse_profile(with_energy(), "fixture");
   EXPECT_EQ(profile.objective, Objective::energy);
   EXPECT_EQ(profile.models.at(0).entries.begin()->second.default_load, (Load{1725, 655}));
-  EXPECT_EQ(merge_profile("", profile), with_every_key());
+  EXPECT_EQ(merge_profile("", profile), with_energy());
 }
 
 TEST(ProfileFormat, KeepsEntriesApartByTheirWeightsAndSequences) {
@@ -49,6 +54,23 @@ TEST(ProfileFormat, KeepsEntriesApartByTheirWeightsAndSequences) {
   EXPECT_EQ(both.passes.size(), 2);
   EXPECT_TRUE(both.entries.contains({Operation::mlp_down, 128}));
   EXPECT_TRUE(both.entries.contains({Operation::mlp_down, 128, 0, {WeightType::q6_k, 0, 8}, 8}));
+}
+
+TEST(ProfileFormat, KeepsPassesApartByTheirSequencesAndRemovesOnlyThoseNamed) {
+  EXPECT_EQ(merge_profile("", parse_profile(with_every_key(), "fixture")), with_every_key());
+  Profile news = parse_profile(version_one(), "fixture");
+  const PassSize alone = news.models[0].passes.begin()->first;
+  PassSize many = alone;
+  many.sequences = 64;
+  news.models[0].passes = {{many, {2, 3}}};
+  const std::string both = merge_profile(version_one(), news);
+  EXPECT_EQ(parse_profile(both, "both").models[0].passes.size(), 2);
+
+  news.models[0].passes.clear();
+  news.models[0].removed_passes = {alone};
+  const auto left = parse_profile(merge_profile(both, news), "left").models[0].passes;
+  EXPECT_EQ(left.size(), 1);
+  EXPECT_EQ(left.at(many).ms, 2);
 }
 
 TEST(ProfileFormat, MergingKeepsWhatItDoesNotKnowAndSortsWhatItAdds) {

@@ -60,6 +60,31 @@ class Lookup : public testing::Test {
   std::string warnings;
 };
 
+TEST_F(Lookup, RefusesToRunADefaultThatIsKnownToBeWrongOnThisCard) {
+  Profile profile = profile_of(device, {mixer});
+  Entry& entry = profile.models[0].entries.at(mixer);
+  entry.decision = Entry::all_rejected;
+  keep(profile);
+  EXPECT_TRUE(has(failure_of(ErrorKind::unavailable, [&] { find(); }), "no candidate ran correctly"));
+  EXPECT_TRUE(find("none").choices.empty());
+
+  entry.source_hash = "of an earlier kernel";
+  keep(profile);
+  EXPECT_TRUE(find().choices.empty());
+}
+
+TEST_F(Lookup, LetsAStandInForARejectedDefaultServeItsWholeBucket) {
+  Profile profile = profile_of(device, {product});
+  Entry& entry = profile.models[0].entries.at(product) = {{"cublaslt", {}, "1.2.3"}, device.cublas};
+  const auto algorithm_at_112 = [&] {
+    keep(profile);
+    return Plan(shape, device.target, find().choices).choose({product.operation, 112}).algorithm;
+  };
+  EXPECT_EQ(algorithm_at_112(), "");
+  entry.decision = "default_rejected";
+  EXPECT_EQ(algorithm_at_112(), "1.2.3");
+}
+
 TEST_F(Lookup, PrefersTheSameCardThenTheSameGenerationAndBorrowsFromNoOther) {
   keep(profile_of(card("Card A", 86), {mixer}));
   EXPECT_EQ(name_of(find().source), "none");

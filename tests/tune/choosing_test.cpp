@@ -38,11 +38,11 @@ TEST_F(Tuning, NoFaultyCandidateWinsAndTheSearchEnds) {
                                     {"refused", 1},
                                     {"crashed", 3},
                                     {"timed_out", 1}}));
-  EXPECT_TRUE(mentions(render_tables(saved()), "Rejected: 6 crashed, 2 not finite, 1 not repeatable"));
+  EXPECT_TRUE(mentions(render_tables(saved()), "Rejected: 3 crashed, 1 not finite, 1 not repeatable"));
 
   const Entry next = saved().entries.at({Operation::deltanet, 512});
   EXPECT_EQ(next.choice.variant, "honest");
-  EXPECT_FALSE(next.rejected.contains("timed_out")) << "one wait for a hang is enough";
+  EXPECT_EQ(next.rejected, (Counts{{"refused", 1}})) << "the others never run again";
 }
 
 TEST_F(Tuning, ACandidateThatRacesAtOneLengthWinsAtNone) {
@@ -75,19 +75,18 @@ TEST_F(Tuning, AChallengerMustWinByMoreThanTheMarginAndTheNoise) {
   EXPECT_EQ(tuned().choice.variant, "default");
 }
 
-TEST_F(Tuning, AWinnerThatLosesInTheWholeModelGivesWayToTheDefault) {
+TEST_F(Tuning, AWinnerThatLosesInItsLayerTakesNoOtherWithIt) {
   options.keys.push_back(mlp_up_key);
   script.plants[Operation::deltanet][1].ms_in_model = 1.2;
-  const Entry entry = tuned();
-  EXPECT_EQ(entry.choice.variant, "default");
-  EXPECT_EQ(entry.decision, "lost_in_model");
+  EXPECT_EQ(tuned().choice.variant, "default");
   EXPECT_EQ(saved().entries.at(mlp_up_key).choice.variant, "quick");
 }
 
 TEST_F(Tuning, SmallLossesInTheWholeModelDoNotAddUp) {
   options.keys.clear();
   for (const Operation operation : {Operation::deltanet, Operation::mlp_up, Operation::mlp_down}) {
-    script.plants[operation] = {{"default", 1.0}, {"quick", 0.8, Vice::none, 1.012}};
+    script.plants[operation] = {{"default", 1.0},
+                                {.variant = "quick", .ms = 0.8, .ms_in_model = 1.004, .ms_in_layer = 0.8}};
     options.keys.push_back({operation, 128});
   }
   EXPECT_EQ(tuned().decision, "lost_in_model");
@@ -139,13 +138,15 @@ TEST_F(Tuning, ReplacesAWrongDefaultEvenAtACost) {
   EXPECT_EQ(entry.choice.variant, "slow");
   EXPECT_EQ(entry.decision, "default_rejected");
   EXPECT_FALSE(entry.default_ms);
+  EXPECT_EQ(saved().passes.at({128, 0}).default_ms, 7.0) << "the wrong default is no yardstick";
 }
 
 TEST_F(Tuning, ReportsAKeyWithNothingCorrectAndKeepsTheRest) {
-  script.plants[Operation::deltanet] = {{"default", 1.0, Vice::wrong}};
-  options.keys.push_back(mlp_up_key);
-  EXPECT_EQ(run().failed, std::vector{deltanet_key});
-  EXPECT_FALSE(saved().entries.contains(deltanet_key));
+  script.plants[Operation::deltanet] = {{"default", 1.0, Vice::wrong_at_512}};
+  const Key hopeless{Operation::deltanet, 512};
+  options.keys = {hopeless, mlp_up_key};
+  EXPECT_EQ(run().failed, std::vector{hopeless});
+  EXPECT_TRUE(saved().entries.at(hopeless).all_were_rejected());
   EXPECT_TRUE(saved().entries.contains(mlp_up_key));
 }
 

@@ -99,6 +99,24 @@ TEST_F(TuningKernels, SlowSimulatorRejectsAWrongProductAndACrash) {
   tune_with_plants([] { return open_simulator(80); }, 16);
 }
 
+/// The lab alone: times on the simulator cannot be relied on to send a finalist into its layer.
+TEST(DeviceLab, SlowRunsLayersAndStepsOfManySequences) {
+  DeviceLab lab(open_simulator(80), tiny_model);
+  const Key attention{Operation::attention, 1, 1024, {}, 8};
+  for (const Key& key : {attention, Key{Operation::deltanet_out, 8}, Key{Operation::head, 1}}) {
+    const TunedChoices entrant{{key, lab.candidates(key).at(1).choice}};
+    const std::vector<KernelSpec> launched = lab.kernels(ModelSubject::layer(key), entrant);
+    EXPECT_TRUE(std::ranges::includes(launched, lab.kernels({key}, entrant))) << label_of(key);
+    EXPECT_GT(lab.prepare(ModelSubject::layer(key))->time_choices(entrant)(), 0) << label_of(key);
+  }
+
+  const auto step = lab.prepare(ModelSubject::pass({1, 16, "", 3}));
+  const Outcome sound = step->check_choices({});
+  EXPECT_EQ(sound.error, 0);
+  EXPECT_GT(step->time_choices({})(), 0);
+  EXPECT_EQ(step->check_choices({}).digest, sound.digest) << "each check starts from the context";
+}
+
 TEST_F(TuningKernels, GpuRejectsAWrongProductAndSurvivesAnIllegalAccess) {
   Process lister([](Channel& channel) { channel.send(std::to_string(list_devices().size())); });
   if (lister.channel().receive(Clock::time_point::max()) == "0") GTEST_SKIP() << "no GPU";

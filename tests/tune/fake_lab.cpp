@@ -44,6 +44,7 @@ class FakeLab : public ModelLab, Sensors {
                                                 const TunedChoices& entrant) const override {
     std::vector<KernelSpec> all;
     for (const auto& [key, choice] : entrant) {
+      if (!script_.plants.contains(key.operation)) continue;
       all.push_back({"", choice.variant, {static_cast<int>(plant_of(key, entrant).vice)}});
     }
     return all;
@@ -57,8 +58,9 @@ class FakeLab : public ModelLab, Sensors {
   }
 
   std::unique_ptr<ModelExperiment> prepare(const ModelSubject& subject) override {
-    if (!subject.whole_model) return std::make_unique<Alone>(*this, subject.key);
+    if (!subject.whole_model && !subject.in_layer) return std::make_unique<Alone>(*this, subject.key);
     if (!script_.model_fits) throw unavailable("planted lack of memory");
+    if (subject.in_layer) return std::make_unique<InLayer>(*this, subject.key);
     return std::make_unique<InModel>(*this, subject.key);
   }
 
@@ -68,8 +70,8 @@ class FakeLab : public ModelLab, Sensors {
 
     Outcome check_choices(const TunedChoices& entrant) override {
       const Vice vice = lab.plant_of(key, entrant).vice;
-      return lab.check(vice == Vice::not_repeatable_at_512 && key.tokens == 512 ? Vice::not_repeatable
-                                                                                : vice);
+      if (key.tokens == 512 && vice == Vice::not_repeatable_at_512) return lab.check(Vice::not_repeatable);
+      return lab.check(key.tokens == 512 && vice == Vice::wrong_at_512 ? Vice::wrong : vice);
     }
 
     Stopwatch time_choices(const TunedChoices& entrant) override {
@@ -85,6 +87,23 @@ class FakeLab : public ModelLab, Sensors {
     Key key;
   };
 
+  /// The operation, and a millisecond of others.
+  struct InLayer : Alone {
+    using Alone::Alone;
+
+    Stopwatch time_choices(const TunedChoices& entrant) override {
+      return [this, plant = lab.plant_of(key, entrant)] {
+        if (plant.vice == Vice::crashes_in_layer) crash();
+        const double ms = plant.ms_in_layer > 0   ? plant.ms_in_layer
+                          : plant.ms_in_model > 0 ? plant.ms_in_model
+                                                  : plant.ms;
+        const bool sags = plant.vice == Vice::slow_after_a_context && key.context > 0;
+        lab.watts_ = (Plant().watts + ms * plant.watts) / (1 + ms);
+        return lab.noisy(1 + ms * (sags ? 10 : 1));
+      };
+    }
+  };
+
   /// A pass takes as long as one run of each operation.
   struct InModel : ModelExperiment {
     InModel(FakeLab& owner, Key own_size) : lab(owner), size(own_size) {}
@@ -94,7 +113,7 @@ class FakeLab : public ModelLab, Sensors {
       for (const auto& [operation, all] : lab.script_.plants) {
         Key key{operation, size.tokens, size.context};
         for (const auto& [other, choice] : entrant) {
-          const bool serves = is_schedule(operation) || (other.tokens == size.tokens && other.context == 0);
+          const bool serves = is_schedule(operation) || pass_of(other) == pass_of(size);
           if (other.operation == operation && serves) key = other;
         }
         used.push_back(lab.plant_of(key, entrant));
@@ -107,7 +126,14 @@ class FakeLab : public ModelLab, Sensors {
     Outcome check_choices(const TunedChoices& entrant) override {
       const std::vector<Plant> used = plants(entrant);
       if (std::ranges::count(used, Vice::hangs_in_model, &Plant::vice) > 0) hang();
-      return {std::ranges::count(used, Vice::wrong_in_model, &Plant::vice) > 0 ? 1.0 : 0.0, 0.06, 0};
+      bool is_wrong = std::ranges::count(used, Vice::wrong_in_model, &Plant::vice) > 0 ||
+                      std::ranges::count(used, Vice::wrong, &Plant::vice) > 0;
+      for (const auto& [key, choice] : entrant) {
+        is_wrong = is_wrong || (size.tokens == 512 && lab.script_.plants.contains(key.operation) &&
+                                lab.plant_of(key, entrant).vice == Vice::wrong_in_a_pass_of_512);
+      }
+      if (!is_wrong && std::ranges::count(used, Vice::hangs_in_company, &Plant::vice) > 0) hang();
+      return {is_wrong ? 1.0 : 0.0, 0.06, 0};
     }
 
     Stopwatch time_choices(const TunedChoices& entrant) override {

@@ -16,6 +16,7 @@ enum class Vice {
   not_finite,
   not_repeatable,
   not_repeatable_at_512,
+  wrong_at_512,
   throws,
   poisons,
   crashes,
@@ -25,7 +26,10 @@ enum class Vice {
   crashes_the_compiler,
   hangs_the_compiler,
   wrong_in_model,
+  wrong_in_a_pass_of_512,  ///< Whichever length it was chosen for.
   hangs_in_model,
+  hangs_in_company,  ///< In the whole model, unless another is wrong there.
+  crashes_in_layer,
   dawdles,
   slow_at_128,
   slow_after_a_context,
@@ -41,6 +45,7 @@ struct Plant {
   Knobs knobs;
   std::string source_hash = "first";
   double watts = 100;
+  double ms_in_layer = 0;  ///< 0: the same as in the model.
 };
 
 /// A card and a catalog, made up.

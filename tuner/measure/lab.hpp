@@ -9,6 +9,7 @@
 #include "runtime/support/errors.hpp"
 #include "tuner/measure/compile_pool.hpp"
 #include "tuner/measure/outcome.hpp"
+#include "tuner/measure/timing.hpp"
 #include "tuner/measure/trial.hpp"
 
 namespace deltatune {
@@ -24,6 +25,8 @@ class Experiment {
   /// Several may be alive at once, and none may outlive the experiment. The caller will read it
   /// `samples_in_a_row` times with nothing in between, which may come cheaper.
   virtual Stopwatch stopwatch(const Entrant& entrant, int samples_in_a_row) = 0;
+
+  [[nodiscard]] virtual RaceLimits race_limits() const { return {}; }
 };
 
 /// A client's side of the worker process: it alone knows what its subjects and entrants mean.

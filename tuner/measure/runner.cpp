@@ -77,7 +77,7 @@ void TrialRunner::race(const Trial& trial, Report& report) {
   }
   const Sensors& sensors = lab_.sensors();
   if (trial.task == Trial::Task::race) {
-    report.samples = time_interleaved(stopwatches);
+    report.samples = time_interleaved(stopwatches, experiment_->race_limits());
     // The power that the card tells would be mostly that of earlier trials.
     report.loads.assign(stopwatches.size(), {.megahertz = sensors.load().megahertz});
   } else {

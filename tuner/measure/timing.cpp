@@ -19,18 +19,14 @@ constexpr auto time_for_one = 30ms;
 constexpr double hopeless_ratio = 4;
 constexpr double hopeless_ms = 5;
 
-constexpr double clear_gap = 0.03;
 constexpr double settled_noise = 0.003;
 constexpr std::size_t min_rounds = 5;
 constexpr std::size_t settled_rounds = 10;
 constexpr std::size_t max_rounds = 60;
-constexpr auto time_for_all = 160ms;
 
 // Long runs hold a card at its power limit, where the clock swings by a few percent from one to the next.
 constexpr std::size_t wanted_rounds = 16;
 constexpr auto time_for_wanted_rounds = 3000ms;
-
-bool clearly_loses(const Matchup& to_leader) { return to_leader.is_slower(clear_gap + to_leader.noise); }
 
 }  // namespace
 
@@ -51,7 +47,10 @@ Samples time_alone(const Stopwatch& stopwatch, double best_ms) {
   return samples;
 }
 
-std::vector<Samples> time_interleaved(const std::vector<Stopwatch>& stopwatches) {
+std::vector<Samples> time_interleaved(const std::vector<Stopwatch>& stopwatches, const RaceLimits& limits) {
+  const auto clearly_loses = [&](const Matchup& to_leader) {
+    return to_leader.is_slower(limits.clear_gap + to_leader.noise);
+  };
   for (const Stopwatch& warm_up : stopwatches) warm_up();
 
   const auto start = Clock::now();
@@ -69,7 +68,7 @@ std::vector<Samples> time_interleaved(const std::vector<Stopwatch>& stopwatches)
     const bool settled = std::ranges::all_of(running, [&](std::size_t each) {
       return to_leader(each).noise < settled_noise || clearly_loses(to_leader(each));
     });
-    const auto allowed = round < wanted_rounds ? time_for_wanted_rounds : time_for_all;
+    const auto allowed = round < wanted_rounds ? time_for_wanted_rounds : limits.time;
     if ((settled && round >= settled_rounds) || Clock::now() - start > allowed) break;
   }
   return samples;

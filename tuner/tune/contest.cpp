@@ -9,8 +9,9 @@
 namespace deltatune {
 namespace {
 
-/// Alone, an operation finds its input in L2 and overlaps with no neighbour, which can be worth this much.
-constexpr double near_winner_cost = 1.05;
+/// The longer an operation runs, the less it minds its neighbours, and the more its rivals cost to time.
+constexpr double long_rival_cost = 1.05;
+constexpr std::size_t most_long_rivals = 2;
 
 Description knobs_of(const Key& key, const Choice& choice) {
   Json knobs{{"operation", operation_of(key)},
@@ -23,9 +24,10 @@ Description knobs_of(const Key& key, const Choice& choice) {
 }
 
 /// It refers to all its arguments.
-Field field_of(const ModelSession& session, const Contest& contest, const Hints& hints,
-               const TunedChoices& others) {
-  const ModelSubject subject = ModelSubject::of(contest.key);
+Field field_of(const ModelSession& session, const Contest& contest, const Hints& hints) {
+  const ModelSubject subject = is_schedule(contest.key.operation)
+                                   ? ModelSubject::pass(pass_of(contest.key), hints.baseline)
+                                   : ModelSubject{contest.key};
   const auto choice = [&](std::size_t index) -> const Choice& { return contest.candidates[index].choice; };
   return {.label = label_of(contest.key),
           .subject = as_subject(subject),
@@ -34,7 +36,7 @@ Field field_of(const ModelSession& session, const Contest& contest, const Hints&
           .starts = starts_of(contest, hints.winners),
           .entrant =
               [&, choice](std::size_t index) {
-                TunedChoices choices = others;
+                TunedChoices choices = hints.others;
                 choices[contest.key] = choice(index);
                 return as_entrant(choices);
               },
@@ -71,33 +73,39 @@ Entry entry_of(const Winner& winner, const Contest& contest, const Standings& st
   return entry;
 }
 
-/// The best other challenger, and the best of a variant that is neither its nor the winner's.
-std::vector<Placing> near_winners_of(const Contest& contest, const Standings& standings) {
-  std::vector<Placing> near;
-  std::set<std::string> variants{contest.candidates[standings.winner->candidate].choice.variant};
+/// The other finalists, and the incumbent wherever it came: it may have won in its layer.
+std::vector<Placing> rivals_of(const Contest& contest, const Standings& standings, const Hints& hints) {
+  const bool is_long = contest.key.tokens >= sustained_tokens;
+  std::vector<Placing> rivals;
   for (const Placing& each : standings.finalists) {
-    if (each.candidate == 0 || each.candidate == standings.winner->candidate || each.cost > near_winner_cost)
-      continue;
-    const bool is_new = variants.insert(contest.candidates[each.candidate].choice.variant).second;
-    if (near.empty() || (near.size() == 1 && is_new)) near.push_back(each);
+    if (!is_long || each.cost <= long_rival_cost) rivals.push_back(each);
   }
-  return near;
+  const auto is_in_anyway = [&](std::size_t each) {
+    return each == 0 || each == standings.winner->candidate;
+  };
+  std::erase_if(rivals, [&](const Placing& each) { return is_in_anyway(each.candidate); });
+  if (is_long) rivals.resize(std::min(rivals.size(), most_long_rivals));
+
+  for (const Evaluation& each : standings.evaluations) {
+    if (contest.candidates[each.candidate].choice == hints.incumbent && each.fault == Fault::none &&
+        !is_in_anyway(each.candidate) && std::ranges::count(rivals, each.candidate, &Placing::candidate) == 0)
+      rivals.push_back({each.candidate, median(each.samples)});
+  }
+  return rivals;
 }
 
 }  // namespace
 
-Ruling decide(ModelSession& session, const Contest& contest, const Hints& hints, const TunedChoices& others,
-              Clock::time_point hurry) {
-  const bool in_model = is_schedule(contest.key.operation);
+Ruling decide(ModelSession& session, const Contest& contest, const Hints& hints, Clock::time_point hurry,
+              const OnFault& on_fault) {
+  const auto tell_fault = [&](const Evaluation& each) {
+    if (each.fault != Fault::none) on_fault(contest.candidates[each.candidate].choice, each.fault);
+  };
   // The other schedule's passes are short enough for quick turns, and meet sustained load with their length.
-  const Rules rules{.sustained = contest.key == prefill_key, .hurry = hurry};
-  const Standings standings = judge(session, field_of(session, contest, hints, others), rules);
+  const Rules rules{.sustained = contest.key == prefill_key, .hurry = hurry, .on_screened = tell_fault};
+  const Standings standings = judge(session, field_of(session, contest, hints), rules);
+  std::ranges::for_each(standings.evaluations, tell_fault);  // Those of the final.
   Ruling ruling{.hopeless_variants = standings.hopeless_families};
-  for (const Evaluation& each : standings.evaluations) {
-    const Choice& choice = contest.candidates[each.candidate].choice;
-    if (each.fault == Fault::timed_out) ruling.timed_out.insert(choice);
-    if (each.fault == Fault::not_repeatable) ruling.racy.insert(choice);
-  }
   if (!standings.winner) return ruling;
 
   const Winner& winner = *standings.winner;
@@ -111,13 +119,13 @@ Ruling decide(ModelSession& session, const Contest& contest, const Hints& hints,
     ruling.entry->runner_up = {contest.candidates[second->candidate].choice, second->ms, second->load};
   if (!winner.default_ms) return ruling;
   if (winner.candidate != 0) ruling.fallback = entry_for({0, *winner.default_ms, winner.default_load}, "");
-  for (const Placing& each : in_model ? std::vector<Placing>() : near_winners_of(contest, standings))
-    ruling.near_winners.push_back(entry_for(each, "faster_in_model"));
+  for (const Placing& each : rivals_of(contest, standings, hints))
+    ruling.rivals.push_back(entry_for(each, "faster_in_layer"));
   return ruling;
 }
 
 std::optional<double> time_default(ModelSession& session, const Contest& contest) {
-  return screen_default(session, field_of(session, contest, {}, {}));
+  return screen_default(session, field_of(session, contest, {}));
 }
 
 }  // namespace deltatune

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -9,26 +10,30 @@
 
 namespace deltatune {
 
-/// What an operation's other buckets and earlier rounds have taught.
+/// What the profile, an operation's other buckets and earlier rounds have taught.
 struct Hints {
+  std::optional<Choice> incumbent;  ///< The profile's.
   std::vector<Choice> winners;
   std::set<std::string> hopeless_variants;
   std::set<Choice> barred;
+
+  /// For a schedule: the plan that it is measured in, and the one that it is checked against.
+  TunedChoices others, baseline;
 };
 
 struct Ruling {
-  std::optional<Entry> entry;       ///< None if every candidate was rejected.
-  std::optional<Entry> fallback;    ///< The default's, where it is sound and a challenger beat it.
-  std::vector<Entry> near_winners;  ///< Other challengers that the whole model may prefer, the best first.
+  std::optional<Entry> entry;     ///< None if every candidate was rejected.
+  std::optional<Entry> fallback;  ///< The default's, where it is sound and a challenger beat it.
+  std::vector<Entry> rivals;      ///< Other challengers, which may be faster in their layer. The best first.
   std::set<std::string> hopeless_variants;
-  std::set<Choice> timed_out, racy;
 };
 
-/// Has the contest judged.
+using OnFault = std::function<void(const Choice&, Fault)>;
+
+/// Has the contest judged. Faults are told as they show, since the budget may end it at any time.
 /// After `hurry`, only the default, the hinted winners and one of each variant are still screened.
-/// A schedule is measured with `others` for the other keys.
-Ruling decide(ModelSession& session, const Contest& contest, const Hints& hints, const TunedChoices& others,
-              Clock::time_point hurry);
+Ruling decide(ModelSession& session, const Contest& contest, const Hints& hints, Clock::time_point hurry,
+              const OnFault& on_fault);
 
 /// The default's time from a screening, if it is sound.
 std::optional<double> time_default(ModelSession& session, const Contest& contest);

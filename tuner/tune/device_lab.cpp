@@ -1,6 +1,7 @@
 #include "tuner/tune/device_lab.hpp"
 
 #include "runtime/ops/catalog.hpp"
+#include "tuner/tune/layer_graph.hpp"
 #include "tuner/tune/whole_model.hpp"
 #include "tuner/workloads/workload.hpp"
 
@@ -15,6 +16,9 @@ class OneOperation : public ModelExperiment {
   Stopwatch time_choices(const TunedChoices& entrant) override {
     return workload_->stopwatch(entrant.at(key_));
   }
+
+  /// The layer has the last word, so the fewest rounds will do.
+  [[nodiscard]] RaceLimits race_limits() const override { return {.time = std::chrono::milliseconds(20)}; }
 
  private:
   std::unique_ptr<Workload> workload_;
@@ -49,18 +53,20 @@ std::vector<Candidate> DeviceLab::candidates(const Key& key) {
 
 std::vector<KernelSpec> DeviceLab::kernels(const ModelSubject& subject, const TunedChoices& entrant) const {
   if (subject.whole_model) return kernels_needed(defaults_.with(entrant));
+  if (subject.in_layer) return kernels_of_layer_graph(defaults_.with(entrant), subject.key);
   return kernels_of(problem_of(subject.key), entrant.at(subject.key));
 }
 
 std::unique_ptr<ModelExperiment> DeviceLab::prepare(const ModelSubject& subject) {
-  if (!subject.whole_model) {
+  if (!subject.whole_model && !subject.in_layer) {
     return std::make_unique<OneOperation>(make_workload(*device_, problem_of(subject.key)), subject.key);
   }
   if (!weights_) {
     require_room(*device_, defaults_);  // Before making random weights, which can take long.
     weights_ = upload_weights(*device_, open_checkpoint(model_));
   }
-  return set_up_whole_model(*device_, *weights_, defaults_, subject.key);
+  if (subject.in_layer) return set_up_layer_graph(*device_, *weights_, defaults_, subject.key);
+  return set_up_whole_model(*device_, *weights_, defaults_, subject);
 }
 
 }  // namespace deltatune

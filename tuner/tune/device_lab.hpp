@@ -11,7 +11,7 @@ namespace deltatune {
 /// The catalog's candidates, measured on a device.
 class DeviceLab : public ModelLab {
  public:
-  /// `model` is as open_checkpoint takes it. Its weights are read only for passes through the whole model.
+  /// `model` is as open_checkpoint takes it. Its weights are read only for layers and passes.
   DeviceLab(std::unique_ptr<Device> device, std::string model, const std::vector<std::string>& settings = {});
 
   [[nodiscard]] DeviceInfo info() const override { return device_->info(); }

@@ -1,27 +1,110 @@
 #include "tuner/tune/duel.hpp"
 
+#include <algorithm>
+#include <numeric>
+
+#include "runtime/ops/fusions.hpp"
 #include "tuner/tune/tables.hpp"
 
 namespace deltatune {
+namespace {
 
-std::string Duel::summary() const {
-  if (!report.passed()) return fmt::format("{}: {:.400}", name_of(report.fault), report.detail);
-  const auto [ratio, noise] = result();
-  return fmt::format("{:+.2f}%", 100 * (ratio - 1)) +
-         (noise > 0 ? fmt::format(" ± {:.2f}", 100 * noise) : "");
+Duel race_against_baseline(ModelSession& session, const Ledger& ledger, const Venue& venue,
+                           TunedChoices plan) {
+  TunedChoices baseline = ledger.baseline();
+  const ModelSubject subject = ModelSubject::pass(venue.size, baseline);
+  plan.insert(baseline.begin(), baseline.end());
+  if (venue.unfused) {
+    baseline = without_fusions(baseline, venue.size);
+    plan = without_fusions(plan, venue.size);
+  }
+  const Trial trial{
+      session.race_task(venue.sustained), as_subject(subject), {as_entrant(baseline), as_entrant(plan)}};
+  return {session.run(trial, session.filing_of(subject))};
 }
 
-std::optional<Duel> hold_duel(ModelSession& session, const Venue& venue, const TunedChoices& holder,
-                              const TunedChoices& challenger) {
-  const auto& [size, sustained, more_context] = venue;
-  const Trial trial{session.race_task(sustained),
-                    as_subject(ModelSubject::pass(size.tokens, size.context + more_context)),
-                    {as_entrant(holder), as_entrant(challenger)}};
-  const Duel duel{session.run(trial, session.filing_of(ModelSubject::pass(size.tokens, size.context)))};
-  if (duel.report.passed() || duel.report.culprit != 0) return duel;
-  session.warn_once(fmt::format("cannot compare plans on the whole model at {} tokens ({})", label_of(size),
-                                duel.summary()));
-  return std::nullopt;
+/// Where the plan departs from the defaults. Those of the pass's own size are the likeliest, and come last.
+std::vector<Key> suspects_in(const TunedChoices& plan, const Ledger& ledger, const PassSize& size) {
+  const TunedChoices baseline = ledger.baseline();
+  std::vector<Key> suspects;
+  for (const auto& [key, choice] : plan) {
+    if (!ledger.is_default(key, choice) && !baseline.contains(key)) suspects.push_back(key);
+  }
+  std::stable_partition(suspects.begin(), suspects.end(),
+                        [&](const Key& key) { return pass_of(key) != size; });
+  return suspects;
+}
+
+/// Bisects for the shortest run of suspects that fails, and withdraws its last.
+void withdraw_culprit(ModelSession& session, Ledger& ledger, const Venue& venue, const TunedChoices& plan,
+                      const std::vector<Key>& suspects, Duel failed) {
+  std::size_t passing = 0, failing = suspects.size();
+  try {
+    while (failing - passing > 1) {
+      const std::size_t count = std::midpoint(passing, failing);
+      TunedChoices some;
+      for (const Key& key : std::span(suspects).first(count)) some[key] = plan.at(key);
+      const Duel duel = race_against_baseline(session, ledger, venue, some);
+      (duel.report.passed() ? passing : failing) = count;
+      if (!duel.report.passed()) failed = duel;
+    }
+  } catch (const OutOfTime&) {
+    // It is one of these, so none may be saved.
+    for (std::size_t i = passing; i < failing; ++i) ledger.reopen(suspects[i]);
+    throw;
+  }
+  const Key& key = suspects[passing];
+  session.tell_sequel(label_of(key),
+                      fmt::format("withdrawing {}, which fails in the whole model at {} ({})",
+                                  describe(plan.at(key)), label_of(venue.size), failed.summary()));
+  ledger.reject(key, failed.report.fault);
+}
+
+}  // namespace
+
+std::string summary_of(const Matchup& matchup) {
+  return fmt::format("{:+.2f}%", 100 * (matchup.ratio - 1)) +
+         (matchup.noise > 0 ? fmt::format(" ± {:.2f}", 100 * matchup.noise) : "");
+}
+
+std::string Duel::summary() const {
+  return report.passed() ? summary_of(result())
+                         : fmt::format("{}: {:.400}", name_of(report.fault), report.detail);
+}
+
+Duel Duel::between_defaults() const {
+  Duel even = *this;
+  const auto level = [](auto& sides) {
+    if (!sides.empty()) sides.back() = sides.front();
+  };
+  level(even.report.samples);
+  level(even.report.loads);
+  level(even.report.millijoules);
+  return even;
+}
+
+TunedChoices without_fusions(TunedChoices choices, const PassSize& size) {
+  const Choice parts{std::string(unfused)};
+  if (size.sequences > 1) return choices;
+  if (size.tokens == 1) choices[{Operation::step, 1, typical_context(1, size.context)}] = parts;
+  if (size.tokens >= shortest_convolving) choices[{Operation::convolution, size.tokens}] = parts;
+  return choices;
+}
+
+std::optional<Duel> hold_duel(ModelSession& session, Ledger& ledger, const Venue& venue,
+                              const std::function<TunedChoices()>& plan) {
+  while (true) {
+    const TunedChoices choices = plan();
+    const Duel duel = race_against_baseline(session, ledger, venue, choices);
+    if (duel.report.passed()) return duel;
+    const std::vector<Key> suspects = suspects_in(choices, ledger, venue.size);
+    if (duel.report.culprit == 0 || suspects.empty()) {
+      session.warn_once(fmt::format("the default plan fails on the whole model at {} ({})",
+                                    label_of(venue.size), duel.summary()));
+      return std::nullopt;
+    }
+    withdraw_culprit(session, ledger, venue, choices, suspects, duel);
+  }
 }
 
 }  // namespace deltatune

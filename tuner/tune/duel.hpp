@@ -1,34 +1,45 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
-#include "tuner/tune/model_session.hpp"
+#include "tuner/tune/ledger.hpp"
 
 namespace deltatune {
 
 /// Two engines with one plan differ by up to this much, from where their memory happens to lie.
 constexpr double chance_margin = 0.005;
 
-/// Two plans on the whole model, judged by the session's objective.
+/// A plan against the defaults on the whole model, judged by the session's objective.
 struct Duel {
   Report report;
 
-  /// The challenger's cost over the holder's. The report must have passed.
+  /// The plan's cost over the defaults'. The report must have passed.
   [[nodiscard]] Matchup result() const { return compare_rounds(report.costs().at(1), report.costs().at(0)); }
 
-  /// Such as "-1.2%", or the challenger's fault.
+  /// What it would have shown of a plan that is the defaults.
+  [[nodiscard]] Duel between_defaults() const;
+
+  /// Such as "-1.2%", or the fault.
   [[nodiscard]] std::string summary() const;
 };
+
+/// Such as "-1.2% ± 0.3".
+std::string summary_of(const Matchup& matchup);
 
 struct Venue {
   PassSize size;
   bool sustained = false;
-  int more_context = 0;  ///< Than the size's, which the journal files the duel under.
+  bool unfused = false;  ///< Both plans run without fusions, which would hide the operations within them.
 };
 
-/// Warns and gives nothing if the holder is at fault.
-std::optional<Duel> hold_duel(ModelSession& session, const Venue& venue, const TunedChoices& holder,
-                              const TunedChoices& challenger);
+/// With `parts` for each fusion that a pass of this size could meet.
+TunedChoices without_fusions(TunedChoices choices, const PassSize& size);
+
+/// Races the ledger's `plan()` against the defaults. While it fails, the choice at fault is withdrawn from
+/// the ledger, so the duel that is returned has passed. If the defaults fail too, it warns and gives nothing.
+std::optional<Duel> hold_duel(ModelSession& session, Ledger& ledger, const Venue& venue,
+                              const std::function<TunedChoices()>& plan);
 
 }  // namespace deltatune

@@ -12,12 +12,12 @@ RunnerUp as_runner_up(const Entry& entry) { return {entry.choice, entry.ms, entr
 void Ledger::enter(const Key& key, const Ruling& ruling) {
   entries.erase(key);
   fallbacks.erase(key);
-  if (!ruling.entry) given_up.insert(key);
+  if (!ruling.entry) give_up(key);
   if (ruling.entry) entries[key] = *ruling.entry;
   if (ruling.fallback) fallbacks[key] = *ruling.fallback;
-  near_winners[key] = ruling.near_winners;
-  racy[key.task()].insert(ruling.racy.begin(), ruling.racy.end());
-  timed_out[key.task()].insert(ruling.timed_out.begin(), ruling.timed_out.end());
+  rivals.erase(key);
+  if (!is_schedule(key.operation) && (ruling.fallback || !ruling.rivals.empty())) rivals[key] = ruling.rivals;
+  withdraw_unsound_choices();
 }
 
 void Ledger::overturn(const Key& key, const char* decision, Fault fault) {
@@ -28,26 +28,84 @@ void Ledger::overturn(const Key& key, const char* decision, Fault fault) {
   if (fault != Fault::none) ++entry.rejected[std::string(name_of(fault))];
 }
 
-void Ledger::promote(const Key& key, Entry near_winner) {
+void Ledger::promote(const Key& key, Entry rival) {
   fallbacks.try_emplace(key, entries.at(key));
-  near_winner.runner_up = as_runner_up(entries.at(key));
-  near_winner.confirmed = true;
-  entries[key] = std::move(near_winner);
+  rival.runner_up = as_runner_up(entries.at(key));
+  entries[key] = std::move(rival);
 }
 
-TunedChoices Ledger::accepted() const {
-  TunedChoices choices;
-  for (const auto& [key, entry] : entries)
-    choices[key] = is_in_doubt(key) ? fallbacks.at(key).choice : entry.choice;
-  return choices;
+void Ledger::note_fault(const Key& key, const Choice& choice, Fault fault) {
+  if (fault == Fault::timed_out) {
+    timed_out[key.task()].insert(choice);
+  } else if (fault != Fault::none && fault != Fault::not_compiled && fault != Fault::refused) {
+    unsound[key.task()].emplace(choice, fault);
+  }
 }
 
-void Ledger::withdraw_racy_winners() {
-  for (const auto& [key, entry] : entries) {
-    if (racy[key.task()].contains(entry.choice) && fallbacks.contains(key)) {
-      overturn(key, "winner_was_racy", Fault::not_repeatable);
+std::optional<Fault> Ledger::fault_of(const Key& key, const Choice& choice) const {
+  const auto of_task = unsound.find(key.task());
+  if (of_task == unsound.end() || !of_task->second.contains(choice)) return std::nullopt;
+  return of_task->second.at(choice);
+}
+
+void Ledger::reject(const Key& key, Fault fault) {
+  suspect.emplace(key, entries.at(key).choice);
+  note_fault(key, entries.at(key).choice, fault);
+  fallbacks.contains(key) ? overturn(key, "lost_in_model", fault) : reopen(key);
+  withdraw_unsound_choices();
+}
+
+void Ledger::reopen(const Key& key) {
+  suspect.emplace(key, entries.at(key).choice);
+  entries.erase(key);
+  fallbacks.erase(key);
+  passes.erase(pass_of(key));
+  pending.insert(key);
+}
+
+void Ledger::withdraw_unsound_choices() {
+  for (const auto& [key, choice] : choices()) {
+    const std::optional<Fault> fault = fault_of(key, choice);
+    if (!fault || is_default(key, choice)) continue;
+    passes.erase(pass_of(key));
+    if (fallbacks.contains(key)) {
+      overturn(key, fault == Fault::not_repeatable ? "winner_was_racy" : "winner_was_wrong", *fault);
+    } else if (suspect.contains({key, choice})) {
+      give_up(key);  // It has won again, so nothing else runs.
+    } else {
+      reopen(key);
     }
   }
+}
+
+void Ledger::adopt_faults(const Ledger& later) {
+  unsound = later.unsound;
+  withdraw_unsound_choices();
+  for (const auto& [key, choice] : choices()) {
+    if (later.suspect.contains({key, choice}) && !is_default(key, choice)) reopen(key);
+  }
+  suspect.insert(later.suspect.begin(), later.suspect.end());
+}
+
+void Ledger::give_up(const Key& key) {
+  entries.erase(key);
+  fallbacks.erase(key);
+  given_up.insert(key);
+  failed.insert(key);
+}
+
+TunedChoices Ledger::choices() const {
+  TunedChoices all;
+  for (const auto& [key, entry] : entries) all[key] = entry.choice;
+  return all;
+}
+
+TunedChoices Ledger::baseline() const {
+  TunedChoices stand_ins;
+  for (const auto& [key, entry] : entries) {
+    if (entry.default_was_rejected()) stand_ins[key] = entry.choice;
+  }
+  return stand_ins;
 }
 
 std::vector<Key> Ledger::open_searches() const {
@@ -76,10 +134,20 @@ std::vector<Choice> Ledger::winners_around(const Key& key) const {
     if (other > key && !above) above = entry.choice;
   }
   std::vector<Choice> winners;
+  if (stored.contains(key)) winners.push_back(stored.at(key).choice);
   for (const auto& winner : {own, below, above}) {
     if (winner) winners.push_back(*winner);
   }
   return winners;
+}
+
+std::set<Choice> Ledger::barred_from(const Key& key) const {
+  std::set<Choice> barred;
+  if (timed_out.contains(key.task())) barred = timed_out.at(key.task());
+  for (const Candidate& each : contests.at(key).candidates) {
+    if (fault_of(key, each.choice) || suspect.contains({key, each.choice})) barred.insert(each.choice);
+  }
+  return barred;
 }
 
 }  // namespace deltatune

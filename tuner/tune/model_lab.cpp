@@ -4,7 +4,7 @@
 
 namespace deltatune {
 
-// A journal's ids are hashes of this text, so a plain key keeps the text that it always had.
+// A journal's ids are hashes of this text, so a plain key or subject keeps the text that it always had.
 void to_json(Message& json, const Key& key) {
   json = {{"operation", key.operation}, {"tokens", key.tokens}, {"context", key.context}};
   if (key.part != Part()) json["task"] = name_of(key.task());
@@ -19,7 +19,23 @@ void from_json(const Message& json, Key& key) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Choice, variant, knobs, algorithm)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Candidate, choice, source_hash)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelSubject, key, whole_model)
+
+void to_json(Message& json, const ModelSubject& subject) {
+  json = {{"key", subject.key}, {"whole_model", subject.whole_model}};
+  if (subject.in_layer) json["in_layer"] = true;
+  if (!subject.baseline.empty()) json["baseline"] = subject.baseline;
+}
+
+void from_json(const Message& json, ModelSubject& subject) {
+  subject = {json.at("key"), json.at("whole_model"), json.value("in_layer", false),
+             json.value("baseline", TunedChoices())};
+}
+
+PassSize pass_of(const Key& key) {
+  if (key.operation == Operation::head && key.tokens > 1) return {1, typical_context(1, 0), "", key.tokens};
+  return {key.tokens, key.sequences > 1 ? typical_context(key.tokens, key.context) : key.context, "",
+          key.sequences};
+}
 
 Subject as_subject(const ModelSubject& subject) { return {Message(subject).dump(), subject.whole_model}; }
 Entrant as_entrant(const TunedChoices& choices) { return Message(choices).dump(); }

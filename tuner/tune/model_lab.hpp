@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/ops/plan.hpp"
+#include "runtime/profile/profile.hpp"
 #include "tuner/measure/lab.hpp"
 
 namespace deltatune {
@@ -15,14 +16,24 @@ struct Candidate {
   std::string source_hash;
 };
 
-/// One operation, or a pass through the whole model at the key's size.
+/// The pass in which a key's choice is used. Only a step of many sequences has logits of many rows.
+PassSize pass_of(const Key& key);
+
+inline int rows_of(const Key& key) { return key.tokens * key.sequences; }
+
+/// One operation, alone or in its layer, or a pass through the whole model at the key's size.
 struct ModelSubject {
   Key key;
   bool whole_model = false;
+  bool in_layer = false;
+  TunedChoices baseline;  ///< A pass's logits are checked against those of the defaults with these.
 
-  static ModelSubject pass(int tokens, int context) { return {{Operation::prefill, tokens, context}, true}; }
-  static ModelSubject of(const Key& key) {
-    return is_schedule(key.operation) ? pass(key.tokens, key.context) : ModelSubject{key};
+  static ModelSubject layer(const Key& key) { return {.key = key, .in_layer = true}; }
+  static ModelSubject pass(const PassSize& size, TunedChoices baseline = {}) {
+    return {{Operation::prefill, size.tokens, size.context, {}, size.sequences},
+            true,
+            false,
+            std::move(baseline)};
   }
 };
 

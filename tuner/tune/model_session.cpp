@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "runtime/profile/store.hpp"
 #include "runtime/support/destination.hpp"
@@ -66,13 +67,14 @@ void ModelSession::compile_contests(const std::map<Key, Contest>& contests,
     }
   };
   std::ranges::for_each(operations, add);
-  prospects.push_back({as_subject(ModelSubject::pass(1, 0)), as_entrant({})});
+  prospects.push_back({as_subject(ModelSubject::pass({1})), as_entrant({})});
   std::ranges::for_each(schedules, add);
   compile_ahead(std::move(prospects));
 }
 
 Filing ModelSession::filing_of(const ModelSubject& subject) const {
-  if (!subject.whole_model) return {topic_of(subject.key), search_hashes_.at(subject.key)};
+  if (!subject.whole_model && !subject.in_layer)
+    return {topic_of(subject.key), search_hashes_.at(subject.key)};
   std::string conditions = fmt::format("{} {}", shape_.layers.size(), shape_.vocabulary);
   for (const auto& [key, search_hash] : search_hashes_) conditions += search_hash;
   return {topic_of(subject.key), conditions};
@@ -80,8 +82,15 @@ Filing ModelSession::filing_of(const ModelSubject& subject) const {
 
 void ModelSession::close_keys(const std::vector<Key>& finished, const std::vector<Key>& unfinished) {
   std::set<std::string> topics;
-  for (const Key& key : finished) topics.insert(topic_of(key));
-  for (const Key& key : unfinished) topics.erase(topic_of(key));
+  const auto topics_of = [&](const Key& key) {
+    return std::array{topic_of(key), topic_of(ModelSubject::pass(pass_of(key)).key)};
+  };
+  for (const Key& key : finished) {
+    for (const std::string& topic : topics_of(key)) topics.insert(topic);
+  }
+  for (const Key& key : unfinished) {
+    for (const std::string& topic : topics_of(key)) topics.erase(topic);
+  }
   close_journal(topics);
 }
 

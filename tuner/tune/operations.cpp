@@ -53,6 +53,19 @@ Clock::time_point time_to_hurry(std::span<const Key> remaining, const Weights& w
 
 }  // namespace
 
+Ruling search_key(ModelSession& session, Ledger& ledger, const Key& key, Hints hints,
+                  Clock::time_point hurry) {
+  hints.winners = ledger.winners_around(key);
+  hints.barred = ledger.barred_from(key);
+  if (ledger.stored.contains(key)) hints.incumbent = ledger.stored.at(key).choice;
+  hints.baseline = ledger.baseline();
+  if (is_schedule(key.operation)) hints.others = ledger.choices();
+  Ruling ruling = decide(session, ledger.contests.at(key), hints, hurry,
+                         [&](const Choice& choice, Fault fault) { ledger.note_fault(key, choice, fault); });
+  ledger.enter(key, ruling);
+  return ruling;
+}
+
 void tune_operations(ModelSession& session, const ModelShape& shape, Ledger& ledger) {
   std::vector<Key> keys = ledger.open_searches();
   const Clock::time_point end = session.budget_mark(share_of_budget);
@@ -68,16 +81,11 @@ void tune_operations(ModelSession& session, const ModelShape& shape, Ledger& led
     if (i > 0 && keys[i - 1].task() != key.task()) hints = {};
     if (i > 0 && (keys[i - 1].context != key.context || keys[i - 1].sequences != key.sequences))
       hints.hopeless_variants.clear();
-    hints.winners = ledger.winners_around(key);
-    hints.barred = ledger.racy[key.task()];
-    hints.barred.insert(ledger.timed_out[key.task()].begin(), ledger.timed_out[key.task()].end());
     try {
       const auto hurry = time_to_hurry(std::span(keys).subspan(i), weights, end);
-      const Ruling ruling = decide(session, ledger.contests.at(key), hints, {}, hurry);
-      ledger.enter(key, ruling);
+      const Ruling ruling = search_key(session, ledger, key, hints, hurry);
       session.tell(fmt::format("[{}/{}] {}", i + 1, keys.size(), summary_of(key, ruling.entry)));
       hints.hopeless_variants = ruling.hopeless_variants;
-      ledger.withdraw_racy_winners();
     } catch (const SetUpFailed& error) {
       ledger.given_up.insert(key);
       session.warn_once(fmt::format("cannot measure {}: {}", label_of(key), error.what()));

@@ -1,8 +1,9 @@
-#include <limits>
+// The part of a tune that needs the model's weights, size by size.
+#include <algorithm>
 
+#include "runtime/ops/fusions.hpp"
 #include "tuner/measure/blocks.hpp"
 #include "tuner/tune/duel.hpp"
-#include "tuner/tune/ledger.hpp"
 #include "tuner/tune/tables.hpp"
 #include "tuner/tune/whole_model.hpp"
 
@@ -14,95 +15,185 @@ class PassTuner {
   PassTuner(ModelSession& session, const ModelShape& shape, Ledger& ledger)
       : session_(session), shape_(shape), ledger_(ledger) {
     for (const Key& key : ledger.pending) {
-      if (key.operation == Operation::mlp || key.operation == Operation::prefill) shared_.push_back(key);
-      // A pass of one sequence would never meet these.
-      if (key.sequences > 1 || (key.operation == Operation::head && key.tokens > 1)) continue;
-      if (is_schedule(key.operation) || ledger.entries.contains(key)) {
-        keys_by_size_[{key.tokens, key.context}].push_back(key);
-      }
+      if (is_schedule(key.operation) || ledger.entries.contains(key))
+        keys_by_size_[pass_of(key)].push_back(key);
     }
   }
 
   void run() {
-    for_each_size([&](const PassSize& size, std::vector<Key> keys) {
-      std::erase_if(keys, [](const Key& key) { return is_schedule(key.operation); });
-      confirm_winners(session_, shape_, ledger_, size, keys);
-    });
-    for_each_size([&](const PassSize&, const std::vector<Key>& keys) {
-      for (const Key& key : keys) {
-        if (ledger_.is_open_schedule(key)) tune_schedule(key);
-      }
-    });
-    for_each_size(
-        [&](const PassSize& size, const std::vector<Key>& keys) { time_against_defaults(size, keys); });
+    for_each_size(&PassTuner::hold_finals);
+    for_each_size(&PassTuner::tune_schedules);
+    // A choice that fails at one size may have been in the plans that were timed before.
+    for (std::optional<std::size_t> failures; failures != ledger_.suspect.size();) {
+      failures = ledger_.suspect.size();
+      for_each_size(&PassTuner::time_against_defaults);
+    }
   }
 
  private:
-  /// A size that does not fit the card ends the work on it and on all that are longer.
-  void for_each_size(const std::function<void(const PassSize&, const std::vector<Key>&)>& work) {
+  using Keys = std::vector<Key>;
+
+  /// A size that does not fit the card ends the work on it and on all that are larger.
+  void for_each_size(void (PassTuner::*work)(const PassSize&, const Keys&)) {
     for (const auto& [size, keys] : keys_by_size_) {
-      const int length = size.tokens + size.context;
       try {
-        if (length < shortest_misfit_) work(size, keys);
+        if (fits(size) && !failed_.contains(size)) (this->*work)(size, keys);
       } catch (const SetUpFailed& error) {
-        shortest_misfit_ = length;
+        misfits_.push_back(size);
         session_.warn_once(fmt::format(
-            "cannot run the whole model on {} tokens or more ({}); keeping each operation's own winner there",
-            length, error.what()));
+            "cannot run the whole model on {} or more ({}); keeping each operation's own winner there",
+            label_of(size), error.what()));
       }
       for (const Key& key : keys) {
-        if (length >= shortest_misfit_ && !ledger_.entries.contains(key)) ledger_.given_up.insert(key);
+        if (!fits(size) && !ledger_.entries.contains(key)) ledger_.given_up.insert(key);
       }
     }
   }
 
-  void tune_schedule(const Key& key) {
-    const Ruling ruling =
-        decide(session_, ledger_.contests.at(key), {}, ledger_.accepted(), Clock::time_point::max());
-    ledger_.enter(key, ruling);
-    session_.tell(summary_of(key, ruling.entry));
+  [[nodiscard]] bool fits(const PassSize& size) const {
+    return std::ranges::none_of(misfits_, [&](const PassSize& misfit) {
+      return size.sequences >= misfit.sequences &&
+             size.tokens + size.context >= misfit.tokens + misfit.context;
+    });
   }
 
-  [[nodiscard]] std::vector<Key> challengers_among(std::vector<Key> keys) const {
-    std::erase_if(keys, [&](const Key& key) { return !ledger_.fallbacks.contains(key); });
+  /// Where not even the defaults run, nothing can be vouched for.
+  std::optional<Duel> duel_at(const Venue& venue, const std::function<TunedChoices()>& plan) {
+    std::optional<Duel> duel = hold_duel(session_, ledger_, venue, plan);
+    if (duel) return duel;
+    failed_.insert(venue.size);
+    ledger_.passes.erase(venue.size);
+    for (const Key& key : keys_by_size_.at(venue.size)) ledger_.give_up(key);
+    return std::nullopt;
+  }
+
+  void overturn(const Key& key, const Duel& duel) {
+    session_.tell_sequel(
+        label_of(key), fmt::format("keeping the default, as {} is part of a plan that does not beat it ({})",
+                                   describe(ledger_.entries.at(key).choice), duel.summary()));
+    ledger_.overturn(key, "lost_in_model");
+  }
+
+  void confirm(const Key& key, const Duel& duel) {
+    ledger_.entries.at(key).confirmed = true;
+    session_.tell_sequel(label_of(key), fmt::format("confirmed in the whole model ({})", duel.summary()));
+  }
+
+  [[nodiscard]] Keys in_doubt_among(Keys keys) const {
+    std::erase_if(keys, [&](const Key& key) { return !ledger_.is_in_doubt(key); });
     return keys;
   }
 
-  /// A second look, which a winner that was only lucky is unlikely to pass. For a long pass it is the first
+  /// Each operation's finalists race in their layer. Where a fusion may hide the winners from the whole model
+  /// later, or is about to be measured against them, they meet it now.
+  void hold_finals(const PassSize& size, const Keys& keys) {
+    for (const Key& key : keys) {
+      if (ledger_.entries.contains(key) && ledger_.rivals.contains(key))
+        hold_layer_final(session_, ledger_, key);
+    }
+    if (without_fusions({}, size).empty() || in_doubt_among(keys).empty()) return;
+    const auto duel = duel_at({.size = size, .unfused = true}, [&] {
+      TunedChoices winners;
+      for (const Key& key : in_doubt_among(keys)) winners[key] = ledger_.entries.at(key).choice;
+      return winners;
+    });
+    if (!duel) return;
+    for (const Key& key : in_doubt_among(keys))
+      duel->result().is_slower(chance_margin) ? overturn(key, *duel) : confirm(key, *duel);
+  }
+
+  void tune_schedules(const PassSize& /*size*/, const Keys& keys) {
+    for (const Key& key : keys) {
+      if (!ledger_.is_open_schedule(key)) continue;
+      session_.tell(summary_of(key, search_key(session_, ledger_, key, {}, Clock::time_point::max()).entry));
+    }
+  }
+
+  /// Whether a fusion does the operation's work in a pass of its size, whose time then says nothing of it.
+  [[nodiscard]] bool is_fused_away(const Key& key) const {
+    return std::ranges::any_of(without_fusions({}, pass_of(key)), [&](const auto& parts) {
+      const auto fusion = ledger_.entries.find(parts.first);
+      return fusion != ledger_.entries.end() && fusion->second.choice != parts.second &&
+             key.operation != Operation::attention &&
+             std::ranges::count(operations_within(parts.first.operation), key.operation) > 0;
+    });
+  }
+
+  [[nodiscard]] Keys challengers_among(Keys keys) const {
+    std::erase_if(keys,
+                  [&](const Key& key) { return !ledger_.fallbacks.contains(key) || is_fused_away(key); });
+    return keys;
+  }
+
+  /// The MLP's chunk and the slice serve all lengths, but bear only on passes that are longer than they are.
+  [[nodiscard]] bool bears_on(const Key& schedule, const PassSize& size) const {
+    const auto cuts = [&](const Choice& choice) {
+      return std::ranges::all_of(choice.knobs, [&](const auto& knob) { return knob.second < size.tokens; });
+    };
+    return cuts(ledger_.entries.at(schedule).choice) ||
+           cuts(ledger_.contests.at(schedule).candidates[0].choice);
+  }
+
+  static bool is_shared(const Key& key) {
+    return key.operation == Operation::mlp || key.operation == Operation::prefill;
+  }
+
+  [[nodiscard]] Keys shared_challengers_at(const PassSize& size) const {
+    Keys keys;
+    for (const auto& [key, fallback] : ledger_.fallbacks) {
+      if (is_shared(key) && bears_on(key, size)) keys.push_back(key);
+    }
+    return keys;
+  }
+
+  /// But for a prompt's last token. One that is cut into slices meets the choices of other sizes.
+  [[nodiscard]] bool runs_only_defaults(const PassSize& size) const {
+    return size != pass_of(prefill_key) && std::ranges::all_of(ledger_.entries, [&](const auto& entry) {
+             const Key& key = entry.first;
+             const bool is_met =
+                 is_shared(key) ? bears_on(key, size) : rows_of(key) == size.tokens * size.sequences;
+             return !is_met || ledger_.is_default(key, entry.second.choice) || is_fused_away(key);
+           });
+  }
+
+  /// A winner that was only lucky in its layer is unlikely to pass this. For a long pass it is the first look
   /// under sustained load, so there the plan must show a gain. What all lengths share goes for a clear loss
   /// at any.
-  std::optional<Duel> hold_to_defaults(const PassSize& size, const std::vector<Key>& keys) {
+  std::optional<Duel> hold_to_defaults(const PassSize& size, const Keys& keys) {
     const Venue venue{size, size.tokens >= sustained_tokens};
-    std::optional<Duel> duel = hold_duel(session_, venue, {}, ledger_.accepted());
-    const auto is_timed = [&] { return duel && duel->report.passed(); };
-    const auto withdraw = [&](const std::vector<Key>& suspects) {
-      for (const Key& key : challengers_among(suspects))
-        overturn(session_, ledger_, key,
-                 fmt::format("part of a plan that does not beat the defaults ({})", duel->summary()));
-      duel = hold_duel(session_, venue, {}, ledger_.accepted());
+    const auto plan = [&] { return ledger_.choices(); };
+    std::optional<Duel> duel = duel_at(venue, plan);
+    const auto withdraw = [&](const Keys& losers) {
+      for (const Key& key : losers) {
+        std::erase_if(ledger_.passes,
+                      [&](const auto& timed) { return is_shared(key) && bears_on(key, timed.first); });
+        overturn(key, *duel);
+      }
+      if (losers.empty()) return;
+      duel = runs_only_defaults(size) ? duel->between_defaults() : duel_at(venue, plan);
     };
-    if (is_timed() && duel->result().ratio > 1 - (venue.sustained ? chance_margin : 0)) withdraw(keys);
-    if (is_timed() && duel->result().is_slower(2 * chance_margin)) withdraw(shared_);
+    if (duel && duel->result().ratio > 1 - (venue.sustained ? chance_margin : 0))
+      withdraw(challengers_among(keys));
+    if (duel && duel->result().is_slower(2 * chance_margin)) withdraw(shared_challengers_at(size));
     return duel;
   }
 
-  void time_against_defaults(const PassSize& size, const std::vector<Key>& keys) {
-    // That would take seconds, and show the winners of the same length without a context once more.
-    if (size.tokens >= sustained_tokens && size.context > 0 && challengers_among(keys).empty()) return;
+  void time_against_defaults(const PassSize& size, const Keys& keys) {
+    // That would show the winners of the same length without a context once more.
+    const bool is_worth_a_time = size.context == 0 || size.tokens <= few_tokens ||
+                                 (size.context == long_context && size.tokens < sustained_tokens);
+    if (!is_worth_a_time && challengers_among(keys).empty()) return;
     const std::optional<Duel> duel = hold_to_defaults(size, keys);
     if (!duel) return;
+    for (const Key& key : in_doubt_among(keys)) confirm(key, *duel);
     const Report& report = duel->report;
-    if (!report.passed()) {
-      return session_.warn_once(
-          fmt::format("the tuned plan fails at {} tokens ({})", label_of(size), duel->summary()));
-    }
     const double default_ms = median(report.samples[0]);
     const PassTime time{default_ms * compare_rounds(report.samples[1], report.samples[0]).ratio, default_ms,
                         report.load_of(1), report.load_of(0)};
     const std::size_t layers = layers_to_time(shape_, size.tokens + size.context).size();
     const bool is_whole = layers == shape_.layers.size();
     if (is_whole) ledger_.passes[size] = time;
-    session_.tell(fmt::format("{}, {} tokens: {:.4g} -> {:.4g} ms ({}: {})",
+    session_.tell(fmt::format("{}, {}: {:.4g} -> {:.4g} ms ({}: {})",
                               is_whole ? "whole model" : fmt::format("{} layers", layers), label_of(size),
                               default_ms, time.ms, name_of(session_.objective()), duel->summary()));
   }
@@ -110,9 +201,9 @@ class PassTuner {
   ModelSession& session_;
   const ModelShape& shape_;
   Ledger& ledger_;
-  std::map<PassSize, std::vector<Key>> keys_by_size_;
-  std::vector<Key> shared_;  ///< The schedules that are measured at one length and serve all.
-  int shortest_misfit_ = std::numeric_limits<int>::max();
+  std::map<PassSize, Keys> keys_by_size_;
+  std::vector<PassSize> misfits_;
+  std::set<PassSize> failed_;  ///< Where the defaults did.
 };
 
 }  // namespace

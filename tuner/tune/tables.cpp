@@ -70,12 +70,16 @@ std::string reason_for(const Entry& entry, Objective objective) {
   const bool by_time = objective == Objective::time;
   const std::map<std::string, std::string> reasons{
       {"", "written by hand"},
-      {"faster", std::string(by_time ? "faster" : "leaner") + (entry.confirmed ? "" : " alone, unconfirmed")},
+      {"faster", std::string(by_time ? "faster" : "leaner") + (entry.confirmed ? "" : ", unconfirmed")},
       {"faster_in_model", "best in the model"},
+      {"faster_in_layer", std::string("best in its layer") + (entry.confirmed ? "" : ", unconfirmed")},
       {"default_fastest", by_time ? "default is fastest" : "default is leanest"},
       {"within_noise", "default is within noise"},
+      {"lost_in_layer", "winner lost in its layer"},
       {"lost_in_model", "winner lost in the model"},
       {"winner_was_racy", "winner raced elsewhere"},
+      {"winner_was_wrong", "winner failed elsewhere"},
+      {Entry::all_rejected, "nothing ran correctly"},
       {"default_rejected", "default was rejected"}};
   const auto known = reasons.find(entry.decision);
   const bool cut_short = entry.measured > 0 && entry.search_hash.empty();
@@ -120,14 +124,16 @@ std::string render_entries(const std::map<Key, Entry>& entries, Objective object
 }
 
 std::string render_passes(const std::map<PassSize, PassTime>& passes, Objective objective) {
-  Table table{joined<Column>({{{"whole model: tokens", Align::right}, {"context", Align::right}},
-                              cost_columns(objective),
-                              {{"MHz", Align::right}, {"W", Align::right}, {"weights"}}})};
+  Table table{joined<Column>(
+      {{{"whole model: tokens", Align::right}, {"context", Align::right}, {"sequences", Align::right}},
+       cost_columns(objective),
+       {{"MHz", Align::right}, {"W", Align::right}, {"weights"}}})};
   for (const auto& [size, time] : passes) {
-    table.rows.push_back(joined<std::string>({{std::to_string(size.tokens), std::to_string(size.context)},
-                                              cost_cells(time, objective),
-                                              {reading(time.load.megahertz), reading(time.load.watts),
-                                               size.weights.empty() ? "16 bits" : size.weights}}));
+    table.rows.push_back(joined<std::string>(
+        {{std::to_string(size.tokens), std::to_string(size.context), std::to_string(size.sequences)},
+         cost_cells(time, objective),
+         {reading(time.load.megahertz), reading(time.load.watts),
+          size.weights.empty() ? "16 bits" : size.weights}}));
   }
   return render_table(table);
 }
@@ -135,7 +141,9 @@ std::string render_passes(const std::map<PassSize, PassTime>& passes, Objective 
 }  // namespace
 
 std::string label_of(const PassSize& size) {
-  return size.context > 0 ? fmt::format("{}+{}", size.tokens, size.context) : std::to_string(size.tokens);
+  return (size.sequences > 1 ? fmt::format("{} sequences of ", size.sequences) : "") +
+         (size.context > 0 ? fmt::format("{}+{} tokens", size.tokens, size.context)
+                           : fmt::format("{} tokens", size.tokens));
 }
 
 std::string summary_of(const Key& key, const std::optional<Entry>& entry) {

@@ -7,7 +7,7 @@
 
 namespace deltatune {
 
-/// Such as "128", or "128+8192" after a context.
+/// Such as "128 tokens", or "8 sequences of 1+1024 tokens" after a context.
 std::string label_of(const PassSize& size);
 
 /// One line of progress. No entry means that nothing ran correctly.

@@ -21,7 +21,7 @@ bool is_wanted(const Key& key, const TuneOptions& options) {
 /// The current entries of operations that are not wanted are there to be run with, in the whole model.
 Ledger open_ledger(ModelSession& session, const TuneOptions& options, const std::vector<Key>& keys,
                    const ModelProfile& earlier) {
-  Ledger ledger;
+  Ledger ledger{.stored = earlier.entries};
   for (const Key& key : keys) {
     const auto entry = earlier.entries.find(key);
     const bool wanted = is_wanted(key, options);
@@ -43,27 +43,28 @@ bool hold_round(ModelSession& session, const ModelShape& shape, Ledger& ledger) 
     tune_whole_model(session, shape, ledger);
     return true;
   } catch (const OutOfTime&) {
+    ledger.withdraw_unsound_choices();
     return false;
   }
 }
 
 void measure(ModelSession& session, const ModelShape& shape, Ledger& ledger) {
   if (!hold_round(session, shape, ledger)) {
-    for (const auto& [key, fallback] : ledger.fallbacks) {
-      Entry& entry = ledger.entries.at(key);
-      const bool lacks_sustained_load =
-          key.tokens >= sustained_tokens && !ledger.passes.contains({key.tokens, key.context});
-      if (!entry.confirmed || lacks_sustained_load) entry.search_hash.clear();
+    for (auto& [key, entry] : ledger.entries) {
+      const bool lacks_sustained_load = ledger.fallbacks.contains(key) && key.tokens >= sustained_tokens &&
+                                        !ledger.passes.contains(pass_of(key));
+      const bool can_change = ledger.fallbacks.contains(key) || ledger.rivals.contains(key);
+      if ((can_change && !ledger.is_settled(key)) || lacks_sustained_load) entry.search_hash.clear();
     }
     return;
   }
-  while (!ledger.open_searches().empty() && Clock::now() < session.budget_mark(1)) {
-    session.tell("Going on with the searches that were cut short");
+  while ((!ledger.open_searches().empty() || !ledger.open_schedules().empty()) &&
+         Clock::now() < session.budget_mark(1)) {
+    session.tell("Going on with the searches that are still open");
     Ledger attempt = ledger;
     if (!hold_round(session, shape, attempt)) {
-      // Its winners may be unconfirmed, so the last round's stand unless they have since raced.
-      ledger.racy = attempt.racy;
-      ledger.withdraw_racy_winners();
+      // Its winners may be unconfirmed, so the last round's stand unless they have since failed.
+      ledger.adopt_faults(attempt);
       session.tell("The budget ended this round. Its results are in the journal for the next run.");
       return;
     }
@@ -96,34 +97,38 @@ TuneResult tune(const OpenLab& open_lab, const TuneOptions& options) {
   }
 
   const std::string weights = label_of_weights(options.shape, bits);
-  ModelProfile news{options.shape};
-  for (const auto& [size, time] : ledger.passes) news.passes[{size.tokens, size.context, weights}] = time;
+  const ModelProfile changes = changes_to_store(session, options.shape, ledger, weights);
   std::vector<Key> unfinished;
   for (const Key& key : ledger.pending) {
     const auto entry = ledger.entries.find(key);
     if (entry == ledger.entries.end() && ledger.given_up.contains(key)) {
-      if (!is_schedule(key.operation)) result.failed.push_back(key);
-      continue;
+      if (!is_schedule(key.operation) || ledger.failed.contains(key)) result.failed.push_back(key);
+    } else if (entry == ledger.entries.end() || entry->second.search_hash.empty()) {
+      unfinished.push_back(key);
     }
-    if (entry != ledger.entries.end()) news.entries.insert(*entry);
-    if (entry == ledger.entries.end() || entry->second.search_hash.empty()) unfinished.push_back(key);
   }
-  if (!news.entries.empty()) {
+  if (!changes.entries.empty()) {
     save_profile(
         result.file,
-        {result.card, {device.driver, device.compiler, device.cublas}, {news}, {}, options.objective});
+        {result.card, {device.driver, device.compiler, device.cublas}, {changes}, {}, options.objective});
   }
   session.write_evidence();
   session.close_keys(keys, unfinished);
 
-  result.measured = static_cast<int>(news.entries.size());
+  result.measured = static_cast<int>(
+      std::ranges::count_if(changes.entries, [](const auto& entry) { return entry.second.measured > 0; }));
   result.unfinished = static_cast<int>(unfinished.size());
-  result.model.entries = ledger.entries;
-  std::erase_if(result.model.entries, is_unwanted);
-  result.model.passes = news.passes;
+  for (const auto& [key, entry] : ledger.entries) {
+    if (!is_wanted(key, options)) continue;
+    const bool was_outranked = ledger.pending.contains(key) && !changes.entries.contains(key);
+    result.model.entries[key] = was_outranked ? ledger.stored.at(key) : entry;
+    result.kept += was_outranked ? 1 : 0;
+  }
+  result.model.passes = changes.passes;
   for (const Key& key : options.keys) {
-    const PassSize size{key.tokens, key.context, weights};
-    if (earlier != nullptr && earlier->passes.contains(size)) {
+    PassSize size = pass_of(key);
+    size.weights = weights;
+    if (earlier != nullptr && earlier->passes.contains(size) && !changes.removed_passes.contains(size)) {
       result.model.passes.emplace(size, earlier->passes.at(size));
     }
   }

@@ -76,8 +76,11 @@ void report(const TuneResult& result, Objective objective, std::ostream& results
     results << fmt::format("{} entries of {} are up to date. Give --again to measure them afresh.\n",
                            result.up_to_date, file);
   }
+  if (result.kept > 0) {
+    results << fmt::format("Entries kept from an earlier and more thorough tune: {}.\n", result.kept);
+  }
   if (result.unfinished > 0) {
-    results << fmt::format("Entries that the budget left unfinished: {}. Run `tune` again to go on.\n",
+    results << fmt::format("Entries that the budget left unfinished: {}. Run the same command to go on.\n",
                            result.unfinished);
   }
   if (objective == Objective::energy && result.measured + result.up_to_date > 0) {

@@ -9,6 +9,7 @@
 #include "runtime/support/rounding.hpp"
 #include "tuner/measure/timing.hpp"
 #include "tuner/workloads/device_data.hpp"
+#include "tuner/workloads/oracles.hpp"
 
 namespace deltatune {
 namespace {
@@ -30,72 +31,122 @@ struct Excerpt {
   Plan defaults;
 };
 
-/// One engine, and a sequence that holds the context.
+/// One engine, and sequences that each hold the context.
 class TimedPass {
  public:
   TimedPass(TunedChoices choices, std::unique_ptr<Backend> engine, std::span<const std::int32_t> ids,
-            int context)
+            const Key& size)
       : choices_(std::move(choices)),
         engine_(std::move(engine)),
-        new_ids_(ids.subspan(context)),
-        sequence_(engine_->start(static_cast<int>(ids.size()), nullptr)) {
-    if (context == 0) return;
-    sequence_->append(ids.first(context));
-    context_ = std::move(sequence_);
-  }
+        size_(size),
+        ids_(ids),
+        runs_at_a_time_(size.sequences > 1 ? steps_between_forks : 1) {}
 
   /// Gives the milliseconds that the new tokens took.
   double run() {
-    if (context_) {
-      sequence_ = nullptr;
-      sequence_ = context_->fork(context_->length() + static_cast<int>(new_ids_.size()));
-    } else {
-      sequence_->reset();
-    }
+    if (runs_left_ == 0) rewind();
+    --runs_left_;
     const auto start = Clock::now();
-    sequence_->append(new_ids_);
+    for (const std::exception_ptr& failure : engine_->append(additions_)) {
+      if (failure) std::rethrow_exception(failure);
+    }
     return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
   }
 
-  std::vector<float> logits() {
+  /// Of each sequence.
+  std::vector<std::vector<float>> logits() {
+    runs_left_ = 0;
     run();
-    return sequence_->logits();
+    std::vector<std::vector<float>> all;
+    for (const auto& sequence : sequences_) all.push_back(sequence->logits());
+    return all;
   }
 
   [[nodiscard]] const TunedChoices& choices() const { return choices_; }
   [[nodiscard]] MemoryNeeds memory() const { return engine_->memory(); }
 
  private:
+  /// Forking many sequences takes much longer than a step, and so few steps barely lengthen the context.
+  static constexpr int steps_between_forks = 16;
+
+  void rewind() {
+    const int capacity = size_.context + runs_at_a_time_ * size_.tokens;
+    if (size_.context == 0 && !sequences_.empty()) {
+      for (const auto& sequence : sequences_) sequence->reset();
+    } else {
+      sequences_.clear();
+      additions_.clear();
+      for (int i = 0; i < size_.sequences; ++i) {
+        sequences_.push_back(size_.context == 0 ? engine_->start(capacity, nullptr) : fork_context(capacity));
+        additions_.push_back(
+            {sequences_.back().get(), ids_.subspan(size_.context + i * size_.tokens, size_.tokens)});
+      }
+    }
+    runs_left_ = runs_at_a_time_;
+  }
+
+  std::unique_ptr<SequenceState> fork_context(int capacity) {
+    if (!context_) {
+      auto context = engine_->start(capacity, nullptr);
+      context->append(ids_.first(size_.context));
+      context_ = std::move(context);
+    }
+    auto fork = context_->fork(capacity);
+    // This gives it a cache of its own. One that many shared would be found in L2.
+    if (size_.sequences > 1) static_cast<void>(fork->addresses());
+    return fork;
+  }
+
   TunedChoices choices_;
   std::unique_ptr<Backend> engine_;
-  std::span<const std::int32_t> new_ids_;
-  std::unique_ptr<SequenceState> sequence_, context_;
+  Key size_;
+  std::span<const std::int32_t> ids_;
+  int runs_at_a_time_;
+  int runs_left_ = 0;
+  std::unique_ptr<SequenceState> context_;
+  std::vector<std::unique_ptr<SequenceState>> sequences_;
+  std::vector<Addition> additions_;
 };
+
+double logit_distance(const std::vector<float>& logits, const std::vector<float>& expected) {
+  double difference = 0, norm = 0;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    const double error = double{logits.at(i)} - expected[i];
+    difference += error * error;
+    norm += double{expected[i]} * expected[i];
+  }
+  return std::sqrt(difference / norm);
+}
 
 class WholeModel : public ModelExperiment {
  public:
-  WholeModel(Device& device, Excerpt timed, Excerpt checked, const Key& size)
+  /// It runs nothing, so that a plan that fails is never taken for one that does not fit.
+  WholeModel(Device& device, Excerpt timed, Excerpt checked, const ModelSubject& subject)
       : device_(device),
         timed_(std::move(timed)),
         checked_(std::move(checked)),
-        size_(size),
-        ids_(random_ids(size.context + size.tokens, timed_.defaults.shape().vocabulary)),
-        expected_(logits_of({})) {
-    const auto by_default = pass_for({});
-    MemoryNeeds second = by_default->memory();
-    second.per_sequence *= 2;
-    room_for_scratch(device_, {second, 2 * static_cast<int>(ids_.size()), second.weights});
+        size_(subject.key),
+        baseline_(subject.baseline),
+        ids_(random_ids(size_.context + size_.sequences * size_.tokens, timed_.defaults.shape().vocabulary)) {
+    // A second engine, and for both the sequences and the one that they are forked from.
+    MemoryNeeds rest = pass_for(baseline_)->memory();
+    const int sequences = 2 * (size_.sequences + (size_.context > 0 ? 1 : 0));
+    const int caches = size_.sequences > 1 ? sequences : 2;
+    rest.per_sequence *= sequences;
+    room_for_scratch(device_, {rest, caches * (size_.context + size_.tokens), rest.weights});
   }
 
   Outcome check_choices(const TunedChoices& entrant) override {
-    const std::vector<float> logits = logits_of(entrant);
-    double difference = 0, norm = 0;
-    for (std::size_t i = 0; i < expected_.size(); ++i) {
-      difference += std::pow(double{logits.at(i)} - expected_[i], 2);
-      norm += std::pow(double{expected_[i]}, 2);
+    if (expected_.empty()) expected_ = logits_of(baseline_);
+    const std::vector<std::vector<float>> logits = logits_of(entrant);
+    Outcome outcome{.tolerance = logit_tolerance};
+    for (std::size_t i = 0; i < logits.size(); ++i) {
+      outcome.error = oracle::worse(outcome.error, logit_distance(logits[i], expected_[i]));
+      const std::string_view bits(reinterpret_cast<const char*>(logits[i].data()),
+                                  std::span(logits[i]).size_bytes());
+      outcome.digest = 31 * outcome.digest + std::hash<std::string_view>()(bits);
     }
-    const std::string_view bits(reinterpret_cast<const char*>(logits.data()), logits.size() * sizeof(float));
-    return {std::sqrt(difference / norm), logit_tolerance, std::hash<std::string_view>()(bits)};
+    return outcome;
   }
 
   Stopwatch time_choices(const TunedChoices& entrant) override {
@@ -103,7 +154,7 @@ class WholeModel : public ModelExperiment {
   }
 
  private:
-  std::vector<float> logits_of(const TunedChoices& choices) {
+  std::vector<std::vector<float>> logits_of(const TunedChoices& choices) {
     if (checked_.depth() == timed_.depth()) return pass_for(choices)->logits();
     earlier_ = nullptr;  // There may be room for only two.
     return make_pass(checked_, choices)->logits();
@@ -125,16 +176,16 @@ class WholeModel : public ModelExperiment {
     const int needed = power_of_two_from(std::max(size_.tokens, 1024));
     const EngineOptions options{.slice_limit = needed, .may_shorten_slices = false};
     return std::make_shared<TimedPass>(
-        choices, make_engine(device_, model.weights, model.defaults.with(choices), options), ids_,
-        size_.context);
+        choices, make_engine(device_, model.weights, model.defaults.with(choices), options), ids_, size_);
   }
 
   Device& device_;
   Excerpt timed_, checked_;
   Key size_;
+  TunedChoices baseline_;
   std::vector<std::int32_t> ids_;
   std::shared_ptr<TimedPass> earlier_, latest_;
-  std::vector<float> expected_;
+  std::vector<std::vector<float>> expected_;
 };
 
 }  // namespace
@@ -151,12 +202,12 @@ std::vector<int> layers_to_time(const ModelShape& shape, int tokens) {
 }
 
 std::unique_ptr<ModelExperiment> set_up_whole_model(Device& device, const DeviceWeights& weights,
-                                                    const Plan& defaults, const Key& size) {
-  const std::vector<int> layers = layers_to_time(defaults.shape(), size.tokens + size.context);
+                                                    const Plan& defaults, const ModelSubject& subject) {
+  const std::vector<int> layers = layers_to_time(defaults.shape(), subject.key.tokens + subject.key.context);
   const Excerpt timed(weights, defaults, layers);
   const bool is_deep = layers.size() > most_checked_layers;
   return std::make_unique<WholeModel>(
-      device, timed, is_deep ? Excerpt(weights, defaults, typical_layers(defaults.shape())) : timed, size);
+      device, timed, is_deep ? Excerpt(weights, defaults, typical_layers(defaults.shape())) : timed, subject);
 }
 
 }  // namespace deltatune
