@@ -46,8 +46,9 @@ bool ChatSettings::thinks(Thinking thinking, const chat::Chat& chat) const {
   return (format_ != nullptr ? *format_ : format()).thinks_by_default;  // Only a prompt brings the warning.
 }
 
-Decoding ChatSettings::decoding(bool thinking) const {
-  if (sampling_.unsupported.empty()) return sampling_.decoding(thinking);
+Decoding ChatSettings::decoding(bool thinking, const DecodingOptions& given) const {
+  if (sampling_.unsupported.empty()) return given.over(sampling_.decoding(thinking));
+  if (given.temperature) return given.over({});
   throw bad_input(
       "{} asks for sampling that is not supported: {}; remove that, or choose the sampling yourself "
       "by giving a temperature",

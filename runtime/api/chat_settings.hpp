@@ -7,6 +7,7 @@
 #include "runtime/chat/formats.hpp"
 #include "runtime/chat/messages.hpp"
 #include "runtime/model/checkpoint.hpp"
+#include "runtime/sampling/decoding_options.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
@@ -23,7 +24,8 @@ class ChatSettings {
   /// By the option, or else by the chat's `enable_thinking`, or else by the format.
   [[nodiscard]] bool thinks(Thinking thinking, const chat::Chat& chat = {}) const;
 
-  [[nodiscard]] Decoding decoding(bool thinking) const;
+  /// `given` over the checkpoint's. Sampling that is not supported is refused, unless a temperature is given.
+  [[nodiscard]] Decoding decoding(bool thinking, const DecodingOptions& given = {}) const;
 
   /// For a caller that runs Jinja, as deltatune_chat_template gives it. Null if the format is built in.
   [[nodiscard]] Json template_to_render(const Tokenizer& tokenizer) const;

@@ -7,36 +7,34 @@
 namespace deltatune {
 namespace {
 
-/// Whether the reply is still wanted. The callback hears of each token, even if no text is new.
-bool pass_on(Turn& turn, const OnReplyText& on_text) {
-  for (const ReplyPart part : {ReplyPart::reasoning, ReplyPart::content}) {
-    const std::string text = turn.take_text(part);
-    if ((!text.empty() || part == turn.current_part()) && !on_text(part, text)) return false;
-  }
-  return true;
-}
-
 Reply take_turn(Conversation& conversation, chat::Chat added, const ReplyOptions& options) {
   Turn turn(conversation, std::move(added), options);
-  for (bool wanted = true; wanted && !turn.ended();) {
-    turn.step();
-    wanted = !options.on_text || pass_on(turn, options.on_text);
-  }
+  for (bool wanted = true; wanted && !turn.ended();) wanted = pass_on(turn.step(), options);
   return turn.finish();
+}
+
+std::shared_ptr<RunningConversation> begin_conversation(std::shared_ptr<const LoadedModel> model,
+                                                        std::string_view messages) {
+  model->process.refuse_if_inherited();
+  chat::Chat chat = chat::parse_chat(messages);
+  static_cast<void>(model->tokenizer());  // Without one there is no chat.
+  return std::make_shared<RunningConversation>(RunningConversation{std::move(model), std::move(chat)});
 }
 
 }  // namespace
 
-Conversation::Conversation(const Model& model, std::string_view messages) {
-  chat::Chat chat = chat::parse_chat(messages);
-  static_cast<void>(model.loaded_->tokenizer());  // Without one there is no chat.
-  running_ = std::make_shared<RunningConversation>(
-      RunningConversation{model.loaded_, std::move(chat), PrefixCache(model)});
+Conversation::Conversation(const Model& model, std::string_view messages)
+    : running_(begin_conversation(model.loaded_, messages)) {}
+
+Conversation::Conversation(const Scheduler& scheduler, std::string_view messages)
+    : running_(begin_conversation(scheduler.running_->model, messages)) {
+  running_->scheduler = scheduler.running_;
 }
 
 Conversation::Conversation(const Conversation& other)
-    : running_(std::make_shared<RunningConversation>(
-          RunningConversation{other.running_->model, other.running_->chat, other.running_->cache.fork()})) {}
+    : running_(std::make_shared<RunningConversation>(*other.running_)) {
+  running_->replying = false;
+}
 
 Conversation& Conversation::operator=(const Conversation& other) {
   if (this != &other) *this = Conversation(other);
@@ -54,17 +52,18 @@ Reply Conversation::reply_to(std::string_view messages, const ReplyOptions& opti
 Reply Conversation::read(const std::vector<Token>& tokens, const ReplyOptions& options) const {
   const LoadedModel& model = *running_->model;
   model.check_ids(tokens);
-  chat::ReplyReader reader = running_->reader_for(running_->chat, options);
+  ReplyBuilder builder(model, running_->chat, options);
   TextStream text(model.tokenizer());
   const auto end =
       std::ranges::find_if(tokens, [&](Token token) { return model.lexicon.is_end_token(token); });
-  for (auto token = tokens.begin(); token != end && !reader.met_stop_string(); ++token) {
+  for (auto token = tokens.begin(); token != end && !builder.met_stop_string(); ++token) {
     std::string piece = text.push(*token);
     if (token + 1 == end) piece += text.finish();
-    reader.push(*token, piece);
+    builder.push(*token, piece);
   }
-  reader.finish(end != tokens.end());
-  return reply_of(reader, tokens, end == tokens.end() ? StopReason::limit : StopReason::end_token);
+  const StopReason reason = end == tokens.end() ? StopReason::limit : StopReason::end_token;
+  builder.finish(reason);
+  return builder.reply({.stop_reason = reason, .tokens = tokens});
 }
 
 std::string Conversation::messages() const { return chat::to_json(running_->chat); }

@@ -11,6 +11,7 @@
 #include "runtime/model/shape.hpp"
 #include "runtime/scheduler/generator.hpp"
 #include "runtime/state/fingerprint.hpp"
+#include "runtime/support/owning_process.hpp"
 
 namespace deltatune {
 
@@ -27,6 +28,7 @@ struct LoadedModel {
   /// Refuses a model that has none.
   [[nodiscard]] const Tokenizer& tokenizer() const;
 
+  OwningProcess process;
   ModelInfo info;
   ModelShape shape;
   std::unique_ptr<const Fingerprint> fingerprint;

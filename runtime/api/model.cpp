@@ -67,13 +67,15 @@ ModelInfo describe(const LoadedModel& model, ProfileInfo profile) {
 std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadOptions options) {
   if (options.device < cpu)
     throw bad_input("there is no device {}; give a card's index, or cpu", options.device);
+  if (options.max_memory_mib < 0)
+    throw bad_input("max_memory_mib is {}; give a number of MiB, or 0 for no bound", options.max_memory_mib);
   if (!options.on_warning) options.on_warning = [](const std::string& /*message*/) {};
   const chat::Format* format =
       options.chat_format.empty() ? nullptr : &chat::format_named(options.chat_format);
 
   const Checkpoint checkpoint = open_checkpoint(path.string());
   for (const std::string& warning : checkpoint.warnings) options.on_warning(warning);
-  auto model = std::make_shared<LoadedModel>();
+  auto model = make_process_local<LoadedModel>();
   model->shape = checkpoint.shape;
   model->fingerprint = std::make_unique<Fingerprint>(checkpoint);
   for (const std::filesystem::path& file : input_files(path.string(), options.profile, options.bundle))
@@ -123,6 +125,7 @@ void LoadedModel::check_ids(Ids tokens) const {
 }
 
 void LoadedModel::check_prompt(Ids tokens, int length) const {
+  process.refuse_if_inherited();
   if (tokens.empty()) throw bad_input("the prompt is empty; give at least one token");
   if (std::ssize(tokens) > shape.max_positions - length) {
     throw bad_input("{} tokens are past the model's capacity of {} positions; give fewer",
@@ -138,6 +141,7 @@ const ModelInfo& Model::info() const { return loaded_->info; }
 int Model::kernels_compiled() const { return loaded_->device ? loaded_->device->kernels_compiled() : 0; }
 
 Sequence Model::start(const SequenceOptions& options) const {
+  loaded_->process.refuse_if_inherited();
   const int most = loaded_->shape.max_positions;
   if (options.capacity < 0 || options.capacity > most) {
     throw bad_input("a capacity of {} tokens is out of range; this model takes 1 to {}", options.capacity,
@@ -153,6 +157,11 @@ std::vector<Token> Model::encode(std::string_view text) const { return loaded_->
 std::string Model::decode(const std::vector<Token>& tokens) const {
   loaded_->check_ids(tokens);
   return loaded_->tokenizer().decode(tokens);
+}
+
+std::string Model::token_bytes(Token token) const {
+  loaded_->check_ids({&token, 1});
+  return std::string(loaded_->tokenizer().bytes_of(token));
 }
 
 std::vector<Token> Model::encode_literal(std::string_view text) const {

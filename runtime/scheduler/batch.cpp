@@ -24,12 +24,20 @@ Deliveries Batch::step() {
 void Batch::cancel_all() {
   waiting_.splice(waiting_.begin(), running_);
   for (; !waiting_.empty(); waiting_.pop_front()) {
-    if (Mailbox& mailbox = *waiting_.front().mailbox; !mailbox.is_closed()) mailbox.cancel();
+    if (OutputQueue& output = *waiting_.front().output; !output.is_closed()) output.cancel();
   }
 }
 
+SchedulerStatistics Batch::statistics() const {
+  const auto count_open = [](const Orders& orders) {
+    return static_cast<int>(
+        std::ranges::count(orders, false, [](const Order& order) { return order.output->is_closed(); }));
+  };
+  return {.running = count_open(running_), .waiting = static_cast<int>(waiting_.size())};
+}
+
 void Batch::drop_closed() {
-  if (running_.remove_if([](const Order& order) { return order.mailbox->is_closed(); }) > 0) {
+  if (running_.remove_if([](const Order& order) { return order.output->is_closed(); }) > 0) {
     memory_is_short_ = false;
   }
 }
@@ -39,7 +47,7 @@ void Batch::drop_closed() {
 void Batch::admit() {
   while (!waiting_.empty()) {
     Order& next = waiting_.front();
-    if (next.mailbox->is_closed()) {
+    if (next.output->is_closed()) {
       waiting_.pop_front();
       memory_is_short_ = false;
       continue;
@@ -105,11 +113,11 @@ void Batch::choose() {
   for (Order* order : members_) {
     if (!order->unread().empty()) continue;
     if (std::exchange(order->wants_prompt_logits, false)) {
-      order->mailbox->set_prompt_logits(order->sequence->logits());
+      order->output->set_prompt_logits(order->sequence->logits());
     }
     if (const auto stop_reason = order->generator.stop_reason()) {
       order->sequence.reset();
-      announce(*order, order->mailbox->close(*stop_reason));
+      announce(*order, order->output->close(*stop_reason));
     } else if (order->generator.sampler().takes_best_token()) {
       take(*order, {.token = order->sequence->best_token()});
     } else {
@@ -143,16 +151,16 @@ void Batch::take(Order& order, Drawn drawn) {
       order.generator.accept(std::move(drawn), order.sequence->length() < max_positions_);
   const std::optional<StopReason> stop_reason = order.generator.stop_reason();
   if (stop_reason) order.sequence.reset();  // Whoever waits for the request finds its memory free.
-  announce(order, order.mailbox->post(std::move(generated), stop_reason));
+  announce(order, order.output->post(std::move(generated), stop_reason));
 }
 
 void Batch::fail(Order& order, std::exception_ptr failure) {
   order.sequence.reset();
-  announce(order, order.mailbox->fail(std::move(failure)));
+  announce(order, order.output->fail(std::move(failure)));
 }
 
 void Batch::announce(const Order& order, bool has_news) {
-  if (has_news) news_.push_back(order.mailbox);
+  if (has_news) news_.push_back(order.output);
 }
 
 }  // namespace deltatune

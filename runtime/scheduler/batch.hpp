@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "deltatune/scheduler.hpp"
-#include "runtime/scheduler/couriers.hpp"
+#include "runtime/scheduler/callback_pool.hpp"
 #include "runtime/scheduler/generator.hpp"
 
 namespace deltatune {
@@ -14,7 +14,7 @@ namespace deltatune {
 struct Order {
   [[nodiscard]] Ids unread() const { return Ids(input).subspan(read); }
 
-  std::shared_ptr<Mailbox> mailbox;
+  std::shared_ptr<OutputQueue> output;
   Generator generator;
   std::vector<Token> input;  ///< The prompt, and later the token that was drawn last.
   int capacity = 0;
@@ -36,10 +36,12 @@ class Batch {
 
   void add(Orders& orders) { waiting_.splice(waiting_.end(), orders); }
 
-  /// Lets requests leave and join, then appends once and draws once. Gives the mailboxes that have news.
+  /// Lets requests leave and join, then appends once and draws once. Gives the output queues that have news.
   Deliveries step();
 
   void cancel_all();
+
+  [[nodiscard]] SchedulerStatistics statistics() const;
 
  private:
   void drop_closed();

@@ -2,40 +2,54 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "runtime/scheduler/batch.hpp"
 
 namespace deltatune {
 
-/// A scheduler's stepping thread, and the way in for requests from any other.
+/// Who takes a StepLoop's steps.
+enum class SteppedBy { own_thread, caller };
+
+/// A batch, and the way into it for requests from any thread.
 class StepLoop {
  public:
   /// Refuses options that are out of range. The backend and the lexicon must outlive it.
-  StepLoop(Backend& backend, const Lexicon& lexicon, int max_positions, const SchedulerOptions& options);
+  StepLoop(Backend& backend, const Lexicon& lexicon, int max_positions, const SchedulerOptions& options,
+           SteppedBy stepped_by = SteppedBy::own_thread);
   StepLoop(const StepLoop&) = delete;
   StepLoop& operator=(const StepLoop&) = delete;
+
+  /// Cancels the requests that are left, and waits for the callbacks.
   ~StepLoop();
 
-  /// What a request's sequence must hold. The last token is never appended.
-  [[nodiscard]] int capacity_for(std::size_t prompt_tokens, int max_tokens) const;
+  /// The caller has checked the prompt. Without an `output`, the tokens go to the options' callback.
+  std::shared_ptr<OutputQueue> submit(std::vector<Token> prompt, CompletionOptions options,
+                                      std::shared_ptr<OutputQueue> output = nullptr);
 
-  /// The caller has checked the prompt.
-  std::shared_ptr<Mailbox> submit(std::vector<Token> prompt, CompletionOptions options);
+  /// For SteppedBy::caller, on whose thread the callbacks then run too.
+  void step();
+
+  [[nodiscard]] SchedulerStatistics statistics() const;
 
  private:
-  void run();
+  Order make_order(std::vector<Token> prompt, const CompletionOptions& options,
+                   std::shared_ptr<OutputQueue> output) const;
+  bool await_work();
 
   const Lexicon& lexicon_;
   const int max_positions_;
   Batch batch_;
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable wake_;
   Orders arrivals_;
+  SchedulerStatistics statistics_;  ///< Of the batch, so without the arrivals.
   bool stopping_ = false;
 
-  Couriers couriers_;  ///< After all that `submit` uses, as callbacks may call it until they are waited for.
+  /// After all that `submit` uses, as callbacks may call it until they are waited for.
+  std::optional<CallbackPool> callbacks_;
   std::thread thread_;
 };
 

@@ -1,6 +1,10 @@
 import copy
 import json
+import math
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from support import ROOT, TINY_MODEL, ctrl_c_after
@@ -75,6 +79,12 @@ def test_calls_tools(tmp_path):
         reply = chat.say("Go on", tools=tools, **spelling(model, f"<tool_call>{call}</tool_call>"))
     assert reply.tool_calls == [deltatune.ToolCall("weather", {"city": "Lima"})]
     assert chat.read(reply.tokens).tool_calls == reply.tool_calls
+    with deltatune.Scheduler(model) as scheduler:
+        stream = scheduler.stream_chat(
+            "Go on", tools=tools, **spelling(model, f"<tool_call>{call}</tool_call>")
+        )
+        assert list(stream.parts()) == [("tool_call", reply.tool_calls[0])]
+        assert stream.finish().tool_calls == reply.tool_calls
     chat.reply_to([{"role": "tool", "content": "21"}], **BRIEF)
     assert (chat.tools, chat.messages[-2]["role"]) == (tools, "tool")
 
@@ -121,6 +131,57 @@ def test_reads_a_reply_from_the_scheduler(chat_model, chat):
     assert (reply.reasoning, reply.content, reply.stop_reason) == ("if", "so12", "end_token")
     assert chat.read(tokens, thinking=False, stop="1").content == "if</think>so"
     assert chat.messages == [SYSTEM]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"thinking": False, "top_k": 5},
+        {"logit_bias": {7: -math.inf}, "allowed_tokens": [7, 8], "stop": "never"},
+    ],
+)
+def test_a_scheduler_replies_as_a_conversation_does(chat_model, chat, options):
+    options = options | {"max_tokens": 5, "seed": 2**64 - 1}
+    with deltatune.Scheduler(chat_model) as scheduler:
+        request = scheduler.submit_chat([SYSTEM, {"role": "user", "content": "Go on"}], **options)
+    assert replace(request.result(), cached_tokens=0) == replace(
+        chat.say("Go on", **options), cached_tokens=0
+    )
+
+
+def test_a_scheduler_streams_the_parts_apart(chat_model):
+    options = spelling(chat_model, "if</think>so123")
+    with deltatune.Scheduler(chat_model) as scheduler:
+        parts = {"reasoning": "", "content": ""}
+        for part, text in scheduler.stream_chat("Go on", stop="34", **options).parts():
+            parts[part] += text
+        assert parts == {"reasoning": "if", "content": "so123"}
+        stream = scheduler.stream_chat("Go on", stop="23", **options)
+        assert ("".join(stream), stream.finish().stop_reason) == ("so1", "stop_string")
+        stopped = scheduler.submit_chat("Go on", on_part=lambda *_: False, **options).result()
+        assert (stopped.stop_reason, stopped.content) == ("callback", "")
+        with pytest.raises(BadInputError, match="wizard"):
+            scheduler.submit_chat([{"role": "wizard", "content": "a"}])
+        with pytest.raises(BadInputError, match="temperature"):
+            scheduler.submit_chat("Go on", temperature=math.nan)
+
+
+def test_leaving_with_lets_a_conversations_turn_end(chat_model):
+    begun = threading.Event()
+
+    def converse(chat):
+        stream = chat.stream("Go on", thinking=False, max_tokens=40, allowed_tokens=chat_model.encode("7"))
+        begun.set()
+        return "".join(stream)
+
+    with ThreadPoolExecutor() as threads, deltatune.Scheduler(chat_model) as scheduler:
+        chat = deltatune.Conversation(scheduler)
+        text = threads.submit(converse, chat)
+        assert begun.wait(60)
+    assert text.result() == "7" * 40
+    with pytest.raises(BadInputError, match="scheduler is closed"):
+        chat.say("Go on")
 
 
 def test_an_unfinished_stream_counts_only_if_finished(chat):

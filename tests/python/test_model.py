@@ -99,3 +99,17 @@ def test_refuses_what_is_not_text(model):
         model.encode(b"a")
     with pytest.raises(BadInputError, match="surrogate at index 1"):
         model.encode("a\ud800")
+
+
+def test_token_bytes_add_up_to_the_text(model):
+    pieces = [model.token_bytes(token) for token in model.encode("a\0 𝄞")]
+    assert b"".join(pieces) == "a\0 𝄞".encode()
+    assert b"\xf0" in pieces
+    with pytest.raises(BadInputError, match="out of range"):
+        model.token_bytes(5000)
+
+
+@pytest.mark.parametrize(("limit", "error"), [(-1, BadInputError), (2**31, BadInputError), (1.5, TypeError)])
+def test_refuses_a_bad_memory_limit(limit, error):
+    with pytest.raises(error, match="max_memory_mib"):
+        deltatune.Model(TINY_MODEL, "cpu", max_memory_mib=limit)

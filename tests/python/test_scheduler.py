@@ -1,4 +1,5 @@
 import threading
+import time
 from concurrent.futures import as_completed
 
 import pytest
@@ -70,6 +71,88 @@ def test_closing_ends_all(scheduler, prompt):
     assert [request.result(timeout=0).stop_reason for request in requests] == ["cancelled"] * 3
     with pytest.raises(BadInputError, match="closed"):
         scheduler.submit(prompt)
+
+
+def test_leaving_with_waits_for_all_and_for_what_callbacks_submit(model, prompt):
+    later = []
+
+    def follow_up(_):
+        time.sleep(0.05)
+        later.append(scheduler.submit(prompt, 8, ignore_end_tokens=True))
+
+    with deltatune.Scheduler(model, max_sequences=1) as scheduler:
+        requests = [scheduler.submit(prompt, 8, ignore_end_tokens=True) for _ in range(3)]
+        requests[-1].add_done_callback(follow_up)
+    assert [len(request.result(timeout=0).tokens) for request in requests + later] == [8] * 4
+
+
+def test_an_exception_that_leaves_with_cancels(model, prompt):
+    with pytest.raises(KeyError), deltatune.Scheduler(model) as scheduler:
+        request = scheduler.submit(prompt, **ENDLESS)
+        raise KeyError
+    assert request.result(timeout=0).stop_reason == "cancelled"
+
+
+@pytest.mark.parametrize("wait", [lambda own: own.result(), lambda own: own.exception(timeout=60)])
+def test_a_callback_cannot_wait_for_its_own_request(scheduler, prompt, wait):
+    submitted = threading.Event()
+    request = scheduler.submit(prompt, 3, on_token=lambda _: submitted.wait() and wait(request))
+    submitted.set()
+    with pytest.raises(BadInputError, match="its own request"):
+        request.result(timeout=30)
+
+
+def test_more_callbacks_than_threads_may_wait_for_other_requests(scheduler):
+    def nested(_):
+        return len(scheduler.submit([1], 1).result().tokens) == len(list(scheduler.stream([1], 1)))
+
+    requests = [scheduler.submit([1], 1, on_token=nested) for _ in range(30)]
+    assert {request.result(timeout=60).stop_reason for request in requests} == {"limit"}
+
+
+def test_statistics_show_the_load(scheduler, prompt):
+    assert (scheduler.statistics().running, scheduler.statistics().waiting) == (0, 0)
+    streams = [scheduler.stream(prompt, **ENDLESS) for _ in range(3)]
+    for stream in streams[:2]:
+        next(stream)
+    assert (scheduler.statistics().running, scheduler.statistics().waiting) == (2, 1)
+    scheduler.close()
+    with pytest.raises(BadInputError, match="closed"):
+        scheduler.statistics()
+
+
+def test_a_forked_child_gets_errors_and_exits_cleanly():
+    script = f"""
+import deltatune, os, signal, sys, threading, warnings
+warnings.simplefilter("ignore", DeprecationWarning)
+model = deltatune.Model({str(TINY_MODEL)!r}, "cpu", chat_format="qwen3.5")
+sequence, chat = model.start(), deltatune.Conversation(model)
+turn = chat.stream("a")
+holder = threading.Thread(target=sequence._lock.acquire)
+holder.start()
+holder.join()
+with deltatune.Scheduler(model, max_sequences=1) as scheduler:
+    request, stream = scheduler.submit([1], **{ENDLESS}), scheduler.stream([1], **{ENDLESS})
+    if (child := os.fork()) == 0:
+        signal.alarm(30)
+        for call in (
+            model.start, lambda: model.embed([[1]]), lambda: deltatune.Scheduler(model), sequence.reset,
+            lambda: deltatune.Conversation(model), lambda: next(turn), lambda: chat.say("a"), request.result,
+            request.cancel, lambda: next(stream), lambda: scheduler.submit([1]), scheduler.statistics,
+            lambda: scheduler.submit_chat("a"),
+        ):
+            try:
+                sys.exit(f"{{call}} gave {{call()}}")
+            except deltatune.BadInputError as error:
+                assert "forked" in str(error), error
+        assert model.decode(model.encode("text")) == "text"
+    else:
+        assert os.waitpid(child, 0)[1] == 0
+        request.cancel()
+        stream.finish()
+        assert scheduler.submit([1], 1).result().tokens
+"""
+    assert python("-c", script, timeout=60).stderr == ""
 
 
 def test_refuses_at_once(model, scheduler):

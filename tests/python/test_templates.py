@@ -75,6 +75,14 @@ def test_a_conversation_goes_through_jinja(edited):
     assert [message["content"] for message in chat.messages] == ["Hello", "", "Go on", "77778"]
 
 
+def test_a_scheduler_goes_through_jinja(edited, chat_model):
+    options = {"max_tokens": 4, "seed": 1}
+    with deltatune.Scheduler(edited) as scheduler:
+        reply = scheduler.submit_chat(HELLO, **options).result()
+    assert (reply.prompt_tokens, reply.content) == (len(chat_model.encode_chat(HELLO)), "")
+    assert reply.reasoning == deltatune.Conversation(edited).reply_to(HELLO, **options).reasoning != ""
+
+
 def test_a_template_of_another_kind_is_followed(model_with):
     model = model_with(CHATML + "{{ tone }}{{ eos_token }}")
     messages = [{"role": "developer", "content": "a"}, *HELLO]

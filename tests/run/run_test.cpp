@@ -319,6 +319,8 @@ TEST_F(RunCommand, NamesBadInput) {
   expect_failure({"--prompt-file", box.write("latin.txt", "caf\xe9")}, {"latin.txt", "UTF-8"});
   expect_failure({"--ids-file", box.write("long.txt", listed(Ids(262145, 1)))}, {"long.txt", "262144"});
   expect_failure({"--ids", "1", "--slice", "0"}, {"--slice"});
+  for (const char* limit : {"0", "-1", "8G", "1.5", "4294967296"})
+    expect_failure({"--ids", "1", "--max-memory", limit}, {"--max-memory"});
   expect_failure({"--ids", "1", "--generate", "-1"}, {"--generate"});
   expect_failure({"--ids", "1", "--top-p", "2"}, {"top-p"});
   expect_failure({"--ids", "1", "--profile", box.write("broken.json", "{")}, {"broken.json"});

@@ -12,7 +12,7 @@ namespace deltatune {
 namespace {
 
 using Tokens = std::vector<Token>;
-using Handle = std::shared_ptr<Mailbox>;
+using Handle = std::shared_ptr<OutputQueue>;
 using testing::ElementsAre;
 
 constexpr int max_positions = 1 << 28;
@@ -44,17 +44,17 @@ class Steps : public testing::Test {
   }
 
   Handle add(const Tokens& prompt, const CompletionOptions& options) {
-    auto mailbox = std::make_shared<Mailbox>(options.on_token);
+    auto output = std::make_shared<OutputQueue>(options.on_token);
     Orders order;
     order.push_back(
-        {mailbox, {lexicon, options, prompt}, prompt, static_cast<int>(prompt.size()) + options.max_tokens});
+        {output, {lexicon, options, prompt}, prompt, static_cast<int>(prompt.size()) + options.max_tokens});
     batch->add(order);
-    return mailbox;
+    return output;
   }
 
   /// How many tokens each sequence got.
   Sizes step() {
-    for (const Handle& mailbox : batch->step()) mailbox->deliver();
+    for (const Handle& output : batch->step()) output->deliver();
     return std::exchange(sizes, {});
   }
 
@@ -224,6 +224,54 @@ TEST_F(Threads, ACallbackMaySubmitWaitAndCancelButNotWaitForItself) {
   const Handle request = loop->submit({1}, {.max_tokens = endless, .on_token = callback});
   own.set_value(request);
   EXPECT_EQ(request->wait().stop_reason, StopReason::cancelled);
+}
+
+TEST_F(Threads, MoreCallbacksThanThreadsMayWaitForOtherRequests) {
+  const auto waits = [&](const GeneratedToken&) {
+    const auto goes_on = [](const GeneratedToken&) { return true; };
+    return loop->submit({2}, {.max_tokens = 3, .on_token = goes_on})->wait().tokens == alone({2}, 3);
+  };
+  std::vector<Handle> requests;
+  while (requests.size() < 200) requests.push_back(loop->submit({1}, {.max_tokens = 2, .on_token = waits}));
+  for (const Handle& request : requests) EXPECT_EQ(request->wait().tokens, alone({1}, 2));
+}
+
+TEST_F(Threads, StatisticsCountARequestFromItsArrival) {
+  loop.emplace(backend, lexicon, max_positions, SchedulerOptions{.max_sequences = 2}, SteppedBy::caller);
+  const auto load = [&] { return std::pair(loop->statistics().running, loop->statistics().waiting); };
+  for (const int limit : {2, 9, 9}) loop->submit({limit}, {.max_tokens = limit});
+  EXPECT_EQ(load(), std::pair(0, 3));
+  loop->step();
+  EXPECT_EQ(load(), std::pair(2, 1));
+  for (int step = 0; step < 20; ++step) loop->step();
+  EXPECT_EQ(load(), std::pair(0, 0));
+}
+
+TEST(CallbackPool, IsBoundedAndLetsIdleThreadsGo) {
+  constexpr int most = 3;
+  std::latch all_stuck(most), go_on(1);
+  std::atomic<int> begun = 0;
+  CallbackPool pool(most, std::chrono::milliseconds(1));
+  Deliveries requests;
+  while (requests.size() < 20) {
+    requests.push_back(std::make_shared<OutputQueue>([&](const GeneratedToken&) {
+      if (++begun <= most) all_stuck.count_down();
+      go_on.wait();
+      return true;
+    }));
+    ASSERT_TRUE(requests.back()->post({}, StopReason::limit));
+  }
+  pool.send(requests);
+  all_stuck.wait();
+  EXPECT_EQ(pool.thread_count(), most);
+  requests.back()->cancel();
+  EXPECT_TRUE(requests.back()->wait_for({})) << "cancelling needs no thread of the pool";
+  go_on.count_down();
+  for (const Handle& request : requests) request->wait();
+  EXPECT_EQ(begun, 19);
+  for (int tries = 0; tries < 5000 && pool.thread_count() > 1; ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  EXPECT_EQ(pool.thread_count(), 1);
 }
 
 TEST_F(Threads, ACallbackMayDestroyTheScheduler) {

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <limits>
 
 #include "runtime/chat/field.hpp"
-#include "runtime/chat/json_text.hpp"
 #include "runtime/chat/messages.hpp"
 #include "runtime/chat/python_text.hpp"
-#include "runtime/chat/stop_strings.hpp"
+#include "runtime/chat/request_fields.hpp"
 #include "runtime/sampling/check.hpp"
 
 namespace deltatune {
@@ -60,63 +58,14 @@ std::string check_other_keys(const Field& request) {
   return unread;
 }
 
-Json number_in(const Field& field) {
-  Json number = Json::parse(chat::exact_json(*field.value));
-  if (!number.is_number()) throw field.refusal("give a number");
-  return number;
-}
-
-void read_number(const Field& field, std::optional<float>& value) {
-  if (field) value = number_in(field).get<float>();
-}
-
-/// A table writes 20.0 in a column that has empty cells.
-template <class Integer>
-void read_number(const Field& field, std::optional<Integer>& value) {
-  if (!field) return;
-  constexpr Integer most = std::numeric_limits<Integer>::max();
-  constexpr double exact_limit = 0x1p53;
-  Json number = number_in(field);
-  if (const double real = number;
-      number.is_number_float() && real >= 0 && real < exact_limit && real == std::floor(real))
-    number = static_cast<std::uint64_t>(real);
-  if (!number.is_number_unsigned() || number.get<std::uint64_t>() > static_cast<std::uint64_t>(most))
-    throw field.refusal(fmt::format("give a whole number from 0 to {}", most));
-  value = number.get<Integer>();
-}
-
 void read_options(const Field& request, Prompt& prompt) {
-  DecodingOptions& decoding = prompt.decoding;
-  read_number(request.at("temperature"), decoding.temperature);
-  read_number(request.at("top_k"), decoding.top_k);
-  read_number(request.at("top_p"), decoding.top_p);
-  read_number(request.at("min_p"), decoding.min_p);
-  read_number(request.at("seed"), decoding.seed);
-  read_number(request.at("repetition_penalty"), decoding.repetition_penalty);
-  read_number(request.at("presence_penalty"), decoding.presence_penalty);
-  read_number(request.at("frequency_penalty"), decoding.frequency_penalty);
-  check_decoding(decoding.over({}), std::numeric_limits<int>::max());  // No key names a token.
-  for (const char* key : {"max_new_tokens", "max_tokens", "max_completion_tokens"})
-    read_number(request.at(key), prompt.max_tokens);
-  if (const Field stop = request.at("stop")) {
-    for (const Json& each : *stop.value) prompt.stop_strings.push_back(Field{&each, "stop"}.string());
-    const chat::StopStrings checked(prompt.stop_strings);
+  prompt.decoding = chat::read_decoding(request);
+  check_decoding(prompt.decoding.over({}), std::numeric_limits<int>::max());  // No key names a token.
+  for (const char* key : {"max_new_tokens", "max_tokens", "max_completion_tokens"}) {
+    if (const auto limit = chat::read_count(request.at(key))) prompt.max_tokens = limit;
   }
+  prompt.stop_strings = chat::read_stop_strings(request.at("stop"));
   if (const Field id = request.at("id")) prompt.id = *id.value;
-}
-
-std::vector<Token> ids_in(const Field& list) {
-  if (!list.value->is_array()) throw list.refusal("give an array of token ids");
-  if (list.value->empty()) throw bad_input("the prompt is empty; give at least one token id");
-  std::vector<Token> ids;
-  for (const Json& id : *list.value) {
-    if (!id.is_number_unsigned() || id.get<std::uint64_t>() > std::numeric_limits<Token>::max()) {
-      throw bad_input("entry {} of `ids`, {}, is not a token id; give whole numbers such as 7",
-                      ids.size() + 1, excerpt(chat::exact_json(id), 40));
-    }
-    ids.push_back(id.get<Token>());
-  }
-  return ids;
 }
 
 void read_content(const Field& request, Prompt& prompt) {
@@ -126,7 +75,8 @@ void read_content(const Field& request, Prompt& prompt) {
   if (request.at("messages")) {
     prompt.messages = chat::read_chat(*request.value);
   } else if (ids) {
-    prompt.ids = ids_in(ids);
+    prompt.ids = chat::read_ids(ids);
+    if (prompt.ids.empty()) throw bad_input("the prompt is empty; give at least one token id");
   } else if (text) {
     prompt.text = text.string();
   } else {

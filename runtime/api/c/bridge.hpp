@@ -6,6 +6,7 @@
 
 #include "deltatune/deltatune.h"
 #include "deltatune/deltatune.hpp"
+#include "runtime/api/running_sequence.hpp"
 #include "runtime/support/errors.hpp"
 
 struct deltatune_model {
@@ -14,6 +15,16 @@ struct deltatune_model {
 
 struct deltatune_sequence {
   deltatune::Sequence sequence;
+};
+
+struct deltatune_scheduler {
+  deltatune::Scheduler scheduler;
+};
+
+struct deltatune_request {
+  deltatune::RequestHandle request;
+  std::size_t prompt_tokens = 0;
+  std::shared_ptr<const deltatune::ReplyBuilder> builder;  ///< Null unless it was given messages.
 };
 
 namespace deltatune::c {
@@ -38,9 +49,16 @@ Pointer required(Pointer pointer, const char* name) {
 }
 
 inline const Model& model_in(const deltatune_model* handle) { return required(handle, "model")->model; }
-inline Sequence& sequence_in(deltatune_sequence* handle) { return required(handle, "sequence")->sequence; }
-inline const Sequence& sequence_in(const deltatune_sequence* handle) {
-  return required(handle, "sequence")->sequence;
+
+inline const OwningProcess& process_of(const deltatune_sequence& handle) {
+  return RunningSequence::of(handle.sequence).model->process;
+}
+
+/// The sequence is const if the handle is.
+template <class Handle>
+auto& sequence_in(Handle* handle) {
+  process_of(*required(handle, "sequence")).refuse_if_inherited();
+  return handle->sequence;
 }
 
 /// Sets `*out` to a new handle, or to null if there is an error.

@@ -9,7 +9,7 @@ struct deltatune_conversation {
 
 struct deltatune_turn {
   deltatune::Turn turn;
-  std::string reasoning, content;
+  deltatune::ReplyDelta delta;
   deltatune_new_text lent{};
 };
 
@@ -62,6 +62,12 @@ ReplyOptions from_c(const deltatune_reply_options* given) {
   return options;
 }
 
+/// `host` is a Model or a Scheduler.
+Conversation start_conversation(const auto& host, const char* messages, std::size_t size) {
+  if (messages == nullptr && size == 0) return Conversation(host);
+  return Conversation(host, {required(messages, "messages"), size});
+}
+
 Conversation& conversation_in(deltatune_conversation* handle) {
   return required(handle, "conversation")->conversation;
 }
@@ -101,9 +107,14 @@ void deltatune_reply_free(deltatune_reply* reply) { delete static_cast<OwnedRepl
 
 deltatune_error* deltatune_conversation_start(const deltatune_model* model, const char* messages, size_t size,
                                               deltatune_conversation** conversation) {
+  return create(conversation, "conversation",
+                [&] { return start_conversation(model_in(model), messages, size); });
+}
+
+deltatune_error* deltatune_conversation_start_on(const deltatune_scheduler* scheduler, const char* messages,
+                                                 size_t size, deltatune_conversation** conversation) {
   return create(conversation, "conversation", [&] {
-    if (messages == nullptr && size == 0) return Conversation(model_in(model));
-    return Conversation(model_in(model), {required(messages, "messages"), size});
+    return start_conversation(required(scheduler, "scheduler")->scheduler, messages, size);
   });
 }
 
@@ -188,12 +199,10 @@ void deltatune_turn_free(deltatune_turn* turn) { delete turn; }
 deltatune_error* deltatune_turn_next(deltatune_turn* turn, const deltatune_new_text** next) {
   return guarded([&] {
     *required(next, "next") = nullptr;
-    auto& [running, reasoning, content, lent] = *required(turn, "turn");
+    auto& [running, delta, lent] = *required(turn, "turn");
     if (running.ended()) return;
-    running.step();
-    reasoning = running.take_text(ReplyPart::reasoning);
-    content = running.take_text(ReplyPart::content);
-    lent = {reasoning.c_str(), reasoning.size(), content.c_str(), content.size()};
+    delta = running.step();
+    lent = {delta.reasoning.c_str(), delta.reasoning.size(), delta.content.c_str(), delta.content.size()};
     *next = &lent;
   });
 }

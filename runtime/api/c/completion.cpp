@@ -2,14 +2,6 @@
 #include "runtime/api/c/bridge.hpp"
 #include "runtime/api/completer.hpp"
 
-struct deltatune_scheduler {
-  deltatune::Scheduler scheduler;
-};
-
-struct deltatune_request {
-  deltatune::RequestHandle request;
-};
-
 namespace deltatune::c {
 namespace {
 
@@ -162,8 +154,9 @@ deltatune_error* deltatune_submit_until(deltatune_scheduler* scheduler, const in
                                         const deltatune_completion_options* options,
                                         const char* const* stop_strings, deltatune_request** request) {
   return create(request, "request", [&] {
-    return required(scheduler, "scheduler")
-        ->scheduler.submit(tokens_in(prompt, count, "prompt"), from_c(options, stop_strings));
+    Scheduler& running = required(scheduler, "scheduler")->scheduler;
+    return deltatune_request{
+        running.submit(tokens_in(prompt, count, "prompt"), from_c(options, stop_strings)), count};
   });
 }
 

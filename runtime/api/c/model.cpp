@@ -1,4 +1,5 @@
 #include "runtime/api/c/bridge.hpp"
+#include "runtime/chat/request_fields.hpp"
 
 namespace deltatune::c {
 namespace {
@@ -15,6 +16,13 @@ LoadOptions from_c(const deltatune_load_options* given) {
     };
   }
   return options;
+}
+
+void add_json_options(LoadOptions& options, std::string_view json) {
+  const Json document = chat::parse_options(json, {"chat_format", "max_memory_mib"});
+  const chat::Field given{&document};
+  if (const chat::Field format = given.at("chat_format")) options.chat_format = format.string();
+  options.max_memory_mib = chat::read_count(given.at("max_memory_mib")).value_or(0);
 }
 
 deltatune_info to_c(const Model& model) {
@@ -44,14 +52,14 @@ using namespace deltatune::c;
 
 deltatune_error* deltatune_load(const char* path, const deltatune_load_options* options,
                                 deltatune_model** model) {
-  return deltatune_load_with_chat_format(path, options, nullptr, model);
+  return create(model, "model", [&] { return Model(required(path, "path"), from_c(options)); });
 }
 
-deltatune_error* deltatune_load_with_chat_format(const char* path, const deltatune_load_options* options,
-                                                 const char* chat_format, deltatune_model** model) {
+deltatune_error* deltatune_load_json(const char* path, const deltatune_load_options* options,
+                                     const char* json, size_t size, deltatune_model** model) {
   return create(model, "model", [&] {
     LoadOptions all = from_c(options);
-    if (chat_format != nullptr) all.chat_format = chat_format;
+    add_json_options(all, {required(json, "json"), size});
     return Model(required(path, "path"), all);
   });
 }
@@ -84,6 +92,11 @@ deltatune_error* deltatune_decode(const deltatune_model* model, const int32_t* t
                                   char* text, size_t room, size_t* needed) {
   return guarded(
       [&] { offer(model_in(model).decode(tokens_in(tokens, count)) + '\0', text, "text", room, needed); });
+}
+
+deltatune_error* deltatune_token_bytes(const deltatune_model* model, int32_t token, char* bytes, size_t room,
+                                       size_t* needed) {
+  return guarded([&] { offer(model_in(model).token_bytes(token) + '\0', bytes, "bytes", room, needed); });
 }
 
 deltatune_error* deltatune_start(const deltatune_model* model, int capacity, void* stream,

@@ -15,7 +15,9 @@ deltatune_array to_c(const ArrayView& view) {
 using namespace deltatune;
 using namespace deltatune::c;
 
-void deltatune_sequence_free(deltatune_sequence* sequence) { delete sequence; }
+void deltatune_sequence_free(deltatune_sequence* sequence) {
+  if (sequence != nullptr && !process_of(*sequence).is_inherited()) delete sequence;
+}
 
 deltatune_error* deltatune_length(const deltatune_sequence* sequence, int* length) {
   return guarded([&] { *required(length, "length") = sequence_in(sequence).length(); });

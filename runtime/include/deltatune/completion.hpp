@@ -52,6 +52,9 @@ struct Completion {
   std::vector<std::vector<TokenProbability>> likeliest;
 
   std::vector<float> prompt_logits;  ///< If asked for.
+
+  /// The prompt's tokens that came from the prefix cache. 0 on a Sequence, which holds its prompt already.
+  int cached_tokens = 0;
 };
 
 }  // namespace deltatune

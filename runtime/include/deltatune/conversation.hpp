@@ -19,17 +19,21 @@ enum class ReplyPart { reasoning = 0, content = 1 };
 /// is whole UTF-8 characters, and is empty while they are held back. False stops the reply.
 using OnReplyText = std::function<bool(ReplyPart part, std::string_view text)>;
 
+struct ToolCall {
+  std::string name;
+  std::string arguments;  ///< A JSON object, with each number as the model wrote it.
+};
+
+/// Gets each of the Reply's calls once it is complete. False stops the reply.
+using OnToolCall = std::function<bool(const ToolCall& call)>;
+
 struct ReplyOptions {
   int max_tokens = 32768;  ///< Reasoning included. Memory is taken as the reply grows.
   Thinking thinking = Thinking::model_default;
   std::optional<Decoding> decoding;       ///< Without one, the model's `chat_decoding(thinking)`.
   std::vector<std::string> stop_strings;  ///< The reply ends before the first that it completes.
   OnReplyText on_text;
-};
-
-struct ToolCall {
-  std::string name;
-  std::string arguments;  ///< A JSON object, with each number as the model wrote it.
+  OnToolCall on_tool_call;
 };
 
 struct Reply {
@@ -39,19 +43,23 @@ struct Reply {
 
   std::vector<Token> tokens;  ///< All that were generated.
   int prompt_tokens = 0;      ///< Of the whole conversation before this reply.
-  int cached_tokens = 0;      ///< Those of them that earlier turns had computed.
+  int cached_tokens = 0;      ///< Those of them that came from the prefix cache.
 };
 
+class Scheduler;
 struct RunningConversation;
 
-/// Messages, and the model's states that spare a turn from computing the earlier ones again. One thread at a
-/// time may use it. A call that throws, for whatever reason, leaves the messages as they were.
+/// A chat's messages. Each turn goes on from what the model's prefix cache holds of them. One thread at a
+/// time may use it, and callbacks run on that thread. A call that throws leaves the messages as they were.
 class DELTATUNE_API Conversation {
  public:
   /// `messages` is JSON as for Model::encode_chat, but needs no user's message yet. Keeps the model alive.
   explicit Conversation(const Model& model, std::string_view messages = "[]");
 
-  /// A copy is independent, and forks the states.
+  /// Its turns share passes with the scheduler's other requests. They are refused once the scheduler is gone.
+  explicit Conversation(const Scheduler& scheduler, std::string_view messages = "[]");
+
+  /// A copy is independent, and runs on the same scheduler, if any.
   Conversation(const Conversation& other);
   Conversation& operator=(const Conversation& other);
 

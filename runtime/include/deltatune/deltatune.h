@@ -49,9 +49,10 @@ typedef struct deltatune_info {
 deltatune_error* deltatune_load(const char* path, const deltatune_load_options* options,
                                 deltatune_model** model);
 
-/* The same with a built-in chat format, such as "qwen3.8", in place of the checkpoint's template. */
-deltatune_error* deltatune_load_with_chat_format(const char* path, const deltatune_load_options* options,
-                                                 const char* chat_format, deltatune_model** model);
+/* The same with the options that the struct has no room for, as a JSON object of `size` bytes. Its keys are
+ * `chat_format` and `max_memory_mib`. An unknown key is refused, and null means the default. */
+deltatune_error* deltatune_load_json(const char* path, const deltatune_load_options* options,
+                                     const char* json, size_t size, deltatune_model** model);
 
 /* Its sequences stay usable. Like all that free, it takes null. */
 void deltatune_model_free(deltatune_model* model);
@@ -65,6 +66,10 @@ deltatune_error* deltatune_encode(const deltatune_model* model, const char* text
                                   int32_t* tokens, size_t room, size_t* needed);
 deltatune_error* deltatune_decode(const deltatune_model* model, const int32_t* tokens, size_t count,
                                   char* text, size_t room, size_t* needed);
+
+/* Gives its result as deltatune_decode does. The bytes may hold a zero of their own. */
+deltatune_error* deltatune_token_bytes(const deltatune_model* model, int32_t token, char* bytes, size_t room,
+                                       size_t* needed);
 
 typedef struct deltatune_sequence deltatune_sequence;
 
@@ -253,6 +258,24 @@ deltatune_error* deltatune_submit_until(deltatune_scheduler* scheduler, const in
                                         const deltatune_completion_options* options,
                                         const char* const* stop_strings, deltatune_request** request);
 
+/* `event` is a JSON object of `size` bytes and then a zero. False stops the request. */
+typedef bool (*deltatune_on_event)(const char* event, size_t size, void* context);
+
+/* Starts any kind of request. `options` is a JSON object of `size` bytes; docs/serving.md has its keys, and
+ * those of events and results. Give a `prompt`, or null and 0 there and the option `messages`. With both, the
+ * prompt is the caller's own rendering of the messages. `on_event` may be null, and is called as `on_token`
+ * is. */
+deltatune_error* deltatune_submit_json(deltatune_scheduler* scheduler, const int32_t* prompt, size_t count,
+                                       const char* options, size_t size, deltatune_on_event on_event,
+                                       void* context, deltatune_request** request);
+
+/* Both give a JSON object as deltatune_decode gives text. The first waits as deltatune_wait does. Statistics
+ * change between calls, so give them 1024 bytes of room instead of asking first. */
+deltatune_error* deltatune_wait_json(const deltatune_request* request, char* text, size_t room,
+                                     size_t* needed);
+deltatune_error* deltatune_scheduler_statistics(const deltatune_scheduler* scheduler, char* text, size_t room,
+                                                size_t* needed);
+
 deltatune_error* deltatune_cancel(const deltatune_request* request);
 deltatune_error* deltatune_wait(const deltatune_request* request, deltatune_completion** completion);
 deltatune_error* deltatune_wait_for(const deltatune_request* request, int milliseconds, bool* ended);
@@ -314,6 +337,8 @@ void deltatune_reply_free(deltatune_reply* reply);
 /* With null and 0 for `messages` and `size`, it starts empty. */
 deltatune_error* deltatune_conversation_start(const deltatune_model* model, const char* messages, size_t size,
                                               deltatune_conversation** conversation);
+deltatune_error* deltatune_conversation_start_on(const deltatune_scheduler* scheduler, const char* messages,
+                                                 size_t size, deltatune_conversation** conversation);
 deltatune_error* deltatune_conversation_copy(const deltatune_conversation* conversation,
                                              deltatune_conversation** copy);
 void deltatune_conversation_free(deltatune_conversation* conversation);

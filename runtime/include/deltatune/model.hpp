@@ -34,6 +34,9 @@ struct LoadOptions {
 
   /// A built-in format, such as "qwen3.8", to chat in whatever the checkpoint's template is.
   std::string chat_format;
+
+  /// Bounds all that the model takes of the card: weights, scratch and cache. 0: no bound.
+  int max_memory_mib = 0;
 };
 
 struct ProfileInfo {
@@ -104,6 +107,9 @@ class DELTATUNE_API Model {
   /// Both need the model's tokenizer. Text is UTF-8.
   [[nodiscard]] std::vector<Token> encode(std::string_view text) const;
   [[nodiscard]] std::string decode(const std::vector<Token>& tokens) const;
+
+  /// What one token stands for, which may be part of a UTF-8 character. Empty for a padding row.
+  [[nodiscard]] std::string token_bytes(Token token) const;
 
   /// As `encode`, but control tokens such as <|im_end|> stay text. For text that you did not write.
   [[nodiscard]] std::vector<Token> encode_literal(std::string_view text) const;

@@ -6,7 +6,7 @@
 """
 
 from ._arguments import TemplateOptions
-from ._chat import Conversation, Reply, ReplyOptions, ReplyStream, ToolCall
+from ._chat import Conversation, ReplyStream
 from ._command import tune
 from ._completion import Completion, CompletionOptions, GeneratedToken, TokenProbability, TokenStream
 from ._decoding import Decoding
@@ -15,7 +15,9 @@ from ._hub import fetch
 from ._kernel_launching import KernelResources, LoadedKernel, compile_kernel, load_kernel
 from ._kernel_tuning import tune_kernel
 from ._model import MemoryInfo, Model, ModelInfo, ProfileInfo
-from ._scheduler import Request, Scheduler
+from ._reply import Reply, ReplyOptions, ToolCall
+from ._request import ChatRequest, ChatStream, Request
+from ._scheduler import Scheduler, SchedulerStatistics
 from ._sequence import Sequence, saved_length
 from ._view import ArrayView, StateView
 
@@ -24,6 +26,8 @@ __version__ = "0.2.0"
 __all__ = [
     "ArrayView",
     "BadInputError",
+    "ChatRequest",
+    "ChatStream",
     "Completion",
     "CompletionOptions",
     "Conversation",
@@ -41,6 +45,7 @@ __all__ = [
     "ReplyStream",
     "Request",
     "Scheduler",
+    "SchedulerStatistics",
     "Sequence",
     "StateView",
     "TemplateOptions",

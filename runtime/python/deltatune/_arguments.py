@@ -71,10 +71,15 @@ def path(name: str, value: StrPath) -> bytes:
     return _without_zero(name, os.fsencode(value))
 
 
-def strings(name: str, values: str | Iterable[str] | None) -> ctypes.Array[ctypes.c_char_p]:
-    """One string stands for a list of one. A null pointer ends the result."""
+def string_list(name: str, values: str | Iterable[str] | None) -> list[bytes]:
+    """One string stands for a list of one."""
     items = [values] if isinstance(values, str) else () if values is None else values
-    encoded = [_without_zero(name, utf8(f"each of {name}", item)) for item in items]
+    return [_without_zero(name, utf8(f"each of {name}", item)) for item in items]
+
+
+def strings(name: str, values: str | Iterable[str] | None) -> ctypes.Array[ctypes.c_char_p]:
+    """The same as a C array, which a null pointer ends."""
+    encoded = string_list(name, values)
     return (ctypes.c_char_p * (len(encoded) + 1))(*encoded)
 
 

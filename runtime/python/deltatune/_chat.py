@@ -1,24 +1,33 @@
 """Conversations, which compute only what is new in each turn."""
 
-import json
-import threading
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from ctypes import POINTER, byref, c_char_p, c_size_t, c_void_p, pointer
-from dataclasses import dataclass, field
 from typing import Any, Literal, Unpack
 
 from . import _arguments as arguments
 from . import _structs as c
 from ._arguments import Ids, Messages, TemplateOptions
-from ._completion import STOP_REASONS, StopReason
-from ._decoding import Decoding, decoding_to_c, options_given
+from ._completion import STOP_REASONS
+from ._decoding import options_given
 from ._errors import BadInputError
 from ._model import Model, checked_model
-from ._native import RESULT_OF_UNKNOWN_SIZE, Handle, borrowed, bytes_from, destructor, function, text_at
+from ._native import (
+    RESULT_OF_UNKNOWN_SIZE,
+    Handle,
+    Locked,
+    borrowed,
+    bytes_from,
+    destructor,
+    function,
+    text_at,
+)
+from ._reply import Reply, ReplyOptions, ToolCall, chat_of, plan_reply, read_json, render
+from ._scheduler import Scheduler
 
 _free = destructor("conversation")
 _start = function("conversation_start", c_void_p, c_char_p, c_size_t, c_void_p)
+_start_on = function("conversation_start_on", c_void_p, c_char_p, c_size_t, c_void_p)
 _copy = function("conversation_copy", c_void_p, c_void_p)
 _read = function("conversation_read", c_void_p, c_void_p, c_size_t, POINTER(c.ReplyOptions), c_void_p)
 _messages = function("conversation_messages", c_void_p, *RESULT_OF_UNKNOWN_SIZE)
@@ -33,69 +42,17 @@ _turn_next = function("turn_next", c_void_p, c_void_p)
 _turn_finish = function("turn_finish", c_void_p, c_void_p)
 
 
-class ReplyOptions(Decoding, TemplateOptions, total=False):
-    """Keyword arguments of a reply. Those of `Decoding` that are left out are the checkpoint's."""
-
-    max_tokens: int | None
-    """The limit, reasoning included. Without it, 32768."""
-    thinking: bool | None
-    """Whether the reply begins with reasoning. Without it, the model's template decides."""
-    stop: str | Iterable[str] | None
-    """The reply ends before the first of these strings that it completes."""
-
-
-class _Number(float):
-    """A float that prints with every digit that the model wrote."""
-
-    def __init__(self, digits: str) -> None:
-        self._digits = digits
-
-    def __repr__(self) -> str:
-        return self._digits
-
-
-def _read_json(text: bytes) -> Any:
-    return json.loads(text, parse_float=lambda x: float(x) if repr(float(x)) == x else _Number(x))
-
-
-@dataclass(frozen=True)
-class ToolCall:
-    """A function that the model asks you to call."""
-
-    name: str
-    arguments: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Reply:
-    """The assistant's message."""
-
-    content: str
-    reasoning: str
-    tool_calls: list[ToolCall]
-    stop_reason: StopReason
-    tokens: list[int]
-    """All that were generated."""
-    prompt_tokens: int
-    """Of the whole conversation before this reply."""
-    cached_tokens: int
-    """Those of them that earlier turns had computed."""
-    seed: int | None = field(default=None, compare=False)
-    """With it, the same turn draws the same tokens. None from `read`."""
-
-    def __str__(self) -> str:
-        return self.content
-
-
-class ReplyStream(Iterator[str]):
+class ReplyStream(Locked, Iterator[str]):
     """Yields a reply's content as it comes. `Conversation.stream` makes one.
 
     The conversation takes the turn when the stream ends, or at `finish`. If it is dropped before, or another
     turn starts, the conversation stays as it was.
     """
 
-    def __init__(self, turn: Handle, lock: "threading.RLock", seed: int) -> None:
-        self._turn, self._lock, self._seed = turn, lock, seed
+    def __init__(self, turn: Handle, conversation: "Conversation", seed: int) -> None:
+        self._take_lock(conversation._lock)
+        self._host = conversation._host
+        self._turn, self._seed = turn, seed
         self._reply: Reply | None = None
         self._pending: list[tuple[Literal["reasoning", "content"], str]] = []
 
@@ -138,25 +95,31 @@ class ReplyStream(Iterator[str]):
         return self._turn
 
 
-class Conversation:
-    """Messages, and the model's states that spare a turn from computing the earlier ones again.
+class Conversation(Locked):
+    """A chat's messages. Each turn goes on from what the model's prefix cache holds of them.
 
     A call that raises, as on Ctrl-C, leaves the messages as they were. A copy is independent.
 
     Args:
+        model: A model, or a scheduler whose passes the turns are to share.
         messages: Those to start from, in OpenAI's form, such as a system message.
         options: The tools, and the template's settings for all turns.
     """
 
     def __init__(
-        self, model: Model, messages: Messages | None = (), **options: Unpack[TemplateOptions]
+        self, model: Model | Scheduler, messages: Messages | None = (), **options: Unpack[TemplateOptions]
     ) -> None:
         data = arguments.chat_json(arguments.chat(messages, options_given(options, TemplateOptions)))
-        self._adopt(checked_model(model), Handle(_free, _start, model._handle, data, len(data)))
+        self._host = model  # A scheduler would close if it were collected.
+        if isinstance(model, Scheduler):
+            with model._lock:
+                self._adopt(model._model, Handle(_free, _start_on, model._open_handle(), data, len(data)))
+        else:
+            self._adopt(checked_model(model), Handle(_free, _start, model._handle, data, len(data)))
 
     def _adopt(self, model: Model, handle: Handle) -> None:
         self._model, self._handle = model, handle
-        self._lock = threading.RLock()
+        self._take_lock()
         self._turn: weakref.ref[Handle] | None = None
 
     def __copy__(self) -> "Conversation":
@@ -196,15 +159,12 @@ class Conversation:
     def stream(self, messages: str | Messages, **options: Unpack[ReplyOptions]) -> ReplyStream:
         """As `say` or `reply_to`, but yields the reply's content as it comes."""
         given = options_given(options, ReplyOptions)
-        added = arguments.chat(
-            [{"role": "user", "content": messages}] if isinstance(messages, str) else messages, given
-        )
+        added = chat_of(messages, given)
         data = arguments.chat_json(added)
         with self._lock:
-            thinking, prompt = self._prepare(added, given.get("thinking"))
-            decoding = decoding_to_c(given, self._default_decoding(thinking, given))
+            thinking, prompt, decoding, max_tokens = plan_reply(self._model, self._joined(added), given)
             settings = c.ReplyOptions(
-                max_tokens=arguments.integer("max_tokens", given.get("max_tokens", 32768), 1),
+                max_tokens=max_tokens,
                 thinking=arguments.thinking(thinking),
                 decoding=pointer(decoding),
                 stop_strings=arguments.strings("stop", given.get("stop")),
@@ -226,7 +186,7 @@ class Conversation:
                     settings,
                 )
             self._turn = weakref.ref(turn)
-            return ReplyStream(turn, self._lock, decoding.sampling.seed)
+            return ReplyStream(turn, self, decoding.sampling.seed)
 
     def read(
         self, ids: Ids, *, thinking: bool | None = None, stop: str | Iterable[str] | None = None
@@ -234,7 +194,7 @@ class Conversation:
         """Splits tokens that were generated elsewhere, as by a `Scheduler`. Nothing is added."""
         given = arguments.tokens("ids", ids)
         if thinking is None and self._model._template:
-            thinking, _ = self._prepare({"messages": [{"role": "user", "content": "Hello"}]}, None)
+            thinking, _ = render(self._model, self._joined(chat_of("Hello", {})), None)
         options = c.ReplyOptions(
             thinking=arguments.thinking(thinking), stop_strings=arguments.strings("stop", stop)
         )
@@ -246,33 +206,18 @@ class Conversation:
 
     def _whole(self) -> dict[str, Any]:
         with self._lock:
-            return _read_json(bytes_from(_messages, self._handle))
+            return read_json(bytes_from(_messages, self._handle))
 
-    def _prepare(self, added: dict[str, Any], thinking: bool | None) -> tuple[bool | None, list[int] | None]:
-        """Whether the turn thinks, if that is known here, and its prompt, unless the format is built in."""
-        arguments.thinking(thinking)
+    def _joined(self, added: dict[str, Any]) -> dict[str, Any]:
         past = self._whole()
         variables = {**past.get("chat_template_kwargs", {}), **added.get("chat_template_kwargs", {})}
-        if not self._model._template:
-            return arguments.or_default(thinking, variables.get("enable_thinking")), None
         if added["messages"]:
             past.pop("continue_final_message", None)
-        whole = (
+        return (
             past
             | added
             | {"messages": past["messages"] + added["messages"], "chat_template_kwargs": variables}
         )
-        rendered = self._model._template.render(arguments.chat_json(whole), thinking)
-        return rendered.thinking, self._model._encode_pieces(rendered.pieces)
-
-    def _default_decoding(self, thinking: bool | None, given: Mapping[str, Any]) -> Decoding:
-        """Whoever gives a temperature can do without a checkpoint's sampling that is not supported."""
-        try:
-            return self._model._chat_decoding(thinking)
-        except BadInputError:
-            if "temperature" not in given:
-                raise
-            return {}
 
 
 def _reply_from_c(given: c.Reply, seed: int | None = None) -> Reply:
@@ -280,7 +225,7 @@ def _reply_from_c(given: c.Reply, seed: int | None = None) -> Reply:
     return Reply(
         content=text_at(given.content, given.content_size),
         reasoning=text_at(given.reasoning, given.reasoning_size),
-        tool_calls=[ToolCall(call.name.decode(), _read_json(call.arguments)) for call in calls],
+        tool_calls=[ToolCall(call.name.decode(), read_json(call.arguments)) for call in calls],
         stop_reason=STOP_REASONS[given.stop_reason],
         tokens=given.tokens.tokens[: given.tokens.count],
         prompt_tokens=given.prompt_tokens,

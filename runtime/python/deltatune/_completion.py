@@ -60,6 +60,8 @@ class Completion:
     prompt_logits: Floats | None = field(default=None, compare=False)
     seed: int = field(default=0, compare=False)
     """With it, the same call draws the same tokens."""
+    cached_tokens: int = field(default=0, compare=False)
+    """The prompt's tokens that came from the prefix cache. 0 on a sequence."""
 
 
 class TokenStream(Iterator[str]):
@@ -104,7 +106,9 @@ def token_from_c(given: c.GeneratedToken) -> GeneratedToken:
     return GeneratedToken(given.token, text_at(given.text, given.text_size), given.log_probability, likeliest)
 
 
-def completion_from(create: Function, source: object, vocabulary: int, seed: int) -> Completion:
+def completion_from(
+    create: Function, source: object, vocabulary: int, seed: int, cached_tokens: int = 0
+) -> Completion:
     def floats(pointer: Any, count: int) -> Floats | None:
         return np.ctypeslib.as_array(pointer, (count,)).copy() if pointer else None
 
@@ -119,4 +123,5 @@ def completion_from(create: Function, source: object, vocabulary: int, seed: int
             likeliest=[_probabilities(row) for row in rows] if width else None,
             prompt_logits=floats(given.prompt_logits, vocabulary),
             seed=seed,
+            cached_tokens=cached_tokens,
         )

@@ -1,5 +1,6 @@
 """The keyword arguments that decide each token."""
 
+import math
 import secrets
 from collections.abc import Mapping
 from ctypes import c_float
@@ -97,6 +98,22 @@ def decoding_to_c(given: Mapping[str, Any], defaults: Decoding | None = None) ->
         logit_bias_count=len(biases),
         allowed_tokens=allowed,
     )
+
+
+def decoding_to_json(given: c.Decoding) -> dict[str, Any]:
+    """As options of deltatune_submit_json."""
+
+    def number(value: float) -> float | str:
+        return value if math.isfinite(value) else str(value)
+
+    plain: Mapping[str, Any] = decoding_from_c(given)
+    allowed = given.allowed_tokens
+    return {
+        **{name: number(value) for name, value in plain.items()},
+        "seed": given.sampling.seed,
+        "logit_bias": {each.token: number(each.bias) for each in given.logit_bias[: given.logit_bias_count]},
+        "allowed_tokens": allowed.tokens[: allowed.count] or None,
+    }
 
 
 def decoding_from_c(given: c.Decoding) -> Decoding:

@@ -22,7 +22,7 @@ from ._sequence import Sequence
 from ._template import JinjaTemplate
 
 _free = destructor("model")
-_load = function("load_with_chat_format", c_char_p, POINTER(c.LoadOptions), c_char_p, c_void_p)
+_load = function("load_json", c_char_p, POINTER(c.LoadOptions), c_char_p, c_size_t, c_void_p)
 _info = function("model_info", c_void_p, c_void_p)
 _start = function("start", c_void_p, c_int, c_void_p, c_void_p)
 _append_each = function("append_each", c_void_p, c_void_p, c_void_p, c_size_t)
@@ -31,6 +31,7 @@ _encode = function("encode", c_void_p, c_char_p, c_size_t, *RESULT_OF_UNKNOWN_SI
 _encode_literal = function("encode_literal", c_void_p, c_char_p, c_size_t, *RESULT_OF_UNKNOWN_SIZE)
 _encode_chat = function("encode_chat", c_void_p, c_char_p, c_size_t, c_int, *RESULT_OF_UNKNOWN_SIZE)
 _decode = function("decode", c_void_p, c_void_p, c_size_t, *RESULT_OF_UNKNOWN_SIZE)
+_token_bytes = function("token_bytes", c_void_p, c_int32, *RESULT_OF_UNKNOWN_SIZE)
 _chat_decoding = function("chat_decoding_for", c_void_p, c_int, c_void_p)
 _chat_template = function("chat_template", c_void_p, *RESULT_OF_UNKNOWN_SIZE)
 _is_end_token = function("is_end_token", c_void_p, c_int32, c_void_p)
@@ -94,6 +95,7 @@ class Model:
         bundle: Kernels compiled by `deltatune build`.
         graphs: Launch through CUDA graphs.
         chat_format: A built-in format, such as "qwen3.8", to chat in whatever the checkpoint's template is.
+        max_memory_mib: Bounds all that the model takes of the card: weights, scratch and cache.
     """
 
     def __init__(
@@ -107,6 +109,7 @@ class Model:
         bundle: StrPath | None = None,
         graphs: bool | None = True,
         chat_format: str | None = None,
+        max_memory_mib: int | None = None,
     ) -> None:
         self._device = arguments.device(device)
         options = c.LoadOptions(
@@ -118,9 +121,18 @@ class Model:
             no_graphs=not arguments.or_default(graphs, True),
             on_warning=on_warning,
         )
-        format_name = None if chat_format is None else arguments.utf8("chat_format", chat_format)
+        more = json.dumps(
+            {
+                "chat_format": None
+                if chat_format is None
+                else arguments.utf8("chat_format", chat_format).decode(),
+                "max_memory_mib": arguments.integer(
+                    "max_memory_mib", arguments.or_default(max_memory_mib, 0)
+                ),
+            }
+        ).encode()
         self._path = path
-        self._handle = Handle(_free, _load, arguments.path("path", fetch(path)), options, format_name)
+        self._handle = Handle(_free, _load, arguments.path("path", fetch(path)), options, more, len(more))
         self._info = _info_from_c(self._handle.value(c.Info, _info))
 
     def __repr__(self) -> str:
@@ -204,6 +216,10 @@ class Model:
         """The text of these tokens."""
         given = arguments.tokens("ids", ids)
         return bytes_from(_decode, self._handle, given.tokens, given.count, room=8 * given.count + 1).decode()
+
+    def token_bytes(self, token: int) -> bytes:
+        """What one token stands for, which may be part of a UTF-8 character."""
+        return bytes_from(_token_bytes, self._handle, arguments.integer("token", token), room=256)
 
     def is_end_token(self, token: int) -> bool:
         """True for the end tokens that the model's files name, <|endoftext|> and <|im_end|>."""

@@ -1,7 +1,9 @@
 """Calls into libdeltatune. ctypes releases the GIL for each."""
 
 import ctypes
+import os
 import sys
+import threading
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
@@ -72,12 +74,39 @@ def destructor(name: str) -> Function:
     return _declare(f"{name}_free", None, c_void_p)
 
 
+def _free_in(process: int, free: Function, pointer: c_void_p) -> None:
+    """A forked child lacks the threads and the CUDA context that freeing may need."""
+    if process == os.getpid():
+        free(pointer)
+
+
+class Locked:
+    """An object whose calls take turns. A forked child gets a new lock, as the old may stay held."""
+
+    _lock: "threading.RLock"
+
+    def _take_lock(self, shared: "threading.RLock | None" = None) -> None:
+        self._lock = shared or threading.RLock()
+        _locked.add(self)
+
+
+_locked: weakref.WeakSet[Locked] = weakref.WeakSet()
+
+
+def _renew_locks() -> None:
+    for each in _locked:
+        each._lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_locks)
+
+
 class Handle:
     """Owns what `create` leaves in its last argument. It can be passed wherever C takes that pointer."""
 
     def __init__(self, free: Function, create: Function, *arguments: Any, free_at_exit: bool = False) -> None:
         self._as_parameter_ = c_void_p()
-        self._finalizer = weakref.finalize(self, free, self._as_parameter_)
+        self._finalizer = weakref.finalize(self, _free_in, os.getpid(), free, self._as_parameter_)
         self._finalizer.atexit = free_at_exit  # A daemon thread may still be using it then.
         create(*arguments, byref(self._as_parameter_))
 

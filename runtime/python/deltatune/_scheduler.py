@@ -1,105 +1,71 @@
 """Many requests on one model, in steps that they all share."""
 
-import itertools
-import threading
-import weakref
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from ctypes import POINTER, c_size_t, c_void_p
+import json
+import os
+import time
+from ctypes import POINTER, c_char_p, c_size_t, c_void_p
+from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, Self, Unpack
 
 from . import _arguments as arguments
 from . import _structs as c
-from ._arguments import Ids
-from ._completion import (
-    Completion,
-    CompletionOptions,
-    GeneratedToken,
-    TokenStream,
-    completion_from,
-    options_to_c,
-    token_from_c,
-)
-from ._errors import BadInputError, Error
+from ._arguments import Ids, Messages
+from ._completion import CompletionOptions, GeneratedToken, TokenStream, options_to_c
+from ._decoding import decoding_to_json, options_given
+from ._errors import BadInputError
 from ._model import Model, checked_model
-from ._native import Handle, destructor, function
+from ._native import RESULT_OF_UNKNOWN_SIZE, Handle, Locked, bytes_from, destructor, function
+from ._reply import ReplyOptions, chat_of, plan_reply
+from ._request import (
+    ChatRequest,
+    ChatStream,
+    OnPart,
+    OnToken,
+    Request,
+    arrivals_of,
+    finish_now,
+    on_event,
+    on_generated,
+    wait_for_all,
+)
 
 _free = destructor("scheduler")
 _start = function("scheduler_start", c_void_p, POINTER(c.SchedulerOptions), c_void_p)
+_statistics = function("scheduler_statistics", c_void_p, *RESULT_OF_UNKNOWN_SIZE)
 _submit = function(
     "submit_until", c_void_p, c_void_p, c_size_t, POINTER(c.CompletionOptions), c_void_p, c_void_p
 )
+_submit_json = function(
+    "submit_json", c_void_p, c_void_p, c_size_t, c_char_p, c_size_t, c.OnEvent, c_void_p, c_void_p
+)
 
-_free_request = destructor("request")
-_cancel = function("cancel", c_void_p)
-_wait = function("wait", c_void_p, c_void_p)
-_when_ended = function("when_ended", c_void_p, c.OnEnded, c_void_p)
-
-OnToken = Callable[[GeneratedToken], bool | None]
+_POLL_SECONDS = 0.005
 
 
-class Request(Future[Completion]):
-    """A future, so it works with `concurrent.futures.as_completed` and `asyncio.wrap_future`."""
+@dataclass(frozen=True)
+class SchedulerStatistics:
+    """As of the scheduler's latest step. The totals count from its start."""
 
-    _handle: Handle
-
-    def __init__(self, scheduler: "Scheduler", on_token: OnToken | None, seed: int) -> None:
-        super().__init__()
-        self._scheduler = scheduler  # Which would cancel the request if it were collected.
-        self._on_token = on_token
-        self._seed = seed
-        self._failure: BaseException | None = None
-        self.set_running_or_notify_cancel()
-
-    def cancel(self) -> bool:
-        """Ends it early, and says whether it was still running.
-
-        Unlike other futures it then has a result: the tokens so far, with the stop reason "cancelled".
-        """
-        was_running = not self.done()
-        _cancel(self._handle)
-        return was_running
-
-    def _pass_on(self, generated: c.GeneratedToken) -> bool:
-        try:
-            return self._on_token is None or self._on_token(token_from_c(generated)) is not False
-        except BaseException as failure:
-            self._failure = failure
-            return False
-
-    def _settle(self) -> None:
-        self._on_token = None
-        try:
-            completion = completion_from(
-                _wait, self._handle, self._scheduler._model.info.vocabulary, self._seed
-            )
-        except Error as failure:
-            self.set_exception(self._failure or failure)
-            return
-        if self._failure is None:
-            self.set_result(completion)
-        else:
-            self.set_exception(self._failure)
+    running: int
+    waiting: int
+    """Requests that wait for a place in the batch, or for memory."""
+    finished: int
+    prompt_tokens: int
+    cached_tokens: int
+    """The prompt tokens that came from the prefix cache."""
+    generated_tokens: int
+    preemptions: int
+    """How often a running request was put back for lack of memory."""
+    memory_in_use: int
+    """Bytes of the model's KV pages and recurrent states."""
+    tokens_in_prefix_cache: int
 
 
-# The library's callbacks find their request here, which keeps it alive until it has ended.
-_unsettled: dict[int, Request] = {}
-_keys = itertools.count(1)
-
-
-@c.OnGenerated
-def _on_generated(generated: Any, key: int) -> bool:
-    return _unsettled[key]._pass_on(generated.contents)
-
-
-@c.OnEnded
-def _on_ended(key: int) -> None:
-    _unsettled.pop(key)._settle()
-
-
-class Scheduler:
+class Scheduler(Locked):
     """Runs many requests on one model, in steps that they all share. Any thread may submit.
+
+    Leaving its `with` block waits for all requests, unless an exception leaves it, which cancels them.
 
     Args:
         max_sequences: The most requests that run at once. The others wait their turn.
@@ -118,13 +84,18 @@ class Scheduler:
         self._model = checked_model(model)
         # Its threads must not call into an interpreter that is shutting down.
         self._handle: Handle | None = Handle(_free, _start, model._handle, options, free_at_exit=True)
-        self._lock = threading.RLock()
+        self._process = os.getpid()
+        self._take_lock()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        try:
+            if kind is None and self._process == os.getpid():
+                self._wait_until_idle()
+        finally:
+            self.close()
 
     def close(self) -> None:
         """Cancels the requests that are still waiting or generating, and waits for their callbacks."""
@@ -132,6 +103,11 @@ class Scheduler:
             handle, self._handle = self._handle, None
         if handle is not None:
             handle.free()
+
+    def statistics(self) -> SchedulerStatistics:
+        """Its load, its totals and its cache, from any thread."""
+        with self._lock:
+            return SchedulerStatistics(**json.loads(bytes_from(_statistics, self._open_handle(), room=1024)))
 
     def submit(
         self,
@@ -146,43 +122,79 @@ class Scheduler:
         `on_token` gets the tokens in order, on a thread of the scheduler's. It ends the request by returning
         False, and makes it fail by raising.
         """
-        if on_token is not None and not callable(on_token):
-            raise arguments.wrong_type("on_token", on_token, "a function")
+        _check_callback("on_token", on_token)
         ids, given = arguments.tokens("prompt", prompt), options_to_c(max_tokens, options)
         stop = arguments.strings("stop", options.get("stop"))
-        request, key = Request(self, on_token, given.decoding.sampling.seed), next(_keys)
+        request = Request(self, on_token, given.decoding.sampling.seed)
         if on_token is not None:
-            given.on_token, given.context = _on_generated, key
+            given.on_token, given.context = on_generated, request._key
         with self._lock:
-            if self._handle is None:
-                raise BadInputError("the scheduler is closed; start another")
-            _unsettled[key] = request
-            try:
-                request._handle = Handle(
-                    _free_request, _submit, self._handle, ids.tokens, ids.count, given, stop
-                )
-            except Error:
-                del _unsettled[key]
-                raise
-        _when_ended(request._handle, _on_ended, key)
+            request._start(_submit, self._open_handle(), ids.tokens, ids.count, given, stop)
+        return request
+
+    def submit_chat(
+        self, messages: str | Messages, *, on_part: OnPart | None = None, **options: Unpack[ReplyOptions]
+    ) -> ChatRequest:
+        """Asks for the assistant's next message, with the options and the defaults of a conversation's turn.
+
+        `on_part` is called as `on_token` is, with "reasoning" or "content" and some text, or with "tool_call"
+        and a `ToolCall`.
+        """
+        _check_callback("on_part", on_part)
+        given = options_given(options, ReplyOptions)
+        chat = chat_of(messages, given)
+        thinking, prompt, decoding, max_tokens = plan_reply(self._model, chat, given)
+        stop = [each.decode() for each in arguments.string_list("stop", given.get("stop"))]
+        settings = {"messages": chat, "thinking": thinking, "max_tokens": max_tokens, "stop": stop}
+        data = arguments.chat_json(settings | decoding_to_json(decoding))
+        if prompt == []:
+            raise BadInputError("the model's chat template makes an empty prompt of these messages")
+        ids = arguments.tokens("the prompt", prompt or [])
+        request = ChatRequest(self, on_part, decoding.sampling.seed)
+        callback = c.OnEvent() if on_part is None else on_event
+        with self._lock:
+            request._start(
+                _submit_json,
+                self._open_handle(),
+                ids.tokens,
+                ids.count,
+                data,
+                len(data),
+                callback,
+                request._key,
+            )
         return request
 
     def stream(
         self, prompt: Ids, max_tokens: int | None = 256, **options: Unpack[CompletionOptions]
     ) -> TokenStream:
         """As `submit`, but yields each token's text. Generation runs ahead, until the stream is dropped."""
-        arrivals: SimpleQueue[GeneratedToken | None] = SimpleQueue()
-        request = self.submit(prompt, max_tokens, on_token=arrivals.put, **options)
-        request.add_done_callback(lambda _: arrivals.put(None))
+        queue: SimpleQueue[GeneratedToken | None] = SimpleQueue()
+        request = self.submit(prompt, max_tokens, on_token=queue.put, **options)
+        return TokenStream(arrivals_of(request, queue), lambda: finish_now(request))
 
-        def arriving() -> Iterator[GeneratedToken]:
-            yield from iter(arrivals.get, None)
-            request.result()  # Raises what made it fail.
+    def stream_chat(self, messages: str | Messages, **options: Unpack[ReplyOptions]) -> ChatStream:
+        """As `submit_chat`, but yields the content. Generation runs ahead, until the stream is dropped."""
+        queue: SimpleQueue[Any] = SimpleQueue()
+        request = self.submit_chat(messages, on_part=lambda *part: queue.put(part), **options)
+        return ChatStream(request, arrivals_of(request, queue))
 
-        def finish() -> Completion:
-            request.cancel()
-            return request.result()
+    def _open_handle(self) -> Handle:
+        """The caller holds the lock."""
+        if self._handle is None:
+            raise BadInputError("the scheduler is closed; start another")
+        return self._handle
 
-        tokens = arriving()
-        weakref.finalize(tokens, request.cancel)
-        return TokenStream(tokens, finish)
+    def _wait_until_idle(self) -> None:
+        """A conversation's turn has no future, so only the statistics show it."""
+        while True:
+            wait_for_all(self)
+            with self._lock:
+                if self._handle is None or not ((load := self.statistics()).running or load.waiting):
+                    return
+            time.sleep(_POLL_SECONDS)
+
+
+def _check_callback(name: str, callback: object) -> None:
+    if callback is not None and not callable(callback):
+        raise arguments.wrong_type(name, callback, "a function")

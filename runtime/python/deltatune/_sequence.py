@@ -1,6 +1,5 @@
 """What a model remembers of the tokens so far."""
 
-import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_int32, c_size_t, c_void_p
@@ -23,7 +22,7 @@ from ._completion import (
     token_from_c,
 )
 from ._decoding import Decoding, decoding_to_c, options_given
-from ._native import Function, Handle, destructor, function
+from ._native import Function, Handle, Locked, destructor, function
 from ._view import StateView, view_from_c
 
 if TYPE_CHECKING:
@@ -61,7 +60,7 @@ class _Loan:
     state: Handle
 
 
-class Sequence:
+class Sequence(Locked):
     """What a model remembers of the tokens so far. `Model.start` makes one.
 
     A call that is refused leaves it as it was. Calls from several threads take turns.
@@ -70,7 +69,7 @@ class Sequence:
     def __init__(self, model: "Model", create: Function, *values: Any) -> None:
         self._model = model
         self._handle = Handle(_free, create, *values)
-        self._lock = threading.RLock()
+        self._take_lock()
         self._loan: weakref.ref[_Loan] | None = None
 
     def __repr__(self) -> str:

@@ -107,6 +107,7 @@ class GeneratedToken(Structure):
 
 
 OnGenerated = CFUNCTYPE(c_bool, POINTER(GeneratedToken), c_void_p)
+OnEvent = CFUNCTYPE(c_bool, c_char_p, c_size_t, c_void_p)
 OnEnded = CFUNCTYPE(None, c_void_p)
 
 
