@@ -6,6 +6,7 @@
 #include <future>
 
 #include "deltatune/deltatune.h"
+#include "runtime/api/reply_builder.hpp"
 #include "runtime/support/json.hpp"
 #include "tests/api/models.hpp"
 #include "tests/chat/tagged_model.hpp"
@@ -44,6 +45,22 @@ TEST_F(ChatRequests, StreamWhatAStopStringHeldBackUnlessItCompletes) {
   };
   EXPECT_EQ(streaming("7777"), std::pair(StopReason::limit, std::string("777")));
   EXPECT_EQ(streaming("77"), std::pair(StopReason::stop_string, std::string()));
+}
+
+TEST_F(ChatRequests, PassOnEachToolCallOnceAndAsSoonAsItIsComplete) {
+  std::string heard;
+  const ReplyOptions options{
+      .thinking = Thinking::off,
+      .on_text = [&](ReplyPart, std::string_view text) { return heard += text, true; },
+      .on_tool_call =
+          [&](const ToolCall& call) { return heard += '<' + call.name + call.arguments + '>', true; }};
+  ReplyBuilder builder(LoadedModel::of(model),
+                       chat::parse_chat(R"({"messages": [], "tools": [{"name": "f"}]})"), options);
+  for (const Token token : model.encode("a<tool_call>\n<function=f>\n</function>\n</tool_call>b")) {
+    builder.push(token, model.token_bytes(token));
+    EXPECT_TRUE(pass_on(builder.take_delta(), options));
+  }
+  EXPECT_EQ(heard, "a<f{}>b");
 }
 
 TEST_F(ChatRequests, KeepTheReplySoFarWhenCancelled) {

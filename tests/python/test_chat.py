@@ -4,7 +4,6 @@ import math
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 from support import ROOT, TINY_MODEL, ctrl_c_after
@@ -145,9 +144,7 @@ def test_a_scheduler_replies_as_a_conversation_does(chat_model, chat, options):
     options = options | {"max_tokens": 5, "seed": 2**64 - 1}
     with deltatune.Scheduler(chat_model) as scheduler:
         request = scheduler.submit_chat([SYSTEM, {"role": "user", "content": "Go on"}], **options)
-    assert replace(request.result(), cached_tokens=0) == replace(
-        chat.say("Go on", **options), cached_tokens=0
-    )
+    assert request.result() == chat.say("Go on", **options)
 
 
 def test_a_scheduler_streams_the_parts_apart(chat_model):

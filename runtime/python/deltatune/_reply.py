@@ -59,7 +59,7 @@ class Reply:
     """All that were generated."""
     prompt_tokens: int
     """Of the whole conversation before this reply."""
-    cached_tokens: int
+    cached_tokens: int = field(compare=False)
     """Those of them that came from the prefix cache."""
     seed: int | None = field(default=None, compare=False)
     """With it, the same turn draws the same tokens. None from `read`."""
