@@ -18,7 +18,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND CMAKE_CXX_COMPILER_ID STREQU
   add_compile_options(--param=asan-use-after-return=0)
 endif()
 
-deltatune_folders(runtime support text chat model sampling reference state device jit cuda ops engine profile scheduler
+deltatune_folders(runtime support text chat model sampling device cache backend reference state jit cuda ops engine profile scheduler
                   api custom python)
 deltatune_folders(tuner terminal page version workloads search measure worker judge tune bench build compare devices
                   run cli custom)

@@ -67,7 +67,7 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   const int first_row = first_row_of_block<heads>(query_block);
   const KeyBlocks blocks = rows.key_blocks(first_row + query_block - 1, key_block);
   const int end = blocks.first + blocks.count;
-  const CachedHead cache(rows);
+  const PagedHead cache(rows);
   wait_for_previous_kernel();
   release_next_kernel();
   if (first_row >= rows.count) return;

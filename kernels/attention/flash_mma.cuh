@@ -23,7 +23,7 @@ class KeysAndValues {
  public:
   DT_DEVICE KeysAndValues(const Rows<shape.heads>& rows, KeyBlocks blocks)
       : rows_(rows), end_(blocks.first + blocks.count) {
-    look_up(rows.key_block(blocks.first, shape.key_block));
+    if (blocks.count > 0) look_up(rows.key_block(blocks.first, shape.key_block));
   }
 
   DT_DEVICE void start(int first_block) {
@@ -52,18 +52,18 @@ class KeysAndValues {
         shape.key_block);
   }
 
-  /// Only where a cache begins, as there are no registers for the addresses of both.
+  /// Only where a page begins, as there are no registers to keep the page tables in.
   DT_DEVICE void look_up(const KeyBlock& block) {
-    const CacheSpan& cache = block.is_shared ? rows_.step.shared_cache : rows_.step.cache;
-    keys_ = cache.data + (rows_.key_row(cache) + block.row) * attention_dim;
-    rows_to_values_ = shape.heads.kv * static_cast<int>(cache.rows);
+    const PagedHead cache(rows_);
+    keys_ = cache.keys(block);
+    value_offset_ = cache.value_offset(block);
   }
 
   DT_DEVICE void request(int index, Turn turn) {
     if (index < end_) {
       const KeyBlock block = rows_.key_block(index, shape.key_block);
-      if (turn == Turn::keys && !block.is_shared && block.row == 0) look_up(block);
-      const Half* from = keys_ + (turn == Turn::values ? i64{rows_to_values_} * attention_dim : 0);
+      if (turn == Turn::keys && block.row % page_tokens == 0) look_up(block);
+      const Half* from = keys_ + (turn == Turn::values ? value_offset_ : 0);
       if constexpr (in_background) {
         copy_tile<shape.key_block, attention_dim, config.threads()>(tile(index, turn), from, attention_dim);
       } else {
@@ -77,7 +77,7 @@ class KeysAndValues {
   const Rows<shape.heads>& rows_;
   int end_;
   const Half* keys_ = nullptr;
-  int rows_to_values_ = 0;
+  u32 value_offset_ = 0;
   Relay<shape.key_block, attention_dim, config.threads()> relay_;
 };
 

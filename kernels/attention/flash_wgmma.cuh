@@ -9,6 +9,29 @@
 
 namespace deltatune::kernels {
 
+/// Loads blocks of keys or values by TMA, through the map of the address window that each lies in.
+template <int key_block>
+class BlockLoader {
+ public:
+  explicit DT_DEVICE BlockLoader(const AddressWindow* windows) : windows_(windows) {}
+
+  DT_DEVICE void acquire_map_of(const Half* block) {
+    const AddressWindow& window = windows_[AddressWindow::index_of(reinterpret_cast<u64>(block))];
+    const TensorMap* map = key_block == wide_key_block ? &window.in_wide_blocks : &window.in_narrow_blocks;
+    if (map != map_) acquire_map(*map);
+    map_ = map;
+  }
+
+  DT_DEVICE void load(SharedTile to, const Half* block, Barrier& landed) {
+    acquire_map_of(block);
+    tma_load_tile<attention_dim>(to, *map_, AddressWindow::row_of(reinterpret_cast<u64>(block)), 0, landed);
+  }
+
+ private:
+  const AddressWindow* windows_;
+  const TensorMap* map_ = nullptr;
+};
+
 template <FlashWgmma config>
 struct FlashBlock {
   static constexpr FlashShape shape = config.shape;
@@ -31,33 +54,22 @@ struct FlashBlock {
     return tile_at(shape.tiles().v + block % shape.stages * shape.block_bytes(), key_block);
   }
 
-  /// The head's keys and values in one cache, for the copy engine.
-  struct Source {
-    const TensorMap* map;
-    int key_row, value_row;
-  };
-
-  [[nodiscard]] DT_DEVICE Source source(const CacheSpan& cache) const {
-    return {key_block == wide_key_block ? &cache.in_wide_blocks : &cache.in_narrow_blocks,
-            static_cast<int>(rows.key_row(cache)), static_cast<int>(rows.value_row(cache))};
-  }
-
-  DT_DEVICE void feed(const TensorMap& queries) const {
-    const Source shared_source = source(rows.step.shared_cache);
-    const Source own_source = source(rows.step.cache);
-    const auto request = [&](SharedTile to, int index, bool values, Barrier& landed) {
-      const KeyBlock block = rows.key_block(blocks.first + index, key_block);
-      const Source from = block.is_shared ? shared_source : own_source;
-      tma_load_tile<attention_dim>(to, *from.map, (values ? from.value_row : from.key_row) + block.row, 0,
-                                   landed);
-    };
+  DT_DEVICE void feed(const TensorMap& queries, BlockLoader<key_block>& loader) const {
+    const PagedHead cache(rows);
     tma_load_tile<attention_dim>(q(), queries, static_cast<int>(rows.index(first_row)), 0,
                                  q_ring.claim(0, shape.query_block * attention_dim * 2));
     // Keys run one block ahead of values, as their products do.
+    const Half* values = nullptr;
     for (int block = 0; block <= blocks.count; ++block) {
-      if (block < blocks.count) request(k(block), block, false, k_ring.claim(block, shape.block_bytes()));
+      const Half* last_values = values;
+      if (block < blocks.count) {
+        const KeyBlock next = rows.key_block(blocks.first + block, key_block);
+        const Half* keys = cache.keys(next);
+        values = keys + cache.value_offset(next);
+        loader.load(k(block), keys, k_ring.claim(block, shape.block_bytes()));
+      }
       if (const int last = block - 1; last >= 0)
-        request(v(last), last, true, v_ring.claim(last, shape.block_bytes()));
+        loader.load(v(last), last_values, v_ring.claim(last, shape.block_bytes()));
     }
   }
 
@@ -111,13 +123,13 @@ DT_DEVICE void run(const FlashWgmma::Params& params) {
   const FlashBlock<config> block{rows};
   const int warp = warp_index();
   const bool feeds = thread_index() == shape.warps() * warp_size;
+  BlockLoader<shape.key_block> loader(rows.step.windows);
   if (feeds) {
     block.q_ring.init(shape.warps());
     block.k_ring.init(shape.warps());
     block.v_ring.init(shape.warps());
     prefetch_map(params.queries);
-    acquire_map(*block.source(rows.step.cache).map);
-    if (rows.shared_tokens > 0) acquire_map(*block.source(rows.step.shared_cache).map);
+    loader.acquire_map_of(rows.step.cache.pages[0]);
   }
   sync_block();
   wait_for_previous_kernel();
@@ -126,7 +138,7 @@ DT_DEVICE void run(const FlashWgmma::Params& params) {
 
   if (warp >= shape.warps()) {
     if constexpr (short_of_registers) give_up_registers();
-    if (feeds && block.blocks.count > 0) block.feed(params.queries);
+    if (feeds && block.blocks.count > 0) block.feed(params.queries, loader);
   } else {
     if constexpr (short_of_registers) take_registers();
     block.attend(warp);

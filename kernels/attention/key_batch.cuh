@@ -23,12 +23,14 @@ class KeyBatch {
   static constexpr int size = 8;
 
   /// Of the keys up to `last_key`.
-  DT_DEVICE KeyBatch(const CachedHead& cache, const KeyBlock& block, int last_key)
+  DT_DEVICE KeyBatch(const PagedHead& cache, const KeyBlock& block, int last_key)
       : last_visible_(smaller(last_key, block.last_key) - block.first_key) {
+    const Half* keys = cache.keys(block) + lane_index() * vector_size;
+    const Half* values = keys + cache.value_offset(block);
     DT_UNROLL
     for (int i = 0; i < size; ++i) {
-      keys_[i] = load_packed(cache.keys(block) + i * attention_dim + lane_index() * vector_size);
-      values_[i] = load_packed(cache.values(block) + i * attention_dim + lane_index() * vector_size);
+      keys_[i] = load_packed(keys + i * attention_dim);
+      values_[i] = load_packed(values + i * attention_dim);
     }
   }
 

@@ -60,6 +60,23 @@ struct Merge {
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
 };
 
+struct GatherWindow {
+  static constexpr const char* source = "kernels/attention/gather_window.cuh";
+  static constexpr const char* name = "GatherWindow";
+  static constexpr int warps = 4;
+
+  struct Params {
+    AttentionMixer mixer;
+    Half* dense;  ///< [key, value][KV head][keys][channel]
+    int first_key, keys;
+  };
+
+  AttentionHeads heads;
+
+  static constexpr int threads() { return warps * warp_size; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
 struct WindowSoftmax {
   static constexpr const char* source = "kernels/attention/window_softmax.cuh";
   static constexpr const char* name = "WindowSoftmax";
@@ -71,7 +88,6 @@ struct WindowSoftmax {
     Half* weights;
     int first_row, rows;
     int first_key, keys;
-    int end_of_span;  ///< Keys from here on only pad the window.
   };
 
   AttentionHeads heads;

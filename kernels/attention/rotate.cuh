@@ -15,9 +15,10 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   const int channel = lane_index() * vector_size;
   const Rows<heads> rows{mixer, task % heads.kv};
   const Rotation<config.rotary_dim> rotate(mixer.weights.turns_per_position, rows.position + token);
-  const KeyBlock cached = rows.key_block(rows.position + token, 1);
-  Half* key = CachedHead(rows).keys(cached) + channel;
-  Half* value = CachedHead(rows).values(cached) + channel;
+  // A warp that only pads the launch must not look past the page table.
+  const KeyBlock cached = rows.key_block(rows.position + (token * heads.group() < rows.count ? token : 0), 1);
+  Half* key = PagedHead(rows).keys(cached) + channel;
+  Half* value = key + PagedHead(rows).value_offset(cached);
   wait_for_previous_kernel();
   release_next_kernel();
   if (token * heads.group() >= rows.count) return;

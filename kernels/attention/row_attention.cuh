@@ -14,7 +14,7 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   const int row = first_row_of_block<heads>(RowAttention::warps) + warp_index();
   const int channel = lane_index() * vector_size;
   const KeyBlocks blocks = rows.key_blocks(row, KeyBatch::size);
-  const CachedHead cache(rows);
+  const PagedHead cache(rows);
   wait_for_previous_kernel();
   release_next_kernel();
   if (row >= rows.count) return;

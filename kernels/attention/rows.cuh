@@ -30,12 +30,12 @@ struct KeyBlocks {
   int first, count;
 };
 
-/// The blocks of the shared cache are counted first, and the last of them may be cut short.
+/// The blocks of a borrowed prefix are counted first, and the last of them may be cut short.
 struct KeyBlock {
-  bool is_shared;
-  int row;  ///< In its cache.
+  bool in_prefix;
+  u32 row;  ///< In its page table.
   int first_key;
-  int last_key;  ///< Of its cache.
+  int last_key;  ///< Of its page table.
 };
 
 /// The packed query rows of one KV head of one sequence.
@@ -46,7 +46,7 @@ struct Rows {
   const Step& step = mixer.steps[block_z()];
   int count = step.tokens * heads.group();
   int position = step.position;
-  int shared_tokens = step.shared_tokens;
+  int prefix_tokens = step.prefix_tokens;
   int first_token = step.first_row;
 
   [[nodiscard]] DT_DEVICE int last_key(int row) const {
@@ -58,24 +58,16 @@ struct Rows {
   }
   [[nodiscard]] DT_DEVICE Half* query(int row) const { return mixer.queries + index(row) * attention_dim; }
 
-  /// Rows of a cache, counted through all its matrices.
-  [[nodiscard]] DT_DEVICE i64 key_row(const CacheSpan& cache) const {
-    return mixer.layer * cache.layer_rows + kv_head * cache.rows;
-  }
-  [[nodiscard]] DT_DEVICE i64 value_row(const CacheSpan& cache) const {
-    return key_row(cache) + heads.kv * cache.rows;
-  }
-
   [[nodiscard]] DT_DEVICE KeyBlock key_block(int block, int size) const {
     constexpr int no_end = 1 << 30;
-    const int own_block = block - ceil_div(shared_tokens, size);
-    if (own_block < 0) return {true, block * size, block * size, shared_tokens - 1};
-    return {false, own_block * size, shared_tokens + own_block * size, no_end};
+    const int own_block = block - ceil_div(prefix_tokens, size);
+    if (own_block < 0) return {true, static_cast<u32>(block * size), block * size, prefix_tokens - 1};
+    return {false, static_cast<u32>(own_block * size), prefix_tokens + own_block * size, no_end};
   }
 
   /// This block's share of the key blocks that rows up to `last_row` see. The grid's y splits the keys.
   [[nodiscard]] DT_DEVICE KeyBlocks key_blocks(int last_row, int size) const {
-    const int all = ceil_div(shared_tokens, size) + (last_key(last_row) - shared_tokens) / size + 1;
+    const int all = ceil_div(prefix_tokens, size) + (last_key(last_row) - prefix_tokens) / size + 1;
     const int share = ceil_div(all, blocks_in_y());
     return {block_y() * share, larger(0, smaller(share, all - block_y() * share))};
   }
@@ -107,32 +99,43 @@ struct Rows {
   [[nodiscard]] DT_DEVICE int head(int row) const { return kv_head * heads.group() + row % heads.group(); }
 };
 
-/// Where the keys and values of a KV head are. The Step is read once, and not again for each block.
-class CachedHead {
+/// The cache's one reader and writer: where a block of one KV head's keys and values lies.
+class PagedHead {
  public:
+  /// Reads the Step once, and not again for each block.
   template <AttentionHeads heads>
-  explicit DT_DEVICE CachedHead(const Rows<heads>& rows)
-      : shared_(matrices(rows, rows.step.shared_cache)), own_(matrices(rows, rows.step.cache)) {}
+  explicit DT_DEVICE PagedHead(const Rows<heads>& rows)
+      : prefix_(head_in(rows, rows.step.prefix)), own_(head_in(rows, rows.step.cache)) {}
 
+  /// The block's first key must be one that the sequence has, or gains in this pass.
   [[nodiscard]] DT_DEVICE Half* keys(const KeyBlock& block) const {
-    return (block.is_shared ? shared_.keys : own_.keys) + i64{block.row} * attention_dim;
+    Half* page = (block.in_prefix ? prefix_.pages : own_.pages)[block.row / page_tokens];
+    const u32 first_row = block.in_prefix ? prefix_.first_row : own_.first_row;
+    return page + (first_row + block.row % page_tokens) * attention_dim;
+  }
+
+  /// In elements, from a key to its value.
+  [[nodiscard]] DT_DEVICE u32 value_offset(const KeyBlock& block) const {
+    return block.in_prefix ? prefix_.value_offset : own_.value_offset;
   }
   [[nodiscard]] DT_DEVICE Half* values(const KeyBlock& block) const {
-    return keys(block) + i64{block.is_shared ? shared_.rows_to_values : own_.rows_to_values} * attention_dim;
+    return keys(block) + value_offset(block);
   }
 
  private:
-  struct Matrices {
-    Half* keys;
-    int rows_to_values;
+  struct Head {
+    Half* const* pages;
+    u32 first_row, value_offset;
   };
 
   template <AttentionHeads heads>
-  static DT_DEVICE Matrices matrices(const Rows<heads>& rows, const CacheSpan& cache) {
-    return {cache.data + rows.key_row(cache) * attention_dim, heads.kv * static_cast<int>(cache.rows)};
+  static DT_DEVICE Head head_in(const Rows<heads>& rows, const PageTable& table) {
+    return {table.pages,
+            static_cast<u32>(rows.mixer.layer * table.layer_rows + rows.kv_head * table.matrix_rows),
+            static_cast<u32>(heads.kv * table.matrix_rows * attention_dim)};
   }
 
-  Matrices shared_, own_;
+  Head prefix_, own_;
 };
 
 /// The grid's x counts KV heads and then blocks of rows, backwards, so that the longest rows start first.

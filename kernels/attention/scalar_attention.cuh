@@ -189,11 +189,11 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   for (int index = blocks.first; index < blocks.first + blocks.count; ++index) {
     // The addresses are read anew for each product, as the sums and scores leave no registers for them.
     const KeyBlock block = rows.key_block(index, config.key_block);
-    auto scores = own.score(CachedHead(rows).keys(block));
+    auto scores = own.score(PagedHead(rows).keys(block));
     own.mask(scores, block);
     own.weigh(scores);
     const int visible = smaller(rows.last_key(last_row), block.last_key) - block.first_key;
-    own.add(CachedHead(rows).values(block), smaller(visible + 1, config.key_block));
+    own.add(PagedHead(rows).values(block), smaller(visible + 1, config.key_block));
   }
   own.finish();
 }

@@ -19,7 +19,7 @@ DT_DEVICE void run(const WindowSoftmax::Params& params) {
   if (local_row >= params.rows) return;
 
   const i64 offset = (i64{rows.kv_head} * params.rows + local_row) * params.keys;
-  const int visible = smaller(rows.last_key(row), params.end_of_span - 1) - params.first_key;
+  const int visible = rows.last_key(row) - params.first_key;
   const auto visible_scores = [&](int key) {
     const Vector scores = load(params.scores + offset + key);
     return vector_of([&](int i) { return key + i <= visible ? scores[i] : masked_score(); });

@@ -44,7 +44,8 @@ DT_DEVICE void run(const Conclude::Params& params) {
   DT_UNROLL
   for (int i = 0; i < Conclude::logits_per_thread; ++i) {
     const int id = id_of(i);
-    if (id < params.vocabulary) kept[id] = logits[i];
+    // Sampling follows before the host sees the verdict, and needs finite logits.
+    if (id < params.vocabulary) kept[id] = is_finite(logits[i]) ? logits[i] : 0;
     const u64 rank = !is_finite(logits[i]) ? Verdict::not_finite
                      : id < params.tokens  ? rank_of(logits[i], id)
                                            : 0;

@@ -91,12 +91,12 @@ class KeySplit {
   int warp_ = thread_index() / warp_size;
   int channel_ = lane_index() * vector_size;
   Rows<heads> rows_{mixer_, head_ / heads.group()};
-  CachedHead cache_{rows_};
-  int blocks_ = ceil_div(rows_.shared_tokens, KeyBatch::size) +
-                ceil_div(rows_.position - rows_.shared_tokens, KeyBatch::size);
+  PagedHead cache_{rows_};
+  int blocks_ = ceil_div(rows_.prefix_tokens, KeyBatch::size) +
+                ceil_div(rows_.position - rows_.prefix_tokens, KeyBatch::size);
   int first_block_ = warp_ * splits + index_ % splits;
   Rotation<config.shape.rotary_dim> rotate_{mixer_.weights.turns_per_position, rows_.position};
-  KeyBatch batch_ = batch(smaller(first_block_, blocks_));
+  KeyBatch batch_ = batch(first_block_ < blocks_ ? first_block_ : 0);
 };
 
 }  // namespace deltatune::kernels

@@ -3,6 +3,7 @@
 // total.
 #pragma once
 
+#include "kernels/sampling/philox.hpp"
 #include "kernels/sampling/tokens.cuh"
 
 namespace deltatune::kernels {
@@ -138,10 +139,11 @@ DT_DEVICE int choose(const Row& row, double uniform) {
 template <ChooseToken config>
 DT_DEVICE void run(const ChooseToken::Params& params) {
   const sampling::Row& row = params.rows[block_x()];  // A copy would not fit in the registers.
+  const double uniform = uniform_draw(row.seed, row.position);
   wait_for_previous_kernel();
   release_next_kernel();
 
-  const int token = sampling::choose(row, params.uniforms[block_x()]);
+  const int token = sampling::choose(row, uniform);
   if (thread_index() == 0) row.results[0] = {token, 0};
 }
 

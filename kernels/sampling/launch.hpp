@@ -68,6 +68,8 @@ struct Row {
   float top_p;
   float min_p;
   int reported;
+  u64 seed;
+  int position;
 
   TileNotes* tiles;
   Histogram* histogram;
@@ -139,11 +141,7 @@ struct WeighLogits {
 struct ChooseToken {
   static constexpr const char* source = "kernels/sampling/choose_token.cuh";
   static constexpr const char* name = "ChooseToken";
-
-  struct Params {
-    const sampling::Row* rows;
-    double uniforms[sampling::max_rows];  ///< Not in the rows: the host works them out while the card sifts.
-  };
+  using Params = SiftLogits::Params;
 
   int vocabulary;
 

@@ -1,5 +1,7 @@
 #include "runtime/api/completer.hpp"
 
+#include <utility>
+
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
@@ -12,17 +14,19 @@ Completer::Completer(const RunningSequence& sequence, const CompletionOptions& o
 
 GeneratedToken Completer::draw(const RunningSequence& sequence) {
   if (sequence.model != model_) throw bad_input("another model started the sequence");
-  const SequenceState& state = sequence.state_with_output();
+  SequenceState& state = sequence.state_with_output();
   drawn_fits_ = state.length() < sequence.capacity;
-  GeneratedToken next =
-      generator_.accept(draw_one(*model_->backend, {&state, &generator_.sampler()}), drawn_fits_);
+  if (!next_ || sequence.version != version_of_next_) next_ = state.forward({}, &generator_.sampler()).drawn;
+  GeneratedToken next = generator_.accept(std::exchange(next_, std::nullopt).value(), drawn_fits_);
   add_to(completion_, next);
   completion_.stop_reason = generator_.stop_reason().value_or(StopReason::callback);
   return next;
 }
 
-void Completer::append_drawn(RunningSequence& sequence) const {
-  if (drawn_fits_) sequence.append({&completion_.tokens.back(), 1});
+void Completer::append_drawn(RunningSequence& sequence) {
+  if (!drawn_fits_) return;
+  next_ = sequence.append({&completion_.tokens.back(), 1}, ended() ? nullptr : &generator_.sampler());
+  version_of_next_ = sequence.version;
 }
 
 }  // namespace deltatune

@@ -15,7 +15,7 @@ class Completer {
 
   /// Chooses the next token. Unless the sequence is then given up, `append_drawn` must follow.
   GeneratedToken draw(const RunningSequence& sequence);
-  void append_drawn(RunningSequence& sequence) const;
+  void append_drawn(RunningSequence& sequence);
 
   /// Before the end, its reason is `callback`.
   [[nodiscard]] const Completion& completion() const { return completion_; }
@@ -25,6 +25,10 @@ class Completer {
   Generator generator_;
   Completion completion_{.stop_reason = StopReason::callback};
   bool drawn_fits_ = false;
+
+  /// Sampled in the pass that appended the last token. It holds while the sequence has this version.
+  std::optional<Drawn> next_;
+  std::uint64_t version_of_next_ = 0;
 };
 
 }  // namespace deltatune

@@ -7,6 +7,7 @@
 #include "deltatune/model.hpp"
 #include "runtime/api/chat_settings.hpp"
 #include "runtime/backend/backend.hpp"
+#include "runtime/cache/prefix_cache.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/model/shape.hpp"
 #include "runtime/scheduler/generator.hpp"
@@ -37,6 +38,7 @@ struct LoadedModel {
   std::unique_ptr<const ChatSettings> chat;
   std::unique_ptr<Device> device;  ///< Null on the CPU.
   std::unique_ptr<Backend> backend;
+  std::unique_ptr<PrefixCache> prefixes;
 };
 
 }  // namespace deltatune

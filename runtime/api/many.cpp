@@ -25,18 +25,17 @@ std::vector<Ids> checked_prompts(const LoadedModel& model, const std::vector<std
 
 /// Each sequence takes its own outcome, and then the first failure is thrown.
 void append_checked(Backend& backend, const std::vector<RunningSequence*>& sequences,
-                    const std::vector<Addition>& additions) {
-  std::vector<std::exception_ptr> failures;
+                    std::vector<BatchEntry>& batch) {
   try {
-    failures = backend.append(additions);
+    backend.forward(batch);
   } catch (...) {
-    failures.assign(additions.size(), std::current_exception());
+    for (BatchEntry& entry : batch) entry.failure = std::current_exception();
   }
   std::exception_ptr first_failure;
   for (std::size_t i = 0; i < sequences.size(); ++i) {
     const auto take_outcome = [&] {
-      if (failures[i]) std::rethrow_exception(failures[i]);
-      sequences[i]->remember(additions[i].ids);
+      if (batch[i].failure) std::rethrow_exception(batch[i].failure);
+      sequences[i]->remember(batch[i].ids);
     };
     try {
       about_item("sequences", i, [&] { sequences[i]->change(take_outcome); });
@@ -56,7 +55,7 @@ void Model::append_each(const std::vector<Sequence*>& sequences,
                     tokens.size());
   }
   std::vector<RunningSequence*> running;
-  std::vector<Addition> additions;
+  std::vector<BatchEntry> batch;
   std::set<const Sequence*> seen;
   for (std::size_t i = 0; i < sequences.size(); ++i) {
     about_item("sequences", i, [&] {
@@ -66,10 +65,10 @@ void Model::append_each(const std::vector<Sequence*>& sequences,
       RunningSequence& sequence = *running.emplace_back(sequences[i]->running_.get());
       if (sequence.model != loaded_) throw bad_input("another model started it");
       sequence.check_appendable(tokens[i]);
-      additions.push_back({sequence.state.get(), tokens[i]});
+      batch.push_back({sequence.state.get(), tokens[i]});
     });
   }
-  if (!additions.empty()) append_checked(*loaded_->backend, running, additions);
+  append_checked(*loaded_->backend, running, batch);
 }
 
 std::vector<std::vector<float>> Model::embed(const std::vector<std::vector<Token>>& texts,
@@ -81,13 +80,13 @@ std::vector<std::vector<float>> Model::embed(const std::vector<std::vector<Token
   const std::vector<Ids> prompts = checked_prompts(*loaded_, texts, "texts", 0);
   if (prompts.empty()) return {};
   Backend& backend = *loaded_->backend;
-  return backend.read(*backend.start(1, nullptr), prompts,
+  return backend.read(*backend.start(0, nullptr), prompts,
                       pooling == Pooling::mean ? Reading::mean_hidden : Reading::last_hidden);
 }
 
 std::vector<std::vector<float>> Sequence::score_candidates(
     const std::vector<std::vector<Token>>& candidates) const {
-  const SequenceState& prefix = running_->intact_state();
+  SequenceState& prefix = running_->intact_state();
   const std::vector<Ids> prompts =
       checked_prompts(*running_->model, candidates, "candidates", prefix.length());
   if (prompts.empty()) return {};

@@ -25,6 +25,7 @@ TextSide read_text_side(const Checkpoint& checkpoint, LoadedModel& model) {
   lexicon.end_tokens.insert(lexicon.end_tokens.end(), side.end_tokens.begin(), side.end_tokens.end());
   lexicon.tokenizer = side.tokenizer;
   if (lexicon.tokenizer) {
+    lexicon.turns = chat::TurnFinder(*lexicon.tokenizer);
     lexicon.token_count = std::min(lexicon.token_count, lexicon.tokenizer->token_count());
     for (const char* end : {"<|endoftext|>", "<|im_end|>"}) {
       if (const auto token = lexicon.tokenizer->find(end)) lexicon.end_tokens.push_back(*token);
@@ -45,11 +46,24 @@ void set_aside_gpu_options(const LoadOptions& options) {
   ignored(!options.bundle.empty(), "a bundle has");
 }
 
+std::size_t memory_limit(const LoadOptions& options) {
+  return options.max_memory_mib > 0 ? std::size_t{1} * options.max_memory_mib << 20 : HostMemory::unlimited;
+}
+
+/// Unless the user has set a bound, cached prefixes leave a quarter of the free card to the application.
+PrefixCache::Limits prefix_limits(const LoadedModel& model, const LoadOptions& options) {
+  const std::size_t of_the_host = physical_memory() / 8;
+  if (!model.device) return {.device = std::min(of_the_host, memory_limit(options))};
+  const std::size_t free = model.device->free_memory();
+  return {.device = options.max_memory_mib > 0 ? free : free / 4 * 3, .host = of_the_host};
+}
+
 std::unique_ptr<Device> open_device(const LoadOptions& options) {
   return open_cuda_device({.index = options.device,
                            .arch = options.arch == 0 ? std::nullopt : std::optional(options.arch),
                            .bundle = options.bundle,
-                           .warn = options.on_warning});
+                           .warn = options.on_warning,
+                           .memory_limit = memory_limit(options)});
 }
 
 ModelInfo describe(const LoadedModel& model, ProfileInfo profile) {
@@ -90,13 +104,14 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
   ProfileInfo profile;
   if (options.device == cpu) {
     set_aside_gpu_options(options);
-    model->backend = make_cpu_backend(checkpoint, token_count());
+    model->backend = make_cpu_backend(checkpoint, token_count(), memory_limit(options));
   } else {
     model->device = open_device(options);
     GpuBackend gpu = make_gpu_backend(*model->device, checkpoint, options, token_count);
     model->backend = std::move(gpu.backend);
     profile = std::move(gpu.profile);
   }
+  model->prefixes = std::make_unique<PrefixCache>(model->backend->pool(), prefix_limits(*model, options));
   for (const std::string& warning : text_side.get().warnings) options.on_warning(warning);
   model->chat = std::make_unique<ChatSettings>(text_side.get().chat_template, format,
                                                checkpoint.chat_sampling, options.on_warning);

@@ -1,17 +1,19 @@
 #include "runtime/api/running_sequence.hpp"
 
+#include <atomic>
 #include <utility>
 
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
 
-const SequenceState& RunningSequence::intact_state() const {
+SequenceState& RunningSequence::intact_state() const {
+  model->process.refuse_if_inherited();
   if (!intact) throw bad_input("an earlier call on this sequence failed; reset or restore it");
   return *state;
 }
 
-const SequenceState& RunningSequence::state_with_output() const {
+SequenceState& RunningSequence::state_with_output() const {
   if (intact_state().length() == 0) throw bad_input("the sequence is empty; append a token first");
   return *state;
 }
@@ -36,6 +38,10 @@ void RunningSequence::check_capacity(int wanted) const {
 }
 
 void RunningSequence::change(const std::function<void()>& work) {
+  model->process.refuse_if_inherited();
+  static std::atomic<std::uint64_t> changes = 0;
+  version = ++changes;
+  dense_kv.reset();
   const bool was_intact = std::exchange(intact, false);
   try {
     work();
@@ -46,12 +52,14 @@ void RunningSequence::change(const std::function<void()>& work) {
   intact = true;
 }
 
-void RunningSequence::append(Ids ids) {
+Drawn RunningSequence::append(Ids ids, const Sampler* sampler) {
   check_appendable(ids);
+  Drawn drawn;
   change([&] {
-    state->append(ids);
+    drawn = state->forward(ids, sampler).drawn;
     remember(ids);
   });
+  return drawn;
 }
 
 }  // namespace deltatune

@@ -1,5 +1,6 @@
 #include "deltatune/sequence.hpp"
 
+#include <tuple>
 #include <utility>
 
 #include "runtime/api/completer.hpp"
@@ -43,7 +44,12 @@ ArrayView array_view(const void* data, DataType type, const std::vector<std::siz
 
 Sequence::Sequence(std::unique_ptr<RunningSequence> running) : running_(std::move(running)) {}
 Sequence::Sequence(Sequence&& other) noexcept = default;
-Sequence::~Sequence() { Generation::forget(running_.get()); }
+
+Sequence::~Sequence() {
+  Generation::forget(running_.get());
+  // In a forked child, the pool's locks may be held for good.
+  if (running_ && running_->model->process.is_inherited()) std::ignore = running_.release();
+}
 
 Sequence& Sequence::operator=(Sequence&& other) noexcept {
   const Sequence replaced(std::exchange(running_, std::move(other.running_)));
@@ -78,7 +84,7 @@ std::vector<float> Sequence::score(const std::vector<Token>& tokens) {
 Token Sequence::next_token(const Sampling& sampling) const {
   const LoadedModel& model = *running_->model;
   const Sampler sampler({.sampling = sampling}, {}, model.lexicon.token_count);
-  return draw_one(*model.backend, {&running_->state_with_output(), &sampler}).token;
+  return running_->state_with_output().forward({}, &sampler).drawn.token;
 }
 
 std::vector<Token> Sequence::generate(int max_tokens, const Sampling& sampling, const OnToken& on_token) {
@@ -132,10 +138,12 @@ void Sequence::restore(const std::filesystem::path& file) {
 }
 
 StateView Sequence::view() const {
-  const StateAddresses at = running_->intact_state().addresses();
-  const StateExtents extents(running_->model->shape, at.kv_rows);
-  return {array_view(at.recurrent, DataType::f32, extents.recurrent),
-          array_view(at.history, DataType::f32, extents.history), array_view(at.kv, at.kv_type, extents.kv)};
+  const SequenceState& state = running_->intact_state();
+  if (!running_->dense_kv) running_->dense_kv = gather_kv(state, capacity());
+  const StateExtents extents(running_->model->shape, capacity());
+  return {array_view(state.state().recurrent, DataType::f32, extents.recurrent),
+          array_view(state.state().convolution, DataType::f32, extents.history),
+          array_view(running_->dense_kv.get(), state.pool().layout().kv_type, extents.kv)};
 }
 
 int saved_length(const std::filesystem::path& file) {

@@ -1,125 +1,108 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "deltatune/error.hpp"
+#include "runtime/cache/snapshot.hpp"
 #include "runtime/sampling/sampler.hpp"
-#include "runtime/support/data_type.hpp"
 
 namespace deltatune {
 
-using Ids = std::span<const Token>;
-
-/// Everything a sequence remembers, in host memory and in one layout for every backend.
-struct Snapshot {
-  int length = 0;
-  std::vector<float> recurrent;  ///< [DeltaNet layer][value head][value][key]
-  std::vector<float> history;  ///< [DeltaNet layer][taps - 1, oldest first][channel], before the convolution
-  DataType kv_type = DataType::f32;
-  std::span<const std::byte> kv;           ///< [attention layer][key, value][KV head][length][channel]
-  std::shared_ptr<const void> kv_storage;  ///< Keeps `kv` alive, which may lie in a mapped file.
-  std::vector<float> hidden;               ///< The last token's, after the final norm. Empty at length 0.
-  std::vector<float> logits;               ///< Likewise.
-};
-
-/// Where a sequence's state lies in its backend's memory: a Snapshot's layout, with `kv_rows` for length.
-struct StateAddresses {
-  const float* recurrent = nullptr;
-  const float* history = nullptr;
-  const void* kv = nullptr;
-  DataType kv_type = DataType::f32;
-  std::int64_t kv_rows = 0;
-};
-
-/// One sequence on one backend. The caller has checked ids and capacity. Calls return when the work is done.
-/// Those that need more memory than is free throw OutOfMemory, and change nothing.
-class SequenceState {
- public:
-  virtual ~SequenceState() = default;
-
-  /// Throws if the logits come out non-finite; only reset and restore are valid after that.
-  virtual void append(Ids ids) = 0;
-
-  /// Appends too, and gives the log-probability of each id, given all before it. A sequence's first has NaN.
-  virtual std::vector<float> score(Ids ids) = 0;
-
-  [[nodiscard]] virtual int length() const = 0;
-  [[nodiscard]] virtual std::vector<float> logits() const = 0;
-  [[nodiscard]] virtual std::vector<float> hidden() const = 0;
-
-  /// The lowest id with the largest logit, padding rows aside.
-  [[nodiscard]] virtual Token best_token() const = 0;
-
-  virtual void reset() = 0;
-
-  /// For both, `capacity` is at least the length.
-  [[nodiscard]] virtual std::unique_ptr<SequenceState> fork(int capacity) const = 0;
-  virtual void set_capacity(int capacity) = 0;
-
-  [[nodiscard]] virtual Snapshot snapshot() const = 0;
-
-  /// The snapshot's values are finite.
-  virtual void restore(const Snapshot& snapshot) = 0;
-
-  /// A fork first takes a copy of the cache that it shares.
-  [[nodiscard]] virtual StateAddresses addresses() const = 0;
-};
-
-/// The card is too full for now. Freeing sequences may help.
-class OutOfMemory : public Error {
- public:
-  explicit OutOfMemory(const std::string& message) : Error(ErrorKind::unavailable, message) {}
-};
+class SequenceState;
 
 struct MemoryNeeds {
   std::size_t weights = 0;
   std::size_t scratch = 0;
   std::size_t per_sequence = 0;
-  std::size_t per_token = 0;  ///< Of a sequence's capacity.
-};
-
-struct Addition {
-  SequenceState* sequence;
-  Ids ids;
-};
-
-struct Draw {
-  const SequenceState* sequence;  ///< Not empty.
-  const Sampler* sampler;
+  std::size_t per_token = 0;
 };
 
 /// What to report of some ids.
 enum class Reading {
-  scores,       ///< As SequenceState::score.
+  scores,       ///< The log-probability of each id, given all before it. A sequence's first has NaN.
   last_hidden,  ///< After the final norm, as is the next.
   mean_hidden,
 };
 
-/// A model ready to run, on the CPU or on a device. It must outlive its sequences, which may be used
-/// from different threads. The calls for many sequences take any amount of work, none of it empty.
+/// One sequence's part in a batch. The caller has checked the ids, and reserved room for them.
+struct BatchEntry {
+  SequenceState* sequence;
+  Ids ids;                           ///< Empty to sample from the logits that the sequence has.
+  const Sampler* sampler = nullptr;  ///< Chooses the token after the ids, which is not appended.
+
+  Drawn drawn;
+  std::vector<float> reading;
+  std::exception_ptr failure;  ///< Such as logits that are not finite. The sequence must then be reset.
+
+  /// A greedy choice comes with every pass.
+  [[nodiscard]] bool needs_sampling() const { return sampler != nullptr && !sampler->takes_best_token(); }
+};
+
+void throw_first_failure(std::span<const BatchEntry> batch);
+
+struct BatchOptions {
+  std::optional<Reading> reading;
+
+  /// False leaves the sequences as they are. Entries may then share one, and need no room in it. One that a
+  /// single pass cannot hold is skipped, and its reading stays empty.
+  bool commit = true;
+};
+
+/// A model ready to run, on the CPU or on a device. It must outlive its sequences, which may be used from
+/// different threads.
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// `stream` is a CUstream of the caller's, or null.
-  virtual std::unique_ptr<SequenceState> start(int capacity, void* stream) = 0;
+  [[nodiscard]] virtual CachePool& pool() = 0;
   [[nodiscard]] virtual MemoryNeeds memory() const = 0;
 
-  /// To distinct sequences. Gives what each one's own `append` would have thrown, or null.
-  virtual std::vector<std::exception_ptr> append(std::span<const Addition> additions) = 0;
+  /// Logits from here on are padding.
+  [[nodiscard]] virtual int token_count() const = 0;
 
-  /// Reads each continuation as if it alone followed `prefix`, which may be empty and stays as it is. Its
-  /// capacity is no limit. Throws if a value is not finite.
-  virtual std::vector<std::vector<float>> read(const SequenceState& prefix,
-                                               std::span<const Ids> continuations, Reading reading) = 0;
+  /// An empty sequence with room for `capacity` tokens. `stream` is a CUstream of the caller's, or null.
+  [[nodiscard]] std::unique_ptr<SequenceState> start(int capacity, void* stream);
 
-  /// Chooses each sequence's next token, and appends none.
-  virtual std::vector<Drawn> draw(std::span<const Draw> draws) = 0;
+  /// Runs any amount of work, and returns when it is done. It throws only what is no one entry's fault.
+  void forward(std::span<BatchEntry> batch, const BatchOptions& options = {});
+
+  /// Reads each continuation as if it alone followed `prefix`, which may be empty and stays as it is. Throws
+  /// if a value is not finite.
+  std::vector<std::vector<float>> read(SequenceState& prefix, std::span<const Ids> continuations,
+                                       Reading reading);
+
+  /// Throws OutOfMemory, with the length that would fit, if a sequence of so many tokens cannot fit even
+  /// after `reclaimable` bytes of the pool are freed.
+  virtual void require_room(int /*tokens*/, std::size_t /*reclaimable*/) {}
+
+ private:
+  /// As `forward`, with the device locked. It may leave out the entries that do not need sampling.
+  virtual void run(const DeviceLock& device, std::span<BatchEntry> batch, const BatchOptions& options) = 0;
+};
+
+/// A sequence's cache, and the work that its backend does for it alone.
+class SequenceState final : public SequenceCache {
+ public:
+  SequenceState(Backend& backend, void* stream) : SequenceCache(backend.pool(), stream), backend_(backend) {}
+
+  /// As `reserve`, but it also shrinks, and its error says how many tokens would fit.
+  void set_capacity(int capacity);
+  [[nodiscard]] std::unique_ptr<SequenceState> fork(int capacity) const;
+
+  /// A batch of one entry, whose failure it throws.
+  BatchEntry forward(Ids ids, const Sampler* sampler, std::optional<Reading> reading = {});
+  void append(Ids ids) { forward(ids, nullptr); }
+  std::vector<float> score(Ids ids) { return forward(ids, nullptr, Reading::scores).reading; }
+
+  [[nodiscard]] Snapshot snapshot() const { return take_snapshot(*this); }
+  void restore(const Snapshot& snapshot) { restore_snapshot(*this, snapshot, backend_.token_count()); }
+
+ private:
+  Backend& backend_;
 };
 
 }  // namespace deltatune

@@ -194,19 +194,4 @@ Transcript format_prompt(const Chat& chat, const Format& format, bool thinking) 
   return out;
 }
 
-std::vector<int> reply_starts(std::span<const Token> prompt, const Tokenizer& tokenizer) {
-  const auto encode = [&](std::string_view header) { return Transcript().markup(header).encode(tokenizer); };
-  const std::vector<Token> reply = encode("<|im_start|>assistant\n"), user = encode("<|im_start|>user\n"),
-                           result = encode("<|im_start|>user\n<tool_response>\n");
-  std::vector<int> starts;
-  for (std::size_t i = 0; i < prompt.size(); ++i) {
-    const auto is_here = [&](const std::vector<Token>& header) {
-      return std::ranges::mismatch(header, prompt.subspan(i)).in1 == header.end();
-    };
-    if (is_here(reply)) starts.push_back(static_cast<int>(i + reply.size()));
-    if (is_here(user) && !is_here(result)) starts.clear();
-  }
-  return starts;
-}
-
 }  // namespace deltatune::chat

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <span>
 #include <string>
-#include <vector>
 
 #include "runtime/chat/formats.hpp"
 #include "runtime/chat/messages.hpp"
@@ -21,9 +19,5 @@ Answer continued_answer(const Chat& chat);
 /// What the format's template makes of a chat, up to where the reply begins. Where the template would refuse
 /// or drop a system message, it is joined to the first, or written in its place.
 Transcript format_prompt(const Chat& chat, const Format& format, bool thinking);
-
-/// Where each reply since the user's last message begins, the coming one included. A later prompt may part
-/// from this one there, as templates drop old reasoning and respell calls.
-std::vector<int> reply_starts(std::span<const Token> prompt, const Tokenizer& tokenizer);
 
 }  // namespace deltatune::chat

@@ -65,6 +65,13 @@ DeviceInfo describe_card(const Driver& driver, CUdevice card, int generation) {
   return info;
 }
 
+bool is_integrated(const Driver& driver, CUdevice card) {
+  int integrated = 0;
+  driver.check(driver.cuDeviceGetAttribute(&integrated, CU_DEVICE_ATTRIBUTE_INTEGRATED, card),
+               "read the GPU's properties");
+  return integrated != 0;
+}
+
 std::string bus_of(const Driver& driver, CUdevice card) {
   std::array<char, 32> bus{};
   driver.check(driver.cuDeviceGetPCIBusId(bus.data(), bus.size() - 1, card), "read the GPU's address");

@@ -13,4 +13,7 @@ DeviceInfo describe_card(const Driver& driver, CUdevice card, int generation = 0
 /// Such as "0000:3b:00.0".
 std::string bus_of(const Driver& driver, CUdevice card);
 
+/// Whether it shares the host's memory, as a DGX Spark or a Jetson does.
+bool is_integrated(const Driver& driver, CUdevice card);
+
 }  // namespace deltatune::cuda

@@ -21,7 +21,10 @@ Context::Scope::~Scope() {
   if (pushed_) driver_.cuCtxPopCurrent(&popped);
 }
 
-Context::Context(int index) : card_(card_at(driver_, index)) {
+Context::Context(int index, std::size_t memory_limit)
+    : card_(card_at(driver_, index)),
+      is_integrated_(is_integrated(driver_, card_)),
+      memory_limit_(memory_limit) {
   driver_.check(driver_.cuDevicePrimaryCtxRetain(&handle_, card_), fmt::format("open GPU {}", index));
 }
 
@@ -30,23 +33,30 @@ Context::~Context() { driver_.cuDevicePrimaryCtxRelease(card_); }
 Buffer Context::allocate(std::size_t bytes) const {
   const Scope scope(*this);
   CUdeviceptr address = 0;
-  const CUresult result = driver_.cuMemAlloc(&address, std::max<std::size_t>(bytes, 1));
+  const CUresult result = bytes > memory_limit_ - allocated_
+                              ? CUDA_ERROR_OUT_OF_MEMORY
+                              : driver_.cuMemAlloc(&address, std::max<std::size_t>(bytes, 1));
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-    throw unavailable(
-        "not enough GPU memory: {} bytes are needed and {} bytes are free; free some, or use a "
-        "smaller model or capacity",
-        bytes, free_memory());
+    throw OutOfMemory(
+        fmt::format("not enough GPU memory: {} bytes are needed and {} bytes are free; free some, or use a "
+                    "smaller model or capacity",
+                    bytes, free_memory()));
   }
   driver_.check(result, fmt::format("allocate {} bytes of GPU memory", bytes));
-  return own(reinterpret_cast<std::byte*>(address),
-             [release = driver_.cuMemFree](std::byte* memory) { release(address_of(memory)); });
+  allocated_ += bytes;
+  return own(reinterpret_cast<std::byte*>(address), [this, bytes](std::byte* memory) {
+    driver_.cuMemFree(address_of(memory));
+    allocated_ -= bytes;
+  });
 }
 
 std::size_t Context::free_memory() const {
   std::size_t free = 0;
   std::size_t total = 0;
   call("measure the GPU's free memory", &Driver::cuMemGetInfo, &free, &total);
-  return free;
+  // An integrated card reports the page cache as used, although allocating reclaims it.
+  if (is_integrated_) free = std::max(free, std::min(available_host_memory(), total - allocated_));
+  return std::min(free, memory_limit_ - allocated_);
 }
 
 Owned<CUstream> Context::make_stream() const {

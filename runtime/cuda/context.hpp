@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <span>
@@ -8,6 +9,7 @@
 
 #include "runtime/cuda/driver.hpp"
 #include "runtime/device/device.hpp"
+#include "runtime/device/host_memory.hpp"
 
 namespace deltatune::cuda {
 
@@ -32,7 +34,8 @@ class Context : public std::enable_shared_from_this<Context> {
     bool pushed_;
   };
 
-  explicit Context(int index);
+  /// `allocate` hands out no more than `memory_limit` bytes at a time.
+  explicit Context(int index, std::size_t memory_limit = HostMemory::unlimited);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
   ~Context();
@@ -74,6 +77,9 @@ class Context : public std::enable_shared_from_this<Context> {
   Driver driver_;
   CUdevice card_;
   CUcontext handle_ = nullptr;
+  bool is_integrated_;
+  std::size_t memory_limit_;
+  mutable std::atomic<std::size_t> allocated_ = 0;
 };
 
 }  // namespace deltatune::cuda

@@ -21,13 +21,14 @@ DeviceInfo describe_as_asked(const Context& context, const DeviceOptions& option
         fmt::format("{} is sm_{}, which this release does not know; it gets the kernels and limits of sm_{}",
                     info.name, sm, info.target.sm));
   }
+  info.total_memory = std::min(info.total_memory, options.memory_limit);
   return info;
 }
 
 class CudaDevice final : public Device {
  public:
   explicit CudaDevice(const DeviceOptions& options)
-      : context_(std::make_shared<Context>(options.index)),
+      : context_(std::make_shared<Context>(options.index, options.memory_limit)),
         info_(describe_as_asked(*context_, options)),
         compiler_({.architecture = architecture_for(info_.sm, options.arch),
                    .bundle = options.bundle,

@@ -1,1 +1,7 @@
-deltatune_module(device SOURCES target.cpp USES dt_support)
+include(${PROJECT_SOURCE_DIR}/cmake/cuda.cmake)
+
+deltatune_module(
+  device
+  SOURCES host_memory.cpp nvtx.cpp target.cpp
+  USES dt_support ${CMAKE_DL_LIBS})
+target_link_libraries(dt_device PRIVATE deltatune_cuda_headers)

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <functional>
-#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "runtime/device/memory.hpp"
 #include "runtime/device/queue.hpp"
 #include "runtime/device/sensors.hpp"
 #include "runtime/device/target.hpp"
@@ -24,27 +23,14 @@ struct DeviceInfo {
   std::string driver, compiler, cublas;  ///< Versions, such as "13.0.2".
 };
 
-/// Device memory, aligned to 256 bytes. It must not outlive its device.
-using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
-
 /// Enqueues recorded work again, on the device's current stream.
 using Replay = std::function<void()>;
 
 /// All that the engine and the tuner know of a card. One thread at a time may use it, and any thread may
 /// be the next; `compile` and freeing a Buffer are safe at any time.
-class Device : public Queue {
+class Device : public Queue, public Memory {
  public:
   [[nodiscard]] virtual const DeviceInfo& info() const = 0;
-
-  /// Too little memory is an error that gives the bytes needed and the bytes free.
-  [[nodiscard]] virtual Buffer allocate(std::size_t bytes) = 0;
-  [[nodiscard]] virtual std::size_t free_memory() const = 0;
-
-  /// All four are in order with the queue. The host memory is the caller's again on return.
-  virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
-  virtual void download(void* to, const void* from, std::size_t bytes) = 0;
-  virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
-  virtual void fill(void* to, std::uint8_t value, std::size_t bytes) = 0;
 
   /// Makes sure that the kernel is in the cache, without touching the card.
   virtual void compile(const KernelSpec& kernel) = 0;
@@ -61,10 +47,6 @@ class Device : public Queue {
 
   /// Milliseconds that the device takes for what `work` enqueues.
   virtual double time(const std::function<void()>& work) = 0;
-
-  /// Later work goes to this CUstream; null means the device's own.
-  virtual void use_stream(void* stream) = 0;
-  virtual void synchronize() = 0;
 
   [[nodiscard]] virtual const Sensors& sensors() = 0;
 };

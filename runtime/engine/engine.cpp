@@ -1,62 +1,105 @@
 #include "runtime/engine/engine.hpp"
 
+#include <algorithm>
+#include <cmath>
+#include <limits>
 #include <utility>
 
-#include "runtime/engine/device_sequence.hpp"
 #include "runtime/engine/room.hpp"
-#include "runtime/sampling/card_sampler.hpp"
+#include "runtime/engine/runner.hpp"
+#include "runtime/support/errors.hpp"
 
 namespace deltatune {
 namespace {
 
-const DeviceSequence& on_device(const SequenceState& sequence) {
-  return static_cast<const DeviceSequence&>(sequence);
+Error not_finite_on(const Target& target) {
+  if (target.half_type() == DataType::f16) {
+    return unavailable(
+        "the logits are not finite: this model and prompt overflow the F16 that sm_{} computes in; use a "
+        "card from sm_80 on, or --device cpu",
+        target.sm);
+  }
+  return bad_input("the logits are not finite; check the checkpoint's weights for NaN and infinity");
+}
+
+/// Turns the runner's reading into the caller's, before the ids are committed. False if it is not finite.
+bool finish_reading(BatchEntry& entry, Reading reading) {
+  std::vector<float>& values = entry.reading;
+  if (reading == Reading::mean_hidden) {
+    for (float& value : values) value /= static_cast<float>(entry.ids.size());
+  }
+  const bool lacks_first = reading == Reading::scores && entry.sequence->length() == 0;
+  if (lacks_first) values.front() = std::numeric_limits<float>::quiet_NaN();
+  return std::all_of(values.begin() + (lacks_first ? 1 : 0), values.end(),
+                     [](float value) { return std::isfinite(value); });
 }
 
 class Engine final : public Backend {
  public:
   Engine(Device& device, std::shared_ptr<const DeviceWeights> weights, Plan plan,
          const EngineOptions& options)
-      : runner_(device, std::move(weights), std::move(plan), options) {}
-
-  std::unique_ptr<SequenceState> start(int capacity, void* stream) override {
-    return DeviceSequence::start(runner_, capacity, stream);
+      : target_(plan.target()),
+        pool_(device, device_layout(plan.shape(), target_), device.info().total_memory, headroom),
+        runner_(device, std::move(weights), std::move(plan), options) {
+    pool_.shorten_chunks = [this] {
+      const DeviceLock lock = pool_.lock();
+      return runner_.shorten_slices(is_alone());
+    };
   }
 
+  [[nodiscard]] CachePool& pool() override { return pool_; }
+  [[nodiscard]] int token_count() const override { return runner_.token_count(); }
+
   [[nodiscard]] MemoryNeeds memory() const override {
-    const Turns::Turn device = runner_.turns().take(nullptr);
+    const DeviceLock lock = pool_.lock();
     return runner_.workspace().needs();
   }
 
-  std::vector<std::exception_ptr> append(std::span<const Addition> additions) override {
-    return DeviceSequence::append_all(additions);
-  }
-
-  std::vector<std::vector<float>> read(const SequenceState& prefix, std::span<const Ids> continuations,
-                                       Reading reading) override {
-    return on_device(prefix).read(continuations, reading);
-  }
-
-  std::vector<Drawn> draw(std::span<const Draw> draws) override {
-    std::vector<CardDraw> rows;
-    for (const auto& [sequence, sampler] : draws)
-      rows.push_back({on_device(*sequence).logits_on_device(), sampler, sequence->length()});
-    const Turns::Turn device = on_device(*draws.front().sequence).turn();
-    Scratch scratch = runner_.layout().scratch;
-    return card_sampler::draw(runner_.device(), scratch.take<std::byte>(0), runner_.shape().vocabulary, rows);
+  void require_room(int tokens, std::size_t reclaimable) override {
+    const DeviceLock lock = pool_.lock();
+    // If all that the pool holds counts as reclaimable, so do the other sequences.
+    runner_.workspace().require_room(tokens, reclaimable, pool_.slack(),
+                                     is_alone() || reclaimable >= pool_.bytes_held());
   }
 
  private:
-  mutable Runner runner_;
+  [[nodiscard]] bool is_alone() const { return pool_.states().blocks_in_use <= 1; }
+
+  void run(const DeviceLock& device, std::span<BatchEntry> batch, const BatchOptions& options) override {
+    std::vector<Progress> all;
+    for (BatchEntry& entry : batch) all.push_back({&entry, entry.sequence->length(), entry.ids});
+    const auto outgrows_a_slice = [&](const BatchEntry& entry) {
+      return std::ssize(entry.ids) > runner_.workspace().slice();
+    };
+    if (std::ranges::any_of(batch, outgrows_a_slice)) runner_.restore_slices();
+    runner_.run(all, options);
+    for (const Progress& progress : all) {
+      if (progress.position > progress.entry->sequence->length()) finish(device, progress, options);
+    }
+  }
+
+  void finish(const DeviceLock& device, const Progress& progress, const BatchOptions& options) const {
+    BatchEntry& entry = *progress.entry;
+    const bool is_finite = (progress.best_token || !options.commit) &&
+                           (!options.reading || finish_reading(entry, *options.reading));
+    if (!is_finite) entry.failure = std::make_exception_ptr(not_finite_on(target_));
+    if (!options.commit) return;
+    is_finite ? entry.sequence->commit(progress.position, progress.best_token.value())
+              : entry.sequence->discard_uncommitted(device);
+  }
+
+  Target target_;
+  mutable CachePool pool_;
+  Runner runner_;
 };
 
 }  // namespace
 
 void require_room(const Device& device, const Plan& plan) {
   const std::size_t scratch = survey_passes(plan, shortest_slice).scratch_bytes;
-  room_for_scratch(
-      device, {Workspace::needs(plan.shape(), stand_in_weights(plan.shape()).bytes, shortest_slice, scratch),
-               shortest_slice});
+  room_for_scratch(device,
+                   {Workspace::needs(plan, stand_in_weights(plan.shape()).bytes, shortest_slice, scratch),
+                    shortest_slice});
 }
 
 std::unique_ptr<Backend> make_engine(Device& device, std::shared_ptr<const DeviceWeights> weights, Plan plan,

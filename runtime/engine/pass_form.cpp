@@ -58,7 +58,8 @@ PassHeader::PassHeader(const PassForm& form, Scratch space)
     : verdicts(space.take<kernels::Verdict>(form.last.sequences)),
       steps(space.take<kernels::Step>(form.step_count())),
       last_steps(form.is_one_step_each() ? steps : space.take<kernels::Step>(form.last.sequences)),
-      ids(space.take<Token>(form.rows + 1)) {}
+      ids(space.take<Token>(form.rows + 1)),
+      page_tables(space.take<kernels::Half*>(0)) {}
 
 std::size_t PassHeader::bytes_for(const PassForm& form) {
   std::size_t bytes = 0;
@@ -66,10 +67,12 @@ std::size_t PassHeader::bytes_for(const PassForm& form) {
   return bytes;
 }
 
-HostHeader::HostHeader(const PassForm& form, std::span<const kernels::Step> steps)
-    : bytes_(PassHeader::bytes_for(form)),
+HostHeader::HostHeader(const PassForm& form, std::span<const kernels::Step> steps,
+                       std::span<kernels::Half* const> page_tables)
+    : bytes_(PassHeader::bytes_for(form) + page_tables.size_bytes()),
       storage_(bytes_ / sizeof(kernels::Step) + 1),
       header_(form, {reinterpret_cast<std::byte*>(storage_.data()), bytes_}) {
+  std::ranges::copy(page_tables, header_.page_tables);
   // Steps that pad the launch have no tokens, and the first one's valid addresses.
   kernels::Step padding = steps.front();
   padding.tokens = 0;

@@ -65,18 +65,22 @@ int footprint_of(int tokens);
 /// What the host sends before a pass, in one copy.
 struct PassHeader {
   PassHeader(const PassForm& form, Scratch space);
+
+  /// Up to the page tables.
   static std::size_t bytes_for(const PassForm& form);
 
   kernels::Verdict* verdicts;
   kernels::Step* steps;
-  kernels::Step* last_steps;  ///< The same as `steps` if those are one token each.
-  Token* ids;                 ///< One more than the rows, as each row is scored by the next one's.
+  kernels::Step* last_steps;    ///< The same as `steps` if those are one token each.
+  Token* ids;                   ///< One more than the rows, as each row is scored by the next one's.
+  kernels::Half** page_tables;  ///< Of any length, and so last.
 };
 
 /// The host's copy of a header. Its ids are the caller's to fill in.
 class HostHeader {
  public:
-  HostHeader(const PassForm& form, std::span<const kernels::Step> steps);
+  HostHeader(const PassForm& form, std::span<const kernels::Step> steps,
+             std::span<kernels::Half* const> page_tables = {});
   HostHeader(const HostHeader&) = delete;
   HostHeader& operator=(const HostHeader&) = delete;
 

@@ -55,7 +55,7 @@ PassSurvey survey_passes(const Plan& plan, int longest) {
   Scratch nowhere = Scratch::unbacked(ignored);
   std::map<Key, Choice> choices;
   const PassResources resources{plan, weights, 0, nowhere.take<float>(1), survey.scratch(), &choices};
-  std::vector<kernels::Step> steps(1, {.cache = {.data = nowhere.take<Half>(1)}, .tokens = 1});
+  std::vector<kernels::Step> steps(1, {.tokens = 1});
 
   const int slice = std::min(longest, plan.slice_tokens());
   for (int rows = 1; rows <= slice; rows = padded_rows(rows + 1)) {

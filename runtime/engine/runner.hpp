@@ -5,64 +5,65 @@
 #include <span>
 
 #include "runtime/engine/engine.hpp"
+#include "runtime/engine/page_tables.hpp"
 #include "runtime/engine/pass.hpp"
-#include "runtime/engine/turns.hpp"
 #include "runtime/engine/workspace.hpp"
 
 namespace deltatune {
 
-/// Ids for one sequence, and what comes of them.
-struct Job {
-  const StateMemory* state;
+/// How far a batch entry has got.
+struct Progress {
+  BatchEntry* entry;
   int position;
-  Ids ids;
-
-  /// Leaves the state as it is, and may share it with other jobs. It must share no cache, and the ids must
-  /// fit a slice.
-  bool read_only = false;
-
-  std::optional<Token> best_token;  ///< None if a logit is not finite, or the job is read-only.
-  std::vector<float> reading;       ///< Of hidden states, their sum.
+  Ids ids;                          ///< Those that are left.
+  std::optional<Token> best_token;  ///< None if a logit is not finite, or the batch is not committed.
 };
 
-/// What all sequences of a model share: its plan, memory and graphs. Its callers take turns.
+/// Packs a batch into passes and launches them, through graphs where it can. Its caller holds the device
+/// lock.
 class Runner {
  public:
   Runner(Device& device, std::shared_ptr<const DeviceWeights> weights, Plan plan,
          const EngineOptions& options);
 
-  /// Packs the jobs into as few passes as it can. Either all are read-only, or none is.
-  void run(std::span<Job> jobs, std::optional<Reading> reading = {});
+  /// Leaves each entry its draw and its reading, which for hidden states is their sum.
+  void run(std::span<Progress> batch, const BatchOptions& options);
 
-  [[nodiscard]] Turns& turns() { return turns_; }
-  [[nodiscard]] StatePool& pool() { return pool_; }
-  [[nodiscard]] Workspace& workspace() { return workspace_; }
-  [[nodiscard]] const WorkspaceLayout& layout();
-  [[nodiscard]] Device& device() const { return pool_.device(); }
-  [[nodiscard]] const ModelShape& shape() const { return plan_.shape(); }
+  /// As the workspace's.
+  bool shorten_slices(bool is_alone);
+  void restore_slices();
+
+  [[nodiscard]] const Workspace& workspace() const { return workspace_; }
   [[nodiscard]] int token_count() const { return token_count_; }
 
  private:
-  /// As much of a job as one pass takes.
-  struct Piece {
-    Job* job;
+  /// As much of an entry as one pass takes.
+  struct Chunk {
+    [[nodiscard]] bool is_last() const { return ids.size() == progress->ids.size(); }
+
+    Progress* progress;
     Ids ids;
   };
 
-  [[nodiscard]] std::vector<Piece> pack(std::span<Job> jobs) const;
-  [[nodiscard]] std::vector<kernels::Step> steps_of(std::span<const Piece> pieces);
-  void run_pass(std::span<const Piece> pieces, std::optional<Reading> reading);
+  [[nodiscard]] std::vector<Chunk> pack(std::span<Progress> batch, bool commit) const;
+  [[nodiscard]] std::vector<kernels::Step> steps_of(std::span<const Chunk> chunks) const;
+  void make_read_only(std::span<kernels::Step> steps);
+  void run_pass(std::span<const Chunk> chunks, const BatchOptions& options);
   void enqueue(const PassForm& form, const PassHeader& on_device, const PassHeader& on_host);
-  void collect_readings(std::span<const Piece> pieces, const PassForm& form);
+  void sample(std::span<const Chunk> chunks);
+  void collect_readings(std::span<const Chunk> chunks, const PassForm& form);
+  void collect_best_tokens(std::span<const Chunk> chunks, const PassHeader& on_device);
 
+  Device& device_;
   std::shared_ptr<const DeviceWeights> weights_;
   Plan plan_;
+  CacheLayout cache_layout_;
   int token_count_;
   bool use_graphs_;
-  Turns turns_;
-  StatePool pool_;
+  AddressWindows windows_;
   Workspace workspace_;
-  std::map<PassForm, Replay> graphs_;  ///< Empty for a form that cannot be captured.
+  std::vector<kernels::Half*> scratch_pages_;  ///< The page tables of a read-only pass.
+  std::map<PassForm, Replay> graphs_;          ///< Empty for a form that cannot be captured.
 };
 
 }  // namespace deltatune

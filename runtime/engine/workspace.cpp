@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/engine/page_tables.hpp"
 #include "runtime/engine/pass_form.hpp"
 #include "runtime/engine/room.hpp"
 
@@ -10,81 +11,99 @@ namespace deltatune {
 namespace {
 
 /// Shorter slices would slow the running sequences more than one more of them is worth.
-constexpr int shortest_slice_in_company = 512;
+constexpr int shortest_shared_slice = 512;
 
 int most_sequences_in(int slice) { return std::min(slice, most_sequences); }
 
-std::size_t header_bytes(int slice) {
+std::size_t header_bytes(const ModelShape& shape, int slice) {
   // Prompts and the padded steps after them may together be more than the most sequences.
   const Group all{2, most_sequences_in(slice)};
-  return PassHeader::bytes_for({slice, {all, all}, all});
+  const std::size_t pages = shape.max_positions / kernels::page_tokens + 2;
+  return PassHeader::bytes_for({slice, {all, all}, all}) + all.sequences * pages * sizeof(kernels::Half*);
+}
+
+std::size_t all_scratch_kv_bytes(const Plan& plan, int slice) {
+  const CacheLayout layout = device_layout(plan.shape(), plan.target());
+  return WorkspaceLayout::scratch_kv_bytes(layout, slice) +
+         slice / footprint_of(2) * WorkspaceLayout::scratch_kv_bytes(layout, 0);
 }
 
 }  // namespace
 
-WorkspaceLayout::WorkspaceLayout(const ModelShape& shape, int slice, Scratch space)
-    : header(space.take<std::byte>(header_bytes(slice))),
-      readings(space.take<float>(std::size_t{1} * most_sequences_in(slice) * shape.hidden + slice)),
-      passing_caches(
-          space.take<std::byte>(passing_cache_bytes(StateSizes(shape), slice) +
-                                slice / footprint_of(2) * passing_cache_bytes(StateSizes(shape), 0))),
+WorkspaceLayout::WorkspaceLayout(const Plan& plan, int slice, Scratch space)
+    : scratch_kv(space.take<std::byte>(all_scratch_kv_bytes(plan, slice))),
+      header(space.take<std::byte>(header_bytes(plan.shape(), slice))),
+      readings(space.take<float>(std::size_t{1} * most_sequences_in(slice) * plan.shape().hidden + slice)),
       scratch(space) {}
 
-std::size_t WorkspaceLayout::passing_cache_bytes(const StateSizes& sizes, int tokens) {
-  return (sizes.matrices_per_layer * tokens + kernels::cache_overhang) * sizes.row_bytes();
+std::size_t WorkspaceLayout::scratch_kv_bytes(const CacheLayout& layout, int tokens) {
+  return (layout.matrices_per_layer * tokens + kernels::cache_overhang) * kernels::AddressWindow::row_bytes;
 }
 
-Workspace::Workspace(StatePool& pool, ModelShape shape, std::size_t weight_bytes,
+Workspace::Workspace(Device& device, const Plan& plan, std::size_t weight_bytes,
                      std::map<int, std::size_t> scratch_by_slice, bool may_shorten_slices)
-    : pool_(pool),
-      shape_(std::move(shape)),
+    : device_(device),
+      plan_(plan),
       weight_bytes_(weight_bytes),
       scratch_by_slice_(std::move(scratch_by_slice)),
       may_shorten_slices_(may_shorten_slices) {
-  make_room(1);
-  layout();
+  const std::size_t room = room_for_scratch(device_, {needs_with(shortest(true)), 1, weight_bytes_});
+  int slice = longest();
+  while (needs_with(slice).scratch > room) slice /= 2;
+  allocate_for(slice);
 }
 
-MemoryNeeds Workspace::needs(const ModelShape& shape, std::size_t weight_bytes, int slice,
-                             std::size_t scratch) {
+MemoryNeeds Workspace::needs(const Plan& plan, std::size_t weight_bytes, int slice, std::size_t scratch) {
   std::size_t fixed = 0;
-  static_cast<void>(WorkspaceLayout(shape, slice, Scratch::unbacked(fixed)));
-  const StateSizes sizes(shape);
-  return {weight_bytes, fixed + scratch, sizes.fixed_bytes(), sizes.bytes_per_token()};
+  static_cast<void>(WorkspaceLayout(plan, slice, Scratch::unbacked(fixed)));
+  const CacheLayout layout = device_layout(plan.shape(), plan.target());
+  return {weight_bytes, fixed + scratch, layout.bytes_per_sequence(), layout.token_bytes()};
 }
 
 MemoryNeeds Workspace::needs_with(int slice) const {
-  return needs(shape_, weight_bytes_, slice, scratch_by_slice_.at(slice));
+  return needs(plan_, weight_bytes_, slice, scratch_by_slice_.at(slice));
 }
 
-void Workspace::make_room(int rows) {
-  const StateSizes sizes(shape_);
-  const int longest = scratch_by_slice_.rbegin()->first;
-  const bool is_alone = !pool_.is_in_use();
-  if ((slice_ == longest || !is_alone) && pool_.has_idle(StatePool::Use::fixed_state, sizes.state_bytes()) &&
-      pool_.has_idle(StatePool::Use::cache, sizes.cache_bytes(rows))) {
-    return;
-  }
-  const int shortest = !may_shorten_slices_ ? slice_
-                       : is_alone           ? shortest_slice
-                                            : std::min(slice_, shortest_slice_in_company);
-  const std::size_t idle = pool_.idle_bytes();
-  const std::size_t held = weight_bytes_ + idle + (memory_ ? needs().scratch : 0);
-  const std::size_t room = room_for_scratch(pool_.device(), {needs_with(shortest), rows, held});
+int Workspace::shortest(bool is_alone) const {
+  return may_shorten_slices_ ? std::min(slice_, is_alone ? shortest_slice : shortest_shared_slice) : slice_;
+}
 
-  int slice = is_alone ? longest : slice_;
-  while (needs_with(slice).scratch > room) slice /= 2;
-  if (needs_with(slice).scratch + idle > room) pool_.free_idle();
-  if (slice != slice_) memory_.reset();
+void Workspace::require_room(int tokens, std::size_t reclaimable, std::size_t slack, bool is_alone) const {
+  MemoryNeeds least = needs_with(shortest(is_alone));
+  least.per_sequence += slack;
+  room_for_scratch(device_, {least, tokens, weight_bytes_ + needs().scratch + reclaimable});
+}
+
+bool Workspace::shorten_slices(bool is_alone) {
+  if (slice_ == shortest(is_alone)) return false;
+  allocate_for(slice_ / 2);
+  return true;
+}
+
+/// Only with as much again to spare, or the next page would shorten them anew.
+bool Workspace::restore_slices() {
+  if (slice_ == longest()) return false;
+  const std::size_t free = device_.free_memory();
+  int slice = longest();
+  while (slice > slice_ && 2 * (needs_with(slice).scratch - needs().scratch) + headroom > free) slice /= 2;
+  if (slice == slice_) return false;
+  allocate_for(slice);
+  return true;
+}
+
+void Workspace::allocate_for(int slice) {
+  memory_.reset();
   slice_ = slice;
+  static_cast<void>(layout());
 }
 
+/// It allocates again if another process took the memory in between.
 const WorkspaceLayout& Workspace::layout() {
   if (!memory_) {
-    memory_ = pool_.device().allocate(needs().scratch);
-    layout_.emplace(shape_, slice_, Scratch(memory_.get(), used_));
+    memory_ = device_.allocate(needs().scratch);
+    layout_.emplace(plan_, slice_, Scratch(memory_.get(), used_));
   }
-  return *layout_;
+  return layout_.value();
 }
 
 }  // namespace deltatune

@@ -2,53 +2,57 @@
 
 #include <map>
 
+#include "runtime/backend/backend.hpp"
 #include "runtime/engine/pass_survey.hpp"
-#include "runtime/engine/state_memory.hpp"
 #include "runtime/ops/scratch.hpp"
 
 namespace deltatune {
 
 /// The device memory that passes work in, for slices of up to some length.
 struct WorkspaceLayout {
-  WorkspaceLayout(const ModelShape& shape, int slice, Scratch space);
+  WorkspaceLayout(const Plan& plan, int slice, Scratch space);
 
-  /// Of a sequence that is only read: one layer's keys and values.
-  static std::size_t passing_cache_bytes(const StateSizes& sizes, int tokens);
+  /// Of a read-only sequence: one layer's keys and values.
+  static std::size_t scratch_kv_bytes(const CacheLayout& layout, int tokens);
 
+  std::byte* scratch_kv;  ///< First, for the alignment of pages.
   std::byte* header;
   float* readings;
-  std::byte* passing_caches;
   Scratch scratch;
 };
 
-/// Divides what the weights leave of a card between the workspace and the sequences.
+/// Owns that memory. It is for the longest slices that leave the sequences room.
 class Workspace {
  public:
   /// `scratch_by_slice` is a PassSurvey's, up to the longest slice that is wanted.
-  Workspace(StatePool& pool, ModelShape shape, std::size_t weight_bytes,
+  Workspace(Device& device, const Plan& plan, std::size_t weight_bytes,
             std::map<int, std::size_t> scratch_by_slice, bool may_shorten_slices);
 
-  static MemoryNeeds needs(const ModelShape& shape, std::size_t weight_bytes, int slice, std::size_t scratch);
+  static MemoryNeeds needs(const Plan& plan, std::size_t weight_bytes, int slice, std::size_t scratch);
   [[nodiscard]] MemoryNeeds needs() const { return needs_with(slice_); }
 
-  /// Sees that one more sequence with so many rows of its own fits, by shortening the slices if need be.
-  void make_room(int rows);
+  /// As Backend's. `is_alone` says that no other sequence would be slowed by shorter slices.
+  void require_room(int tokens, std::size_t reclaimable, std::size_t slack, bool is_alone) const;
+
+  /// Each says whether the slices changed, and so the layout.
+  bool shorten_slices(bool is_alone);
+  bool restore_slices();
 
   [[nodiscard]] int slice() const { return slice_; }
-
-  /// Whether the next `layout` will be a new one, so that all that was recorded with the last is void.
-  [[nodiscard]] bool will_move() const { return !memory_; }
-  const WorkspaceLayout& layout();
+  [[nodiscard]] const WorkspaceLayout& layout();
 
  private:
+  [[nodiscard]] int longest() const { return scratch_by_slice_.rbegin()->first; }
+  [[nodiscard]] int shortest(bool is_alone) const;
   [[nodiscard]] MemoryNeeds needs_with(int slice) const;
+  void allocate_for(int slice);
 
-  StatePool& pool_;
-  ModelShape shape_;
+  Device& device_;
+  const Plan& plan_;
   std::size_t weight_bytes_;
   std::map<int, std::size_t> scratch_by_slice_;
   bool may_shorten_slices_;
-  int slice_ = scratch_by_slice_.rbegin()->first;
+  int slice_ = longest();
   Buffer memory_;
   std::size_t used_ = 0;
   std::optional<WorkspaceLayout> layout_;

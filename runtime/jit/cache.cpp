@@ -31,9 +31,7 @@ std::vector<CachedFile> cached_files(const fs::path& folder) {
     if (!name.starts_with("sm_") && !name.starts_with("compute_")) continue;
     remove_abandoned_drafts(target);
     for (const fs::path& path : files_in(target)) {
-      // Release 0.1.0 left its drafts as ENTRY.NUMBER.part.
-      const fs::path kind = (path.extension() == ".part" ? path.stem().stem() : path).extension();
-      if (kind != ".cubin" && kind != ".ptx") continue;
+      if (path.extension() != ".cubin" && path.extension() != ".ptx") continue;
       std::error_code gone;
       const CachedFile file{path, fs::last_write_time(path, gone), fs::file_size(path, gone)};
       if (!gone) files.push_back(file);

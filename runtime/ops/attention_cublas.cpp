@@ -1,5 +1,5 @@
 // Attention as two cuBLAS products with a softmax between them, for one block of query tokens and one window
-// of keys at a time, so that the scores take the same scratch at any context.
+// of keys at a time, so that the scores and the dense copy of the keys take the same scratch at any context.
 #include <algorithm>
 
 #include "runtime/ops/attention.hpp"
@@ -44,33 +44,38 @@ class CublasAttention : public Variant {
     auto* scores = call.take<float>(std::size_t{1} * block * heads.queries, key_window);
     window.scores = scores;
     window.weights = call.take<Half>(std::size_t{1} * block * heads.queries, key_window);
+    Half* dense = call.take<Half>(std::size_t{2} * heads.kv * key_window, kernels::attention_dim);
 
-    const auto attend_span = [&](const kernels::CacheSpan& cache, int first_key, int end) {
-      window.end_of_span = end;
-      for (window.first_key = first_key; window.first_key < end; window.first_key += key_window) {
-        window.keys = std::min(key_window, round_up(end - window.first_key, kernels::vector_size));
-        attend_window(call, cache, window.first_key - first_key, window, scores);
-      }
+    const auto keys_up_to = [&](int end) {
+      return std::min(key_window, round_up(end - window.first_key, kernels::vector_size));
     };
-    for (int first = 0; first < step.tokens; first += block) {
-      const int tokens = std::min(block, step.tokens - first);
-      window.first_row = first * heads.group();
-      window.rows = tokens * heads.group();
-      attend_span(step.shared_cache, 0, step.shared_tokens);
-      attend_span(step.cache, step.shared_tokens, step.position + first + tokens);
+    for (window.first_key = 0; window.first_key < step.position + step.tokens;
+         window.first_key += key_window) {
+      const kernels::GatherWindow::Params gathered{window.mixer, dense, window.first_key,
+                                                   keys_up_to(step.position + step.tokens)};
+      call.queue.launch(kernels::GatherWindow{heads},
+                        {ceil_div(gathered.keys, kernels::GatherWindow::warps), heads.kv}, gathered);
+      for (int first = 0; first < step.tokens; first += block) {
+        const int tokens = std::min(block, step.tokens - first);
+        if (step.position + first + tokens <= window.first_key) continue;
+        window.first_row = first * heads.group();
+        window.rows = tokens * heads.group();
+        window.keys = keys_up_to(step.position + first + tokens);
+        attend_window(call, gathered, window, scores);
+      }
     }
     merge_partials(call, window.mixer, 1);
   }
 
-  static void attend_window(Call& call, const kernels::CacheSpan& cache, int first_row,
+  static void attend_window(Call& call, const kernels::GatherWindow::Params& gathered,
                             const kernels::WindowSoftmax::Params& window, float* scores) {
     constexpr std::int64_t dim = kernels::attention_dim;
     const kernels::AttentionHeads heads = attention_heads(call.problem.shape);
     const kernels::AttentionMixer& mixer = window.mixer;
-    const std::int64_t head_of_cache = cache.rows * dim;
+    const std::int64_t head_of_cache = gathered.keys * dim;
     const std::int64_t head_of_rows = mixer.query_rows * dim;
     const std::int64_t head_of_scores = std::int64_t{window.rows} * window.keys;
-    const Half* keys = cache.data + (mixer.layer * cache.layer_rows + first_row) * dim;
+    const Half* keys = gathered.dense;
 
     call.queue.multiply({.m = window.rows,
                          .n = window.keys,

@@ -11,7 +11,7 @@ Operands stand_in_operands(const Problem& problem) {
   const Key& key = problem.key;
   if (key.operation == Operation::deltanet) return kernels::DeltaMixer{.projected = somewhere};
   if (key.operation == Operation::attention) {
-    static const kernels::Step step{.cache = {.data = somewhere}, .tokens = 1};
+    static const kernels::Step step{.tokens = 1};
     return AttentionOperands{.steps = {&step, 1}};
   }
   if (key.operation == Operation::step) {

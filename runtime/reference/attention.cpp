@@ -18,16 +18,21 @@ void rotate(const ModelShape& shape, std::size_t position, Vector head) {
   }
 }
 
-/// softmax(K q / sqrt(d)) V over the first `visible` rows. `out` starts as zeros.
-void attend(ConstVector query, const float* keys, ConstVector values, std::size_t visible, Vector out) {
+/// softmax(K q / sqrt(d)) V over the first `visible` rows of two of the cache's matrices. `out` starts as
+/// zeros.
+void attend(ConstVector query, const KvCache& cache, std::size_t keys, std::size_t values,
+            std::size_t visible, Vector out) {
   std::vector<float> scores(visible);
-  multiply(keys, query, scores);
+  const std::size_t page = cache.layout.page_tokens;
+  for (std::size_t first = 0; first < visible; first += page)
+    multiply(cache.rows_from(keys, first).data(), query,
+             Vector(scores).subspan(first, std::min(page, visible - first)));
   const float scale = 1 / std::sqrt(static_cast<float>(query.size()));
   const float largest = *std::max_element(scores.begin(), scores.end());
   double total = 0;
   for (std::size_t row = 0; row < visible; ++row) {
     const float weight = std::exp((scores[row] - largest) * scale);
-    blend(out, 1, weight, piece(values, row, out.size()));
+    blend(out, 1, weight, cache.row(values, row));
     total += weight;
   }
   for (float& value : out) value /= static_cast<float>(total);
@@ -35,12 +40,9 @@ void attend(ConstVector query, const float* keys, ConstVector values, std::size_
 
 }  // namespace
 
-Rows attention(const ModelShape& shape, const AttentionTensors& weights, const Rows& input, KvCache cache) {
+Rows attention(const ModelShape& shape, const AttentionTensors& weights, const Rows& input,
+               const KvCache& cache) {
   const std::size_t query_heads = shape.query_heads, kv_heads = shape.kv_heads, dim = shape.attention_dim;
-  const auto keys_of = [&](std::size_t head) {
-    return Vector(cache.values + head * cache.capacity * dim, cache.capacity * dim);
-  };
-  const auto values_of = [&](std::size_t head) { return keys_of(kv_heads + head); };
 
   const Rows keys = project(input, weights.key);
   const Rows values = project(input, weights.value);
@@ -48,11 +50,11 @@ Rows attention(const ModelShape& shape, const AttentionTensors& weights, const R
   for (std::size_t t = 0; t < input.count; ++t) {
     const std::size_t position = cache.length + t;
     for (std::size_t head = 0; head < kv_heads; ++head) {
-      const Vector key = piece(keys_of(head), position, dim);
+      const Vector key = cache.row(head, position);
       std::copy_n(piece(keys[t], head, dim).begin(), dim, key.begin());
       rms_norm(key, key_scales, shape.norm_epsilon);
       rotate(shape, position, key);
-      std::copy_n(piece(values[t], head, dim).begin(), dim, piece(values_of(head), position, dim).begin());
+      std::copy_n(piece(values[t], head, dim).begin(), dim, cache.row(kv_heads + head, position).begin());
     }
   }
 
@@ -68,7 +70,7 @@ Rows attention(const ModelShape& shape, const AttentionTensors& weights, const R
     const Vector out = piece(mixed[t], head, dim);
     rms_norm(query, query_scales, shape.norm_epsilon);
     rotate(shape, position, query);
-    attend(query, keys_of(kv_head).data(), values_of(kv_head), position + 1, out);
+    attend(query, cache, kv_head, kv_heads + kv_head, position + 1, out);
     for (std::size_t i = 0; i < dim; ++i) out[i] *= sigmoid(gate[i]);
   });
   return project(mixed, weights.out);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/cache/layout.hpp"
 #include "runtime/reference/maths.hpp"
 
 namespace deltatune::reference {
@@ -9,16 +10,28 @@ struct DeltaNetState {
   Vector recurrent, history;
 };
 
-/// One layer's cache: [key, value][KV head][capacity][channel], with `length` rows filled so far.
+/// One layer's part of a sequence's KV pages, with `length` tokens so far.
 struct KvCache {
-  float* values = nullptr;
-  std::size_t capacity = 0;
-  std::size_t length = 0;
+  /// The rows from this token to the end of its page. Each head's keys are a matrix, and then its values.
+  [[nodiscard]] Vector rows_from(std::size_t matrix, std::size_t token) const {
+    const int row = static_cast<int>(token % layout.page_tokens);
+    std::byte* first =
+        pages[token / layout.page_tokens] + layout.offset_of(layer * layout.matrices_per_layer + matrix, row);
+    return {reinterpret_cast<float*>(first), (layout.page_tokens - row) * layout.channels};
+  }
+  [[nodiscard]] Vector row(std::size_t matrix, std::size_t token) const {
+    return rows_from(matrix, token).first(layout.channels);
+  }
+
+  const CacheLayout& layout;
+  std::span<std::byte* const> pages;
+  std::size_t layer, length;
 };
 
 /// Both take normalised rows, advance the layer's state, and give what is added to the residual.
 Rows deltanet(const ModelShape& shape, const DeltaNetTensors& weights, const Rows& input,
               DeltaNetState state);
-Rows attention(const ModelShape& shape, const AttentionTensors& weights, const Rows& input, KvCache cache);
+Rows attention(const ModelShape& shape, const AttentionTensors& weights, const Rows& input,
+               const KvCache& cache);
 
 }  // namespace deltatune::reference

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "kernels/sampling/launch.hpp"
-#include "runtime/sampling/uniform.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune::card_sampler {
@@ -73,9 +72,7 @@ class Round {
       device.launch(kernels::WeighLogits{vocabulary_}, {blocks, count}, {rows});
     }
 
-    kernels::ChooseToken::Params choice{rows};
-    std::ranges::copy(uniform_draws(tickets_), choice.uniforms);
-    device.launch(kernels::ChooseToken{vocabulary_}, {count}, choice);
+    device.launch(kernels::ChooseToken{vocabulary_}, {count}, {rows});
     if (result_count_ > rows_.size()) device.launch(kernels::ReportLikeliest{vocabulary_}, {count}, {rows});
   }
 
@@ -127,10 +124,11 @@ class Round {
                      .top_p = decoding.sampling.top_p,
                      .min_p = decoding.min_p,
                      .reported = sampler.reported(),
+                     .seed = decoding.sampling.seed,
+                     .position = draw.position,
                      .tiles = reinterpret_cast<TileNotes*>(notes_) + rows_.size() * layout_.tiles,
                      .histogram = reinterpret_cast<Histogram*>(histograms_) + rows_.size(),
                      .results = reinterpret_cast<Result*>(results_) + result_count_});
-    tickets_.push_back({decoding.sampling.seed, draw.position});
     result_count_ += 1 + sampler.reported();
   }
 
@@ -143,7 +141,6 @@ class Round {
   std::byte* copies_ = histograms_ + layout_.histograms;
 
   std::vector<Row> rows_;
-  std::vector<Ticket> tickets_;
   std::vector<std::byte> inputs_;
   std::size_t result_count_ = 0;
   std::size_t copy_count_ = 0;

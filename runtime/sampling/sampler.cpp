@@ -5,8 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "kernels/sampling/philox.hpp"
 #include "runtime/sampling/check.hpp"
-#include "runtime/sampling/uniform.hpp"
 
 namespace deltatune {
 namespace {
@@ -138,9 +138,9 @@ bool Sampler::takes_best_token() const {
 Drawn Sampler::draw(std::span<const float> logits, int position) const {
   const std::vector<float> row = adjusted(logits);
   Drawn drawn;
-  drawn.token = top_k() == 1
-                    ? static_cast<Token>(std::max_element(row.begin(), row.end()) - row.begin())
-                    : sample(row, decoding_, top_k(), uniform_draw({decoding_.sampling.seed, position}));
+  drawn.token = top_k() == 1 ? static_cast<Token>(std::max_element(row.begin(), row.end()) - row.begin())
+                             : sample(row, decoding_, top_k(),
+                                      kernels::uniform_draw(decoding_.sampling.seed, position));
   if (reported() > 0) report(logits, token_count_, reported(), drawn);
   return drawn;
 }

@@ -2,21 +2,37 @@
 
 #include <utility>
 
-namespace deltatune {
+#include "runtime/device/nvtx.hpp"
 
-Batch::Batch(Backend& backend, const SchedulerOptions& options, int max_positions)
-    : backend_(backend), options_(options), max_positions_(max_positions) {}
+namespace deltatune {
+namespace {
+
+bool is_closed(const Request& request) { return request.output->is_closed(); }
+
+}  // namespace
+
+Ids Request::next_chunk() const {
+  const int end = checkpoints.next_after(length()).value_or(static_cast<int>(tokens.size()));
+  return Ids(tokens).first(end).subspan(length());
+}
 
 Deliveries Batch::step() {
+  const NvtxRange range("scheduler step");
   try {
     drop_closed();
     admit();
     plan();
-    if (!members_.empty()) append();
-    choose();
+    model_.backend.forward(entries_);
+    // Failed sequences go before any preemption, which would put them in the prefix cache.
+    for (std::size_t i = 0; i < members_.size(); ++i) after_forward(*members_[i], entries_[i]);
+    for (std::size_t i = 0; i < members_.size(); ++i) {
+      if (entries_[i].sampler != nullptr && !entries_[i].failure)
+        accept(*members_[i], std::move(entries_[i].drawn));
+    }
+    drop_closed();
   } catch (...) {
     // It is no one request's fault, and nobody knows how far the step got.
-    for (Order& order : running_) fail(order, std::current_exception());
+    for (Request& request : running_) fail(request, std::current_exception());
   }
   return std::exchange(news_, {});
 }
@@ -24,143 +40,200 @@ Deliveries Batch::step() {
 void Batch::cancel_all() {
   waiting_.splice(waiting_.begin(), running_);
   for (; !waiting_.empty(); waiting_.pop_front()) {
-    if (OutputQueue& output = *waiting_.front().output; !output.is_closed()) output.cancel();
+    Request& request = waiting_.front();
+    retire(request);
+    if (!is_closed(request)) request.output->cancel();
   }
 }
 
 SchedulerStatistics Batch::statistics() const {
-  const auto count_open = [](const Orders& orders) {
-    return static_cast<int>(
-        std::ranges::count(orders, false, [](const Order& order) { return order.output->is_closed(); }));
-  };
-  return {.running = count_open(running_), .waiting = static_cast<int>(waiting_.size())};
+  SchedulerStatistics now = totals_;
+  now.running = static_cast<int>(std::ranges::count(running_, false, is_closed));
+  now.waiting = static_cast<int>(waiting_.size());
+  now.memory_in_use = model_.backend.pool().bytes_in_use();
+  now.tokens_in_prefix_cache = static_cast<std::int64_t>(model_.prefixes.usage().tokens);
+  return now;
 }
 
 void Batch::drop_closed() {
-  if (running_.remove_if([](const Order& order) { return order.output->is_closed(); }) > 0) {
+  for (auto request = running_.begin(); request != running_.end();) {
+    if (!is_closed(*request)) {
+      ++request;
+      continue;
+    }
+    retire(*request);
+    request = running_.erase(request);
+    ++totals_.finished;
     memory_is_short_ = false;
   }
 }
 
-/// Strictly in turn, or small requests would starve a large one. An allocation that fails is slow, so it is
-/// tried again only once a request has left.
+/// First come, first served, or small requests would starve a large one. An allocation that fails is slow, so
+/// it is tried again only once a request has left.
 void Batch::admit() {
-  while (!waiting_.empty()) {
-    Order& next = waiting_.front();
-    if (next.output->is_closed()) {
-      waiting_.pop_front();
+  std::ptrdiff_t places = options_.max_sequences - std::ssize(running_);
+  for (auto next = waiting_.begin(); next != waiting_.end();) {
+    const auto request = next++;
+    if (is_closed(*request)) {
+      waiting_.erase(request);
+      ++totals_.finished;
       memory_is_short_ = false;
       continue;
     }
-    if (memory_is_short_ || std::ssize(running_) == options_.max_sequences) return;
+    if (places-- == 0 || (memory_is_short_ && !running_.empty())) return;
+    if (waits_for_shared_prefix(*request)) continue;
     try {
-      next.sequence = backend_.start(next.capacity, nullptr);
-      running_.splice(running_.end(), waiting_, waiting_.begin());
+      start(*request);
+      running_.splice(running_.end(), waiting_, request);
     } catch (const OutOfMemory&) {
-      memory_is_short_ = true;
-      if (running_.empty()) fail(next, std::current_exception());
+      retire(*request);
+      memory_is_short_ = !running_.empty();
+      if (running_.empty()) fail(*request, std::current_exception());
     } catch (...) {
-      fail(next, std::current_exception());
+      fail(*request, std::current_exception());
     }
   }
 }
 
-/// Prompts take the budget oldest first, but half of it is open to any that can end in this step. So a short
-/// request does not wait for a long one, and cannot starve it.
+/// If a running request is about to compute much of this prompt, it is asked for a checkpoint there.
+bool Batch::waits_for_shared_prefix(Request& request) {
+  const auto is_leading = [&](const Request& other) {
+    return other.output == request.leader && other.sequence && other.length() < request.shared_tokens;
+  };
+  if (request.leader && std::ranges::any_of(running_, is_leading)) return true;
+
+  Request* leader = nullptr;
+  int longest = 0;
+  for (Request& other : running_) {
+    if (!other.sequence || other.is_decoding) continue;
+    const int common = common_prefix(request.tokens, other.tokens);
+    if (common > std::max(longest, other.length())) std::tie(leader, longest) = std::pair(&other, common);
+  }
+  request.leader = nullptr;
+  if (leader == nullptr ||
+      longest < model_.prefixes.cached_length(request.tokens) + CheckpointPlan::least_gain)
+    return false;
+  request.leader = leader->output;
+  request.shared_tokens = leader->checkpoints.request(longest);
+  return is_leading(*leader);
+}
+
+/// It takes the pages for the prompt at once, so that two long prompts never preempt each other.
+void Batch::start(Request& request) {
+  request.sequence = model_.backend.start(0, nullptr);
+  const int shared = model_.prefixes.resume(*request.sequence, request.tokens);
+  request.sequence->set_capacity(static_cast<int>(request.tokens.size()));
+  request.checkpoints = {request.tokens, model_.lexicon.turns, request.length(), shared};
+  request.is_decoding = false;
+  if (std::exchange(request.has_started, true)) return;
+  request.output->set_cached_tokens(request.length());
+  totals_.prompt_tokens += std::ssize(request.tokens);
+  totals_.cached_tokens += request.length();
+}
+
+/// Prompts take the budget oldest first, but half of it is open to any chunk that fits there whole. So a
+/// short request does not wait for a long one, and cannot starve it.
 void Batch::plan() {
   members_.clear();
-  additions_.clear();
-  const auto include = [&](Order& order, std::size_t count) {
-    members_.push_back(&order);
-    additions_.push_back({order.sequence.get(), order.unread().first(count)});
-    return count;
+  entries_.clear();
+  const auto include = [&](Request& request, std::size_t most) {
+    const Ids chunk = request.next_chunk();
+    const Ids ids = chunk.first(std::min(most, chunk.size()));
+    const bool samples =
+        request.length() + ids.size() == request.tokens.size() && !request.generator.stop_reason();
+    members_.push_back(&request);
+    entries_.push_back({request.sequence.get(), ids, samples ? &request.generator.sampler() : nullptr});
+    return ids.size();
   };
   std::size_t budget = options_.prompt_tokens_per_step;
   const std::size_t kept_for_oldest = (budget + 1) / 2;
-  std::vector<Order*> longer;
-  for (Order& order : running_) {
-    if (order.is_generating) {
-      include(order, 1);
-    } else if (order.unread().size() <= budget - kept_for_oldest) {
-      budget -= include(order, order.unread().size());
+  std::vector<Request*> longer;
+  for (Request& request : running_) {
+    if (request.is_decoding) {
+      include(request, 1);
+    } else if (request.next_chunk().size() <= budget - kept_for_oldest) {
+      budget -= include(request, budget);
     } else {
-      longer.push_back(&order);
+      longer.push_back(&request);
     }
   }
-  for (Order* order : longer) {
-    if (budget > 0) budget -= include(*order, std::min(budget, order->unread().size()));
-  }
-}
-
-void Batch::append() {
-  const std::vector<std::exception_ptr> failures = backend_.append(additions_);
-  std::size_t put_off = 0;
-  for (std::size_t i = 0; i < members_.size(); ++i) {
-    try {
-      if (failures[i]) std::rethrow_exception(failures[i]);
-      members_[i]->read += additions_[i].ids.size();
-    } catch (const OutOfMemory&) {
-      // Nothing changed, so it can wait for the others, unless they all wait too.
-      if (++put_off == members_.size()) fail(*members_[i], failures[i]);
-    } catch (...) {
-      fail(*members_[i], failures[i]);
-    }
+  for (Request* request : longer) {
+    if (budget > 0) budget -= include(*request, budget);
   }
 }
 
-void Batch::choose() {
-  std::vector<Order*> sampled;
-  for (Order* order : members_) {
-    if (!order->unread().empty()) continue;
-    if (std::exchange(order->wants_prompt_logits, false)) {
-      order->output->set_prompt_logits(order->sequence->logits());
-    }
-    if (const auto stop_reason = order->generator.stop_reason()) {
-      order->sequence.reset();
-      announce(*order, order->output->close(*stop_reason));
-    } else if (order->generator.sampler().takes_best_token()) {
-      take(*order, {.token = order->sequence->best_token()});
-    } else {
-      sampled.push_back(order);
-    }
-  }
-  if (!sampled.empty()) draw(sampled);
-}
-
-void Batch::draw(const std::vector<Order*>& orders) {
-  std::vector<Draw> draws;
-  draws.reserve(orders.size());
-  for (const Order* order : orders) draws.push_back({order->sequence.get(), &order->generator.sampler()});
-  std::vector<Drawn> drawn;
-  try {
-    drawn = backend_.draw(draws);
-  } catch (...) {
-    if (orders.size() == 1) return fail(*orders.front(), std::current_exception());
-    // A draw changes nothing, so each can try alone, which shows whose failure it was.
-    for (Order* order : orders) draw({order});
+void Batch::after_forward(Request& request, const BatchEntry& entry) {
+  if (entry.failure) return fail(request, entry.failure);
+  if (!request.is_prefilled()) {
+    if (request.checkpoints.includes(request.length()))
+      model_.prefixes.add_checkpoint(*request.sequence, request.tokens);
     return;
   }
-  for (std::size_t i = 0; i < orders.size(); ++i) take(*orders[i], std::move(drawn[i]));
+  if (std::exchange(request.wants_prompt_logits, false))
+    request.output->set_prompt_logits(request.sequence->logits());
+  if (const auto stop_reason = request.generator.stop_reason()) {  // It asked for no tokens.
+    retire(request);
+    announce(request, request.output->close(*stop_reason));
+  }
 }
 
-void Batch::take(Order& order, Drawn drawn) {
-  order.input.assign(1, drawn.token);
-  order.read = 0;
-  order.is_generating = true;
-  GeneratedToken generated =
-      order.generator.accept(std::move(drawn), order.sequence->length() < max_positions_);
-  const std::optional<StopReason> stop_reason = order.generator.stop_reason();
-  if (stop_reason) order.sequence.reset();  // Whoever waits for the request finds its memory free.
-  announce(order, order.output->post(std::move(generated), stop_reason));
+/// The request may have been preempted since its token was drawn.
+void Batch::accept(Request& request, Drawn drawn) {
+  const int length = static_cast<int>(request.tokens.size());
+  request.tokens.push_back(drawn.token);
+  request.is_decoding = true;
+  bool fits = length < model_.max_positions;
+  if (fits && request.sequence && !request.generator.ends_with(drawn.token)) {
+    // Clients respell a call when they send it back.
+    if (model_.lexicon.turns.starts_tool_call(drawn.token)) request.checkpoints.request(length);
+    if (request.checkpoints.includes(length))
+      model_.prefixes.add_checkpoint(*request.sequence, request.tokens);
+    fits = grow(request);
+  }
+  GeneratedToken generated = request.generator.accept(std::move(drawn), fits);
+  ++totals_.generated_tokens;
+  const std::optional<StopReason> stop_reason = request.generator.stop_reason();
+  if (stop_reason) retire(request);  // Whoever waits for the request finds its tokens cached.
+  announce(request, request.output->post(std::move(generated), stop_reason));
 }
 
-void Batch::fail(Order& order, std::exception_ptr failure) {
-  order.sequence.reset();
-  announce(order, order.output->fail(std::move(failure)));
+/// Makes room for the request's latest token, now or after preempting it. False if there is none even alone.
+bool Batch::grow(Request& request) {
+  while (request.sequence) {
+    try {
+      request.sequence->reserve(static_cast<int>(request.tokens.size()));
+      break;
+    } catch (const OutOfMemory&) {
+      if (std::ranges::count_if(running_, [](const Request& each) { return each.sequence != nullptr; }) == 1)
+        return false;
+      preempt_youngest();
+    }
+  }
+  return true;
 }
 
-void Batch::announce(const Order& order, bool has_news) {
-  if (has_news) news_.push_back(order.output);
+/// What it has computed stays cached for as long as the others leave it there.
+void Batch::preempt_youngest() {
+  auto youngest = std::prev(running_.end());
+  while (!youngest->sequence) --youngest;
+  retire(*youngest);
+  waiting_.splice(waiting_.begin(), running_, youngest);
+  memory_is_short_ = true;
+  ++totals_.preemptions;
+}
+
+void Batch::retire(Request& request) {
+  if (const std::unique_ptr<SequenceState> sequence = std::move(request.sequence))
+    model_.prefixes.adopt(*sequence, request.tokens);
+}
+
+void Batch::fail(Request& request, std::exception_ptr failure) {
+  request.sequence.reset();
+  announce(request, request.output->fail(std::move(failure)));
+}
+
+void Batch::announce(const Request& request, bool has_news) {
+  if (has_news) news_.push_back(request.output);
 }
 
 }  // namespace deltatune

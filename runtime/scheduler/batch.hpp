@@ -5,38 +5,57 @@
 #include <vector>
 
 #include "deltatune/scheduler.hpp"
+#include "runtime/cache/prefix_cache.hpp"
 #include "runtime/scheduler/callback_pool.hpp"
+#include "runtime/scheduler/checkpoint_plan.hpp"
 #include "runtime/scheduler/generator.hpp"
 
 namespace deltatune {
 
+/// What requests need of a model. It must outlive them.
+struct ServedModel {
+  Backend& backend;
+  PrefixCache& prefixes;
+  const Lexicon& lexicon;
+  int max_positions;
+};
+
 /// A request as the stepping thread sees it.
-struct Order {
-  [[nodiscard]] Ids unread() const { return Ids(input).subspan(read); }
+struct Request {
+  [[nodiscard]] int length() const { return sequence->length(); }
+  [[nodiscard]] bool is_prefilled() const { return length() == std::ssize(tokens); }
+
+  /// The tokens that are not computed yet, up to the next checkpoint.
+  [[nodiscard]] Ids next_chunk() const;
 
   std::shared_ptr<OutputQueue> output;
   Generator generator;
-  std::vector<Token> input;  ///< The prompt, and later the token that was drawn last.
-  int capacity = 0;
+  std::vector<Token> tokens;  ///< The prompt, and those generated since.
   bool wants_prompt_logits = false;
 
   std::unique_ptr<SequenceState> sequence;  ///< Null while it waits.
-  std::size_t read = 0;                     ///< How much of `input` has been appended.
-  bool is_generating = false;
+  CheckpointPlan checkpoints;
+  bool has_started = false;  ///< It stays so when the request is preempted.
+  bool is_decoding = false;
+
+  /// It waits while this running request computes their first `shared_tokens`.
+  std::shared_ptr<OutputQueue> leader;
+  int shared_tokens = 0;
 };
 
-using Orders = std::list<Order>;
+using Requests = std::list<Request>;
 
-/// The requests of a scheduler, and what one step does with them. It is for one thread.
+/// Continuous batching with chunked prefill: the requests of a scheduler, and what one step does with them.
+/// It is for one thread.
 class Batch {
  public:
-  Batch(Backend& backend, const SchedulerOptions& options, int max_positions);
+  Batch(const ServedModel& model, const SchedulerOptions& options) : model_(model), options_(options) {}
 
   [[nodiscard]] bool empty() const { return waiting_.empty() && running_.empty(); }
 
-  void add(Orders& orders) { waiting_.splice(waiting_.end(), orders); }
+  void add(Requests& requests) { waiting_.splice(waiting_.end(), requests); }
 
-  /// Lets requests leave and join, then appends once and draws once. Gives the output queues that have news.
+  /// Lets requests leave and join, then runs one forward pass. Gives the output queues that have news.
   Deliveries step();
 
   void cancel_all();
@@ -46,24 +65,27 @@ class Batch {
  private:
   void drop_closed();
   void admit();
+  bool waits_for_shared_prefix(Request& request);
+  void start(Request& request);
   void plan();
-  void append();
-  void choose();
-  void draw(const std::vector<Order*>& orders);
-  void take(Order& order, Drawn drawn);
-  void fail(Order& order, std::exception_ptr failure);
-  void announce(const Order& order, bool has_news);
+  void after_forward(Request& request, const BatchEntry& entry);
+  void accept(Request& request, Drawn drawn);
+  bool grow(Request& request);
+  void preempt_youngest();
+  void retire(Request& request);
+  void fail(Request& request, std::exception_ptr failure);
+  void announce(const Request& request, bool has_news);
 
-  Backend& backend_;
+  ServedModel model_;
   SchedulerOptions options_;
-  int max_positions_;
 
-  Orders waiting_, running_;  ///< Oldest first.
+  Requests waiting_, running_;  ///< Oldest first.
   bool memory_is_short_ = false;
+  SchedulerStatistics totals_;
 
   // Of the current step.
-  std::vector<Order*> members_;
-  std::vector<Addition> additions_;
+  std::vector<Request*> members_;
+  std::vector<BatchEntry> entries_;
   Deliveries news_;
 };
 

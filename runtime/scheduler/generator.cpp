@@ -55,9 +55,4 @@ void add_to(Completion& completion, const GeneratedToken& generated) {
   completion.likeliest.push_back(generated.likeliest);
 }
 
-Drawn draw_one(Backend& backend, const Draw& draw) {
-  if (draw.sampler->takes_best_token()) return {.token = draw.sequence->best_token()};
-  return std::move(backend.draw({&draw, 1}).front());
-}
-
 }  // namespace deltatune

@@ -7,6 +7,7 @@
 #include "deltatune/completion.hpp"
 #include "runtime/backend/backend.hpp"
 #include "runtime/chat/stop_strings.hpp"
+#include "runtime/chat/turn_finder.hpp"
 #include "runtime/text/tokenizer.hpp"
 
 namespace deltatune {
@@ -20,6 +21,7 @@ struct Lexicon {
   std::optional<Tokenizer> tokenizer;
   int token_count = 0;  ///< Logits from here on are padding.
   std::vector<Token> end_tokens;
+  chat::TurnFinder turns;
 };
 
 /// The rules of one completion, whoever drives it: how tokens are drawn, their text, and which is the last.
@@ -32,6 +34,11 @@ class Generator {
 
   /// Set once no more tokens are wanted, which with a limit of 0 is from the start.
   [[nodiscard]] std::optional<StopReason> stop_reason() const { return stop_reason_; }
+
+  /// Whether this token would be the last by its id or by the limit.
+  [[nodiscard]] bool ends_with(Token token) const {
+    return tokens_left_ == 1 || (lexicon_->is_end_token(token) && !ignore_end_tokens_);
+  }
 
   /// `fits` says whether the sequence has room to append the token.
   GeneratedToken accept(Drawn drawn, bool fits);
@@ -50,8 +57,5 @@ class Generator {
 };
 
 void add_to(Completion& completion, const GeneratedToken& generated);
-
-/// As Backend::draw, but a plain best token costs no work on the device.
-Drawn draw_one(Backend& backend, const Draw& draw);
 
 }  // namespace deltatune

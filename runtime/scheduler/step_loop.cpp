@@ -10,9 +10,8 @@ constexpr std::size_t spare_callback_threads = 16;
 
 }  // namespace
 
-StepLoop::StepLoop(Backend& backend, const Lexicon& lexicon, int max_positions,
-                   const SchedulerOptions& options, SteppedBy stepped_by)
-    : lexicon_(lexicon), max_positions_(max_positions), batch_(backend, options, max_positions) {
+StepLoop::StepLoop(const ServedModel& model, const SchedulerOptions& options, SteppedBy stepped_by)
+    : lexicon_(model.lexicon), batch_(model, options) {
   if (options.max_sequences < 1)
     throw bad_input("max_sequences is {}; give 1 or more", options.max_sequences);
   if (options.prompt_tokens_per_step < 1) {
@@ -42,14 +41,15 @@ StepLoop::~StepLoop() {
 std::shared_ptr<OutputQueue> StepLoop::submit(std::vector<Token> prompt, CompletionOptions options,
                                               std::shared_ptr<OutputQueue> output) {
   if (!output) output = make_process_local<OutputQueue>(std::move(options.on_token));
-  Orders order;
-  order.push_back(make_order(std::move(prompt), options, output));
+  Generator generator(lexicon_, options, prompt);
+  Requests request;
+  request.push_back({output, std::move(generator), std::move(prompt), options.prompt_logits});
   {
     const std::lock_guard lock(mutex_);
-    if (!stopping_) arrivals_.splice(arrivals_.end(), order);
+    if (!stopping_) arrivals_.splice(arrivals_.end(), request);
     wake_.notify_one();
   }
-  if (!order.empty()) output->cancel();
+  if (!request.empty()) output->cancel();
   return output;
 }
 
@@ -75,18 +75,6 @@ SchedulerStatistics StepLoop::statistics() const {
   SchedulerStatistics all = statistics_;
   all.waiting += static_cast<int>(arrivals_.size());
   return all;
-}
-
-Order StepLoop::make_order(std::vector<Token> prompt, const CompletionOptions& options,
-                           std::shared_ptr<OutputQueue> output) const {
-  // The last token is never appended.
-  const std::size_t length = prompt.size() + std::max(options.max_tokens, 1) - 1;
-  Generator generator(lexicon_, options, prompt);
-  return {.output = std::move(output),
-          .generator = std::move(generator),
-          .input = std::move(prompt),
-          .capacity = static_cast<int>(std::min<std::size_t>(length, max_positions_)),
-          .wants_prompt_logits = options.prompt_logits};
 }
 
 /// False once it is time to stop.

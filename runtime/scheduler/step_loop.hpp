@@ -15,8 +15,8 @@ enum class SteppedBy { own_thread, caller };
 /// A batch, and the way into it for requests from any thread.
 class StepLoop {
  public:
-  /// Refuses options that are out of range. The backend and the lexicon must outlive it.
-  StepLoop(Backend& backend, const Lexicon& lexicon, int max_positions, const SchedulerOptions& options,
+  /// Refuses options that are out of range.
+  StepLoop(const ServedModel& model, const SchedulerOptions& options,
            SteppedBy stepped_by = SteppedBy::own_thread);
   StepLoop(const StepLoop&) = delete;
   StepLoop& operator=(const StepLoop&) = delete;
@@ -34,17 +34,14 @@ class StepLoop {
   [[nodiscard]] SchedulerStatistics statistics() const;
 
  private:
-  Order make_order(std::vector<Token> prompt, const CompletionOptions& options,
-                   std::shared_ptr<OutputQueue> output) const;
   bool await_work();
 
   const Lexicon& lexicon_;
-  const int max_positions_;
   Batch batch_;
 
   mutable std::mutex mutex_;
   std::condition_variable wake_;
-  Orders arrivals_;
+  Requests arrivals_;
   SchedulerStatistics statistics_;  ///< Of the batch, so without the arrivals.
   bool stopping_ = false;
 

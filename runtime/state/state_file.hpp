@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/backend/backend.hpp"
+#include "runtime/cache/snapshot.hpp"
 #include "runtime/state/fingerprint.hpp"
 
 namespace deltatune {

@@ -118,6 +118,7 @@ TEST(Bench, RefusesBadUsageBeforeLookingForACard) {
 }
 
 TEST(Jobs, RunThroughThePublicApiAndLoadOnlyWhenStarted) {
+  EXPECT_EQ(Jobs("absent", {}).rows(30050).size(), 4);
   EXPECT_EQ(Jobs("absent", {}).rows(9216).size(), 3);
   EXPECT_EQ(Jobs("absent", {}).rows(1023).size(), 1);
 
@@ -127,6 +128,8 @@ TEST(Jobs, RunThroughThePublicApiAndLoadOnlyWhenStarted) {
              .prefix_tokens = 9,
              .candidates = 2,
              .candidate_tokens = 4,
+             .history_tokens = 70,
+             .turn_tokens = 4,
              .requests = 3,
              .prompt_tokens = 5,
              .generated_tokens = 200});
@@ -137,7 +140,8 @@ TEST(Jobs, RunThroughThePublicApiAndLoadOnlyWhenStarted) {
     for (int time = 0; time < 2; ++time) EXPECT_NO_THROW(stopwatch.sample()) << row.name;
     tokens[row.name] = row.tokens;
   }
-  EXPECT_EQ(tokens, (std::map<std::string, int>{{"job/embed", 6}, {"job/rerank", 8}, {"job/serve", 615}}));
+  EXPECT_EQ(tokens, (std::map<std::string, int>{
+                        {"job/agent", 4}, {"job/embed", 6}, {"job/rerank", 8}, {"job/serve", 615}}));
 }
 
 TEST(Work, OfOneTokenIsReadingTheWeights) {

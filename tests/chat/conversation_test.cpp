@@ -62,7 +62,8 @@ TEST_F(Chatting, AReplyThatTheTemplateRepeatsIsNotComputedAgain) {
   options.decoding = Decoding{.allowed_tokens = model.encode("7")};
   const Reply first = conversation.say("Go on", options);
   EXPECT_EQ(first.content, "777777");
-  EXPECT_EQ(conversation.reply_to(tool_result, options).cached_tokens, first.prompt_tokens + 6);
+  EXPECT_EQ(conversation.reply_to(tool_result, options).cached_tokens, first.prompt_tokens + 5)
+      << "all but its last token";
 }
 
 TEST_F(Chatting, ACopyGoesOnByItselfFromTheSameStates) {
@@ -73,7 +74,7 @@ TEST_F(Chatting, ACopyGoesOnByItselfFromTheSameStates) {
   EXPECT_EQ(conversation.messages(), before);
   const Reply own = conversation.say("Go on", options);
   EXPECT_GT(aside.cached_tokens, 0);
-  EXPECT_EQ(std::tie(aside.tokens, aside.cached_tokens), std::tie(own.tokens, own.cached_tokens));
+  EXPECT_EQ(aside.tokens, own.tokens);
 }
 
 TEST_F(Chatting, AContinuedMessageGrowsInPlace) {

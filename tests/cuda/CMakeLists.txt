@@ -26,6 +26,12 @@ deltatune_test(
   SOURCES fake_card_test.cpp
   USES dt_cuda dt_harness fake_cublas fake_cuda fake_nvml deltatune_cuda_headers)
 
+deltatune_test(
+  fake_card_memory
+  SOURCES memory_test.cpp
+  USES dt_api dt_harness fake_cublas fake_cuda fake_nvml deltatune_cuda_headers)
+target_compile_definitions(fake_card_memory_test PRIVATE DELTATUNE_TEST_CACHE="${DELTATUNE_TEST_CACHE}")
+
 # What needs no kernel to run is checked on the fake card too.
 add_dependencies(cuda_test fake_cublas fake_cuda)
 add_test(NAME FakeCard.PassesTheTestsOfMemoryAndProducts COMMAND cuda_test --gtest_filter=GpuMemory.*:GpuProducts.*)

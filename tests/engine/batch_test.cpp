@@ -43,6 +43,13 @@ class Batches : public EngineTest {
     return sequence;
   }
 
+  [[nodiscard]] std::vector<std::exception_ptr> failures_of(std::vector<BatchEntry> batch) const {
+    backend_->forward(batch);
+    std::vector<std::exception_ptr> failures(batch.size());
+    std::ranges::transform(batch, failures.begin(), &BatchEntry::failure);
+    return failures;
+  }
+
   void expect_alike(const std::vector<float>& values, const std::vector<float>& expected) const {
     EXPECT_LE(relative_distance(values, expected), tolerance());
   }
@@ -56,13 +63,13 @@ class Batches : public EngineTest {
     }
     for (const std::vector<int>& lengths : rounds) {
       std::vector<IdList> pieces(lengths.size());
-      std::vector<Addition> additions;
+      std::vector<BatchEntry> batch;
       for (std::size_t i = 0; i < lengths.size(); ++i) {
         pieces[i] = prompt(lengths[i], static_cast<int>(i) + 1 + alone[i]->length());
-        additions.push_back({together[i].get(), pieces[i]});
+        batch.push_back({together[i].get(), pieces[i]});
         alone[i]->append(pieces[i]);
       }
-      EXPECT_THAT(backend_->append(additions), testing::Each(nullptr));
+      EXPECT_THAT(failures_of(batch), testing::Each(nullptr));
       for (std::size_t i = 0; i < lengths.size(); ++i) {
         SCOPED_TRACE(fmt::format("sequence {}, after {} more tokens", i, lengths[i]));
         EXPECT_EQ(together[i]->length(), alone[i]->length());
@@ -92,23 +99,22 @@ TEST_P(Batches, SlowMeetTheEdgesOfChunks) {
 }
 
 TEST_P(Batches, SlowShareTheCacheWithForksOfForksOfAFreedParent) {
-  const IdList start = prompt(325), second = prompt(3, 2), third = prompt(6, 3);
+  const IdList start = prompt(645), second = prompt(3, 2), third = prompt(6, 3);
   Sequence parent = after(start);
-  Sequence child = parent->fork(330);
-  const Sequence sibling = parent->fork(326);
+  Sequence child = parent->fork(650);
+  const Sequence sibling = parent->fork(646);
   parent->reset();
   parent->append(prompt(9, 5));
   parent = nullptr;
   child->append(second);
-  const Sequence grandchild = child->fork(328);
+  const Sequence grandchild = child->fork(648);
   child = nullptr;
-  grandchild->set_capacity(340);
+  grandchild->set_capacity(660);
   const IdList step{7};
-  EXPECT_THAT(backend_->append(std::array{Addition{grandchild.get(), third}, Addition{sibling.get(), step}}),
-              testing::Each(nullptr));
+  EXPECT_THAT(failures_of({{grandchild.get(), third}, {sibling.get(), step}}), testing::Each(nullptr));
 
-  const Sequence expected = after(start);
-  const Sequence expected_sibling = after({});
+  const Sequence expected = after(start, 660);
+  const Sequence expected_sibling = after({}, 660);
   expected_sibling->restore(expected->snapshot());
   expected_sibling->append(step);
   expect_alike(sibling->logits(), expected_sibling->logits());
@@ -116,19 +122,18 @@ TEST_P(Batches, SlowShareTheCacheWithForksOfForksOfAFreedParent) {
   expect_alike(grandchild->logits(), expected->logits());
 
   const Snapshot shared = grandchild->snapshot();
-  EXPECT_EQ(grandchild->addresses().kv_rows, 340);
-  const Snapshot dense = grandchild->snapshot();
-  EXPECT_TRUE(std::ranges::equal(shared.kv, dense.kv));
+  grandchild->unshare();
+  const Snapshot own = grandchild->snapshot();
+  EXPECT_TRUE(std::ranges::equal(shared.kv, own.kv));
   for (SequenceState* each : {grandchild.get(), expected.get()}) each->append(step);
   expect_alike(grandchild->logits(), expected->logits());
 }
 
 TEST_P(Batches, KeepANeighbourThatIsNotFiniteToItself) {
-  const IdList start = prompt(on_gpu() ? 325 : 4), sound = prompt(6, 2), poisoned{3, poisoned_token, 4};
+  const IdList start = prompt(on_gpu() ? 645 : 4), sound = prompt(6, 2), poisoned{3, poisoned_token, 4};
   Sequence sick = after(start);
-  const Sequence child = sick->fork(400), stranger = after({});
-  const auto failures = backend_->append(std::array{
-      Addition{stranger.get(), sound}, Addition{sick.get(), poisoned}, Addition{child.get(), sound}});
+  const Sequence child = sick->fork(700), stranger = after({});
+  const auto failures = failures_of({{stranger.get(), sound}, {sick.get(), poisoned}, {child.get(), sound}});
   EXPECT_THAT(failures, testing::ElementsAre(nullptr, testing::Ne(nullptr), nullptr));
   expect_alike(stranger->logits(), after(sound)->logits());
   expect_alike(child->logits(), after(joined(start, sound))->logits());
@@ -181,6 +186,18 @@ TEST_P(Batches, EmbedByTheLastTokenOrTheMean) {
     expect_alike(last[i], alone->hidden());
     expect_alike(mean.at(i), expected);
   }
+}
+
+TEST_P(Batches, SampleInThePassAsFromTheLogitsAfterIt) {
+  const Sampler sampler({.sampling = {.temperature = 1, .top_k = 40, .seed = 7}}, {}, poisoned_token);
+  const IdList sound = prompt(5), poisoned{poisoned_token};
+  const Sequence first = after({}), sick = after({}), idle = after(prompt(3, 2));
+  std::vector<BatchEntry> batch{
+      {first.get(), sound, &sampler}, {sick.get(), poisoned, &sampler}, {idle.get(), {}, &sampler}};
+  backend_->forward(batch);
+  EXPECT_EQ(batch[0].drawn.token, sampler.draw(first->logits(), 5).token);
+  EXPECT_NE(batch[1].failure, nullptr);
+  EXPECT_EQ(batch[2].drawn.token, sampler.draw(idle->logits(), 3).token);
 }
 
 class ShortSlices : public Batches {};

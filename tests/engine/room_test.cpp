@@ -40,26 +40,31 @@ TEST(SmallCards, GetShorterSlicesAsTheirSequencesGrow) {
   }
 }
 
-TEST(SmallCards, ReuseFreedStatesAndGiveThemUpForALargerOne) {
+TEST(SmallCards, ReuseFreedPagesAndGiveThemUpForStates) {
   const SmallCard card(headroom + 64 * mib);
-  card.engine->start(1000, nullptr);
+  const MemoryNeeds needs = card.engine->memory();
+  const int most =
+      static_cast<int>((card.device->free_memory() - headroom - needs.per_sequence) / needs.per_token);
+  static_cast<void>(card.engine->start(1000, nullptr));
   const std::size_t free_after_one = card.device->free_memory();
-  for (int capacity = 1000; capacity > 900; --capacity) card.engine->start(capacity, nullptr);
+  for (int capacity = 1000; capacity > 900; --capacity)
+    static_cast<void>(card.engine->start(capacity, nullptr));
   EXPECT_EQ(card.device->free_memory(), free_after_one);
 
-  const MemoryNeeds needs = card.engine->memory();
-  const std::size_t with_the_idle = free_after_one - headroom + 900 * needs.per_token;
-  card.engine->start(static_cast<int>(with_the_idle / needs.per_token), nullptr);
+  static_cast<void>(card.engine->start(most, nullptr));
+  std::vector<std::unique_ptr<SequenceState>> empty(
+      most * needs.per_token / card.engine->pool().layout().state_bytes() - 4);
+  for (auto& sequence : empty) sequence = card.engine->start(0, nullptr);
   EXPECT_EQ(card.engine->memory().scratch, needs.scratch);
 }
 
 TEST(SmallCards, SayHowLongASequenceWouldFit) {
   const SmallCard card(headroom + 64 * mib);
   const std::string refusal =
-      failure_of(ErrorKind::unavailable, [&] { card.engine->start(1 << 18, nullptr); });
+      failure_of(ErrorKind::unavailable, [&] { return card.engine->start(1 << 18, nullptr); });
   ASSERT_THAT(refusal, ContainsRegex("a sequence of 262144 tokens .* up to [0-9]+ tokens would fit"));
   const int longest = std::stoi(refusal.substr(refusal.find("up to ") + 6));
-  EXPECT_THAT(failure_of(ErrorKind::unavailable, [&] { card.engine->start(longest + 1024, nullptr); }),
+  EXPECT_THAT(failure_of(ErrorKind::unavailable, [&] { return card.engine->start(longest + 1024, nullptr); }),
               HasSubstr("not enough"));
   EXPECT_NE(card.engine->start(longest, nullptr), nullptr);
 }

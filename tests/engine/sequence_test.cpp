@@ -131,7 +131,7 @@ INSTANTIATE_TEST_SUITE_P(Gpu, Sequences, testing::Values(Bench{.on_gpu = true, .
 
 class LargeCache : public EngineTest {};
 
-TEST_P(LargeCache, OffsetsCrossTwoToTheThirtyOne) {
+TEST_P(LargeCache, PagesMayLieGigabytesApart) {
   ModelShape shape = other_shape();
   shape.layers.assign(5, LayerKind::attention);
   shape.query_heads = shape.kv_heads = 4;
@@ -142,12 +142,13 @@ TEST_P(LargeCache, OffsetsCrossTwoToTheThirtyOne) {
   if (device().free_memory() < needs.per_token * shape.max_positions * 11 / 10)
     GTEST_SKIP() << "too little memory";
 
-  const auto small = backend->start(200, nullptr);
-  const auto large = backend->start(shape.max_positions, nullptr);
-  for (SequenceState* sequence : {small.get(), large.get()}) append_in_slices(*sequence, prompt(200), 199);
-  EXPECT_EQ(large->logits(), small->logits());
-  const Snapshot of_large = large->snapshot(), of_small = small->snapshot();
-  EXPECT_TRUE(std::ranges::equal(of_large.kv, of_small.kv));
+  const auto near = backend->start(200, nullptr);
+  const auto between = backend->start(shape.max_positions, nullptr);
+  const auto far = backend->start(200, nullptr);
+  for (SequenceState* sequence : {near.get(), far.get()}) append_in_slices(*sequence, prompt(200), 199);
+  EXPECT_EQ(far->logits(), near->logits());
+  const Snapshot of_far = far->snapshot(), of_near = near->snapshot();
+  EXPECT_TRUE(std::ranges::equal(of_far.kv, of_near.kv));
 }
 
 const std::vector<Bench> attentions{

@@ -166,10 +166,8 @@ TEST(KernelCache, DropsTheLeastRecentlyUsedPastItsLimit) {
   const auto backdate = [&](const std::string& name) {
     fs::last_write_time(sandbox.path("cache/" + name), fs::file_time_type::clock::now() - age--);
   };
-  for (const std::string name : {"sm_86/notes.txt", "sm_86/old.cubin.0badf00d.part"}) {
-    sandbox.write("cache/" + name, "text");
-    backdate(name);
-  }
+  sandbox.write("cache/sm_86/notes.txt", "text");
+  backdate("sm_86/notes.txt");
   for (const char* name : {"sm_86/a.cubin", "compute_61/b.ptx", "sm_86/c.cubin"}) {
     cache.add(name, binary);
     backdate(name);
@@ -178,7 +176,6 @@ TEST(KernelCache, DropsTheLeastRecentlyUsedPastItsLimit) {
   cache.add("sm_90a/d.cubin", binary);
   EXPECT_FALSE(cache.find("compute_61/b.ptx"));
   for (const char* kept : {"sm_86/a.cubin", "sm_86/c.cubin", "sm_90a/d.cubin"}) EXPECT_TRUE(cache.find(kept));
-  EXPECT_FALSE(fs::exists(sandbox.path("cache/sm_86/old.cubin.0badf00d.part")));
   EXPECT_EQ(sandbox.read("cache/sm_86/notes.txt"), "text");
 }
 

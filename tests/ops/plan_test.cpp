@@ -167,7 +167,7 @@ TEST(Plans, FollowSettingsInEveryProductOfAPass) {
   const ModelWeights weights = stand_in_weights(plan.shape()).weights;
   Survey survey;
   Scratch nowhere = survey.scratch();
-  kernels::Step prompt{.cache = {.data = nowhere.take<Half>(1)}, .tokens = 128};
+  kernels::Step prompt{.tokens = 128};
   const PassForm form = PassForm::of({&prompt, 1}, {});
   PassHeader header(form, nowhere);
   header.steps = &prompt;

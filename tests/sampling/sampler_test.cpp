@@ -6,7 +6,7 @@
 #include <limits>
 #include <set>
 
-#include "runtime/sampling/uniform.hpp"
+#include "kernels/sampling/philox.hpp"
 #include "tests/harness/failure.hpp"
 
 namespace deltatune {
@@ -32,19 +32,20 @@ std::vector<Token> generated_by(Sampler sampler, const std::vector<float>& logit
   return tokens;
 }
 
-// The tokens come from the sampler of version 0.1.0. Every logit ties with about fifteen others.
-TEST(Sampler, DrawsWhatTheFirstReleaseDrew) {
+// Recorded, so that a change to what a seed draws cannot pass unnoticed. Every logit ties with about fifteen
+// others.
+TEST(Sampler, DrawsTheSameForASeedInEveryBuild) {
   std::vector<float> logits(1000);
   for (unsigned i = 0; i < logits.size(); ++i) logits[i] = static_cast<float>(i * 2654435761U >> 26) / 8 - 4;
-  const std::vector<std::pair<Sampling, std::vector<Token>>> released{
-      {{1, 0, 1, 1}, {760, 419, 631, 377, 186, 558, 430, 537}},
-      {{0.7F, 20, 1, 2}, {665, 720, 288, 144, 343, 432, 199, 199}},
-      {{0.7F, 20, 0.8F, 3}, {720, 720, 898, 809, 55, 432, 665, 953}},
-      {{1, 0, 0.95F, 4}, {828, 388, 63, 27, 872, 173, 220, 262}},
-      {{2, 600, 1, 0x123456789abcdef}, {754, 673, 152, 59, 940, 600, 587, 910}},
-      {{1.5F, 1000, 1, 6}, {804, 647, 139, 150, 673, 728, 634, 186}},
-      {{1.5F, 999, 0.5F, 7}, {982, 885, 385, 254, 71, 495, 199, 953}}};
-  for (const auto& [sampling, tokens] : released)
+  const std::vector<std::pair<Sampling, std::vector<Token>>> recorded{
+      {{1, 0, 1, 1}, {896, 673, 254, 757, 254, 161, 444, 485}},
+      {{0.7F, 20, 1, 2}, {576, 144, 720, 288, 199, 110, 55, 432}},
+      {{0.7F, 20, 0.8F, 3}, {199, 754, 288, 898, 144, 521, 199, 144}},
+      {{1, 0, 0.95F, 4}, {909, 110, 165, 218, 364, 846, 207, 244}},
+      {{2, 600, 1, 0x123456789abcdef}, {917, 430, 936, 142, 443, 927, 660, 312}},
+      {{1.5F, 1000, 1, 6}, {245, 76, 21, 618, 809, 550, 393, 728}},
+      {{1.5F, 999, 0.5F, 7}, {343, 118, 325, 351, 317, 817, 165, 461}}};
+  for (const auto& [sampling, tokens] : recorded)
     EXPECT_EQ(generated_by({{sampling}, {}, 1000}, logits, 8), tokens) << "seed " << sampling.seed;
 }
 
@@ -151,13 +152,11 @@ TEST(Sampler, RefusesValuesOutOfRange) {
                 HasSubstr(refusal.second));
 }
 
-TEST(UniformDraws, AreThoseOfTheStandardLibrary) {
-  std::vector<Ticket> tickets;
-  std::vector<double> expected;
-  for (int count = 0; count < 40; ++count) {
-    EXPECT_EQ(uniform_draws(tickets), expected);
-    expected.push_back(uniform_draw(tickets.emplace_back(Ticket{count * 0x9e3779b97f4a7c15, count * 1001})));
-  }
+// The known answers that Random123 publishes.
+TEST(Philox, GivesThePublishedBlocks) {
+  EXPECT_THAT(kernels::philox({}, 0).words, ElementsAre(0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8));
+  EXPECT_THAT(kernels::philox({{0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}}, 0x299f31d0a4093822).words,
+              ElementsAre(0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1));
 }
 
 }  // namespace

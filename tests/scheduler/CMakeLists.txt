@@ -1,4 +1,4 @@
 deltatune_test(
   scheduler
-  SOURCES scheduler_test.cpp
+  SOURCES prefix_reuse_test.cpp scheduler_test.cpp
   USES dt_scheduler)

@@ -2,103 +2,108 @@
 
 #include <atomic>
 #include <functional>
-#include <stdexcept>
 
-#include "runtime/backend/backend.hpp"
+#include "runtime/scheduler/batch.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
 
-/// A model that costs nothing to run. Its best token is a hash of all the tokens so far, so one that is lost,
-/// repeated or another sequence's shows. Its memory holds `room` tokens of capacity.
+/// A model that costs nothing to run, on a real pool. Its logits are a hash of its recurrent state and of
+/// every row in its pages, so a token that is lost, repeated or another sequence's shows.
 class FakeBackend final : public Backend {
  public:
-  static constexpr int token_count = 97;
+  static constexpr int tokens = 97;
+  static constexpr int page_tokens = 8;
   static constexpr Token poison = 1000;  ///< Appending it fails.
-  static constexpr std::uint64_t seed_that_fails = 13;
 
-  class State final : public SequenceState {
-   public:
-    State(FakeBackend& owner, int capacity) : owner_(owner), capacity_(capacity) {
-      owner_.taken += capacity_;
-    }
-    State(const State&) = delete;
-    ~State() override { owner_.taken -= capacity_; }
-
-    void append(Ids ids) override {
-      if (length_ + std::ssize(ids) > capacity_) throw std::logic_error("past the capacity");
-      for (const Token id : ids) {
-        if (id == poison) throw bad_input("the logits are not finite");
-        hash_ = hash_ * 1000003 + id + ++length_;
-      }
-    }
-
-    [[nodiscard]] int length() const override { return length_; }
-    [[nodiscard]] Token best_token() const override { return static_cast<Token>(hash_ % token_count); }
-    [[nodiscard]] std::vector<float> logits() const override {
-      std::vector<float> row(token_count);
-      row[best_token()] = 3;
-      return row;
-    }
-
-    std::vector<float> score(Ids /*ids*/) override { unused(); }
-    [[nodiscard]] std::vector<float> hidden() const override { unused(); }
-    void reset() override { unused(); }
-    [[nodiscard]] std::unique_ptr<SequenceState> fork(int /*capacity*/) const override { unused(); }
-    void set_capacity(int /*capacity*/) override { unused(); }
-    [[nodiscard]] Snapshot snapshot() const override { unused(); }
-    void restore(const Snapshot& /*snapshot*/) override { unused(); }
-    [[nodiscard]] StateAddresses addresses() const override { unused(); }
-
-   private:
-    FakeBackend& owner_;
-    int capacity_, length_ = 0;
-    std::uint32_t hash_ = 0;
-  };
-
-  std::unique_ptr<SequenceState> start(int capacity, void* /*stream*/) override {
-    if (capacity > room - taken) throw OutOfMemory("the card is full");
-    return std::make_unique<State>(*this, capacity);
+  static CacheLayout layout() {
+    const ModelShape shape{.hidden = 1,
+                           .vocabulary = tokens,
+                           .layers = {LayerKind::deltanet, LayerKind::attention},
+                           .kv_heads = 1,
+                           .attention_dim = 16,
+                           .key_heads = 1,
+                           .value_heads = 1,
+                           .key_dim = 1,
+                           .value_dim = 1};
+    return {shape, DataType::f32, page_tokens};
   }
 
-  std::vector<std::exception_ptr> append(std::span<const Addition> additions) override {
-    if (before_append) before_append(additions);
-    std::vector<std::exception_ptr> failures;
-    for (const auto& [sequence, ids] : additions) {
-      try {
-        if (lacks_memory && lacks_memory(ids)) throw OutOfMemory("the card is full");
-        sequence->append(ids);
-        failures.emplace_back();
-      } catch (...) {
-        failures.push_back(std::current_exception());
-      }
-    }
-    return failures;
+  static std::size_t bytes_for(int states, int pages) {
+    return states * layout().state_bytes() + pages * layout().page_bytes();
   }
 
-  std::vector<Drawn> draw(std::span<const Draw> draws) override {
-    ++draw_calls;
-    std::vector<Drawn> drawn;
-    for (const auto& [sequence, sampler] : draws) {
-      if (sampler->decoding().sampling.seed == seed_that_fails) throw unavailable("the draw failed");
-      drawn.push_back(sampler->draw(sequence->logits(), sequence->length()));
-    }
-    return drawn;
-  }
+  explicit FakeBackend(std::size_t bytes = HostMemory::unlimited) : memory_(bytes) {}
 
-  [[nodiscard]] MemoryNeeds memory() const override { unused(); }
-  std::vector<std::vector<float>> read(const SequenceState& /*prefix*/,
-                                       std::span<const Ids> /*continuations*/, Reading /*reading*/) override {
-    unused();
-  }
+  CachePool& pool() override { return pool_; }
+  [[nodiscard]] MemoryNeeds memory() const override { return {}; }
+  [[nodiscard]] int token_count() const override { return tokens; }
 
-  int room = 1 << 30;
-  std::atomic<int> taken = 0, draw_calls = 0;
-  std::function<void(std::span<const Addition>)> before_append;
-  std::function<bool(Ids)> lacks_memory;
+  std::atomic<std::size_t> tokens_computed = 0;
+  std::function<void(std::span<const BatchEntry>)> before_run;
 
  private:
-  [[noreturn]] static void unused() { throw std::logic_error("a scheduler has no use for this call"); }
+  void run(const DeviceLock& /*device*/, std::span<BatchEntry> batch,
+           const BatchOptions& /*options*/) override {
+    if (before_run) before_run(batch);
+    for (BatchEntry& entry : batch) {
+      SequenceState& sequence = *entry.sequence;
+      if (!entry.ids.empty()) append(sequence, entry.ids);
+      if (std::ranges::count(entry.ids, poison) > 0)
+        entry.failure = std::make_exception_ptr(bad_input("the logits are not finite"));
+      if (entry.needs_sampling())
+        entry.drawn = entry.sampler->draw({sequence.state().logits, tokens}, sequence.length());
+    }
+  }
+
+  void append(SequenceState& sequence, Ids ids) {
+    constexpr std::uint32_t exact_in_a_float = 1 << 23;
+    const auto row = [&](int position) -> float& {
+      const std::size_t page = position / page_tokens;
+      if (page >= sequence.page_table().size()) throw std::logic_error("no page was reserved");
+      return *reinterpret_cast<float*>(sequence.page_table()[page] +
+                                       pool_.layout().offset_of(1, position % page_tokens));
+    };
+    const auto mixed = [](float hash, float value) {
+      return static_cast<float>(
+          (static_cast<std::uint32_t>(hash) * 1000003 + static_cast<std::uint32_t>(value) + 1) %
+          exact_in_a_float);
+    };
+    float& recurrent = *sequence.state().recurrent;
+    int length = sequence.length();
+    for (const Token id : ids) row(length++) = recurrent = mixed(recurrent, static_cast<float>(id));
+    float hash = recurrent;
+    for (int position = 0; position < length; ++position) hash = mixed(hash, row(position));
+
+    const Token best = static_cast<Token>(hash) % tokens;
+    std::fill_n(sequence.state().logits, tokens, 0);
+    sequence.state().logits[best] = 3 + hash / exact_in_a_float;
+    sequence.commit(length, best);
+    tokens_computed += ids.size();
+  }
+
+  HostMemory memory_;
+  CachePool pool_{memory_, layout(), 0, 0};
+};
+
+/// With what else a Batch needs.
+struct FakeModel {
+  explicit FakeModel(std::size_t bytes = HostMemory::unlimited,
+                     const PrefixCache::Limits& limits = {HostMemory::unlimited, 0})
+      : backend(bytes), prefixes(backend.pool(), limits) {}
+
+  ServedModel served(int max_positions = 1 << 28) { return {backend, prefixes, lexicon, max_positions}; }
+
+  /// What sequences hold, beside the cached prefixes, which it evicts.
+  std::size_t bytes_leaked() {
+    while (prefixes.evict()) {
+    }
+    return backend.pool().bytes_in_use();
+  }
+
+  FakeBackend backend;
+  PrefixCache prefixes;
+  Lexicon lexicon{.token_count = FakeBackend::tokens};
 };
 
 }  // namespace deltatune

@@ -5,69 +5,15 @@
 #include <random>
 
 #include "runtime/scheduler/step_loop.hpp"
-#include "tests/scheduler/fake_backend.hpp"
+#include "tests/scheduler/steps.hpp"
 #include "tests/support/refusal.hpp"
 
 namespace deltatune {
 namespace {
 
-using Tokens = std::vector<Token>;
-using Handle = std::shared_ptr<OutputQueue>;
 using testing::ElementsAre;
 
-constexpr int max_positions = 1 << 28;
-constexpr int endless = max_positions / 2;
-
-Tokens alone(const Tokens& prompt, std::size_t count, const Decoding& decoding = {}) {
-  FakeBackend backend;
-  const auto sequence = backend.start(max_positions, nullptr);
-  sequence->append(prompt);
-  Sampler sampler(decoding, prompt, FakeBackend::token_count);
-  Tokens tokens;
-  while (tokens.size() < count) {
-    sampler.add_generated(tokens.emplace_back(sampler.draw(sequence->logits(), sequence->length()).token));
-    sequence->append({&tokens.back(), 1});
-  }
-  return tokens;
-}
-
-/// Takes the steps itself, so that what each one holds is certain.
-class Steps : public testing::Test {
- protected:
-  using Sizes = std::vector<std::size_t>;
-
-  void start(const SchedulerOptions& options) {
-    batch.emplace(backend, options, max_positions);
-    backend.before_append = [this](std::span<const Addition> additions) {
-      for (const Addition& addition : additions) sizes.push_back(addition.ids.size());
-    };
-  }
-
-  Handle add(const Tokens& prompt, const CompletionOptions& options) {
-    auto output = std::make_shared<OutputQueue>(options.on_token);
-    Orders order;
-    order.push_back(
-        {output, {lexicon, options, prompt}, prompt, static_cast<int>(prompt.size()) + options.max_tokens});
-    batch->add(order);
-    return output;
-  }
-
-  /// How many tokens each sequence got.
-  Sizes step() {
-    for (const Handle& output : batch->step()) output->deliver();
-    return std::exchange(sizes, {});
-  }
-
-  void finish() {
-    while (!batch->empty()) step();
-    EXPECT_EQ(backend.taken, 0);
-  }
-
-  FakeBackend backend;
-  const Lexicon lexicon{.token_count = FakeBackend::token_count};
-  std::optional<Batch> batch;
-  Sizes sizes;
-};
+constexpr int endless = 1 << 27;
 
 TEST_F(Steps, ALongPromptGoesInSlicesWhileOthersJoinStreamAndLeave) {
   start({.prompt_tokens_per_step = 10});
@@ -84,40 +30,37 @@ TEST_F(Steps, ALongPromptGoesInSlicesWhileOthersJoinStreamAndLeave) {
   EXPECT_EQ(lengthy->wait().tokens, alone(Tokens(35, 1), 2));
 }
 
-TEST_F(Steps, RequestsShareOneDrawAndGreedyOnesNeedNone) {
+TEST_F(Steps, NoMoreRunThanThereArePlacesAndAllSampleInThePass) {
   start({.max_sequences = 3});
   const Decoding sampled{.sampling = {.temperature = 1, .seed = 5}, .presence_penalty = 2};
   add({1}, {.max_tokens = 9});
   const Handle second = add({2}, {.max_tokens = 4, .decoding = sampled});
   add({3}, {.max_tokens = 4, .decoding = sampled});
   add({4}, {.max_tokens = 4});
-  EXPECT_THAT(step(), ElementsAre(1, 1, 1));
-  finish();
-  EXPECT_EQ(backend.draw_calls, 4);
+  for (int i = 0; i < 4; ++i) EXPECT_THAT(step(), ElementsAre(1, 1, 1));
   EXPECT_EQ(second->wait().tokens, alone({2}, 4, sampled));
 }
 
 TEST_F(Steps, RequestsWaitForMemoryInTurnAndOneThatCannotFitFails) {
-  start({});
-  backend.room = 10;
+  start({}, FakeBackend::bytes_for(1, 2));
   add({1, 1, 1, 1}, {.max_tokens = 2});
   const Handle waits = add({2, 2, 2}, {.max_tokens = 2});
-  const Handle huge = add(Tokens(10, 3), {.max_tokens = 1});
+  const Handle huge = add(Tokens(17, 3), {.max_tokens = 1});
   const Handle last = add({4}, {.max_tokens = 1});
   EXPECT_THAT(step(), ElementsAre(4));
   EXPECT_THAT(step(), ElementsAre(1));
   EXPECT_THAT(step(), ElementsAre(3));
   finish();
   EXPECT_EQ(waits->wait().tokens, alone({2, 2, 2}, 2));
-  EXPECT_EQ(failure_of(ErrorKind::unavailable, [&] { huge->wait(); }), "the card is full");
+  EXPECT_THAT(failure_of(ErrorKind::unavailable, [&] { huge->wait(); }),
+              testing::HasSubstr("not enough memory"));
   EXPECT_EQ(last->wait().tokens, alone({4}, 1));
 }
 
 TEST_F(Steps, CancellingAWaitingRequestEndsItAtOnceAndLetsTheNextIn) {
-  start({});
-  backend.room = 10;
+  start({}, FakeBackend::bytes_for(2, 2));
   add({1}, {.max_tokens = 5});
-  const Handle blocked = add({2}, {.max_tokens = 5});
+  const Handle blocked = add(Tokens(9, 2), {.max_tokens = 5});
   add({3, 3}, {.max_tokens = 1});
   EXPECT_THAT(step(), ElementsAre(1));
   blocked->cancel();
@@ -125,37 +68,50 @@ TEST_F(Steps, CancellingAWaitingRequestEndsItAtOnceAndLetsTheNextIn) {
   EXPECT_THAT(step(), ElementsAre(1, 2));
 }
 
-TEST_F(Steps, AnAppendThatLacksMemoryWaitsWhileOthersGoOn) {
-  start({});
-  backend.lacks_memory = [&](Ids ids) { return ids.size() == 3 || (ids.size() == 2 && backend.taken > 8); };
-  add({1}, {.max_tokens = 3});
-  const Handle waits = add({2, 2}, {.max_tokens = 2}), never = add({3, 3, 3}, {.max_tokens = 1});
+TEST_F(Steps, TheYoungestIsPreemptedWhenMemoryRunsOutAndResumesLater) {
+  start({}, FakeBackend::bytes_for(2, 6));
+  const Decoding sampled{.sampling = {.temperature = 2, .seed = 1}, .frequency_penalty = 1};
+  const Handle older = add({1}, {.max_tokens = 40}),
+               younger = add({2}, {.max_tokens = 40, .decoding = sampled});
+  while (!older->is_closed()) step();
+  EXPECT_FALSE(younger->is_closed());
   finish();
-  EXPECT_EQ(waits->wait().tokens, alone({2, 2}, 2));
-  EXPECT_THROW(never->wait(), OutOfMemory);
+  EXPECT_EQ(older->wait().tokens, alone({1}, 40));
+  EXPECT_EQ(younger->wait().tokens, alone({2}, 40, sampled));
+  const SchedulerStatistics totals = batch->statistics();
+  EXPECT_EQ(totals.preemptions, 1);
+  EXPECT_EQ(totals.finished, 2);
+  EXPECT_EQ(totals.prompt_tokens, 2);
+  EXPECT_EQ(totals.generated_tokens, 80);
+}
+
+TEST_F(Steps, ARequestThatFillsTheMemoryAloneStopsAtItsCapacity) {
+  start({}, FakeBackend::bytes_for(1, 3));
+  const Completion completion = run({1, 2}, endless);
+  EXPECT_EQ(completion.stop_reason, StopReason::capacity);
+  EXPECT_EQ(completion.tokens.size(), 3 * FakeBackend::page_tokens - 1);
 }
 
 TEST_F(Steps, AFailureEndsOnlyItsOwnRequest) {
   start({});
   const Decoding sound{.sampling = {.temperature = 1}};
-  const Decoding doomed{.sampling = {.temperature = 1, .seed = FakeBackend::seed_that_fails}};
-  const Handle poisoned = add({1, FakeBackend::poison}, {}), undrawn = add({1}, {.decoding = doomed});
+  const Handle poisoned = add({1, FakeBackend::poison}, {});
   const Handle thrower =
       add({1}, {.on_token = [](const GeneratedToken&) -> bool { throw std::range_error(""); }});
   const Handle bystander = add({1}, {.max_tokens = 5, .decoding = sound});
   finish();
   EXPECT_TRUE(refuses([&] { poisoned->wait(); }, {"not finite"}));
-  EXPECT_EQ(failure_of(ErrorKind::unavailable, [&] { undrawn->wait(); }), "the draw failed");
+  EXPECT_LT(model->prefixes.cached_length(Tokens{1, FakeBackend::poison}), 2);
   EXPECT_THROW(thrower->wait(), std::range_error);
   EXPECT_EQ(bystander->wait().tokens, alone({1}, 5, sound));
 }
 
 TEST_F(Steps, LaterRequestsOutliveAStepThatFailsWhole) {
   start({});
-  backend.before_append = [](std::span<const Addition>) { throw unavailable("the launch failed"); };
+  model->backend.before_run = [](std::span<const BatchEntry>) { throw unavailable("the launch failed"); };
   const Handle first = add({1}, {});
   step();
-  backend.before_append = nullptr;
+  model->backend.before_run = nullptr;
   const Handle second = add({1}, {.max_tokens = 3});
   finish();
   EXPECT_EQ(failure_of(ErrorKind::unavailable, [&] { first->wait(); }), "the launch failed");
@@ -164,14 +120,13 @@ TEST_F(Steps, LaterRequestsOutliveAStepThatFailsWhole) {
 
 class Threads : public testing::Test {
  protected:
-  FakeBackend backend;
-  Lexicon lexicon{.token_count = FakeBackend::token_count};
-  std::optional<StepLoop> loop{std::in_place, backend, lexicon, max_positions, SchedulerOptions{8, 16}};
+  FakeModel model, small{FakeBackend::bytes_for(5, 16)};
+  std::optional<StepLoop> loop{std::in_place, model.served(), SchedulerOptions{8, 16}};
 };
 
 TEST_F(Threads, SayWhyARequestEnded) {
   const Tokens expected = alone({1, 2}, 4);
-  lexicon.end_tokens = {expected[1]};
+  model.lexicon.end_tokens = {expected[1]};
   const auto ending = [&](const CompletionOptions& options) {
     const Completion completion = loop->submit({1, 2}, options)->wait();
     EXPECT_TRUE(std::equal(completion.tokens.begin(), completion.tokens.end(), expected.begin()));
@@ -182,7 +137,7 @@ TEST_F(Threads, SayWhyARequestEnded) {
   EXPECT_EQ(ending({.max_tokens = 0}), std::pair(StopReason::limit, 0));
   EXPECT_EQ(ending({.on_token = [](const GeneratedToken&) { return false; }}),
             std::pair(StopReason::callback, 1));
-  loop.emplace(backend, lexicon, 4, SchedulerOptions());
+  loop.emplace(model.served(4), SchedulerOptions());
   EXPECT_EQ(ending({.ignore_end_tokens = true}), std::pair(StopReason::capacity, 3));
 }
 
@@ -237,7 +192,7 @@ TEST_F(Threads, MoreCallbacksThanThreadsMayWaitForOtherRequests) {
 }
 
 TEST_F(Threads, StatisticsCountARequestFromItsArrival) {
-  loop.emplace(backend, lexicon, max_positions, SchedulerOptions{.max_sequences = 2}, SteppedBy::caller);
+  loop.emplace(model.served(), SchedulerOptions{.max_sequences = 2}, SteppedBy::caller);
   const auto load = [&] { return std::pair(loop->statistics().running, loop->statistics().waiting); };
   for (const int limit : {2, 9, 9}) loop->submit({limit}, {.max_tokens = limit});
   EXPECT_EQ(load(), std::pair(0, 3));
@@ -285,12 +240,12 @@ TEST_F(Threads, ACallbackMayDestroyTheScheduler) {
   while (requests.size() < 12) requests.push_back(loop->submit({2}, {.max_tokens = endless}));
   submitted.count_down();
   for (const Handle& request : requests) EXPECT_EQ(request->wait().stop_reason, StopReason::cancelled);
-  EXPECT_EQ(backend.taken, 0);
+  EXPECT_EQ(model.bytes_leaked(), 0);
 }
 
 TEST_F(Threads, TenThousandRequestsWithRandomCancelsLeakNothing) {
   constexpr int clients = 4, rounds = 50, requests_a_round = 50, limit = 8;
-  backend.room = 120;
+  loop.emplace(small.served(), SchedulerOptions{8, 16});
   const auto captured = std::make_shared<int>();
   std::atomic<int> cancelled = 0, whole = 0;
   const auto round = [&](std::mt19937& random) {
@@ -300,7 +255,7 @@ TEST_F(Threads, TenThousandRequestsWithRandomCancelsLeakNothing) {
       const auto collect = [&stream, captured](const GeneratedToken& next) {
         return stream.push_back(next.token), true;
       };
-      prompts.emplace_back(1 + random() % 30, static_cast<Token>(random() % FakeBackend::token_count));
+      prompts.emplace_back(1 + random() % 30, static_cast<Token>(random() % FakeBackend::tokens));
       requests.push_back(loop->submit(prompts.back(), {.max_tokens = limit, .on_token = collect}));
     }
     for (int i = 0; i < requests_a_round; ++i) {
@@ -323,9 +278,9 @@ TEST_F(Threads, TenThousandRequestsWithRandomCancelsLeakNothing) {
   EXPECT_GT(cancelled, 0);
   EXPECT_GT(whole, 0);
   EXPECT_EQ(captured.use_count(), 1) << "a callback outlived its request";
-  EXPECT_EQ(loop->submit(Tokens(backend.room, 1), {.max_tokens = 1})->wait().tokens.size(), 1)
-      << "it needs all";
-  EXPECT_EQ(backend.taken, 0);
+  EXPECT_EQ(loop->submit(Tokens(160, 1), {.max_tokens = 1})->wait().tokens.size(), 1)
+      << "it needs nearly all";
+  EXPECT_EQ(small.bytes_leaked(), 0);
 }
 
 }  // namespace

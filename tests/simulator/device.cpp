@@ -73,8 +73,8 @@ class Simulator final : public Device {
 
   Buffer allocate(std::size_t bytes) override {
     if (bytes > free_memory())
-      throw unavailable("{} bytes are needed, and {} are free", bytes, free_memory());
-    constexpr std::align_val_t alignment{256};
+      throw OutOfMemory(fmt::format("{} bytes are needed, and {} are free", bytes, free_memory()));
+    constexpr std::align_val_t alignment{512};
     Buffer buffer(static_cast<std::byte*>(::operator new(bytes, alignment)),
                   [allocated = allocated_, bytes](std::byte* memory) {
                     ::operator delete(memory, alignment);

@@ -17,6 +17,12 @@ Stopwatch by_the_wall_clock(std::function<void()> job) {
   };
 }
 
+/// Writes the number into the first ids.
+void make_distinct(std::span<Token> tokens, int number, int vocabulary) {
+  tokens[0] = number % vocabulary;
+  tokens[1] = number / vocabulary % vocabulary;
+}
+
 /// All requests arrive at once, and each streams its tokens.
 void serve(Scheduler& scheduler, const std::vector<std::vector<Token>>& prompts, int tokens) {
   const CompletionOptions options{.max_tokens = tokens,
@@ -47,6 +53,7 @@ std::vector<Measurement> Jobs::rows(int max_positions) {
   };
   add("job/embed", sizes_.texts, sizes_.text_tokens, 0, &Jobs::start_embed);
   add("job/rerank", sizes_.candidates, sizes_.candidate_tokens, sizes_.prefix_tokens, &Jobs::start_rerank);
+  add("job/agent", 1, sizes_.turn_tokens, sizes_.history_tokens, &Jobs::start_agent);
   add(serving_row, sizes_.requests, sizes_.prompt_tokens + sizes_.generated_tokens, 0, &Jobs::start_serve);
   return rows;
 }
@@ -76,9 +83,29 @@ Stopwatch Jobs::start_rerank() {
 }
 
 Stopwatch Jobs::start_serve() {
-  return by_the_wall_clock([scheduler = std::make_shared<Scheduler>(model()),
-                            prompts = random_texts(sizes_.requests, sizes_.prompt_tokens),
-                            tokens = sizes_.generated_tokens] { serve(*scheduler, prompts, tokens); });
+  const auto prompts =
+      std::make_shared<std::vector<std::vector<Token>>>(random_texts(sizes_.requests, sizes_.prompt_tokens));
+  return by_the_wall_clock([this, scheduler = std::make_shared<Scheduler>(model()), prompts,
+                            vocabulary = model().info().vocabulary] {
+    // No run may gain from the prefixes that an earlier one has cached.
+    for (std::vector<Token>& prompt : *prompts) make_distinct(prompt, prompts_sent_++, vocabulary);
+    serve(*scheduler, *prompts, sizes_.generated_tokens);
+  });
+}
+
+/// Every run sends the same history, with a new turn after it.
+Stopwatch Jobs::start_agent() {
+  const auto scheduler = std::make_shared<Scheduler>(model());
+  const auto prompt = std::make_shared<std::vector<Token>>(
+      random_texts(1, sizes_.history_tokens + sizes_.turn_tokens).front());
+  scheduler->submit({prompt->begin(), prompt->begin() + sizes_.history_tokens}, {.max_tokens = 1}).wait();
+  return by_the_wall_clock([this, scheduler, prompt, vocabulary = model().info().vocabulary] {
+    make_distinct(std::span(*prompt).last(sizes_.turn_tokens), prompts_sent_++, vocabulary);
+    const int cached = scheduler->submit(*prompt, {.max_tokens = 1}).wait().cached_tokens;
+    if (cached != sizes_.history_tokens)
+      throw unavailable("{} tokens came from the prefix cache, and the history has {}", cached,
+                        sizes_.history_tokens);
+  });
 }
 
 }  // namespace deltatune

@@ -10,6 +10,7 @@ namespace deltatune {
 struct JobSizes {
   int texts = 1000, text_tokens = 32;
   int prefix_tokens = 1000, candidates = 200, candidate_tokens = 24;
+  int history_tokens = 30000, turn_tokens = 50;
   int requests = 128, prompt_tokens = 8192, generated_tokens = 1024;
 };
 
@@ -32,12 +33,14 @@ class Jobs {
   std::vector<std::vector<Token>> random_texts(int count, int tokens);
   Stopwatch start_embed();
   Stopwatch start_rerank();
+  Stopwatch start_agent();
   Stopwatch start_serve();
 
   std::string path_;
   LoadOptions options_;
   JobSizes sizes_;
   std::optional<Model> model_;
+  int prompts_sent_ = 0;
 };
 
 }  // namespace deltatune

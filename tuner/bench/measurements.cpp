@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "runtime/engine/page_tables.hpp"
 #include "runtime/engine/weights.hpp"
 #include "runtime/support/errors.hpp"
 #include "tuner/workloads/operations.hpp"
@@ -47,9 +48,9 @@ std::vector<Measurement> Measurements::rows(const std::vector<int>& lengths) {
 
 /// A batch that is too large is left out, so that a small card's run still succeeds.
 bool Measurements::fits_the_card(int sequences) const {
-  const StateSizes sizes(plan_.shape());
+  const CacheLayout layout = device_layout(plan_.shape(), plan_.target());
   const std::size_t each =
-      sizes.fixed_bytes() + sizes.bytes_per_token() * (usual_decode_context + decode_steps);
+      layout.state_bytes() + layout.pages_for(usual_decode_context + decode_steps) * layout.page_bytes();
   return stand_in_weights(plan_.shape()).bytes + sequences * each < device_.info().total_memory / 5 * 4;
 }
 

@@ -18,12 +18,12 @@ Stopwatch Passes::decode(int context, int count) const {
   struct Batch {
     std::vector<std::unique_ptr<SequenceState>> sequences;
     std::vector<Token> next;
-    std::vector<Addition> additions;
+    std::vector<BatchEntry> entries;
   };
   const auto batch = std::make_shared<Batch>(Batch{.next = std::vector<Token>(count)});
   for (int i = 0; i < count; ++i) {
     batch->sequences.push_back(engine.start(context + decode_steps, nullptr));
-    batch->additions.push_back({batch->sequences.back().get(), std::span(batch->next).subspan(i, 1)});
+    batch->entries.push_back({batch->sequences.back().get(), std::span(batch->next).subspan(i, 1)});
   }
   // Forks would share one cache and find it in L2, and computing the prompt again would heat the card.
   SequenceState& first = *batch->sequences.front();
@@ -36,9 +36,8 @@ Stopwatch Passes::decode(int context, int count) const {
       batch->next[i] = sequence.best_token();
     }
     return card.time([&] {
-      for (const std::exception_ptr& failure : backend.append(batch->additions)) {
-        if (failure) std::rethrow_exception(failure);
-      }
+      backend.forward(batch->entries);
+      throw_first_failure(batch->entries);
     });
   };
 }

@@ -4,9 +4,8 @@
 #include <stdexcept>
 
 #include "runtime/engine/pass.hpp"
-#include "runtime/engine/state_memory.hpp"
 #include "runtime/ops/survey.hpp"
-#include "tuner/workloads/device_data.hpp"
+#include "tuner/workloads/synthetic_sequences.hpp"
 
 namespace deltatune {
 namespace {
@@ -52,10 +51,7 @@ Yield yield_for(const Key& key) { return {.logits = key.operation == Operation::
 
 Survey survey_layers(const Plan& plan, const ModelWeights& weights, const Key& key) {
   const PassSize size = typical_pass_of(key);
-  std::size_t ignored = 0;
-  const kernels::Step step{.cache = {.data = Scratch::unbacked(ignored).take<Half>(1)},
-                           .tokens = size.tokens,
-                           .position = size.context};
+  const kernels::Step step{.tokens = size.tokens, .position = size.context};
   const std::vector steps(size.sequences, step);
   const PassForm form = PassForm::of(steps, yield_for(key));
   const HostHeader header(form, steps);
@@ -72,9 +68,9 @@ class LayerGraph : public ModelExperiment {
         defaults_(defaults),
         key_(key),
         weights_(with_layers(all, layers)),
-        steps_(start_sequences(with_layers(defaults.shape(), layers))),
-        form_(PassForm::of(steps_, yield_for(key))),
-        on_host_(form_, steps_),
+        sequences_(start_sequences(with_layers(defaults.shape(), layers))),
+        form_(PassForm::of(sequences_.steps(), yield_for(key))),
+        on_host_(form_, sequences_.steps()),
         header_memory_(device.allocate(PassHeader::bytes_for(form_))),
         on_device_(upload_header()) {
     reserve_scratch(survey_layers(defaults, weights_.weights, key).scratch_bytes);
@@ -103,21 +99,13 @@ class LayerGraph : public ModelExperiment {
   [[nodiscard]] RaceLimits race_limits() const override { return {std::chrono::milliseconds(60), 0.005}; }
 
  private:
-  std::vector<kernels::Step> start_sequences(const ModelShape& shape) {
+  [[nodiscard]] SyntheticSequences start_sequences(const ModelShape& shape) const {
     static const std::vector<float> cached = noise(1, noise_period);
     const PassSize size = typical_pass_of(key_);
-    const int capacity = size.context + size.tokens;
-    std::vector<kernels::Step> steps;
-    for (int i = 0; i < size.sequences; ++i) {
-      const StateMemory& state = sequences_.emplace_back(pool_, shape, capacity);
-      kernels::Step& step = steps.emplace_back(state.step(size.tokens, size.context));
-      step.first_row = i * size.tokens;
-      if (size.context == 0 || shape.count(LayerKind::attention) == 0) continue;
-      DeviceSpan{&device_, defaults_.target().half_type(), reinterpret_cast<std::byte*>(step.cache.data),
-                 state.sizes().cache_bytes(capacity) / sizeof(Half)}
-          .tile(cached);
-    }
-    return steps;
+    SyntheticSequences sequences(device_, shape, size.sequences, size.context, size.tokens, size.tokens);
+    const bool reads_a_cache = size.context > 0 && shape.count(LayerKind::attention) > 0;
+    for (int i = 0; reads_a_cache && i < size.sequences; ++i) sequences.cache(i).tile(cached);
+    return sequences;
   }
 
   PassHeader upload_header() {
@@ -137,9 +125,7 @@ class LayerGraph : public ModelExperiment {
   const Plan& defaults_;
   Key key_;
   DeviceWeights weights_;
-  StatePool pool_{device_};
-  std::vector<StateMemory> sequences_;
-  std::vector<kernels::Step> steps_;
+  SyntheticSequences sequences_;
   PassForm form_;
   HostHeader on_host_;
   Buffer header_memory_;

@@ -47,9 +47,8 @@ class TimedPass {
     if (runs_left_ == 0) rewind();
     --runs_left_;
     const auto start = Clock::now();
-    for (const std::exception_ptr& failure : engine_->append(additions_)) {
-      if (failure) std::rethrow_exception(failure);
-    }
+    engine_->forward(batch_);
+    throw_first_failure(batch_);
     return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
   }
 
@@ -75,10 +74,10 @@ class TimedPass {
       for (const auto& sequence : sequences_) sequence->reset();
     } else {
       sequences_.clear();
-      additions_.clear();
+      batch_.clear();
       for (int i = 0; i < size_.sequences; ++i) {
         sequences_.push_back(size_.context == 0 ? engine_->start(capacity, nullptr) : fork_context(capacity));
-        additions_.push_back(
+        batch_.push_back(
             {sequences_.back().get(), ids_.subspan(size_.context + i * size_.tokens, size_.tokens)});
       }
     }
@@ -93,7 +92,7 @@ class TimedPass {
     }
     auto fork = context_->fork(capacity);
     // This gives it a cache of its own. One that many shared would be found in L2.
-    if (size_.sequences > 1) static_cast<void>(fork->addresses());
+    if (size_.sequences > 1) fork->unshare();
     return fork;
   }
 
@@ -105,7 +104,7 @@ class TimedPass {
   int runs_left_ = 0;
   std::unique_ptr<SequenceState> context_;
   std::vector<std::unique_ptr<SequenceState>> sequences_;
-  std::vector<Addition> additions_;
+  std::vector<BatchEntry> batch_;
 };
 
 double logit_distance(const std::vector<float>& logits, const std::vector<float>& expected) {

@@ -15,9 +15,8 @@ class AttentionWorkload : public Rig {
   AttentionWorkload(Device& device, const Problem& problem, int tokens, bool core)
       : Rig(device, problem), tokens_(tokens), core_(core) {
     start_sequences(LayerKind::attention, tokens, position_);
-    for (const kernels::Step& step : steps_) {
-      cache_ = span_of(half_, step.cache.data,
-                       (step.cache.layer_rows + kernels::cache_overhang) * attention_width);
+    for (int i = 0; i < problem.key.sequences; ++i) {
+      cache_ = sequences_->cache(i);
       cache_.tile(cached_.values());
     }
     results_ = {out_.part(0, tokens_ * heads_.out_width()), cache_};
@@ -35,12 +34,18 @@ class AttentionWorkload : public Rig {
   }
 
  private:
-  [[nodiscard]] Operands operands(int /*run*/) const override { return AttentionOperands{mixer_, steps_}; }
+  [[nodiscard]] Operands operands(int /*run*/) const override {
+    return AttentionOperands{mixer_, sequences_->steps()};
+  }
 
   void prepare() override {
     out_.poison();
-    for (int matrix = 0; !core_ && matrix < 2 * heads_.kv; ++matrix)
-      cache_.part(in_cache(matrix, position_), tokens_ * attention_width).poison();
+    const std::size_t end = position_ + tokens_;
+    for (std::size_t row = position_, rows = 0; !core_ && row < end; row += rows) {
+      rows = std::min(end - row, kernels::page_tokens - row % kernels::page_tokens);
+      for (int matrix = 0; matrix < 2 * heads_.kv; ++matrix)
+        cache_.part(in_cache(matrix, row), rows * attention_width).poison();
+    }
   }
 
   /// The first and last tokens and some between, each with another head of the group.
@@ -79,7 +84,7 @@ class AttentionWorkload : public Rig {
   }
 
   [[nodiscard]] std::size_t in_cache(int matrix, std::size_t row) const {
-    return (matrix * steps_.back().cache.rows + row) * attention_width;
+    return sequences_->index_of(matrix, row);
   }
   [[nodiscard]] oracle::Values projected(std::size_t token, int column) const {
     return projected_.run(token * heads_.projected_width() + column, attention_width);

@@ -20,7 +20,8 @@ class DeltaNetRig : public Rig {
         tokens_(tokens),
         start_{DataType::f32, zero_state ? std::vector{0.0F} : noise(9, noise_period, 0.3F)} {
     start_sequences(LayerKind::deltanet, tokens, 0);
-    state_ = span_of(DataType::f32, steps_.back().recurrent, std::size_t{1} * heads_.values * state_size);
+    state_ = span_of(DataType::f32, sequences_->steps().back().recurrent,
+                     std::size_t{1} * heads_.values * state_size);
     results_ = {out_.part(0, tokens_ * heads_.out_width()), state_};
     mixer_ = {.steps = device_steps_, .out = first_of_all(out_)};
   }
@@ -67,7 +68,7 @@ class MixerWorkload : public DeltaNetRig {
  public:
   MixerWorkload(Device& device, const Problem& problem, int tokens)
       : DeltaNetRig(device, problem, tokens, false) {
-    history_ = span_of(DataType::f32, steps_.back().history, (conv_taps - 1) * channels_);
+    history_ = span_of(DataType::f32, sequences_->steps().back().history, (conv_taps - 1) * channels_);
     results_.push_back(history_);
     mixer_.weights = {upload(taps_).as<Half>(), upload(decay_rate_, heads_.values).as<float>(),
                       upload(dt_bias_).as<float>(), upload(norm_).as<float>(), problem.shape.norm_epsilon};

@@ -126,13 +126,11 @@ DeviceSpan Rig::upload_rows(const Pattern& pattern, std::size_t width) {
 void Rig::start_sequences(LayerKind kind, int tokens, int position) {
   ModelShape one_layer = problem_.shape;
   one_layer.layers = {kind};
-  for (int i = 0; i < problem_.key.sequences; ++i) {
-    steps_.push_back(sequences_.emplace_back(pool_, one_layer, position + tokens).step(tokens, position));
-    steps_.back().first_row = i * problem_.key.tokens;
-  }
-  const std::size_t bytes = std::span(steps_).size_bytes();
+  sequences_ = std::make_unique<SyntheticSequences>(device_, one_layer, problem_.key.sequences, position,
+                                                    tokens, problem_.key.tokens);
+  const std::size_t bytes = std::span(sequences_->steps()).size_bytes();
   auto* on_device = allocate(DataType::f32, bytes / sizeof(float)).as<kernels::Step>();
-  device_.upload(on_device, steps_.data(), bytes);
+  device_.upload(on_device, sequences_->steps().data(), bytes);
   device_steps_ = on_device;
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "kernels/model/launch.hpp"
-#include "runtime/engine/state_memory.hpp"
 #include "runtime/ops/operands.hpp"
 #include "tuner/workloads/device_data.hpp"
 #include "tuner/workloads/oracles.hpp"
+#include "tuner/workloads/synthetic_sequences.hpp"
 #include "tuner/workloads/workload.hpp"
 
 namespace deltatune {
@@ -58,7 +58,7 @@ class Rig : public Workload {
   Device& device_;
   Problem problem_;
   DataType half_ = problem_.target.half_type();
-  std::vector<kernels::Step> steps_;
+  std::unique_ptr<SyntheticSequences> sequences_;
   const kernels::Step* device_steps_ = nullptr;
 
   std::vector<DeviceSpan> results_;  ///< All that a run writes.
@@ -70,8 +70,6 @@ class Rig : public Workload {
   static oracle::Deviation compare(const std::vector<Sample>& samples);
 
   std::vector<Buffer> buffers_;
-  StatePool pool_{device_};
-  std::vector<StateMemory> sequences_;
   std::shared_ptr<Buffer> scratch_;  ///< Shared with the stopwatches that were recorded with it.
   std::size_t scratch_bytes_ = 0;
   DeviceSpan totals_;

@@ -60,6 +60,7 @@ struct Matrix {
 cublasStatus_t multiply(cudaStream_t stream, bool transpose_a, int m, int n, int k, int batches, Matrix a,
                         Matrix b, float beta, Matrix c) {
   if (a.leading < (transpose_a ? k : m) || b.leading < k || c.leading < m) return CUBLAS_STATUS_INVALID_VALUE;
+  if (!card().multiplies) return ok;
   const auto work = [=] {
     for (int batch = 0; batch < batches; ++batch) {
       for (int row = 0; row < m; ++row) {

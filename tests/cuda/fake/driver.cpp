@@ -38,15 +38,15 @@ struct CUmod_st : CUfunc_st {};
 namespace deltatune::fake {
 namespace {
 
-constexpr std::size_t memory_bytes = 1 << 30;
 constexpr unsigned resident_blocks = 7 * 32;
-constexpr std::align_val_t alignment{256};
+constexpr std::align_val_t alignment{512};
 
 CUctx_st primary;
 thread_local int pushed = 0;
 std::recursive_mutex mutex;
 std::vector<std::function<void()>> queue;
 std::size_t done = 0;
+std::map<void*, std::size_t> allocations;
 
 // A kernel takes this long for each block, and nothing else takes any time.
 constexpr double ms_per_block = 1e-3;
@@ -85,7 +85,6 @@ CUresult destroy(Object* handle) {
 }
 
 CUresult allocate(void** memory, std::size_t bytes) {
-  if (bytes > memory_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
   return in_context([&] { *memory = operator new(bytes, alignment), ++card().live_handles; });
 }
 
@@ -139,12 +138,13 @@ CUresult cuDeviceGetName(char* name, int size, CUdevice) {
   return std::snprintf(name, size, "%s", card().name), CUDA_SUCCESS;
 }
 CUresult cuDeviceGetPCIBusId(char* bus, int, CUdevice) { return *bus = '\0', CUDA_SUCCESS; }
-CUresult cuDeviceTotalMem(std::size_t* bytes, CUdevice) { return *bytes = memory_bytes, CUDA_SUCCESS; }
+CUresult cuDeviceTotalMem(std::size_t* bytes, CUdevice) { return *bytes = card().memory_bytes, CUDA_SUCCESS; }
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
   std::map<CUdevice_attribute, int> values{
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, card().sm / 10},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, card().sm % 10},
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, card().shared_bytes},
+      {CU_DEVICE_ATTRIBUTE_INTEGRATED, card().is_integrated ? 1 : 0},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 7}};
   return *value = values[attribute], CUDA_SUCCESS;
 }
@@ -163,24 +163,39 @@ CUresult cuCtxPopCurrent(CUcontext*) {
 }
 
 CUresult cuMemGetInfo(std::size_t* free, std::size_t* total) {
-  return in_context([&] { *free = *total = memory_bytes; });
+  return in_context([&] {
+    *total = card().memory_bytes;
+    *free = *total - std::min(*total, card().bytes_in_use + card().page_cache_bytes);
+  });
 }
 CUresult cuMemAlloc(CUdeviceptr* address, std::size_t bytes) {
+  const std::lock_guard lock(mutex);
+  if (bytes > card().memory_bytes - card().bytes_in_use) return CUDA_ERROR_OUT_OF_MEMORY;
   void* memory = nullptr;
   const CUresult result = allocate(&memory, bytes);
+  card().bytes_in_use += allocations[memory] = bytes;
+  card().peak_bytes = std::max(card().peak_bytes, card().bytes_in_use);
   return *address = reinterpret_cast<CUdeviceptr>(memory), result;
 }
-CUresult cuMemFree(CUdeviceptr address) { return release(host(address)); }
+CUresult cuMemFree(CUdeviceptr address) {
+  const std::lock_guard lock(mutex);
+  card().bytes_in_use -= allocations.extract(host(address)).mapped();
+  return release(host(address));
+}
 CUresult cuMemHostAlloc(void** memory, std::size_t bytes, unsigned) { return allocate(memory, bytes); }
 CUresult cuMemFreeHost(void* memory) { return release(memory); }
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, std::size_t bytes, CUstream stream) {
   return enqueue(stream, [=] { std::memcpy(host(to), from, bytes); });
 }
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
-  return enqueue(stream, [=] { std::memcpy(to, host(from), bytes); });
+  return enqueue(stream, [=] {
+    std::memcpy(to, host(from), bytes);
+    if (const auto word = card().downloaded_word)
+      std::fill_n(static_cast<std::uint64_t*>(to), bytes / 8, *word);
+  });
 }
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
-  return cuMemcpyDtoHAsync(host(to), from, bytes, stream);
+  return cuMemcpyHtoDAsync(to, host(from), bytes, stream);
 }
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t bytes, CUstream stream) {
   return enqueue(stream, [=] { std::memset(host(to), value, bytes); });

@@ -1,0 +1,1 @@
+deltatune_module(backend SOURCES backend.cpp USES dt_cache dt_sampling)

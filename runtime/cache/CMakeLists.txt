@@ -1,0 +1,10 @@
+deltatune_module(
+  cache
+  SOURCES layout.cpp
+          pool.cpp
+          prefix_cache.cpp
+          prefix_tree.cpp
+          sequence_cache.cpp
+          slab_allocator.cpp
+          snapshot.cpp
+  USES dt_device dt_model)

@@ -1,0 +1,36 @@
+#include "runtime/cache/layout.hpp"
+
+namespace deltatune {
+namespace {
+
+/// Kernels load these arrays in vectors, so each starts on a boundary of 256 bytes.
+std::size_t padded(std::size_t floats) { return (floats + 63) / 64 * 64; }
+
+}  // namespace
+
+CacheLayout::CacheLayout(const ModelShape& shape, DataType type, int tokens_per_page)
+    : recurrent(std::size_t{1} * shape.count(LayerKind::deltanet) * shape.value_heads * shape.value_dim *
+                shape.key_dim),
+      convolution(std::size_t{1} * shape.count(LayerKind::deltanet) * (shape.conv_taps - 1) *
+                  shape.conv_channels()),
+      hidden(shape.hidden),
+      logits(shape.vocabulary),
+      matrices(std::size_t{2} * shape.count(LayerKind::attention) * shape.kv_heads),
+      matrices_per_layer(std::size_t{2} * shape.kv_heads),
+      channels(shape.attention_dim),
+      kv_type(type),
+      page_tokens(tokens_per_page) {}
+
+StateArrays CacheLayout::arrays_at(std::byte* state) const {
+  StateArrays arrays{.recurrent = reinterpret_cast<float*>(state)};
+  arrays.convolution = arrays.recurrent + padded(recurrent);
+  arrays.hidden = arrays.convolution + padded(convolution);
+  arrays.logits = arrays.hidden + padded(hidden);
+  return arrays;
+}
+
+std::size_t CacheLayout::state_bytes() const {
+  return (padded(recurrent) + padded(convolution) + padded(hidden) + padded(logits)) * sizeof(float);
+}
+
+}  // namespace deltatune

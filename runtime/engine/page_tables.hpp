@@ -1,0 +1,42 @@
+// How the kernels are told of a sequence's memory.
+#pragma once
+
+#include <bitset>
+#include <span>
+#include <vector>
+
+#include "kernels/common/step.hpp"
+#include "runtime/cache/layout.hpp"
+#include "runtime/device/device.hpp"
+
+namespace deltatune {
+
+CacheLayout device_layout(const ModelShape& shape, const Target& target);
+
+/// Its page table is still the host's, which must last until `pack_page_tables`.
+kernels::Step make_step(const CacheLayout& layout, const StateArrays& state,
+                        std::span<std::byte* const> pages, int position, int tokens);
+
+/// The tensor maps of every address window that a page has been seen in. Only cards with TMA have any.
+class AddressWindows {
+ public:
+  explicit AddressWindows(Device& device);
+
+  void cover(const kernels::Half* page);
+  [[nodiscard]] kernels::AddressWindow* on_device() const {
+    return reinterpret_cast<kernels::AddressWindow*>(maps_.get());
+  }
+
+ private:
+  void map(int index);
+
+  Device& device_;
+  Buffer maps_;
+  std::bitset<kernels::AddressWindow::count> is_mapped_;
+};
+
+/// Joins the steps' page tables into one list, and points the steps to where the caller will upload it.
+std::vector<kernels::Half*> pack_page_tables(std::span<kernels::Step> steps, kernels::Half** on_device,
+                                             AddressWindows& windows);
+
+}  // namespace deltatune

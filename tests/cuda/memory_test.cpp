@@ -1,0 +1,94 @@
+// What a model takes of a card. No kernel runs on the fake one, so every reply repeats one word.
+#include <gmock/gmock.h>
+
+#include "tests/api/models.hpp"
+#include "tests/cuda/fake/card.hpp"
+#include "tests/harness/failure.hpp"
+#include "tests/harness/variable.hpp"
+
+namespace deltatune {
+namespace {
+
+constexpr std::size_t mib = 1 << 20;
+
+class SlowFakeCardMemory : public testing::Test {
+ protected:
+  void SetUp() override {
+    fake::card() = {.sm = 86, .shared_bytes = 99 << 10, .memory_bytes = 240 * mib, .multiplies = false};
+    const auto word = static_cast<std::uint32_t>(on_cpu(tiny_model).encode(" the").at(0));
+    fake::card().downloaded_word = std::uint64_t{1} << 63 | ~word;
+  }
+
+  void TearDown() override { EXPECT_EQ(fake::card().bytes_in_use, 0); }
+
+  static Model load(int max_memory_mib = 0) {
+    return Model(tiny_model,
+                 {.profile = "none", .settings = {"slice_tokens=256"}, .max_memory_mib = max_memory_mib});
+  }
+
+  /// As the refusal of a longer one says.
+  static int longest_sequence(const Model& model) {
+    const std::string refusal = failure_of(
+        ErrorKind::unavailable, [&] { return model.start({.capacity = model.info().max_positions}); });
+    const int longest = std::stoi(refusal.substr(refusal.find("up to ") + 6));
+    EXPECT_EQ(model.start({.capacity = longest}).capacity(), longest);
+    return longest;
+  }
+
+  const ScopedVariable cache{"XDG_CACHE_HOME", DELTATUNE_TEST_CACHE};
+};
+
+TEST_F(SlowFakeCardMemory, AGrowingChatGetsAsLongAsASequenceAndKeepsItsPrefix) {
+  const Model model = load();
+  const int longest = longest_sequence(model);
+  std::string text = "the";
+  for (int i = 0; i < longest / 100; ++i) text += " the";
+
+  const auto opening = std::ssize(model.encode("<think>\n\n</think>\n\n"));
+  Conversation chat(model);
+  const ReplyOptions options{.max_tokens = 20, .thinking = Thinking::off, .decoding = Decoding()};
+  for (Reply last; last.prompt_tokens < longest * 0.97;) {
+    const Reply reply = chat.say(text, options);
+    ASSERT_EQ(reply.stop_reason, StopReason::limit);
+    ASSERT_GE(reply.cached_tokens, last.prompt_tokens - opening);
+    last = reply;
+  }
+  EXPECT_EQ(model.start({.capacity = longest}).capacity(), longest) << "cached prefixes give way";
+}
+
+TEST_F(SlowFakeCardMemory, EightRequestsForTheWholeContextRunTogether) {
+  const Model model = load();
+  const int longest = longest_sequence(model);
+  Scheduler scheduler(model);
+  std::vector<RequestHandle> requests;
+  int running = 0;
+  for (Token own = 0; own < 8; ++own) requests.push_back(scheduler.submit({own}, {.max_tokens = longest}));
+  while (running < 8 && !requests.front().wait_for(std::chrono::milliseconds(1)))
+    running = scheduler.statistics().running;
+  EXPECT_EQ(running, 8);
+}
+
+TEST_F(SlowFakeCardMemory, TheBoundCoversAllThatAModelTakes) {
+  const int on_a_card_of_that_size = longest_sequence(load());
+  fake::card().memory_bytes = 4096 * mib;
+  fake::card().peak_bytes = 0;
+  const Model model = load(240);
+  EXPECT_EQ(longest_sequence(model), on_a_card_of_that_size);
+  Scheduler scheduler(model);
+  for (Token own = 0; own < 6; ++own)
+    scheduler.submit(std::vector(on_a_card_of_that_size / 2, own), {.max_tokens = 2}).wait();
+  EXPECT_LE(fake::card().peak_bytes, 240 * mib);
+  EXPECT_THAT(failure_of(ErrorKind::unavailable, [] { return load(100); }),
+              testing::HasSubstr("not enough GPU memory"));
+}
+
+TEST_F(SlowFakeCardMemory, AnIntegratedCardCountsThePageCacheAsFree) {
+  fake::card().page_cache_bytes = 200 * mib;
+  EXPECT_THAT(failure_of(ErrorKind::unavailable, [] { return load(); }),
+              testing::HasSubstr("not enough GPU memory"));
+  fake::card().is_integrated = true;
+  EXPECT_GT(longest_sequence(load()), 1000);
+}
+
+}  // namespace
+}  // namespace deltatune
