@@ -18,10 +18,12 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND CMAKE_CXX_COMPILER_ID STREQU
   add_compile_options(--param=asan-use-after-return=0)
 endif()
 
-deltatune_folders(runtime support text chat model sampling device cache backend reference state jit cuda ops engine profile scheduler
-                  api custom python)
-deltatune_folders(tuner terminal page version workloads search measure worker judge tune bench build compare devices
-                  run cli custom)
+deltatune_folders(runtime support text chat model sampling device cache backend reference state jit cuda ops engine
+                  profile serve api custom)
+deltatune_folders(tuner terminal page version workloads search measure worker judge model bench report custom)
+deltatune_folders(cli build devices run)
+add_subdirectory(cli)
+add_subdirectory(python)
 
 if(DELTATUNE_TESTS)
   enable_testing()

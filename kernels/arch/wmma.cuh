@@ -6,15 +6,15 @@
 
 namespace deltatune::kernels {
 
-struct WmmaSums {
+struct WmmaAccumulator {
   float values[8];
 };
 
 #define DT_EIGHT(kind, v) \
   kind(v[0]), kind(v[1]), kind(v[2]), kind(v[3]), kind(v[4]), kind(v[5]), kind(v[6]), kind(v[7])
 
-DT_DEVICE WmmaSums wmma_load(const float* tile, int stride) {
-  WmmaSums sums;
+DT_DEVICE WmmaAccumulator wmma_load(const float* tile, int stride) {
+  WmmaAccumulator sums;
   asm volatile("wmma.load.c.sync.aligned.row.m16n16k16.shared.f32 {%0,%1,%2,%3,%4,%5,%6,%7}, [%8], %9;"
                : DT_EIGHT("=f", sums.values)
                : "r"(shared_address(tile)), "r"(stride)
@@ -22,7 +22,7 @@ DT_DEVICE WmmaSums wmma_load(const float* tile, int stride) {
   return sums;
 }
 
-DT_DEVICE void wmma_store(float* tile, int stride, const WmmaSums& sums) {
+DT_DEVICE void wmma_store(float* tile, int stride, const WmmaAccumulator& sums) {
   asm volatile(
       "wmma.store.d.sync.aligned.row.m16n16k16.shared.f32 [%8], {%0,%1,%2,%3,%4,%5,%6,%7}, %9;" ::DT_EIGHT(
           "f", sums.values),
@@ -46,10 +46,10 @@ DT_DEVICE void wmma_store(float* tile, int stride, const WmmaSums& sums) {
 
 /// The first or the second factor of a product, from a tile that holds it row by row or column by column.
 template <bool first, bool by_rows>
-struct WmmaFactor {
+struct WmmaFragment {
   u32 words[DT_SM >= 80 ? 4 : 8];
 
-  DT_DEVICE WmmaFactor(const Half* tile, int stride) {
+  DT_DEVICE WmmaFragment(const Half* tile, int stride) {
 #define DT_WMMA_LOAD(which, order)                                                         \
   asm volatile("wmma.load." which ".sync.aligned." order ".m16n16k16.shared." DT_WMMA_TYPE \
                " " DT_WMMA_LOADED                                                          \
@@ -66,8 +66,8 @@ struct WmmaFactor {
 
 /// sums += a b
 template <bool a_by_rows, bool b_by_rows>
-DT_DEVICE void add_product(WmmaSums& sums, const WmmaFactor<true, a_by_rows>& a,
-                           const WmmaFactor<false, b_by_rows>& b) {
+DT_DEVICE void add_product(WmmaAccumulator& sums, const WmmaFragment<true, a_by_rows>& a,
+                           const WmmaFragment<false, b_by_rows>& b) {
 #define DT_WMMA(orders)                                                                      \
   asm volatile("wmma.mma.sync.aligned." orders ".m16n16k16." DT_WMMA_TYPES                   \
                " {%0,%1,%2,%3,%4,%5,%6,%7}, " DT_WMMA_FACTORS ", {%0,%1,%2,%3,%4,%5,%6,%7};" \

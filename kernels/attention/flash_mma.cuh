@@ -5,12 +5,12 @@
 #pragma once
 
 #include "kernels/attention/online_softmax.cuh"
-#include "kernels/tiles/relay.cuh"
-#include "kernels/tiles/warp_cores.cuh"
+#include "kernels/tiles/register_prefetch.cuh"
+#include "kernels/tiles/warp_mma.cuh"
 
 namespace deltatune::kernels {
 
-enum class Turn { keys, values };
+enum class KvOperand { keys, values };
 
 /// Brings the keys of a block into shared memory, then its values, then the keys of the next, and so on.
 template <FlashMma config>
@@ -29,27 +29,27 @@ class KeysAndValues {
   DT_DEVICE void start(int first_block) {
     DT_UNROLL
     for (int ahead = 0; ahead < slots - 1; ++ahead)
-      request(first_block + ahead / 2, ahead % 2 == 0 ? Turn::keys : Turn::values);
+      request(first_block + ahead / 2, ahead % 2 == 0 ? KvOperand::keys : KvOperand::values);
   }
 
   /// The block meets here, done with the turn before.
-  DT_DEVICE SharedTile receive(int index, Turn turn) {
+  DT_DEVICE SharedTile receive(int index, KvOperand operand) {
     wait_for_copies<slots - 2>();
-    if constexpr (!in_background) relay_.deliver(tile(index, turn));
+    if constexpr (!in_background) prefetch_.deliver(tile(index, operand));
     sync_block();
-    if (turn == Turn::keys) {
-      request(index + shape.stages - 1, Turn::values);
+    if (operand == KvOperand::keys) {
+      request(index + shape.stages - 1, KvOperand::values);
     } else {
-      request(index + shape.stages, Turn::keys);
+      request(index + shape.stages, KvOperand::keys);
     }
-    return tile(index, turn);
+    return tile(index, operand);
   }
 
  private:
-  static DT_DEVICE SharedTile tile(u32 index, Turn turn) {
-    return tile_at(
-        (turn == Turn::keys ? shape.tiles().k : shape.tiles().v) + index % shape.stages * shape.block_bytes(),
-        shape.key_block);
+  static DT_DEVICE SharedTile tile(u32 index, KvOperand operand) {
+    return tile_at((operand == KvOperand::keys ? shape.tiles().k : shape.tiles().v) +
+                       index % shape.stages * shape.block_bytes(),
+                   shape.key_block);
   }
 
   /// Only where a page begins, as there are no registers to keep the page tables in.
@@ -59,18 +59,19 @@ class KeysAndValues {
     value_offset_ = cache.value_offset(block);
   }
 
-  DT_DEVICE void request(int index, Turn turn) {
+  DT_DEVICE void request(int index, KvOperand operand) {
     if (index < end_) {
       const KeyBlock block = rows_.key_block(index, shape.key_block);
-      if (turn == Turn::keys && block.row % page_tokens == 0) look_up(block);
-      const Half* from = keys_ + (turn == Turn::values ? value_offset_ : 0);
+      if (operand == KvOperand::keys && block.row % page_tokens == 0) look_up(block);
+      const Half* from = keys_ + (operand == KvOperand::values ? value_offset_ : 0);
       if constexpr (in_background) {
-        copy_tile<shape.key_block, attention_dim, config.threads()>(tile(index, turn), from, attention_dim);
+        copy_tile<shape.key_block, attention_dim, config.threads()>(tile(index, operand), from,
+                                                                    attention_dim);
       } else {
-        relay_.fetch(from, attention_dim);
+        prefetch_.fetch(from, attention_dim);
       }
     }
-    if (turn == Turn::values) keys_ += shape.key_block * attention_dim;
+    if (operand == KvOperand::values) keys_ += shape.key_block * attention_dim;
     commit_copies();
   }
 
@@ -78,7 +79,7 @@ class KeysAndValues {
   int end_;
   const Half* keys_ = nullptr;
   u32 value_offset_ = 0;
-  Relay<shape.key_block, attention_dim, config.threads()> relay_;
+  RegisterPrefetch<shape.key_block, attention_dim, config.threads()> prefetch_;
 };
 
 template <FlashMma config>
@@ -106,23 +107,23 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
 
   const int own_row = warp_index() * warp_rows;
   const SharedTile q = all_queries.from(own_row, 0);
-  Operand<larger(held, 16)> held_q;
-  if constexpr (held > 0) held_q = load_operand<held>(rows.query(first_row + own_row), attention_dim);
+  Fragment<larger(held, 16)> held_q;
+  if constexpr (held > 0) held_q = load_fragment<held>(rows.query(first_row + own_row), attention_dim);
   OnlineSoftmax<heads> softmax(rows, first_row + own_row);
   for (int index = blocks.first; index < blocks.first + blocks.count; ++index) {
-    const SharedTile k = queue.receive(index, Turn::keys);
-    Sums<key_block> scores{};
-    if constexpr (held > 0) WarpCores::multiply<Order::n_by_k>(Into::add, scores, held_q, k);
+    const SharedTile k = queue.receive(index, KvOperand::keys);
+    Accumulator<key_block> scores{};
+    if constexpr (held > 0) WarpMma::multiply<OperandLayout::n_by_k>(Into::add, scores, held_q, k);
     DT_UNROLL
     for (int channel = held; channel < attention_dim; channel += depth) {
-      WarpCores::multiply<Order::n_by_k>(Into::add, scores, load_operand<depth>(q.from(0, channel - held)),
-                                         k.from(0, channel));
+      WarpMma::multiply<OperandLayout::n_by_k>(
+          Into::add, scores, load_fragment<depth>(q.from(0, channel - held)), k.from(0, channel));
     }
-    const SharedTile v = queue.receive(index, Turn::values);
+    const SharedTile v = queue.receive(index, KvOperand::values);
     softmax.observe(scores, rows.key_block(index, key_block));
     softmax.rescale();
     softmax.exponentiate(scores);  // After the branch in `rescale`, this overlaps with the product.
-    WarpCores::multiply<Order::k_by_n>(Into::add, softmax.sums, rounded(scores), v);
+    WarpMma::multiply<OperandLayout::k_by_n>(Into::add, softmax.sums, rounded(scores), v);
   }
   // Whole rows of output reach from the queries' place into that of the keys and values.
   static_assert(config.shared_bytes() >= shape.query_block * attention_dim * 2);

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "kernels/attention/online_softmax.cuh"
-#include "kernels/tiles/ring.cuh"
-#include "kernels/tiles/warpgroup_cores.cuh"
+#include "kernels/tiles/pipeline.cuh"
+#include "kernels/tiles/warpgroup_mma.cuh"
 
 namespace deltatune::kernels {
 
@@ -37,14 +37,14 @@ struct FlashBlock {
   static constexpr FlashShape shape = config.shape;
   static constexpr auto shared = config.shared();
   static constexpr int key_block = shape.key_block;
-  using Cores = WarpgroupCores;
+  using Cores = WarpgroupMma;
 
   const Rows<shape.heads>& rows;
   int first_row = first_row_of_block<shape.heads>(shape.query_block);
   KeyBlocks blocks = rows.key_blocks(first_row + shape.query_block - 1, key_block);
-  Ring<1> q_ring{shared.q_ring};
-  Ring<shape.stages> k_ring{shared.k_ring};
-  Ring<shape.stages> v_ring{shared.v_ring};
+  Pipeline<1> q_pipeline{shared.q_pipeline};
+  Pipeline<shape.stages> k_pipeline{shared.k_pipeline};
+  Pipeline<shape.stages> v_pipeline{shared.v_pipeline};
 
   static DT_DEVICE SharedTile q() { return tile_at(shape.tiles().q, shape.query_block); }
   static DT_DEVICE SharedTile k(u32 block) {
@@ -54,10 +54,10 @@ struct FlashBlock {
     return tile_at(shape.tiles().v + block % shape.stages * shape.block_bytes(), key_block);
   }
 
-  DT_DEVICE void feed(const TensorMap& queries, BlockLoader<key_block>& loader) const {
+  DT_DEVICE void produce(const TensorMap& queries, BlockLoader<key_block>& loader) const {
     const PagedHead cache(rows);
     tma_load_tile<attention_dim>(q(), queries, static_cast<int>(rows.index(first_row)), 0,
-                                 q_ring.claim(0, shape.query_block * attention_dim * 2));
+                                 q_pipeline.claim(0, shape.query_block * attention_dim * 2));
     // Keys run one block ahead of values, as their products do.
     const Half* values = nullptr;
     for (int block = 0; block <= blocks.count; ++block) {
@@ -66,45 +66,46 @@ struct FlashBlock {
         const KeyBlock next = rows.key_block(blocks.first + block, key_block);
         const Half* keys = cache.keys(next);
         values = keys + cache.value_offset(next);
-        loader.load(k(block), keys, k_ring.claim(block, shape.block_bytes()));
+        loader.load(k(block), keys, k_pipeline.claim(block, shape.block_bytes()));
       }
       if (const int last = block - 1; last >= 0)
-        loader.load(v(last), last_values, v_ring.claim(last, shape.block_bytes()));
+        loader.load(v(last), last_values, v_pipeline.claim(last, shape.block_bytes()));
     }
   }
 
   DT_DEVICE void attend(int warp) const {
     OnlineSoftmax<shape.heads> softmax(rows, first_row + warp * warp_rows);
-    Sums<key_block> scores;
-    Operand<key_block> weights;
+    Accumulator<key_block> scores;
+    Fragment<key_block> weights;
     const auto start_scores = [&](int block) {
-      k_ring.wait(block);
-      Cores::multiply_shared<Order::n_by_k, attention_dim>(Into::fresh, scores, q().from(warp / 4 * 64, 0),
-                                                           k(block));
+      k_pipeline.wait(block);
+      Cores::multiply_shared<OperandLayout::n_by_k, attention_dim>(Into::fresh, scores,
+                                                                   q().from(warp / 4 * 64, 0), k(block));
     };
     const auto start_sums = [&](int block) {
-      Cores::multiply<Order::k_by_n>(Into::add, softmax.sums, weights, v(block));
+      Cores::multiply<OperandLayout::k_by_n>(Into::add, softmax.sums, weights, v(block));
     };
     const auto weigh = [&](int block) {
-      k_ring.release(block);
+      k_pipeline.release(block);
       softmax.weigh(scores, rows.key_block(blocks.first + block, key_block));
     };
 
     if (blocks.count > 0) {
-      q_ring.wait(0);
+      q_pipeline.wait(0);
       start_scores(0);
       Cores::wait<0>(scores);
       weigh(0);
-      v_ring.wait(0);
+      v_pipeline.wait(0);
       weights = rounded(scores);
       for (int block = 1; block < blocks.count; ++block) {
         start_scores(block);
         start_sums(block - 1);
         Cores::wait<1>(scores);
         weigh(block);
-        v_ring.wait(block);  // Its loop also keeps the compiler from moving the next wait above the softmax.
+        v_pipeline.wait(
+            block);  // Its loop also keeps the compiler from moving the next wait above the softmax.
         Cores::wait<0>(softmax.sums, scores);
-        v_ring.release(block - 1);
+        v_pipeline.release(block - 1);
         softmax.rescale();
         weights = rounded(scores);
       }
@@ -122,14 +123,14 @@ DT_DEVICE void run(const FlashWgmma::Params& params) {
   const Rows<shape.heads> rows{params.mixer, block_x() % shape.heads.kv};
   const FlashBlock<config> block{rows};
   const int warp = warp_index();
-  const bool feeds = thread_index() == shape.warps() * warp_size;
-  BlockLoader<shape.key_block> loader(rows.step.windows);
-  if (feeds) {
-    block.q_ring.init(shape.warps());
-    block.k_ring.init(shape.warps());
-    block.v_ring.init(shape.warps());
+  const bool is_producer = thread_index() == shape.warps() * warp_size;
+  BlockLoader<shape.key_block> loader(rows.info.windows);
+  if (is_producer) {
+    block.q_pipeline.init(shape.warps());
+    block.k_pipeline.init(shape.warps());
+    block.v_pipeline.init(shape.warps());
     prefetch_map(params.queries);
-    loader.acquire_map_of(rows.step.cache.pages[0]);
+    loader.acquire_map_of(rows.info.cache.pages[0]);
   }
   sync_block();
   wait_for_previous_kernel();
@@ -138,7 +139,7 @@ DT_DEVICE void run(const FlashWgmma::Params& params) {
 
   if (warp >= shape.warps()) {
     if constexpr (short_of_registers) give_up_registers();
-    if (feeds && block.blocks.count > 0) block.feed(params.queries, loader);
+    if (is_producer && block.blocks.count > 0) block.produce(params.queries, loader);
   } else {
     if constexpr (short_of_registers) take_registers();
     block.attend(warp);

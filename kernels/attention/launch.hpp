@@ -8,9 +8,9 @@ namespace deltatune::kernels {
 /// No kernel's block of query rows is larger. A block may read that far past a sequence's last row.
 constexpr int largest_query_block = 128;
 
-struct Rotate {
-  static constexpr const char* source = "kernels/attention/rotate.cuh";
-  static constexpr const char* name = "Rotate";
+struct QkNormRope {
+  static constexpr const char* source = "kernels/attention/qk_norm_rope.cuh";
+  static constexpr const char* name = "QkNormRope";
   static constexpr int warps = 4;
   using Params = AttentionMixer;
 
@@ -33,9 +33,9 @@ struct RowAttention {
   static constexpr int shared_bytes() { return 0; }
 };
 
-struct Merge {
-  static constexpr const char* source = "kernels/attention/merge.cuh";
-  static constexpr const char* name = "Merge";
+struct MergeSplits {
+  static constexpr const char* source = "kernels/attention/merge_splits.cuh";
+  static constexpr const char* name = "MergeSplits";
 
   struct Params {
     AttentionMixer mixer;
@@ -96,9 +96,9 @@ struct WindowSoftmax {
   static constexpr int shared_bytes() { return 0; }
 };
 
-struct BlockAttention {
-  static constexpr const char* source = "kernels/attention/block_attention.cuh";
-  static constexpr const char* name = "BlockAttention";
+struct FlashWmma {
+  static constexpr const char* source = "kernels/attention/flash_wmma.cuh";
+  static constexpr const char* name = "FlashWmma";
   using Params = AttentionMixer;
 
   AttentionHeads heads;
@@ -203,14 +203,14 @@ struct FlashWgmma {
   FlashShape shape;
 
   struct Shared {
-    int q_ring, k_ring, v_ring, bytes;
+    int q_pipeline, k_pipeline, v_pipeline, bytes;
   };
 
   [[nodiscard]] constexpr Shared shared() const {
     SharedLayout layout{shape.tiles().bytes};
-    return {.q_ring = layout.barriers(2),
-            .k_ring = layout.barriers(2 * shape.stages),
-            .v_ring = layout.barriers(2 * shape.stages),
+    return {.q_pipeline = layout.barriers(2),
+            .k_pipeline = layout.barriers(2 * shape.stages),
+            .v_pipeline = layout.barriers(2 * shape.stages),
             .bytes = layout.bytes};
   }
 

@@ -1,7 +1,7 @@
 // The buffers of an attention layer, shared by all its kernels.
 #pragma once
 
-#include "kernels/common/step.hpp"
+#include "kernels/common/sequence_info.hpp"
 
 namespace deltatune::kernels {
 
@@ -35,8 +35,8 @@ struct alignas(8) RowTotals {
 };
 
 struct AttentionMixer {
-  const Step* steps;  ///< One for each z of the grid.
-  int layer;          ///< Among the attention layers.
+  const SequenceInfo* infos;  ///< One for each z of the grid.
+  int layer;                  ///< Among the attention layers.
   AttentionWeights weights;
   const Half* projected;
 

@@ -9,20 +9,20 @@ namespace deltatune::kernels {
 template <AttentionHeads heads>
 class OnlineSoftmax {
  public:
-  Sums<attention_dim> sums{};
+  Accumulator<attention_dim> sums{};
 
   DT_DEVICE OnlineSoftmax(const Rows<heads>& rows, int first_row) : rows_(rows), first_row_(first_row) {}
 
   /// Turns a block's scores into weights. `rescale` must follow before they are added to the sums.
   template <int keys>
-  DT_DEVICE void weigh(Sums<keys>& scores, const KeyBlock& block) {
+  DT_DEVICE void weigh(Accumulator<keys>& scores, const KeyBlock& block) {
     observe(scores, block);
     exponentiate(scores);
   }
 
   /// The first half of `weigh`, and all that `rescale` needs: masks the scores and raises each row's largest.
   template <int keys>
-  DT_DEVICE void observe(Sums<keys>& scores, const KeyBlock& block) {
+  DT_DEVICE void observe(Accumulator<keys>& scores, const KeyBlock& block) {
     mask(scores, block);
     DT_UNROLL
     for (int half = 0; half < 2; ++half) {
@@ -35,7 +35,7 @@ class OnlineSoftmax {
   }
 
   template <int keys>
-  DT_DEVICE void exponentiate(Sums<keys>& scores) {
+  DT_DEVICE void exponentiate(Accumulator<keys>& scores) {
     scores.update([&](Float2 pair, int i) {
       RowTotals& totals = totals_[i % 2];
       const Float2 weights{weight_of(pair.x, totals.largest), weight_of(pair.y, totals.largest)};
@@ -61,7 +61,7 @@ class OnlineSoftmax {
     if (const AttentionMixer& mixer = rows.mixer; mixer.partial_sums != nullptr) {
       if (first_row >= rows.count) return;
       const i64 first = rows.partial(block_y(), first_row);
-      store_sums(mixer.partial_sums + first * attention_dim, sums);
+      store_accumulator(mixer.partial_sums + first * attention_dim, sums);
       if (lane_index() % 4 == 0) {
         mixer.partial_totals[first + row_of_pair(0)] = totals_[0];
         mixer.partial_totals[first + row_of_pair(1)] = totals_[1];
@@ -70,7 +70,7 @@ class OnlineSoftmax {
     }
 
     const float inverse[2] = {fast_reciprocal(totals_[0].sum), fast_reciprocal(totals_[1].sum)};
-    store_operand(staging, operand_of<attention_dim>([&](int i) { return sums.pair(i) * inverse[i % 2]; }));
+    store_fragment(staging, fragment_of<attention_dim>([&](int i) { return sums.pair(i) * inverse[i % 2]; }));
     sync_warp();
     Packed gates[warp_rows];
     DT_UNROLL
@@ -86,7 +86,7 @@ class OnlineSoftmax {
  private:
   /// Counts in rows, of which a key is worth a group.
   template <int keys>
-  DT_DEVICE void mask(Sums<keys>& scores, const KeyBlock& block) const {
+  DT_DEVICE void mask(Accumulator<keys>& scores, const KeyBlock& block) const {
     const int before_diagonal = first_row_ - rows_.first_row_to_see(block.first_key);
     const int before_end = smaller(block.last_key - block.first_key, keys) * heads.group();
     if (smaller(before_diagonal, before_end) >= (keys - 1) * heads.group()) return;

@@ -43,11 +43,11 @@ template <AttentionHeads heads>
 struct Rows {
   const AttentionMixer& mixer;
   int kv_head;
-  const Step& step = mixer.steps[block_z()];
-  int count = step.tokens * heads.group();
-  int position = step.position;
-  int prefix_tokens = step.prefix_tokens;
-  int first_token = step.first_row;
+  const SequenceInfo& info = mixer.infos[block_z()];
+  int count = info.tokens * heads.group();
+  int position = info.position;
+  int prefix_tokens = info.prefix_tokens;
+  int first_token = info.first_row;
 
   [[nodiscard]] DT_DEVICE int last_key(int row) const {
     return position + smaller(row, count - 1) / heads.group();
@@ -102,10 +102,10 @@ struct Rows {
 /// The cache's one reader and writer: where a block of one KV head's keys and values lies.
 class PagedHead {
  public:
-  /// Reads the Step once, and not again for each block.
+  /// Reads the SequenceInfo once, and not again for each block.
   template <AttentionHeads heads>
   explicit DT_DEVICE PagedHead(const Rows<heads>& rows)
-      : prefix_(head_in(rows, rows.step.prefix)), own_(head_in(rows, rows.step.cache)) {}
+      : prefix_(head_in(rows, rows.info.prefix)), own_(head_in(rows, rows.info.cache)) {}
 
   /// The block's first key must be one that the sequence has, or gains in this pass.
   [[nodiscard]] DT_DEVICE Half* keys(const KeyBlock& block) const {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kernels/attention/rows.cuh"
-#include "kernels/tiles/relay.cuh"
+#include "kernels/tiles/register_prefetch.cuh"
 #include "kernels/tiles/scalar_tile.cuh"
 
 namespace deltatune::kernels {
@@ -42,7 +42,7 @@ class ScalarRows {
   static constexpr int threads = config.threads();
   static constexpr int key_block = config.key_block;
   using Scores = ScalarTile<key_block>;
-  using Sums = ScalarTile<attention_dim>;
+  using Accumulator = ScalarTile<attention_dim>;
 
  public:
   DT_DEVICE ScalarRows(const Rows<config.heads>& rows, int first_row) : rows_(rows), first_row_(first_row) {}
@@ -64,8 +64,8 @@ class ScalarRows {
     };
 
     const Half* queries = rows_.query(first_row_);
-    Relay<config.query_block, depth, threads> next_q;
-    Relay<key_block, depth, threads> next_k;
+    RegisterPrefetch<config.query_block, depth, threads> next_q;
+    RegisterPrefetch<key_block, depth, threads> next_k;
     Scores scores;
     const auto fetch = [&](int slice) {
       next_q.fetch(queries + slice * depth, attention_dim);
@@ -125,7 +125,7 @@ class ScalarRows {
     const auto v = [](u32 slice) {
       return SplitVectors<warp_size>{shared_at<float>(shared.values) + slice % 2 * depth * attention_dim};
     };
-    Relay<depth, attention_dim, threads> next;
+    RegisterPrefetch<depth, attention_dim, threads> next;
     const auto fetch = [&](int slice) { next.fetch(values + slice * depth * attention_dim, attention_dim); };
     const auto deliver = [&](int slice) {
       next.deliver([&](int key, int channel, const Packed& vector) {
@@ -133,8 +133,8 @@ class ScalarRows {
       });
     };
     multiply_slices<depth>(sums_, ceil_div(keys, depth), fetch, deliver, [&](u32 first, int i) {
-      return Sums::factors(Scores::read(weights(), first, i),
-                           v(0).row(first % (2 * depth)) + i * attention_dim);
+      return Accumulator::factors(Scores::read(weights(), first, i),
+                                  v(0).row(first % (2 * depth)) + i * attention_dim);
     });
   }
 
@@ -143,13 +143,13 @@ class ScalarRows {
     const Matrix<float> staged{weights().data, attention_dim};
     for (int i = 0; i < vector_size; ++i) {
       sync_warp();
-      sums_.write_row(i, staged.at(Sums::first_row() / vector_size, 0));
+      sums_.write_row(i, staged.at(Accumulator::first_row() / vector_size, 0));
       sync_warp();
       for (int half = 0; half < 2; ++half) {
         const int row = half * vector_size + i;
         const RowTotals totals{shuffle(totals_.largest, 2 * i + half), shuffle(totals_.sum, 2 * i + half)};
         if (first_row_ + own_row_ + row < rows_.count)
-          rows_.finish(first_row_ + own_row_ + row, Sums::read_row(staged.at(half, 0)), totals);
+          rows_.finish(first_row_ + own_row_ + row, Accumulator::read_row(staged.at(half, 0)), totals);
       }
     }
   }
@@ -169,8 +169,8 @@ class ScalarRows {
 
   const Rows<config.heads>& rows_;
   int first_row_;
-  int own_row_ = warp_index() * Sums::rows;
-  Sums sums_;
+  int own_row_ = warp_index() * Accumulator::rows;
+  Accumulator sums_;
   RowTotals totals_ = no_keys;  ///< Lanes 2 i and 2 i + 1 keep those of their row i.
 };
 

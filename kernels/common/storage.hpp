@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/quantised/slab_format.hpp"
+#include "kernels/quant/slab_format.hpp"
 
 namespace deltatune::kernels {
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "kernels/deltanet/chunk.cuh"
-#include "kernels/tiles/relay.cuh"
+#include "kernels/tiles/register_prefetch.cuh"
 #include "kernels/tiles/select.cuh"
 #include "kernels/tiles/square.cuh"
 
@@ -41,9 +41,9 @@ template <BlockScan config>
 struct FetchedChunk {
   static constexpr int chunk = config.chunk;
 
-  Relay<chunk, delta_dim, config.threads()> k, q;
-  Relay<chunk, config.width(), config.threads()> v;
-  Relay<chunk, 2 * chunk, config.threads()> mixing;
+  RegisterPrefetch<chunk, delta_dim, config.threads()> k, q;
+  RegisterPrefetch<chunk, config.width(), config.threads()> v;
+  RegisterPrefetch<chunk, 2 * chunk, config.threads()> mixing;
   float decay = 0;
 
   DT_DEVICE void fetch(const HeadChunk<config.heads, chunk>& from, int first_value) {
@@ -77,7 +77,7 @@ DT_DEVICE void run(const ChunkParams& params) {
   const auto decayed_u = s.from(chunk, 0);
   const auto out = error;
   const auto square_of = [](Matrix<Element> b, int row, int value) {
-    return second_factor<Order::k_by_n>(b.from(row, value));
+    return second_factor<OperandLayout::k_by_n>(b.from(row, value));
   };
 
   const int head = block_y();

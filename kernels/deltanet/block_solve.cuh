@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/deltanet/chunk.cuh"
-#include "kernels/tiles/relay.cuh"
+#include "kernels/tiles/register_prefetch.cuh"
 #include "kernels/tiles/select.cuh"
 #include "kernels/tiles/square.cuh"
 
@@ -25,7 +25,8 @@ DT_DEVICE void for_products_with_keys(const SquareLayout<Element>& layout, Matri
     Square sums{};
     DT_UNROLL
     for (int key = 0; key < delta_dim; key += square_side)
-      add_product(sums, first_factor(a.from(row, key)), second_factor<Order::n_by_k>(k.from(column, key)));
+      add_product(sums, first_factor(a.from(row, key)),
+                  second_factor<OperandLayout::n_by_k>(k.from(column, key)));
     layout.for_each(sums, row, column, use);
   }
 }
@@ -74,8 +75,8 @@ DT_DEVICE void run(const ChunkParams& params) {
   release_next_kernel();
   if (!in_range) return;
 
-  Relay<chunk, delta_dim, config.threads()> keys;
-  Relay<chunk, delta_dim, config.threads()> queries;
+  RegisterPrefetch<chunk, delta_dim, config.threads()> keys;
+  RegisterPrefetch<chunk, delta_dim, config.threads()> queries;
   keys.fetch(own.k(), heads.channels());
   queries.fetch(own.q(), heads.channels());
   if (warp_index() == 0) gates.gather(own);

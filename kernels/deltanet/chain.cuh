@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kernels/deltanet/formulas.cuh"
-#include "kernels/tiles/warp_cores.cuh"
+#include "kernels/tiles/warp_mma.cuh"
 
 namespace deltatune::kernels {
 
@@ -13,7 +13,7 @@ struct SegmentMap {
   static constexpr int rows_at_once = Chain::threads() / lanes_per_head;
 
   Packed transition[delta_dim / rows_at_once];
-  Sums<16> offset;
+  Accumulator<16> offset;
 
   static DT_DEVICE int row(int round) { return round * rows_at_once + thread_index() / lanes_per_head; }
   static DT_DEVICE int column() { return thread_index() % lanes_per_head * vector_size; }
@@ -47,19 +47,19 @@ DT_DEVICE void run(const Chain::Params& params) {
   release_next_kernel();
 
   // The scan's last segment overwrites the stored state, perhaps before its first has read it.
-  Sums<16> state = load_sums<16>(stored + own, delta_dim);
+  Accumulator<16> state = load_sums<16>(stored + own, delta_dim);
   u32 pending = vote(lane_index() < used - 1 && segments.remembers[slot(lane_index())] != 0);
-  store_sums(start(0), state, delta_dim);
+  store_accumulator(start(0), state, delta_dim);
   if (pending == 0) return;
 
   SegmentMap map = fetch(lowest_bit(pending));
   for (int reached = 0; pending != 0;) {
     const int segment = lowest_bit(pending);
     if (segment != reached) state = load_sums<16>(start(segment), delta_dim);
-    const Operand<16> halves = rounded(state);
-    store_operand(nearest.from(0, first_key), halves);
-    store_operand(rest.from(0, first_key),
-                  operand_of<16>([&](int i) { return state.pair(i) - unpack(halves.pairs[i]); }));
+    const Fragment<16> halves = rounded(state);
+    store_fragment(nearest.from(0, first_key), halves);
+    store_fragment(rest.from(0, first_key),
+                   fragment_of<16>([&](int i) { return state.pair(i) - unpack(halves.pairs[i]); }));
     DT_UNROLL
     for (int i = 0; i < rounds; ++i)
       store(transition.at(SegmentMap::row(i), SegmentMap::column()), map.transition[i]);
@@ -68,12 +68,12 @@ DT_DEVICE void run(const Chain::Params& params) {
     if (pending != 0) map = fetch(lowest_bit(pending));
     sync_block();
 
-    WarpCores::multiply<Order::k_by_n>(Into::add, state, load_operand<delta_dim>(rest),
-                                       transition.from(0, first_key));
-    WarpCores::multiply<Order::k_by_n>(Into::add, state, load_operand<delta_dim>(nearest),
-                                       transition.from(0, first_key));
+    WarpMma::multiply<OperandLayout::k_by_n>(Into::add, state, load_fragment<delta_dim>(rest),
+                                             transition.from(0, first_key));
+    WarpMma::multiply<OperandLayout::k_by_n>(Into::add, state, load_fragment<delta_dim>(nearest),
+                                             transition.from(0, first_key));
     reached = segment + 1;
-    store_sums(start(reached), state, delta_dim);
+    store_accumulator(start(reached), state, delta_dim);
     sync_block();
   }
 }

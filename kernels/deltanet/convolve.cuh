@@ -36,14 +36,14 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
   const int channel = in_range ? own_channel : 0;
 
   const Filter filter(mixer.weights, heads, channel);
-  float* history = sequence.history() + channel;
+  float* conv_state = sequence.conv_state() + channel;
   wait_for_previous_kernel();
   release_next_kernel();
   if (first_token >= round_up(tokens, largest_chunk)) return;
 
   const auto projected = [&](int token) { return load_packed(sequence.projected(token) + channel); };
   const auto remembered = [&](int token) {
-    return narrow(load(history + (reach + token) * heads.channels()));
+    return narrow(load(conv_state + (reach + token) * heads.channels()));
   };
   Packed window[reach + config.run];
   DT_UNROLL
@@ -70,7 +70,7 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
   DT_UNROLL
   for (int i = 0; i < reach; ++i) {
     const int token = tokens - reach + i;
-    store(history + i * heads.channels(), widen(token < 0 ? remembered(token) : projected(token)));
+    store(conv_state + i * heads.channels(), widen(token < 0 ? remembered(token) : projected(token)));
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include "kernels/deltanet/formulas.cuh"
 #include "kernels/tiles/shared_tile.cuh"
-#include "kernels/tiles/tile_order.cuh"
+#include "kernels/tiles/tile_scheduler.cuh"
 
 namespace deltatune::kernels {
 

@@ -16,16 +16,16 @@ template <DeltaHeads heads>
 struct DeltaSequence {
   const DeltaMixer& mixer;
   int index = block_z();
-  const Step& step = mixer.steps[index];
-  int tokens = step.tokens;
-  int first_row = step.first_row;
-  bool read_only = step.read_only;
+  const SequenceInfo& info = mixer.infos[index];
+  int tokens = info.tokens;
+  int first_row = info.first_row;
+  bool read_only = info.read_only;
 
   [[nodiscard]] DT_DEVICE float* state(int head) const {
-    return step.recurrent + i64{mixer.layer * heads.values + head} * state_size;
+    return info.recurrent + i64{mixer.layer * heads.values + head} * state_size;
   }
-  [[nodiscard]] DT_DEVICE float* history() const {
-    return step.history + i64{mixer.layer} * (conv_taps - 1) * heads.channels();
+  [[nodiscard]] DT_DEVICE float* conv_state() const {
+    return info.conv_state + i64{mixer.layer} * (conv_taps - 1) * heads.channels();
   }
 
   [[nodiscard]] DT_DEVICE Half* projected(int token) const {

@@ -214,12 +214,12 @@ struct ScanShape {
   }
 
   struct Shared {
-    int ring, out, decays, landed, bytes;
+    int pipeline, out, decays, landed, bytes;
   };
 
   [[nodiscard]] constexpr Shared shared() const {
     SharedLayout layout;
-    return {.ring = layout.take(stages * stage().bytes, 1024),
+    return {.pipeline = layout.take(stages * stage().bytes, 1024),
             .out = layout.tile(outputs * 2 * chunk, width()),
             .decays = layout.floats(stages * 2 * chunk),
             .landed = layout.barriers(stages),

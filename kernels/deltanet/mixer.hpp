@@ -1,7 +1,7 @@
 // The buffers of a Gated DeltaNet layer, shared by all its kernels.
 #pragma once
 
-#include "kernels/common/step.hpp"
+#include "kernels/common/sequence_info.hpp"
 
 namespace deltatune::kernels {
 
@@ -48,7 +48,7 @@ struct DeltaWeights {
 };
 
 struct DeltaMixer {
-  const Step* steps;
+  const SequenceInfo* infos;
   int layer;  ///< Among the DeltaNet layers.
   DeltaWeights weights;
   Half* projected;  ///< Null: `normalised` and `gates` are given, and `out` gets no gated norm.

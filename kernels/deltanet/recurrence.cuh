@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kernels/deltanet/key_share.cuh"
-#include "kernels/tiles/relay.cuh"
+#include "kernels/tiles/register_prefetch.cuh"
 
 namespace deltatune::kernels {
 
@@ -68,9 +68,9 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
   release_next_kernel();
   if (sequence.tokens == 0) return;
 
-  Relay<batch, delta_dim, threads> q;
-  Relay<batch, delta_dim, threads> k;
-  Relay<batch, config.width(), threads> v;
+  RegisterPrefetch<batch, delta_dim, threads> q;
+  RegisterPrefetch<batch, delta_dim, threads> k;
+  RegisterPrefetch<batch, config.width(), threads> v;
   Gates gates{};
   // Pointers that move on take fewer registers than a base and an offset.
   const Half* rows = sequence.normalised(0);
@@ -99,7 +99,7 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
     if (first + ColumnShare::member() < sequence.tokens) store(out, result);
     out += batch * heads.out_width();
   }
-  if (!sequence.step.read_only) state.write(stored());
+  if (!sequence.info.read_only) state.write(stored());
 }
 
 }  // namespace deltatune::kernels

@@ -91,12 +91,12 @@ DT_DEVICE void run(const ScanParams& params) {
       if (index > range.first) writer.write(index - 1);
       writer.expect(index);
     };
-    scanner.advance(index - range.first, write_the_one_before, [&](const Sums<shape.chunk>& out) {
-      store_operand<true>(writer.staged(index).from(0, scanner.local_value()), rounded(out));
+    scanner.advance(index - range.first, write_the_one_before, [&](const Accumulator<shape.chunk>& out) {
+      store_fragment<true>(writer.staged(index).from(0, scanner.local_value()), rounded(out));
     });
   }
   writer.write(range.end - 1);
-  if (leaves_state) store_sums(stored + scanner.value() * delta_dim, scanner.state);
+  if (leaves_state) store_accumulator(stored + scanner.value() * delta_dim, scanner.state);
 }
 
 }  // namespace deltatune::kernels

@@ -3,7 +3,7 @@
 #include "kernels/deltanet/formulas.cuh"
 #include "kernels/tiles/prefetcher.cuh"
 #include "kernels/tiles/select.cuh"
-#include "kernels/tiles/warpgroup_cores.cuh"
+#include "kernels/tiles/warpgroup_mma.cuh"
 
 namespace deltatune::kernels {
 
@@ -26,12 +26,12 @@ class Scanner {
   static constexpr int chunk = shape.chunk;
   static constexpr auto shared = shape.shared();
   static constexpr auto layout = shape.stage();
-  using Cores = Select<shape.wgmma != 0, WarpgroupCores, WarpCores>;
+  using Cores = Select<shape.wgmma != 0, WarpgroupMma, WarpMma>;
   using Prefetcher =
       Select<shape.wgmma != 0, TmaPrefetcher<shape.stages>, ThreadPrefetcher<shape.stages, shape.threads()>>;
 
  public:
-  Sums<delta_dim> state{};
+  Accumulator<delta_dim> state{};
 
   DT_DEVICE Scanner(const ScanParams& params, const DeltaSequence<shape.heads>& sequence, int head,
                     int j_split)
@@ -69,38 +69,40 @@ class Scanner {
     const Stage in = stage(step);
     const auto from_start = [&](int pair) { return load_two(in.decays + column_of_pair(pair)); };
     const auto to_end = [&](int pair) { return load_two(in.decays + chunk + column_of_pair(pair)); };
-    Sums<chunk> sums;
-    Sums<chunk> out;
+    Accumulator<chunk> sums;
+    Accumulator<chunk> out;
 
-    Operand<delta_dim> s = rounded(state);
+    Fragment<delta_dim> s = rounded(state);
     prefetcher_.wait(step);
     const float chunk_decay = in.decays[chunk - 1];
     state.update([&](Float2 pair, int) { return pair * chunk_decay; });
     // mma.sync leaves no meanwhile, and has more registers to spare before its products than after.
     if constexpr (shape.wgmma == 0) meanwhile();
-    Cores::template multiply<Order::n_by_k>(Into::fresh, sums, s, in.k);
-    if constexpr (shape.outputs != 0) Cores::template multiply<Order::n_by_k>(Into::fresh, out, s, in.q);
+    Cores::template multiply<OperandLayout::n_by_k>(Into::fresh, sums, s, in.k);
+    if constexpr (shape.outputs != 0)
+      Cores::template multiply<OperandLayout::n_by_k>(Into::fresh, out, s, in.q);
     if constexpr (shape.wgmma != 0) meanwhile();
-    const Operand<chunk> v =
-        with_values_ ? load_operand<chunk, true>(in.v.from(0, local_value())) : Operand<chunk>{};
+    const Fragment<chunk> v =
+        with_values_ ? load_fragment<chunk, true>(in.v.from(0, local_value())) : Fragment<chunk>{};
     Cores::template wait<shape.outputs>(sums);
 
-    Operand<chunk> error =
-        operand_of<chunk>([&](int i) { return unpack(v.pairs[i]) - sums.pair(i) * from_start(i); });
-    Cores::template multiply<Order::k_by_n, Zeros::past_diagonal>(Into::fresh, sums, error, in.mixing);
+    Fragment<chunk> error =
+        fragment_of<chunk>([&](int i) { return unpack(v.pairs[i]) - sums.pair(i) * from_start(i); });
+    Cores::template multiply<OperandLayout::k_by_n, Zeros::past_diagonal>(Into::fresh, sums, error,
+                                                                          in.mixing);
     if constexpr (shape.outputs != 0) {
       Cores::template wait<1>(out);
       out.update([&](Float2 pair, int i) { return pair * (from_start(i) * query_scale); });
     }
     Cores::template wait<0>(sums);
 
-    Operand<chunk> u = rounded(sums);
+    Fragment<chunk> u = rounded(sums);
     if constexpr (shape.outputs != 0) {
-      Cores::template multiply<Order::n_by_k, Zeros::past_diagonal>(Into::add, out, u,
-                                                                    in.mixing.from(0, chunk));
+      Cores::template multiply<OperandLayout::n_by_k, Zeros::past_diagonal>(Into::add, out, u,
+                                                                            in.mixing.from(0, chunk));
     }
-    Operand<chunk> decayed_u = operand_of<chunk>([&](int i) { return sums.pair(i) * to_end(i); });
-    Cores::template multiply<Order::k_by_n>(Into::add, state, decayed_u, in.k);
+    Fragment<chunk> decayed_u = fragment_of<chunk>([&](int i) { return sums.pair(i) * to_end(i); });
+    Cores::template multiply<OperandLayout::k_by_n>(Into::add, state, decayed_u, in.k);
     if constexpr (shape.outputs != 0) {
       Cores::template wait<1>(out);
       emit(out);
@@ -119,7 +121,9 @@ class Scanner {
 
   static DT_DEVICE Stage stage(u32 step) {
     const int slot = step % shape.stages;
-    const auto tile = [&](int offset) { return tile_at(shared.ring + slot * layout.bytes + offset, chunk); };
+    const auto tile = [&](int offset) {
+      return tile_at(shared.pipeline + slot * layout.bytes + offset, chunk);
+    };
     return {tile(layout.k), tile(layout.v), tile(layout.mixing), tile(layout.q),
             shared_at<float>(shared.decays) + slot * 2 * chunk};
   }

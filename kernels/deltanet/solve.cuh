@@ -5,14 +5,14 @@
 #pragma once
 
 #include "kernels/deltanet/chunk.cuh"
-#include "kernels/tiles/warp_cores.cuh"
+#include "kernels/tiles/warp_mma.cuh"
 
 namespace deltatune::kernels {
 
 template <int chunk>
-DT_DEVICE Sums<chunk> times_keys(SharedTile band, SharedTile k) {
-  Sums<chunk> products;
-  WarpCores::multiply<Order::n_by_k>(Into::fresh, products, load_operand<delta_dim>(band), k);
+DT_DEVICE Accumulator<chunk> times_keys(SharedTile band, SharedTile k) {
+  Accumulator<chunk> products;
+  WarpMma::multiply<OperandLayout::n_by_k>(Into::fresh, products, load_fragment<delta_dim>(band), k);
   return products;
 }
 
@@ -38,11 +38,11 @@ DT_DEVICE void invert_diagonal(float* block) {
 /// Writes the band's rows of -L to `lower` in F16, with the diagonal block replaced by its block of T, and
 /// returns that block transposed.
 template <int chunk>
-DT_DEVICE Sums<16> write_lower_band(int band, SharedTile k, const float* beta, SharedTile lower,
-                                    float* diagonal) {
-  Sums<chunk> l = times_keys<chunk>(k.from(16 * band, 0), k);
+DT_DEVICE Accumulator<16> write_lower_band(int band, SharedTile k, const float* beta, SharedTile lower,
+                                           float* diagonal) {
+  Accumulator<chunk> l = times_keys<chunk>(k.from(16 * band, 0), k);
   l.update([&](Float2 pair, int i) { return pair * beta[16 * band + row_of_pair(i)]; });
-  store_operand(lower.from(16 * band, 0), operand_of<chunk, true>([&](int i) { return l.pair(i) * -1; }));
+  store_fragment(lower.from(16 * band, 0), fragment_of<chunk, true>([&](int i) { return l.pair(i) * -1; }));
   DT_UNROLL
   for (int i = 0; i < l.pairs; ++i) {
     if (i / 4 == band) store(diagonal + row_of_pair(i) * 16 + column_of_pair(i % 4), l.pair(i));
@@ -50,51 +50,52 @@ DT_DEVICE Sums<16> write_lower_band(int band, SharedTile k, const float* beta, S
   sync_warp();
 
   invert_diagonal(diagonal);
-  const Sums<16> inverse = load_sums<16>(diagonal);
-  store_operand<true>(lower.from(16 * band, 16 * band),
-                      operand_of<16, true>([&](int i) { return inverse.pair(i); }));
+  const Accumulator<16> inverse = load_sums<16>(diagonal);
+  store_fragment<true>(lower.from(16 * band, 16 * band),
+                       fragment_of<16, true>([&](int i) { return inverse.pair(i); }));
   return inverse;
 }
 
 /// The band's columns of T, by T_ij = -T_ii sum_m L_im T_mj. Held transposed, each block is the next one's
 /// operand.
 template <int chunk>
-DT_DEVICE void write_update_band(int band, const Sums<16>& own_diagonal, SharedTile lower,
+DT_DEVICE void write_update_band(int band, const Accumulator<16>& own_diagonal, SharedTile lower,
                                  const ChunkGates<chunk>& gates, SharedTile mixing) {
-  const auto in_f16 = [](const Sums<16>& block) {
-    return operand_of<16, true>([&](int i) { return block.pair(i); });
+  const auto in_f16 = [](const Accumulator<16>& block) {
+    return fragment_of<16, true>([&](int i) { return block.pair(i); });
   };
-  Operand<16> solved[chunk / 16];
+  Fragment<16> solved[chunk / 16];
   DT_UNROLL
   for (int i = 0; i < chunk / 16; ++i) {
-    Sums<16> block = i == band ? own_diagonal : Sums<16>{};
+    Accumulator<16> block = i == band ? own_diagonal : Accumulator<16>{};
     if (i > band) {
       DT_UNROLL
       for (int m = 0; m < i; ++m)
-        F16WarpCores::multiply<Order::n_by_k>(Into::add, block, solved[m], lower.from(16 * i, 16 * m));
-      F16WarpCores::multiply<Order::n_by_k>(Into::fresh, block, in_f16(block), lower.from(16 * i, 16 * i));
+        F16WarpMma::multiply<OperandLayout::n_by_k>(Into::add, block, solved[m], lower.from(16 * i, 16 * m));
+      F16WarpMma::multiply<OperandLayout::n_by_k>(Into::fresh, block, in_f16(block),
+                                                  lower.from(16 * i, 16 * i));
     }
     solved[i] = in_f16(block);
-    store_operand(mixing.from(16 * band, 16 * i), operand_of<16>([&](int pair) {
-                    const int from = 16 * band + row_of_pair(pair);
-                    const int to = 16 * i + column_of_pair(pair);
-                    const Float2 t = block.pair(pair) * gates.beta[from];
-                    return Float2{gates.decayed(t.x, to, from), gates.decayed(t.y, to + 1, from)};
-                  }));
+    store_fragment(mixing.from(16 * band, 16 * i), fragment_of<16>([&](int pair) {
+                     const int from = 16 * band + row_of_pair(pair);
+                     const int to = 16 * i + column_of_pair(pair);
+                     const Float2 t = block.pair(pair) * gates.beta[from];
+                     return Float2{gates.decayed(t.x, to, from), gates.decayed(t.y, to + 1, from)};
+                   }));
   }
 }
 
 template <int chunk>
 DT_DEVICE void write_score_band(int band, SharedTile q, SharedTile k, const ChunkGates<chunk>& gates,
                                 SharedTile mixing) {
-  const Sums<chunk> qk = times_keys<chunk>(q.from(16 * band, 0), k);
+  const Accumulator<chunk> qk = times_keys<chunk>(q.from(16 * band, 0), k);
   sync_warp();
-  store_operand(mixing.from(16 * band, chunk), operand_of<chunk>([&](int pair) {
-                  const int to = 16 * band + row_of_pair(pair);
-                  const int from = column_of_pair(pair);
-                  const Float2 score = qk.pair(pair) * query_scale;
-                  return Float2{gates.decayed(score.x, to, from), gates.decayed(score.y, to, from + 1)};
-                }));
+  store_fragment(mixing.from(16 * band, chunk), fragment_of<chunk>([&](int pair) {
+                   const int to = 16 * band + row_of_pair(pair);
+                   const int from = column_of_pair(pair);
+                   const Float2 score = qk.pair(pair) * query_scale;
+                   return Float2{gates.decayed(score.x, to, from), gates.decayed(score.y, to, from + 1)};
+                 }));
 }
 
 template <Solve config>
@@ -127,7 +128,7 @@ DT_DEVICE void run(const ChunkParams& params) {
   sync_block();
 
   // With two warps a band, one takes the scores while the other starts on the inverse.
-  Sums<16> own_diagonal{};
+  Accumulator<16> own_diagonal{};
   if (warp >= config.warps - bands) write_score_band(band, q, k, gates, mixing);
   if (warp < bands) {
     own_diagonal = write_lower_band<chunk>(band, k, gates.beta, lower,

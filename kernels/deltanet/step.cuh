@@ -10,7 +10,7 @@ namespace deltatune::kernels {
 /// Leaves each token's q, k and the group's v side by side in `qkv`, before the L2 norm, and moves the
 /// history on.
 template <DeltaStep config>
-DT_DEVICE void convolve_tokens(const DeltaSequence<config.heads>& sequence, float* history, int head,
+DT_DEVICE void convolve_tokens(const DeltaSequence<config.heads>& sequence, float* conv_state, int head,
                                float* qkv) {
   constexpr DeltaHeads heads = config.heads;
   constexpr int reach = conv_taps - 1;
@@ -30,7 +30,7 @@ DT_DEVICE void convolve_tokens(const DeltaSequence<config.heads>& sequence, floa
       fresh[token] = widen(sequence.projected(smaller(token, sequence.tokens - 1))[channel]);
     float window[conv_taps];
     DT_UNROLL
-    for (int row = 0; row < reach; ++row) window[row] = history[row * heads.channels() + channel];
+    for (int row = 0; row < reach; ++row) window[row] = conv_state[row * heads.channels() + channel];
 
     DT_UNROLL
     for (int token = 0; token < config.tokens; ++token) {
@@ -45,7 +45,7 @@ DT_DEVICE void convolve_tokens(const DeltaSequence<config.heads>& sequence, floa
     }
     if (sequence.read_only) continue;
     DT_UNROLL
-    for (int row = 0; row < reach; ++row) history[row * heads.channels() + channel] = window[row];
+    for (int row = 0; row < reach; ++row) conv_state[row * heads.channels() + channel] = window[row];
   }
 }
 
@@ -65,7 +65,7 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
   const int first_head = block_x() * group;
   const int first_row = warp_index() * rows_of_warp + lane_index() / KeyShare::lanes;
   float* const own_rows = sequence.state(first_head) + first_row * delta_dim;
-  float* const history = sequence.history();
+  float* const conv_state = sequence.conv_state();
   const auto stored = [&](int member, int row) {
     return own_rows + member * state_size + row * rows_side_by_side * delta_dim;
   };
@@ -89,7 +89,7 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
   // From the last thread down, as the first ones have the most channels.
   for (int i = config.threads() - 1 - thread_index(); i < tokens * group; i += config.threads())
     gates[i] = gates_of(mixer.weights, heads, sequence.projected(i / group), first_head + i % group);
-  convolve_tokens<config>(sequence, history, first_head, qkv);
+  convolve_tokens<config>(sequence, conv_state, first_head, qkv);
   sync_block();
 
   for (int member = 0; member < group; ++member) {

@@ -62,8 +62,9 @@ DT_DEVICE void run(const ScanParams& params) {
         step, [] {}, nullptr);
 
   const i64 slot = i64{segment} * shape.heads.values + head;
-  if (builds_transition) return store_sums(segments.transitions + slot * state_size + rows, scanner.state);
-  store_sums(segments.starts + (slot + shape.heads.values) * state_size + rows, scanner.state);
+  if (builds_transition)
+    return store_accumulator(segments.transitions + slot * state_size + rows, scanner.state);
+  store_accumulator(segments.starts + (slot + shape.heads.values) * state_size + rows, scanner.state);
   if (block_x() == 0 && thread_index() == 0) segments.remembers[slot] = remembers ? 1 : 0;
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernels/model/launch.hpp"
-#include "kernels/quantised/slab.cuh"
-#include "kernels/quantised/stored_rows.cuh"
+#include "kernels/quant/slab.cuh"
+#include "kernels/quant/stored_rows.cuh"
 
 namespace deltatune::kernels {
 

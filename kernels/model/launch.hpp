@@ -1,7 +1,7 @@
 // The constants, arguments and shared memory of the kernels at the two ends of the model.
 #pragma once
 
-#include "kernels/projection/launch.hpp"
+#include "kernels/gemm/launch.hpp"
 
 namespace deltatune::kernels {
 
@@ -27,7 +27,7 @@ struct TakeLast {
   static constexpr const char* name = "TakeLast";
 
   struct Params {
-    const Step* steps;
+    const SequenceInfo* infos;
     const void* residual;
     void* last_rows;
   };
@@ -39,7 +39,7 @@ struct TakeLast {
 };
 
 /// A logit above its complemented id, so that the largest is the best token and ties go to the lowest id.
-struct Verdict {
+struct ArgmaxResult {
   static constexpr u64 not_finite = ~u64{0};
 
   u64 bits;
@@ -47,26 +47,26 @@ struct Verdict {
   [[nodiscard]] constexpr int token() const { return static_cast<int>(~static_cast<u32>(bits)); }
 };
 
-struct Conclude {
-  static constexpr const char* source = "kernels/model/conclude.cuh";
-  static constexpr const char* name = "Conclude";
+struct Argmax {
+  static constexpr const char* source = "kernels/model/argmax.cuh";
+  static constexpr const char* name = "Argmax";
   static constexpr int logits_per_thread = 8;
 
   struct Params {
-    const Step* steps;
+    const SequenceInfo* infos;
     const void* last_rows;
     Norm norm;
     const float* logits;
     int row_stride;
     int vocabulary;
-    int tokens;         ///< Logits from here on are padding.
-    Verdict* verdicts;  ///< Zero at the start.
+    int tokens;             ///< Logits from here on are padding.
+    ArgmaxResult* results;  ///< Zero at the start.
   };
 
   int width;
 
   static constexpr int threads() { return 256; }
-  static constexpr int shared_bytes() { return sizeof(Verdict); }
+  static constexpr int shared_bytes() { return sizeof(ArgmaxResult); }
 };
 
 struct Score {
@@ -78,7 +78,8 @@ struct Score {
     const int* targets;
     float* log_probabilities;
     int row_stride;
-    const Step* steps;  ///< If given, each one's first id is scored, by the logits that it starts with.
+    const SequenceInfo*
+        infos;  ///< If given, each one's first id is scored, by the logits that it starts with.
   };
 
   int vocabulary;
@@ -93,7 +94,7 @@ struct SumHidden {
   static constexpr int batch = 256;  ///< Tokens.
 
   struct Params {
-    const Step* steps;
+    const SequenceInfo* infos;
     const void* residual;
     Norm norm;
     float* sums;

@@ -23,9 +23,9 @@ DT_DEVICE float reduce_block(float value, Reduce reduce) {
 template <Score config>
 DT_DEVICE void run(const Score::Params& params) {
   constexpr float lowest = -1e30F;
-  const Step* step = params.steps == nullptr ? nullptr : params.steps + block_x();
-  const float* logits = step != nullptr ? step->logits : params.logits + i64{block_x()} * params.row_stride;
-  const int target = params.targets[step != nullptr ? step->first_row : block_x()];
+  const SequenceInfo* info = params.infos == nullptr ? nullptr : params.infos + block_x();
+  const float* logits = info != nullptr ? info->logits : params.logits + i64{block_x()} * params.row_stride;
+  const int target = params.targets[info != nullptr ? info->first_row : block_x()];
   wait_for_previous_kernel();
   release_next_kernel();
 

@@ -2,17 +2,17 @@
 // tokens at a time: warps find the rows' scales, and then threads add up columns.
 #pragma once
 
+#include "kernels/gemm/rms_norm.cuh"
 #include "kernels/model/launch.hpp"
-#include "kernels/projection/rms_norm.cuh"
 
 namespace deltatune::kernels {
 
 template <SumHidden config>
 DT_DEVICE void run(const SumHidden::Params& params) {
   auto* scales = shared_at<float>(0);
-  const Step& step = params.steps[block_x()];
-  const int tokens = step.tokens;
-  const Residual* rows = static_cast<const Residual*>(params.residual) + i64{step.first_row} * config.width;
+  const SequenceInfo& info = params.infos[block_x()];
+  const int tokens = info.tokens;
+  const Residual* rows = static_cast<const Residual*>(params.residual) + i64{info.first_row} * config.width;
   float* sums = params.sums + i64{block_x()} * config.width;
   wait_for_previous_kernel();
   release_next_kernel();

@@ -9,9 +9,9 @@ namespace deltatune::kernels {
 
 template <TakeLast config>
 DT_DEVICE void run(const TakeLast::Params& params) {
-  const Step& step = params.steps[block_x()];
+  const SequenceInfo& info = params.infos[block_x()];
   const Residual* from =
-      static_cast<const Residual*>(params.residual) + i64{step.first_row + step.tokens - 1} * config.width;
+      static_cast<const Residual*>(params.residual) + i64{info.first_row + info.tokens - 1} * config.width;
   Residual* to = static_cast<Residual*>(params.last_rows) + i64{block_x()} * config.width;
   wait_for_previous_kernel();
   release_next_kernel();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/attention/key_batch.cuh"
-#include "kernels/attention/rotation.cuh"
+#include "kernels/attention/rope.cuh"
 #include "kernels/persistent/mailbox.cuh"
 
 namespace deltatune::kernels {
@@ -31,14 +31,14 @@ class KeySplit {
       return i == 0 || has_own_key ? mixer_.projected + columns[i] + channel_ : nullptr;
     });
 
-    const Vector q = rotate_(head_norm(mail[0], norms[0], weights.epsilon));
+    const Vector q = rope_(head_norm(mail[0], norms[0], weights.epsilon));
     PartialRow row;
     for (int block = first_block_; block < blocks_; block += splits * PersistentStep::warps) {
       if (block > first_block_) batch_ = batch(block);
       batch_.add_to(row, q);
     }
     if (has_own_key) {
-      const Packed k = narrow(rotate_(head_norm(mail[1], norms[1], weights.epsilon)));
+      const Packed k = narrow(rope_(head_norm(mail[1], norms[1], weights.epsilon)));
       row.absorb(widen(mail[2]), {sum_lanes(dot(q, widen(k))), 1});
       if (head_ % heads.group() == 0) cache(k, mail[2]);
     }
@@ -95,7 +95,7 @@ class KeySplit {
   int blocks_ = ceil_div(rows_.prefix_tokens, KeyBatch::size) +
                 ceil_div(rows_.position - rows_.prefix_tokens, KeyBatch::size);
   int first_block_ = warp_ * splits + index_ % splits;
-  Rotation<config.shape.rotary_dim> rotate_{mixer_.weights.turns_per_position, rows_.position};
+  Rope<config.shape.rotary_dim> rope_{mixer_.weights.turns_per_position, rows_.position};
   KeyBatch batch_ = batch(first_block_ < blocks_ ? first_block_ : 0);
 };
 

@@ -44,20 +44,20 @@ class StatePiece {
   struct Channel {
     int index;
     Half taps[conv_taps];
-    float history[conv_taps - 1];
+    float conv_state[conv_taps - 1];
 
     DT_DEVICE Channel(const DeltaSequence<heads>& sequence, int channel) : index(channel) {
       DT_UNROLL
       for (int tap = 0; tap < conv_taps; ++tap) {
         taps[tap] = sequence.mixer.weights.conv[tap * heads.channels() + channel];
-        if (tap < conv_taps - 1) history[tap] = sequence.history()[tap * heads.channels() + channel];
+        if (tap < conv_taps - 1) conv_state[tap] = sequence.conv_state()[tap * heads.channels() + channel];
       }
     }
 
     [[nodiscard]] DT_DEVICE float convolved(Half newest) const {
       float sum = widen(newest) * widen(taps[conv_taps - 1]);
       DT_UNROLL
-      for (int tap = 0; tap < conv_taps - 1; ++tap) sum += history[tap] * widen(taps[tap]);
+      for (int tap = 0; tap < conv_taps - 1; ++tap) sum += conv_state[tap] * widen(taps[tap]);
       return silu(sum);
     }
   };
@@ -80,13 +80,13 @@ DT_DEVICE void remember_token(const DeltaSequence<config.shape.deltanet>& sequen
   constexpr int channels = config.shape.deltanet.channels();
   const int vector = (PersistentStep::workers - 1 - thread_index()) * blocks_in_x() + block_x();
   if (vector >= channels / vector_size || sequence.read_only) return;
-  float* history = sequence.history() + vector * vector_size;
-  const Vector kept[] = {load(history + channels), load(history + 2 * channels)};
+  float* conv_state = sequence.conv_state() + vector * vector_size;
+  const Vector kept[] = {load(conv_state + channels), load(conv_state + 2 * channels)};
   Packed newest[1];
   collect(newest, [&](int) { return sequence.mixer.projected + vector * vector_size; });
-  store(history, kept[0]);
-  store(history + channels, kept[1]);
-  store(history + 2 * channels, widen(newest[0]));
+  store(conv_state, kept[0]);
+  store(conv_state + channels, kept[1]);
+  store(conv_state + 2 * channels, widen(newest[0]));
 }
 
 }  // namespace deltatune::kernels

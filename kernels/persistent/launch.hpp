@@ -3,7 +3,7 @@
 
 #include "kernels/attention/mixer.hpp"
 #include "kernels/deltanet/mixer.hpp"
-#include "kernels/projection/launch.hpp"
+#include "kernels/gemm/launch.hpp"
 
 namespace deltatune::kernels {
 
@@ -90,7 +90,7 @@ struct PersistentStep {
   struct Params {
     StepLayer layers[most_layers];
     int first_half, end_half;
-    const Step* step;
+    const SequenceInfo* info;
     const Half* residual;  ///< Before the first layer.
     Half* mailboxes;       ///< From the first layer's on.
   };
@@ -101,7 +101,7 @@ struct PersistentStep {
   int rows_in_flight;  ///< Of tiles. More would only queue up in front of the mail.
 
   struct Shared {
-    int tiles, input, sums, totals, squares, q_and_k, step, ring, bytes;
+    int tiles, input, sums, totals, squares, q_and_k, info, pipeline, bytes;
   };
 
   [[nodiscard]] constexpr Shared shared() const {
@@ -112,8 +112,8 @@ struct PersistentStep {
             .totals = layout.floats(warps * 2),
             .squares = layout.floats(warps),
             .q_and_k = layout.floats(2 * delta_dim),
-            .step = layout.take(sizeof(Step), alignof(Step)),
-            .ring = layout.barriers(2 * slots),
+            .info = layout.take(sizeof(SequenceInfo), alignof(SequenceInfo)),
+            .pipeline = layout.barriers(2 * slots),
             .bytes = layout.bytes};
   }
 

@@ -75,14 +75,14 @@ class LayerBlock {
 
  private:
   [[nodiscard]] DT_DEVICE DeltaMixer deltanet() const {
-    return {.steps = step_,
+    return {.infos = info_,
             .layer = layer_.index,
             .weights = layer_.deltanet,
             .projected = mailboxes_ + mail.projected,
             .out = mailboxes_ + mail.mixed};
   }
   [[nodiscard]] DT_DEVICE AttentionMixer attention() const {
-    return {.steps = step_,
+    return {.infos = info_,
             .layer = layer_.index,
             .weights = layer_.attention,
             .projected = mailboxes_ + mail.projected,
@@ -143,7 +143,7 @@ class LayerBlock {
     return sum;
   }
 
-  const Step* step_ = shared_at<Step>(config.shared().step);
+  const SequenceInfo* info_ = shared_at<SequenceInfo>(config.shared().info);
   const StepLayer& layer_;
   Half* mailboxes_;
   const Half* residual_;
@@ -151,19 +151,19 @@ class LayerBlock {
 };
 
 template <PersistentStep config>
-DT_DEVICE void feed(const PersistentStep::Params& params, WeightStream<config>& weights) {
+DT_DEVICE void produce(const PersistentStep::Params& params, WeightStream<config>& weights) {
   using Of = Projections<config.shape>;
   for (int half = params.first_half; half < params.end_half; ++half) {
     const StepLayer& layer = params.layers[half / 2];
     if (half % 2 == 0) {
-      layer.attends ? weights.template feed<Of::attention_in>(layer.in)
-                    : weights.template feed<Of::deltanet_in>(layer.in);
+      layer.attends ? weights.template produce<Of::attention_in>(layer.in)
+                    : weights.template produce<Of::deltanet_in>(layer.in);
       continue;
     }
-    layer.attends ? weights.template feed<Of::attention_out>(layer.out)
-                  : weights.template feed<Of::deltanet_out>(layer.out);
-    weights.template feed<Of::mlp_up>(layer.gate_and_up);
-    weights.template feed<Of::mlp_down>(layer.down);
+    layer.attends ? weights.template produce<Of::attention_out>(layer.out)
+                  : weights.template produce<Of::deltanet_out>(layer.out);
+    weights.template produce<Of::mlp_up>(layer.gate_and_up);
+    weights.template produce<Of::mlp_down>(layer.down);
   }
 }
 
@@ -173,14 +173,14 @@ DT_DEVICE void run(const PersistentStep::Params& params) {
   WeightStream<config> weights;
   if (thread_index() == 0) weights.init();
   // Every layer reads it, and L1 is too small to be counted on.
-  if (const int at = thread_index() * vector_size; at < int{sizeof(Step) / sizeof(Half)})
-    store(shared_at<Half>(config.shared().step) + at,
-          load_packed(reinterpret_cast<const Half*>(params.step) + at));
+  if (const int at = thread_index() * vector_size; at < int{sizeof(SequenceInfo) / sizeof(Half)})
+    store(shared_at<Half>(config.shared().info) + at,
+          load_packed(reinterpret_cast<const Half*>(params.info) + at));
   sync_block();
   wait_for_previous_kernel();
   if (warp_index() >= PersistentStep::warps) {
     give_up_registers();
-    if (elected()) feed(params, weights);
+    if (elected()) produce(params, weights);
     return;
   }
 

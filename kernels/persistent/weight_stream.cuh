@@ -4,7 +4,7 @@
 
 #include "kernels/arch/mma.cuh"
 #include "kernels/persistent/launch.hpp"
-#include "kernels/tiles/ring.cuh"
+#include "kernels/tiles/pipeline.cuh"
 
 namespace deltatune::kernels {
 
@@ -36,11 +36,11 @@ class WeightStream {
   static constexpr int tile_columns = PersistentStep::tile_columns;
 
  public:
-  DT_DEVICE void init() const { ring_.init(PersistentStep::workers, PersistentStep::feeders); }
+  DT_DEVICE void init() const { pipeline_.init(PersistentStep::workers, PersistentStep::feeders); }
 
   /// By one thread of each feeding warp, which has its rows of every tile. Rows past the last are left out.
   template <Extents extents>
-  DT_DEVICE void feed(const Half* weight) {
+  DT_DEVICE void produce(const Half* weight) {
     constexpr int own_rows = tile_rows / PersistentStep::feeders;
     const OwnOutputs<extents> share;
     const int feeder = warp_ - PersistentStep::warps;
@@ -50,8 +50,8 @@ class WeightStream {
       const int rows = larger(0, smaller(own_rows, share.rows() - row - first));
       for (int column = 0; column < extents.inputs; column += tile_columns, ++step_) {
         const int bytes = 2 * smaller(tile_columns, extents.inputs - column);
-        if (step_ >= ahead) ring_.wait(step_ - ahead);
-        Barrier& landed = ring_.claim(step_, rows * bytes);
+        if (step_ >= ahead) pipeline_.wait(step_ - ahead);
+        Barrier& landed = pipeline_.claim(step_, rows * bytes);
         DT_UNROLL
         for (int i = 0; i < own_rows; ++i) {
           if (i < rows) {
@@ -100,13 +100,13 @@ class WeightStream {
 
   DT_DEVICE TilePart take(int columns) {
     TilePart part;
-    ring_.wait(step_);
+    pipeline_.wait(step_);
     DT_UNROLL
     for (int at = 0; at < tile_columns; at += span)
       part.vectors[at / span] =
           at < columns && is_among(columns, at) ? load_packed(tile_row(quad_) + at + column_) : Packed{};
     finish_shared_reads();
-    ring_.release_by_thread(step_++);
+    pipeline_.release_by_thread(step_++);
     return part;
   }
 
@@ -143,7 +143,7 @@ class WeightStream {
            (step_ % config.slots * tile_rows + row) * PersistentStep::tile_stride;
   }
 
-  Ring<config.slots> ring_{config.shared().ring};
+  Pipeline<config.slots> pipeline_{config.shared().pipeline};
   u32 step_ = 0;
   int warp_ = warp_index();
   int quad_ = lane_index() / 4;

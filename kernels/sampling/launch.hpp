@@ -29,7 +29,7 @@ enum class Method {
   by_id,      ///< Neither.
 };
 
-struct TileNotes {
+struct TileSummary {
   u64 best;     ///< The highest rank.
   u64 weight;   ///< For Method::by_id.
   float least;  ///< Of the logits that are not banned.
@@ -71,7 +71,7 @@ struct Row {
   u64 seed;
   int position;
 
-  TileNotes* tiles;
+  TileSummary* tiles;
   Histogram* histogram;
   Result* results;  ///< The drawn token, and then the reported ones.
 
@@ -110,9 +110,9 @@ struct Workspace {
 
 }  // namespace sampling
 
-struct SiftLogits {
-  static constexpr const char* source = "kernels/sampling/sift_logits.cuh";
-  static constexpr const char* name = "SiftLogits";
+struct ApplyPenalties {
+  static constexpr const char* source = "kernels/sampling/apply_penalties.cuh";
+  static constexpr const char* name = "ApplyPenalties";
   static constexpr int warps = 8;
 
   struct Params {
@@ -125,10 +125,10 @@ struct SiftLogits {
   static constexpr int shared_bytes() { return warps * sampling::tile_logits * sizeof(float); }
 };
 
-struct WeighLogits {
-  static constexpr const char* source = "kernels/sampling/weigh_logits.cuh";
-  static constexpr const char* name = "WeighLogits";
-  using Params = SiftLogits::Params;
+struct SumProbabilities {
+  static constexpr const char* source = "kernels/sampling/sum_probabilities.cuh";
+  static constexpr const char* name = "SumProbabilities";
+  using Params = ApplyPenalties::Params;
 
   int vocabulary;
 
@@ -138,10 +138,10 @@ struct WeighLogits {
   }
 };
 
-struct ChooseToken {
-  static constexpr const char* source = "kernels/sampling/choose_token.cuh";
-  static constexpr const char* name = "ChooseToken";
-  using Params = SiftLogits::Params;
+struct SampleToken {
+  static constexpr const char* source = "kernels/sampling/sample_token.cuh";
+  static constexpr const char* name = "SampleToken";
+  using Params = ApplyPenalties::Params;
 
   int vocabulary;
 
@@ -149,10 +149,10 @@ struct ChooseToken {
   static constexpr int shared_bytes() { return sizeof(sampling::Workspace); }
 };
 
-struct ReportLikeliest {
-  static constexpr const char* source = "kernels/sampling/report_likeliest.cuh";
-  static constexpr const char* name = "ReportLikeliest";
-  using Params = SiftLogits::Params;
+struct TopLogprobs {
+  static constexpr const char* source = "kernels/sampling/top_logprobs.cuh";
+  static constexpr const char* name = "TopLogprobs";
+  using Params = ApplyPenalties::Params;
 
   int vocabulary;
 

@@ -51,7 +51,7 @@ DT_DEVICE void visit_tile(const float* from, const Vector& logits, int tile, Wan
 }
 
 /// The ranks from `floor` up. Only the tiles whose `best` reaches it are read.
-DT_DEVICE auto ranks_from(u64 floor, const Row& row, const float* logits, u64 TileNotes::*best) {
+DT_DEVICE auto ranks_from(u64 floor, const Row& row, const float* logits, u64 TileSummary::*best) {
   return [=, &row](auto visit) {
     const auto reaches_floor = [least = logit_of(floor)](float logit) { return logit >= least; };
     // Likely tokens crowd at the low ids, so neighbouring tiles go to different warps.
@@ -69,7 +69,7 @@ DT_DEVICE auto ranks_from(u64 floor, const Row& row, const float* logits, u64 Ti
 }
 
 /// The ranks of the `count` likeliest tokens, and of a few more: none can be below the best of `count` tiles.
-DT_DEVICE auto shortlist(int count, const Row& row, const float* logits, u64 TileNotes::*best) {
+DT_DEVICE auto shortlist(int count, const Row& row, const float* logits, u64 TileSummary::*best) {
   const auto maxima = listed(row.tile_count(), [&](int tile) { return row.tiles[tile].*best; });
   const u64 floor = count <= row.tile_count() ? last_of_top(maxima, count) : rank_of(banned, 0);
   return pooled(ranks_from(floor, row, logits, best));

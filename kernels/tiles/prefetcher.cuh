@@ -3,7 +3,7 @@
 // for every step, also for those past the end, with `wanted` false.
 #pragma once
 
-#include "kernels/tiles/ring.cuh"
+#include "kernels/tiles/pipeline.cuh"
 
 namespace deltatune::kernels {
 

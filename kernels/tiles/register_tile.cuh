@@ -14,13 +14,13 @@ DT_DEVICE int row_of_pair(int pair) { return lane_index() / 4 + pair % 2 * 8; }
 DT_DEVICE int column_of_pair(int pair) { return lane_index() % 4 * 2 + pair / 2 * 8; }
 
 template <int columns>
-struct Operand {
+struct Fragment {
   static_assert(columns % 16 == 0);
   u32 pairs[columns / 4];
 };
 
 template <int columns>
-struct Sums {
+struct Accumulator {
   static_assert(columns % 16 == 0);
   static constexpr int pairs = columns / 4;
   float values[2 * pairs];
@@ -41,8 +41,8 @@ struct Sums {
 
 /// The operand whose pair i is `pair(i)`, rounded to Half or to F16.
 template <int columns, bool f16 = false, class Pair>
-DT_DEVICE Operand<columns> operand_of(Pair pair) {
-  Operand<columns> result;
+DT_DEVICE Fragment<columns> fragment_of(Pair pair) {
+  Fragment<columns> result;
   DT_UNROLL
   for (int i = 0; i < columns / 4; ++i) {
     const Float2 values = pair(i);
@@ -52,8 +52,8 @@ DT_DEVICE Operand<columns> operand_of(Pair pair) {
 }
 
 template <int columns>
-DT_DEVICE Operand<columns> rounded(const Sums<columns>& sums) {
-  return operand_of<columns>([&](int i) { return sums.pair(i); });
+DT_DEVICE Fragment<columns> rounded(const Accumulator<columns>& sums) {
+  return fragment_of<columns>([&](int i) { return sums.pair(i); });
 }
 
 /// The row that this lane names when a warp moves the 16 x 16 block at `column` of an operand.
@@ -66,8 +66,8 @@ DT_DEVICE Half* block_row(SharedTile tile, int column) {
 
 /// The tile's first 16 rows, or the transpose of its first 16 columns.
 template <int columns, bool transposed = false>
-DT_DEVICE Operand<columns> load_operand(SharedTile tile) {
-  Operand<columns> result;
+DT_DEVICE Fragment<columns> load_fragment(SharedTile tile) {
+  Fragment<columns> result;
   DT_UNROLL
   for (int column = 0; column < columns; column += 16) {
     load_matrices<transposed>(result.pairs + column / 4, block_row<transposed>(tile, column));
@@ -77,8 +77,8 @@ DT_DEVICE Operand<columns> load_operand(SharedTile tile) {
 
 /// The first 16 rows of a row-major matrix in global memory.
 template <int columns>
-DT_DEVICE Operand<columns> load_operand(const Half* rows, int stride) {
-  Operand<columns> result;
+DT_DEVICE Fragment<columns> load_fragment(const Half* rows, int stride) {
+  Fragment<columns> result;
   DT_UNROLL
   for (int i = 0; i < columns / 4; ++i)
     result.pairs[i] = *reinterpret_cast<const u32*>(rows + row_of_pair(i) * stride + column_of_pair(i));
@@ -86,7 +86,7 @@ DT_DEVICE Operand<columns> load_operand(const Half* rows, int stride) {
 }
 
 template <bool transposed = false, int columns>
-DT_DEVICE void store_operand(SharedTile tile, const Operand<columns>& operand) {
+DT_DEVICE void store_fragment(SharedTile tile, const Fragment<columns>& operand) {
   DT_UNROLL
   for (int column = 0; column < columns; column += 16) {
     store_matrices<transposed>(block_row<transposed>(tile, column), operand.pairs + column / 4);
@@ -94,14 +94,14 @@ DT_DEVICE void store_operand(SharedTile tile, const Operand<columns>& operand) {
 }
 
 template <int columns>
-DT_DEVICE Sums<columns> load_sums(const float* rows, int stride = columns) {
-  Sums<columns> sums{};
+DT_DEVICE Accumulator<columns> load_sums(const float* rows, int stride = columns) {
+  Accumulator<columns> sums{};
   sums.update([&](Float2, int i) { return load_two(rows + row_of_pair(i) * stride + column_of_pair(i)); });
   return sums;
 }
 
 template <int columns, class Number>
-DT_DEVICE void store_sums(Number* rows, const Sums<columns>& sums, int stride = columns) {
+DT_DEVICE void store_accumulator(Number* rows, const Accumulator<columns>& sums, int stride = columns) {
   DT_UNROLL
   for (int i = 0; i < sums.pairs; ++i)
     store(rows + row_of_pair(i) * stride + column_of_pair(i), sums.pair(i));

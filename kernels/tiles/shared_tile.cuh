@@ -7,7 +7,7 @@ namespace deltatune::kernels {
 constexpr int panel_columns = 64;
 
 /// How the second operand of a product lies in memory.
-enum class Order { n_by_k, k_by_n };
+enum class OperandLayout { n_by_k, k_by_n };
 
 /// A matrix of Halves in shared memory, or a corner of one. It lies in panels of 64 columns, and vector v of
 /// a panel's row r is kept in place v ^ (r % 8). That is free of bank conflicts along rows and down columns,

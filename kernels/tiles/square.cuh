@@ -11,15 +11,15 @@ namespace deltatune::kernels {
 constexpr int square_side = 16;
 
 /// Sums. Which eight of them a lane holds depends on the card, but is the same in every Square.
-using Square = WmmaSums;
+using Square = WmmaAccumulator;
 
 template <bool transposed = false>
-DT_DEVICE WmmaFactor<true, !transposed> first_factor(Matrix<Half> a) {
+DT_DEVICE WmmaFragment<true, !transposed> first_factor(Matrix<Half> a) {
   return {a.data, a.stride};
 }
 
-template <Order order>
-DT_DEVICE WmmaFactor<false, order == Order::k_by_n> second_factor(Matrix<Half> b) {
+template <OperandLayout order>
+DT_DEVICE WmmaFragment<false, order == OperandLayout::k_by_n> second_factor(Matrix<Half> b) {
   return {b.data, b.stride};
 }
 
@@ -42,26 +42,26 @@ DT_DEVICE ScalarRow first_factor(Matrix<float> a) {
 }
 
 /// A second factor is read as it is used.
-template <Order order>
+template <OperandLayout order>
 struct ScalarColumns : Matrix<float> {};
 
-template <Order order>
+template <OperandLayout order>
 DT_DEVICE ScalarColumns<order> second_factor(Matrix<float> b) {
   return {b};
 }
 
-template <Order order>
+template <OperandLayout order>
 DT_DEVICE void add_product(Square& sums, const ScalarRow& a, const ScalarColumns<order>& b) {
   DT_UNROLL
   for (int depth = 0; depth < square_side; depth += vector_size) {
     DT_UNROLL
     for (int i = 0; i < vector_size; ++i) {
-      const Vector line = load(order == Order::k_by_n ? b.at(depth + i, column_in_square())
-                                                      : b.at(column_in_square() + i, depth));
+      const Vector line = load(order == OperandLayout::k_by_n ? b.at(depth + i, column_in_square())
+                                                              : b.at(column_in_square() + i, depth));
       DT_UNROLL
       for (int j = 0; j < vector_size; ++j) {
-        sums.values[order == Order::k_by_n ? j : i] +=
-            a.halves[depth / vector_size][order == Order::k_by_n ? i : j] * line[j];
+        sums.values[order == OperandLayout::k_by_n ? j : i] +=
+            a.halves[depth / vector_size][order == OperandLayout::k_by_n ? i : j] * line[j];
       }
     }
   }
@@ -88,8 +88,8 @@ class SquareLayout {
   }
 
   /// Calls `visit(sum, its row, its column)` for the lane's share of the square that starts here.
-  template <class Sums, class Visit>
-  DT_DEVICE void for_each(Sums& sums, int row, int column, Visit visit) const {
+  template <class Accumulator, class Visit>
+  DT_DEVICE void for_each(Accumulator& sums, int row, int column, Visit visit) const {
     DT_UNROLL
     for (int i = 0; i < vector_size; ++i)
       visit(sums.values[i], row + static_cast<int>(places_[i] / square_side),

@@ -3,7 +3,7 @@ deltatune_module(
   SOURCES c/chat.cpp c/completion.cpp c/errors.cpp c/hub.cpp c/model.cpp c/request.cpp c/sequence.cpp chat_settings.cpp
           completer.cpp conversation.cpp gpu_backend.cpp inputs.cpp many.cpp model.cpp reply_builder.cpp running_sequence.cpp
           scheduler.cpp sequence.cpp turn.cpp
-  USES dt_chat dt_cuda dt_engine dt_profile dt_reference dt_scheduler dt_state dt_text)
+  USES dt_chat dt_cuda dt_engine dt_profile dt_reference dt_serve dt_state dt_text)
 
 # What apps link. The command line links dt_api itself, so it runs from wherever it is copied.
 add_library(deltatune SHARED $<TARGET_OBJECTS:dt_api>)

@@ -7,7 +7,7 @@
 namespace deltatune {
 
 Completer::Completer(const RunningSequence& sequence, const CompletionOptions& options)
-    : model_(sequence.model), generator_(model_->lexicon, options, sequence.tokens) {
+    : model_(sequence.model), generator_(model_->vocab, options, sequence.tokens) {
   if (options.prompt_logits) completion_.prompt_logits = sequence.state_with_output().logits();
   completion_.stop_reason = generator_.stop_reason().value_or(StopReason::callback);
 }
@@ -15,16 +15,17 @@ Completer::Completer(const RunningSequence& sequence, const CompletionOptions& o
 GeneratedToken Completer::draw(const RunningSequence& sequence) {
   if (sequence.model != model_) throw bad_input("another model started the sequence");
   SequenceState& state = sequence.state_with_output();
-  drawn_fits_ = state.length() < sequence.capacity;
-  if (!next_ || sequence.version != version_of_next_) next_ = state.forward({}, &generator_.sampler()).drawn;
-  GeneratedToken next = generator_.accept(std::exchange(next_, std::nullopt).value(), drawn_fits_);
+  sampled_fits_ = state.length() < sequence.capacity;
+  if (!next_ || sequence.version != version_of_next_)
+    next_ = state.forward({}, &generator_.sampler()).sampled;
+  GeneratedToken next = generator_.accept(std::exchange(next_, std::nullopt).value(), sampled_fits_);
   add_to(completion_, next);
   completion_.stop_reason = generator_.stop_reason().value_or(StopReason::callback);
   return next;
 }
 
-void Completer::append_drawn(RunningSequence& sequence) {
-  if (!drawn_fits_) return;
+void Completer::append_sampled(RunningSequence& sequence) {
+  if (!sampled_fits_) return;
   next_ = sequence.append({&completion_.tokens.back(), 1}, ended() ? nullptr : &generator_.sampler());
   version_of_next_ = sequence.version;
 }

@@ -13,9 +13,9 @@ class Completer {
 
   [[nodiscard]] bool ended() const { return generator_.stop_reason().has_value(); }
 
-  /// Chooses the next token. Unless the sequence is then given up, `append_drawn` must follow.
+  /// Chooses the next token. Unless the sequence is then given up, `append_sampled` must follow.
   GeneratedToken draw(const RunningSequence& sequence);
-  void append_drawn(RunningSequence& sequence);
+  void append_sampled(RunningSequence& sequence);
 
   /// Before the end, its reason is `callback`.
   [[nodiscard]] const Completion& completion() const { return completion_; }
@@ -24,10 +24,10 @@ class Completer {
   std::shared_ptr<const LoadedModel> model_;
   Generator generator_;
   Completion completion_{.stop_reason = StopReason::callback};
-  bool drawn_fits_ = false;
+  bool sampled_fits_ = false;
 
   /// Sampled in the pass that appended the last token. It holds while the sequence has this version.
-  std::optional<Drawn> next_;
+  std::optional<SampledToken> next_;
   std::uint64_t version_of_next_ = 0;
 };
 

@@ -54,8 +54,7 @@ Reply Conversation::read(const std::vector<Token>& tokens, const ReplyOptions& o
   model.check_ids(tokens);
   ReplyBuilder builder(model, running_->chat, options);
   TextStream text(model.tokenizer());
-  const auto end =
-      std::ranges::find_if(tokens, [&](Token token) { return model.lexicon.is_end_token(token); });
+  const auto end = std::ranges::find_if(tokens, [&](Token token) { return model.vocab.is_end_token(token); });
   for (auto token = tokens.begin(); token != end && !builder.met_stop_string(); ++token) {
     std::string piece = text.push(*token);
     if (token + 1 == end) piece += text.finish();

@@ -10,7 +10,7 @@
 #include "runtime/cache/prefix_cache.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/model/shape.hpp"
-#include "runtime/scheduler/generator.hpp"
+#include "runtime/serve/generator.hpp"
 #include "runtime/state/fingerprint.hpp"
 #include "runtime/support/owning_process.hpp"
 
@@ -34,7 +34,7 @@ struct LoadedModel {
   ModelShape shape;
   std::unique_ptr<const Fingerprint> fingerprint;
   std::vector<std::filesystem::path> input_files;  ///< Absolute, as the working folder may change.
-  Lexicon lexicon;
+  Vocabulary vocab;
   std::unique_ptr<const ChatSettings> chat;
   std::unique_ptr<Device> device;  ///< Null on the CPU.
   std::unique_ptr<Backend> backend;

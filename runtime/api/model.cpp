@@ -17,18 +17,18 @@ namespace {
 constexpr int usual_capacity = 8192;
 
 /// The part of loading that needs no device, and so runs beside the rest.
-TextSide read_text_side(const Checkpoint& checkpoint, LoadedModel& model) {
-  TextSide side = checkpoint.read_text_side();
-  Lexicon& lexicon = model.lexicon;
-  lexicon.token_count = checkpoint.shape.vocabulary;
-  lexicon.end_tokens = checkpoint.end_tokens;
-  lexicon.end_tokens.insert(lexicon.end_tokens.end(), side.end_tokens.begin(), side.end_tokens.end());
-  lexicon.tokenizer = side.tokenizer;
-  if (lexicon.tokenizer) {
-    lexicon.turns = chat::TurnFinder(*lexicon.tokenizer);
-    lexicon.token_count = std::min(lexicon.token_count, lexicon.tokenizer->token_count());
+TokenizerFiles read_tokenizer_files(const Checkpoint& checkpoint, LoadedModel& model) {
+  TokenizerFiles side = checkpoint.read_tokenizer_files();
+  Vocabulary& vocab = model.vocab;
+  vocab.token_count = checkpoint.shape.vocabulary;
+  vocab.end_tokens = checkpoint.end_tokens;
+  vocab.end_tokens.insert(vocab.end_tokens.end(), side.end_tokens.begin(), side.end_tokens.end());
+  vocab.tokenizer = side.tokenizer;
+  if (vocab.tokenizer) {
+    vocab.turns = chat::TurnFinder(*vocab.tokenizer);
+    vocab.token_count = std::min(vocab.token_count, vocab.tokenizer->token_count());
     for (const char* end : {"<|endoftext|>", "<|im_end|>"}) {
-      if (const auto token = lexicon.tokenizer->find(end)) lexicon.end_tokens.push_back(*token);
+      if (const auto token = vocab.tokenizer->find(end)) vocab.end_tokens.push_back(*token);
     }
   }
   return side;
@@ -71,7 +71,7 @@ ModelInfo describe(const LoadedModel& model, ProfileInfo profile) {
   return {.vocabulary = model.shape.vocabulary,
           .hidden_size = model.shape.hidden,
           .max_positions = model.shape.max_positions,
-          .has_tokenizer = model.lexicon.tokenizer.has_value(),
+          .has_tokenizer = model.vocab.tokenizer.has_value(),
           .device = model.device ? model.device->info().name : "cpu",
           .emulated = model.device && model.device->info().emulated,
           .profile = std::move(profile),
@@ -94,11 +94,11 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
   model->fingerprint = std::make_unique<Fingerprint>(checkpoint);
   for (const std::filesystem::path& file : input_files(path.string(), options.profile, options.bundle))
     model->input_files.push_back(std::filesystem::absolute(file));
-  const auto text_side =
-      std::async(std::launch::async, [&] { return read_text_side(checkpoint, *model); }).share();
+  const auto tokenizer_files =
+      std::async(std::launch::async, [&] { return read_tokenizer_files(checkpoint, *model); }).share();
   const auto token_count = [&] {
-    text_side.get();
-    return model->lexicon.token_count;
+    tokenizer_files.get();
+    return model->vocab.token_count;
   };
 
   ProfileInfo profile;
@@ -112,8 +112,8 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
     profile = std::move(gpu.profile);
   }
   model->prefixes = std::make_unique<PrefixCache>(model->backend->pool(), prefix_limits(*model, options));
-  for (const std::string& warning : text_side.get().warnings) options.on_warning(warning);
-  model->chat = std::make_unique<ChatSettings>(text_side.get().chat_template, format,
+  for (const std::string& warning : tokenizer_files.get().warnings) options.on_warning(warning);
+  model->chat = std::make_unique<ChatSettings>(tokenizer_files.get().chat_template, format,
                                                checkpoint.chat_sampling, options.on_warning);
   model->info = describe(*model, std::move(profile));
   return model;
@@ -122,12 +122,12 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
 }  // namespace
 
 const Tokenizer& LoadedModel::tokenizer() const {
-  if (!lexicon.tokenizer) {
+  if (!vocab.tokenizer) {
     throw bad_input(
         "the model has no tokenizer; work with token ids, or use a GGUF file that holds one or safetensors "
         "with a tokenizer.json");
   }
-  return *lexicon.tokenizer;
+  return *vocab.tokenizer;
 }
 
 void LoadedModel::check_ids(Ids tokens) const {
@@ -194,6 +194,6 @@ Decoding Model::chat_decoding(Thinking thinking) const {
   return loaded_->chat->decoding(loaded_->chat->thinks(thinking));
 }
 
-bool Model::is_end_token(Token token) const { return loaded_->lexicon.is_end_token(token); }
+bool Model::is_end_token(Token token) const { return loaded_->vocab.is_end_token(token); }
 
 }  // namespace deltatune

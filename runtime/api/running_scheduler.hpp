@@ -2,7 +2,7 @@
 
 #include "deltatune/scheduler.hpp"
 #include "runtime/api/reply_builder.hpp"
-#include "runtime/scheduler/step_loop.hpp"
+#include "runtime/serve/step_loop.hpp"
 
 namespace deltatune {
 

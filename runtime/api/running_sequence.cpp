@@ -52,14 +52,14 @@ void RunningSequence::change(const std::function<void()>& work) {
   intact = true;
 }
 
-Drawn RunningSequence::append(Ids ids, const Sampler* sampler) {
+SampledToken RunningSequence::append(Ids ids, const Sampler* sampler) {
   check_appendable(ids);
-  Drawn drawn;
+  SampledToken sampled;
   change([&] {
-    drawn = state->forward(ids, sampler).drawn;
+    sampled = state->forward(ids, sampler).sampled;
     remember(ids);
   });
-  return drawn;
+  return sampled;
 }
 
 }  // namespace deltatune

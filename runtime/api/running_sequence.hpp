@@ -24,7 +24,7 @@ struct RunningSequence {
   void change(const std::function<void()>& work);
 
   /// Also draws the next token, if there is a sampler.
-  Drawn append(Ids ids, const Sampler* sampler = nullptr);
+  SampledToken append(Ids ids, const Sampler* sampler = nullptr);
   void remember(Ids ids) { tokens.insert(tokens.end(), ids.begin(), ids.end()); }
 
   std::shared_ptr<const LoadedModel> model;

@@ -83,8 +83,8 @@ std::vector<float> Sequence::score(const std::vector<Token>& tokens) {
 
 Token Sequence::next_token(const Sampling& sampling) const {
   const LoadedModel& model = *running_->model;
-  const Sampler sampler({.sampling = sampling}, {}, model.lexicon.token_count);
-  return running_->state_with_output().forward({}, &sampler).drawn.token;
+  const Sampler sampler({.sampling = sampling}, {}, model.vocab.token_count);
+  return running_->state_with_output().forward({}, &sampler).sampled.token;
 }
 
 std::vector<Token> Sequence::generate(int max_tokens, const Sampling& sampling, const OnToken& on_token) {
@@ -102,7 +102,7 @@ Completion Sequence::complete(const CompletionOptions& options) {
     const GeneratedToken next = completer.draw(sequence);
     wanted = !options.on_token || options.on_token(next);
     if (call.sequence_is_gone()) break;
-    completer.append_drawn(sequence);
+    completer.append_sampled(sequence);
   }
   return completer.completion();
 }

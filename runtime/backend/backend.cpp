@@ -23,7 +23,7 @@ void Backend::forward(std::span<BatchEntry> batch, const BatchOptions& options) 
   const auto has_work = [](const BatchEntry& entry) { return !entry.ids.empty() || entry.needs_sampling(); };
   if (std::ranges::any_of(batch, has_work)) run(batch.front().sequence->lock(), batch, options);
   for (BatchEntry& entry : batch) {
-    if (!entry.needs_sampling()) entry.drawn.token = entry.sequence->best_token();
+    if (!entry.needs_sampling()) entry.sampled.token = entry.sequence->best_token();
   }
 }
 

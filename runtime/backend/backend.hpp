@@ -34,7 +34,7 @@ struct BatchEntry {
   Ids ids;                           ///< Empty to sample from the logits that the sequence has.
   const Sampler* sampler = nullptr;  ///< Chooses the token after the ids, which is not appended.
 
-  Drawn drawn;
+  SampledToken sampled;
   std::vector<float> reading;
   std::exception_ptr failure;  ///< Such as logits that are not finite. The sequence must then be reset.
 

@@ -7,7 +7,7 @@ deltatune_module(
           device.cpp
           driver.cpp
           launcher.cpp
-          lt_product.cpp
+          lt_matmul.cpp
           module.cpp
           monitor.cpp
           staging.cpp

@@ -35,7 +35,7 @@ SharedLibrary open_cublas_beside(const LtApi& lt) {
                     lt.library.path().string(), reason);
 }
 
-bool is_empty(const Product& product) { return std::min({product.m, product.n, product.batches}) == 0; }
+bool is_empty(const GemmCall& product) { return std::min({product.m, product.n, product.batches}) == 0; }
 
 }  // namespace
 
@@ -62,12 +62,12 @@ std::string Blas::version() const {
   return fmt::format("{}.{}.{}", number / 10000, number / 100 % 100, number % 100);
 }
 
-void Blas::multiply(const Product& product, CUstream stream) {
+void Blas::multiply(const GemmCall& product, CUstream stream) {
   if (is_empty(product)) return;
   const Context::Scope scope(context_);
   const Gemm gemm(product, target_);
   cublasStatus_t status = CUBLAS_STATUS_NOT_SUPPORTED;
-  if (product.library == Product::Library::cublaslt) {
+  if (product.library == GemmCall::Library::cublaslt) {
     status = prepared(gemm, product.algorithm).run(product, workspace_.get(), stream);
   }
   if (status == CUBLAS_STATUS_NOT_SUPPORTED) status = run_gemm_ex(gemm, product, stream);
@@ -81,18 +81,18 @@ void Blas::multiply(const Product& product, CUstream stream) {
   }
 }
 
-std::vector<std::string> Blas::algorithms(const Product& product) {
+std::vector<std::string> Blas::algorithms(const GemmCall& product) {
   if (is_empty(product)) return {};
   const Context::Scope scope(context_);
   return prepared(Gemm(product, target_), "").algorithms();
 }
 
-LtProduct& Blas::prepared(const Gemm& gemm, const std::string& algorithm) {
+LtMatmul& Blas::prepared(const Gemm& gemm, const std::string& algorithm) {
   if (prepared_.size() >= max_prepared_products) prepared_.clear();
   return prepared_.try_emplace({gemm, algorithm}, lt_, lt_handle_.get(), gemm, algorithm).first->second;
 }
 
-cublasStatus_t Blas::run_gemm_ex(const Gemm& gemm, const Product& product, CUstream stream) {
+cublasStatus_t Blas::run_gemm_ex(const Gemm& gemm, const GemmCall& product, CUstream stream) {
   cublasHandle_t handle = classic_handle_.get();
   // In this order, since setting the stream resets the workspace.
   lt_.check(classic_.cublasSetStream(handle, stream), "give cuBLAS its stream");

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "runtime/cuda/context.hpp"
-#include "runtime/cuda/lt_product.hpp"
+#include "runtime/cuda/lt_matmul.hpp"
 
 namespace deltatune::cuda {
 
@@ -18,12 +18,12 @@ class Blas {
   /// Such as "13.1.0".
   [[nodiscard]] std::string version() const;
 
-  void multiply(const Product& product, CUstream stream);
-  [[nodiscard]] std::vector<std::string> algorithms(const Product& product);
+  void multiply(const GemmCall& product, CUstream stream);
+  [[nodiscard]] std::vector<std::string> algorithms(const GemmCall& product);
 
  private:
-  LtProduct& prepared(const Gemm& gemm, const std::string& algorithm);
-  cublasStatus_t run_gemm_ex(const Gemm& gemm, const Product& product, CUstream stream);
+  LtMatmul& prepared(const Gemm& gemm, const std::string& algorithm);
+  cublasStatus_t run_gemm_ex(const Gemm& gemm, const GemmCall& product, CUstream stream);
 
   const Context& context_;
   Target target_;
@@ -32,7 +32,7 @@ class Blas {
   Buffer workspace_;
   Owned<cublasLtHandle_t> lt_handle_;
   Owned<cublasHandle_t> classic_handle_;
-  std::map<std::pair<Gemm, std::string>, LtProduct> prepared_;
+  std::map<std::pair<Gemm, std::string>, LtMatmul> prepared_;
 };
 
 }  // namespace deltatune::cuda

@@ -79,8 +79,8 @@ class CudaDevice final : public Device {
     launcher_.launch(kernel, grid, params, stream());
   }
 
-  void multiply(const Product& product) override { blas_.multiply(product, stream()); }
-  [[nodiscard]] std::vector<std::string> algorithms(const Product& product) override {
+  void multiply(const GemmCall& product) override { blas_.multiply(product, stream()); }
+  [[nodiscard]] std::vector<std::string> algorithms(const GemmCall& product) override {
     return blas_.algorithms(product);
   }
 

@@ -40,7 +40,7 @@ class Device : public Queue, public Memory {
   [[nodiscard]] virtual int kernels_compiled() const = 0;
 
   /// cuBLASLt's candidates for a product, likeliest first, as short printable text.
-  [[nodiscard]] virtual std::vector<std::string> algorithms(const Product& product) = 0;
+  [[nodiscard]] virtual std::vector<std::string> algorithms(const GemmCall& product) = 0;
 
   /// Records the launches and products that `work` enqueues, without running them.
   [[nodiscard]] virtual Replay record(const std::function<void()>& work) = 0;

@@ -15,7 +15,7 @@ struct Grid {
 };
 
 /// out[m][n] = a[m][k] b[n][k]^T, row-major, with operands of the target's 16-bit type and f32 sums.
-struct Product {
+struct GemmCall {
   enum class Library { cublaslt, gemm_ex };
 
   template <class Pointer>
@@ -52,7 +52,7 @@ class Queue {
   /// The kernel takes `*params` as its one argument. Where the target has dependent launch, it may start
   /// while the one before it runs: every kernel waits for its predecessor itself.
   virtual void enqueue(const KernelSpec& kernel, Grid grid, const void* params) = 0;
-  virtual void multiply(const Product& product) = 0;
+  virtual void multiply(const GemmCall& product) = 0;
   [[nodiscard]] virtual kernels::TensorMap map_tiles(const TiledMatrix& matrix) = 0;
 
   template <class Config>

@@ -4,10 +4,10 @@ deltatune_module(
           matrix.cpp
           page_tables.cpp
           pass.cpp
-          pass_form.cpp
-          pass_survey.cpp
-          room.cpp
+          batch_shape.cpp
+          pass_dry_run.cpp
+          memory_budget.cpp
           runner.cpp
           weights.cpp
           workspace.cpp
-  USES dt_backend dt_card_sampling dt_ops)
+  USES dt_backend dt_device_sampling dt_ops)

@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "runtime/engine/room.hpp"
+#include "runtime/engine/memory_budget.hpp"
 #include "runtime/engine/runner.hpp"
 #include "runtime/support/errors.hpp"
 
@@ -96,7 +96,7 @@ class Engine final : public Backend {
 }  // namespace
 
 void require_room(const Device& device, const Plan& plan) {
-  const std::size_t scratch = survey_passes(plan, shortest_slice).scratch_bytes;
+  const std::size_t scratch = dry_run_passes(plan, shortest_slice).scratch_bytes;
   room_for_scratch(device,
                    {Workspace::needs(plan, stand_in_weights(plan.shape()).bytes, shortest_slice, scratch),
                     shortest_slice});
@@ -108,9 +108,9 @@ std::unique_ptr<Backend> make_engine(Device& device, std::shared_ptr<const Devic
 }
 
 std::vector<KernelSpec> kernels_needed(const Plan& plan) {
-  Survey survey = survey_passes(plan);
-  for (const KernelSpec& kernel : kernels_of_upload(plan.shape())) survey.kernels.insert(kernel);
-  return survey.kernel_list();
+  DryRun dry_run = dry_run_passes(plan);
+  for (const KernelSpec& kernel : kernels_of_upload(plan.shape())) dry_run.kernels.insert(kernel);
+  return dry_run.kernel_list();
 }
 
 }  // namespace deltatune

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "kernels/quantised/launch.hpp"
+#include "kernels/quant/launch.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/parallel.hpp"
 

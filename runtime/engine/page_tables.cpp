@@ -14,14 +14,14 @@ CacheLayout device_layout(const ModelShape& shape, const Target& target) {
   return {shape, target.half_type(), kernels::page_tokens};
 }
 
-kernels::Step make_step(const CacheLayout& layout, const StateArrays& state,
-                        std::span<std::byte* const> pages, int position, int tokens) {
+kernels::SequenceInfo make_sequence_info(const CacheLayout& layout, const StateArrays& state,
+                                         std::span<std::byte* const> pages, int position, int tokens) {
   return {.cache = {reinterpret_cast<Half* const*>(pages.data()), layout.page_tokens,
                     static_cast<int>(layout.matrices_per_layer) * layout.page_tokens},
           .tokens = tokens,
           .position = position,
           .recurrent = state.recurrent,
-          .history = state.convolution,
+          .conv_state = state.convolution,
           .hidden = state.hidden,
           .logits = state.logits};
 }
@@ -51,7 +51,7 @@ void AddressWindows::map(int index) {
   is_mapped_[index] = true;
 }
 
-std::vector<Half*> pack_page_tables(std::span<kernels::Step> steps, Half** on_device,
+std::vector<Half*> pack_page_tables(std::span<kernels::SequenceInfo> infos, Half** on_device,
                                     AddressWindows& windows) {
   std::vector<Half*> list;
   const auto add = [&](Half* const* pages, int tokens) {
@@ -62,11 +62,11 @@ std::vector<Half*> pack_page_tables(std::span<kernels::Step> steps, Half** on_de
   // Candidates after one prefix share its table.
   Half* const* last_prefix = nullptr;
   Half** placed_prefix = nullptr;
-  for (kernels::Step& step : steps) {
-    if (step.prefix.pages != last_prefix) placed_prefix = add(step.prefix.pages, step.prefix_tokens);
-    last_prefix = std::exchange(step.prefix.pages, placed_prefix);
-    step.cache.pages = add(step.cache.pages, step.position + step.tokens - step.prefix_tokens);
-    step.windows = windows.on_device();
+  for (kernels::SequenceInfo& info : infos) {
+    if (info.prefix.pages != last_prefix) placed_prefix = add(info.prefix.pages, info.prefix_tokens);
+    last_prefix = std::exchange(info.prefix.pages, placed_prefix);
+    info.cache.pages = add(info.cache.pages, info.position + info.tokens - info.prefix_tokens);
+    info.windows = windows.on_device();
   }
   for (const Half* page : list) windows.cover(page);
   return list;

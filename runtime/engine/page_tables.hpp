@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/common/step.hpp"
+#include "kernels/common/sequence_info.hpp"
 #include "runtime/cache/layout.hpp"
 #include "runtime/device/device.hpp"
 
@@ -14,8 +14,8 @@ namespace deltatune {
 CacheLayout device_layout(const ModelShape& shape, const Target& target);
 
 /// Its page table is still the host's, which must last until `pack_page_tables`.
-kernels::Step make_step(const CacheLayout& layout, const StateArrays& state,
-                        std::span<std::byte* const> pages, int position, int tokens);
+kernels::SequenceInfo make_sequence_info(const CacheLayout& layout, const StateArrays& state,
+                                         std::span<std::byte* const> pages, int position, int tokens);
 
 /// The tensor maps of every address window that a page has been seen in. Only cards with TMA have any.
 class AddressWindows {
@@ -36,7 +36,7 @@ class AddressWindows {
 };
 
 /// Joins the steps' page tables into one list, and points the steps to where the caller will upload it.
-std::vector<kernels::Half*> pack_page_tables(std::span<kernels::Step> steps, kernels::Half** on_device,
-                                             AddressWindows& windows);
+std::vector<kernels::Half*> pack_page_tables(std::span<kernels::SequenceInfo> infos,
+                                             kernels::Half** on_device, AddressWindows& windows);
 
 }  // namespace deltatune

@@ -4,10 +4,10 @@
 #include <map>
 #include <utility>
 
-#include "runtime/ops/attention.hpp"
+#include "runtime/ops/attention/attention.hpp"
 #include "runtime/ops/catalog.hpp"
 #include "runtime/ops/fusions.hpp"
-#include "runtime/ops/projection.hpp"
+#include "runtime/ops/gemm/projection.hpp"
 #include "runtime/support/rounding.hpp"
 
 namespace deltatune {
@@ -44,40 +44,41 @@ kernels::StepLayer step_layer_of(const LayerWeights& layer) {
 
 class Pass {
  public:
-  Pass(Queue& queue, const PassResources& resources, const PassForm& form, const PassHeader& on_device,
-       const PassHeader& on_host)
+  Pass(Queue& queue, const PassResources& resources, const BatchShape& batch_shape,
+       const PassHeader& on_device, const PassHeader& on_host)
       : queue_(queue),
         resources_(resources),
-        form_(form),
+        batch_shape_(batch_shape),
         header_(on_device),
         on_host_(on_host),
         scratch_(resources.scratch) {}
 
   void enqueue() {
-    Tokens tokens{form_.rows, form_.groups, header_.steps, on_host_.steps, take_residual(form_.rows)};
-    last_rows_ = take_residual(form_.last.sequences);
+    Tokens tokens{batch_shape_.rows, batch_shape_.groups, header_.infos, on_host_.infos,
+                  take_residual(batch_shape_.rows)};
+    last_rows_ = take_residual(batch_shape_.last.sequences);
     queue_.launch(kernels::Embed{shape_.hidden, embedding_storage(shape_)}, {tokens.rows},
                   {header_.ids, weights_.embedding, tokens.residual});
 
-    const Yield& yield = form_.yield;
-    const Key step{Operation::step, tokens.rows, form_.last.context};
+    const PassOutputs& outputs = batch_shape_.outputs;
+    const Key step{Operation::step, tokens.rows, batch_shape_.last.context};
     tokens = is_fused(step) ? through_fused_layers(step, tokens) : through_layers(tokens);
-    if (yield.reading == Reading::scores) score(tokens);
-    if (yield.reading == Reading::mean_hidden) sum_hidden(tokens);
-    if (yield.logits || yield.reading == Reading::last_hidden) tokens = only_last(tokens);
-    if (yield.reading == Reading::last_hidden) sum_hidden(tokens);
-    if (yield.logits) conclude(tokens);
+    if (outputs.reading == Reading::scores) score(tokens);
+    if (outputs.reading == Reading::mean_hidden) sum_hidden(tokens);
+    if (outputs.logits || outputs.reading == Reading::last_hidden) tokens = only_last(tokens);
+    if (outputs.reading == Reading::last_hidden) sum_hidden(tokens);
+    if (outputs.logits) compute_head(tokens);
   }
 
  private:
   struct Tokens {
     int rows;
     std::span<const Group> groups;
-    const kernels::Step* steps;
-    const kernels::Step* host_steps;
+    const kernels::SequenceInfo* infos;
+    const kernels::SequenceInfo* host_infos;
     std::byte* residual;
 
-    /// Calls `visit(group, its first Step)`.
+    /// Calls `visit(group, its first SequenceInfo)`.
     template <class Visit>
     void for_each_group(Visit visit) const {
       int first = 0;
@@ -86,14 +87,14 @@ class Pass {
   };
 
   Tokens through_layers(Tokens tokens) {
-    const Yield& yield = form_.yield;
+    const PassOutputs& outputs = batch_shape_.outputs;
     for (const LayerWeights& layer : weights_.layers) {
       // No layer reads the last one's output. If it is attention, all but the last tokens need only leave
       // their keys and values.
       if (&layer == &weights_.layers.back() && layer.kind == LayerKind::attention &&
-          !yield.needs_every_row() && !form_.is_one_step_each()) {
+          !outputs.needs_every_row() && !batch_shape_.is_one_step_each()) {
         fill_cache(layer, tokens);
-        if (yield == Yield()) break;
+        if (outputs == PassOutputs()) break;
         tokens = only_last(tokens);
       }
       layer.kind == LayerKind::attention ? attention(layer, tokens) : deltanet(layer, tokens);
@@ -111,7 +112,7 @@ class Pass {
       attend(weights_.layers.at(layer), token, scratch_, projected, mixed);
     };
     run(step, scratch_,
-        StepOperands{layers, token.steps, reinterpret_cast<Half*>(token.residual), mailboxes, attend_in});
+        StepOperands{layers, token.infos, reinterpret_cast<Half*>(token.residual), mailboxes, attend_in});
     token.residual =
         reinterpret_cast<std::byte*>(mailboxes + (layers.size() - 1) * mail.count + mail.after_mlp);
     return token;
@@ -120,14 +121,14 @@ class Pass {
   void deltanet(const LayerWeights& layer, const Tokens& tokens) {
     const kernels::DeltaHeads heads = delta_heads(shape_);
     Scratch scratch = scratch_;
-    kernels::DeltaMixer mixer{.steps = tokens.steps,
+    kernels::DeltaMixer mixer{.infos = tokens.infos,
                               .layer = layer.index,
                               .weights = layer.deltanet,
                               .projected = take_rows(scratch, tokens.rows, heads.projected_width()),
                               .out = take_rows(scratch, tokens.rows, heads.out_width())};
     const ProjectionOperands in{.in = tokens.residual, .norm = layer.mixer_norm, .out = mixer.projected};
     if (const Key convolution{Operation::convolution, tokens.rows};
-        form_.last.sequences == 1 && is_fused(convolution)) {
+        batch_shape_.last.sequences == 1 && is_fused(convolution)) {
       mixer.sequence_rows = round_up(tokens.rows, kernels::largest_chunk);
       mixer.normalised = take_rows(scratch, mixer.sequence_rows, heads.channels());
       run(convolution, scratch,
@@ -137,7 +138,7 @@ class Pass {
       project(Operation::deltanet_in, layer.in, tokens.rows, scratch, in);
     }
     tokens.for_each_group([&](const Group& group, int first) {
-      mixer.steps = tokens.steps + first;
+      mixer.infos = tokens.infos + first;
       run(group.key(Operation::deltanet), scratch, mixer);
     });
     project(Operation::deltanet_out, layer.out, tokens.rows, scratch,
@@ -159,12 +160,12 @@ class Pass {
               Half* mixed) {
     tokens.for_each_group([&](const Group& group, int first) {
       run(group.key(Operation::attention), scratch,
-          AttentionOperands{{.steps = tokens.steps + first,
+          AttentionOperands{{.infos = tokens.infos + first,
                              .layer = layer.index,
                              .weights = layer.attention,
                              .projected = projected,
                              .out = mixed},
-                            std::span(tokens.host_steps + first, group.sequences)});
+                            std::span(tokens.host_infos + first, group.sequences)});
     });
   }
 
@@ -184,8 +185,8 @@ class Pass {
     project(Operation::attention_in, keys_and_values, tokens.rows, scratch,
             {.in = tokens.residual, .norm = layer.mixer_norm, .out = projected});
     tokens.for_each_group([&](const Group& group, int first) {
-      rotate(queue_, shape_, group.key(Operation::attention),
-             {tokens.steps + first, layer.index, layer.attention, projected});
+      apply_rope(queue_, shape_, group.key(Operation::attention),
+                 {tokens.infos + first, layer.index, layer.attention, projected});
     });
   }
 
@@ -214,25 +215,24 @@ class Pass {
 
   Tokens only_last(const Tokens& tokens) {
     if (tokens.groups.front().tokens == 1) return tokens;
-    const int sequences = form_.last.sequences;
-    queue_.launch(kernels::TakeLast{shape_.hidden}, {sequences}, {tokens.steps, tokens.residual, last_rows_});
-    return {sequences, {&form_.last, 1}, header_.last_steps, on_host_.last_steps, last_rows_};
+    const int sequences = batch_shape_.last.sequences;
+    queue_.launch(kernels::TakeLast{shape_.hidden}, {sequences}, {tokens.infos, tokens.residual, last_rows_});
+    return {sequences, {&batch_shape_.last, 1}, header_.last_infos, on_host_.last_infos, last_rows_};
   }
 
-  void conclude(const Tokens& last) {
+  void compute_head(const Tokens& last) {
     const float* logits = compute_logits(last.residual, last.rows);
-    const int logits_per_block = kernels::Conclude::threads() * kernels::Conclude::logits_per_thread;
-    queue_.launch(kernels::Conclude{shape_.hidden},
-                  {ceil_div(shape_.vocabulary, logits_per_block), last.rows},
-                  {last.steps, last.residual, weights_.final_norm, logits, logits_stride_, shape_.vocabulary,
-                   resources_.token_count, header_.verdicts});
+    const int logits_per_block = kernels::Argmax::threads() * kernels::Argmax::logits_per_thread;
+    queue_.launch(kernels::Argmax{shape_.hidden}, {ceil_div(shape_.vocabulary, logits_per_block), last.rows},
+                  {last.infos, last.residual, weights_.final_norm, logits, logits_stride_, shape_.vocabulary,
+                   resources_.token_count, header_.argmax_results});
   }
 
   void score(const Tokens& tokens) {
     const kernels::Score kernel{shape_.vocabulary};
-    const int sequences = form_.last.sequences;
+    const int sequences = batch_shape_.last.sequences;
     queue_.launch(kernel, {sequences},
-                  {.targets = header_.ids, .log_probabilities = resources_.readings, .steps = tokens.steps});
+                  {.targets = header_.ids, .log_probabilities = resources_.readings, .infos = tokens.infos});
     for (int first = 0; first < tokens.rows; first += scoring_rows) {
       const int rows = std::min(scoring_rows, tokens.rows - first);
       const float* logits = compute_logits(tokens.residual + first * row_bytes_, rows);
@@ -243,8 +243,8 @@ class Pass {
   }
 
   void sum_hidden(const Tokens& tokens) {
-    queue_.launch(kernels::SumHidden{shape_.hidden}, {form_.last.sequences},
-                  {tokens.steps, tokens.residual, weights_.final_norm, resources_.readings});
+    queue_.launch(kernels::SumHidden{shape_.hidden}, {batch_shape_.last.sequences},
+                  {tokens.infos, tokens.residual, weights_.final_norm, resources_.readings});
   }
 
   /// In scratch that the next operation takes again.
@@ -290,7 +290,7 @@ class Pass {
 
   Queue& queue_;
   const PassResources& resources_;
-  const PassForm& form_;
+  const BatchShape& batch_shape_;
   const PassHeader& header_;
   const PassHeader& on_host_;
   Scratch scratch_;
@@ -306,19 +306,19 @@ class Pass {
 
 }  // namespace
 
-void enqueue_pass(Queue& queue, const PassResources& resources, const PassForm& form,
+void enqueue_pass(Queue& queue, const PassResources& resources, const BatchShape& batch_shape,
                   const PassHeader& on_device, const PassHeader& on_host) {
-  Pass(queue, resources, form, on_device, on_host).enqueue();
+  Pass(queue, resources, batch_shape, on_device, on_host).enqueue();
 }
 
 /// Only attention is ever told what the Steps hold.
-bool is_capturable(const Plan& plan, const PassForm& form) {
+bool is_capturable(const Plan& plan, const BatchShape& batch_shape) {
   const auto capturable = [&](const Group& group) {
     const Key size = key_of_choice(group.key(Operation::attention));
     return find_variant(size.task(), plan.choose(size).variant)->capturable();
   };
   return plan.shape().count(LayerKind::attention) == 0 ||
-         (std::ranges::all_of(form.groups, capturable) && capturable(form.last));
+         (std::ranges::all_of(batch_shape.groups, capturable) && capturable(batch_shape.last));
 }
 
 }  // namespace deltatune

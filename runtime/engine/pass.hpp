@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/engine/pass_form.hpp"
+#include "runtime/engine/batch_shape.hpp"
 #include "runtime/engine/weights.hpp"
 #include "runtime/ops/plan.hpp"
 
@@ -11,8 +11,8 @@ struct PassResources {
   const ModelWeights& weights;
   int token_count;  ///< Logits from here on are padding.
 
-  /// Scores are those of each sequence's first id, from `form.last.sequences` on those of the id after each
-  /// row. Hidden states are summed over each sequence.
+  /// Scores are those of each sequence's first id, from `batch_shape.last.sequences` on those of the id after
+  /// each row. Hidden states are summed over each sequence.
   float* readings;
   Scratch scratch;
 
@@ -22,9 +22,9 @@ struct PassResources {
 
 /// One slice of tokens through the whole model. Of the two copies of the header, few variants read the
 /// host's.
-void enqueue_pass(Queue& queue, const PassResources& resources, const PassForm& form,
+void enqueue_pass(Queue& queue, const PassResources& resources, const BatchShape& batch_shape,
                   const PassHeader& on_device, const PassHeader& on_host);
 
-bool is_capturable(const Plan& plan, const PassForm& form);
+bool is_capturable(const Plan& plan, const BatchShape& batch_shape);
 
 }  // namespace deltatune

@@ -4,15 +4,15 @@
 #include <utility>
 
 #include "runtime/device/nvtx.hpp"
-#include "runtime/sampling/card_sampler.hpp"
+#include "runtime/sampling/device_sampler.hpp"
 
 namespace deltatune {
 namespace {
 
 std::map<int, std::size_t> load_kernels(Device& device, const Plan& plan, int slice_limit) {
-  const PassSurvey survey = survey_passes(plan, slice_limit);
-  device.load(survey.kernel_list());
-  return survey.scratch_by_slice;
+  const PassDryRun dry_run = dry_run_passes(plan, slice_limit);
+  device.load(dry_run.kernel_list());
+  return dry_run.scratch_by_slice;
 }
 
 }  // namespace
@@ -74,33 +74,34 @@ std::vector<Runner::Chunk> Runner::pack(std::span<Progress> batch, bool commit) 
   return chunks;
 }
 
-std::vector<kernels::Step> Runner::steps_of(std::span<const Chunk> chunks) const {
-  std::vector<kernels::Step> steps;
-  steps.reserve(chunks.size());
+std::vector<kernels::SequenceInfo> Runner::infos_of(std::span<const Chunk> chunks) const {
+  std::vector<kernels::SequenceInfo> infos;
+  infos.reserve(chunks.size());
   int row = 0;
   for (const auto& [progress, ids] : chunks) {
     const SequenceState& sequence = *progress->entry->sequence;
-    kernels::Step& step = steps.emplace_back(make_step(cache_layout_, sequence.state(), sequence.page_table(),
-                                                       progress->position, static_cast<int>(ids.size())));
-    step.first_row = std::exchange(row, row + step.tokens);
+    kernels::SequenceInfo& info =
+        infos.emplace_back(make_sequence_info(cache_layout_, sequence.state(), sequence.page_table(),
+                                              progress->position, static_cast<int>(ids.size())));
+    info.first_row = std::exchange(row, row + info.tokens);
   }
-  return steps;
+  return infos;
 }
 
 /// Each step's pages become its prefix. Its own keys go to scratch, which holds one layer's at a time.
-void Runner::make_read_only(std::span<kernels::Step> steps) {
+void Runner::make_read_only(std::span<kernels::SequenceInfo> infos) {
   std::byte* const scratch = workspace_.layout().scratch_kv;
   std::size_t used = 0;
   scratch_pages_.clear();
-  scratch_pages_.reserve(steps.size() + workspace_.slice() / kernels::page_tokens);  // So that none moves.
-  for (kernels::Step& step : steps) {
-    step.read_only = true;
-    step.prefix = step.cache;
-    step.prefix_tokens = step.position;
-    step.cache = {scratch_pages_.data() + scratch_pages_.size(), step.tokens, 0};
-    for (int row = 0; row < step.tokens; row += kernels::page_tokens)
+  scratch_pages_.reserve(infos.size() + workspace_.slice() / kernels::page_tokens);  // So that none moves.
+  for (kernels::SequenceInfo& info : infos) {
+    info.read_only = true;
+    info.prefix = info.cache;
+    info.prefix_tokens = info.position;
+    info.cache = {scratch_pages_.data() + scratch_pages_.size(), info.tokens, 0};
+    for (int row = 0; row < info.tokens; row += kernels::page_tokens)
       scratch_pages_.push_back(reinterpret_cast<Half*>(scratch + used + row * cache_layout_.row_bytes()));
-    used += WorkspaceLayout::scratch_kv_bytes(cache_layout_, step.tokens);
+    used += WorkspaceLayout::scratch_kv_bytes(cache_layout_, info.tokens);
   }
   device_.fill(scratch, 0, used);
 }
@@ -110,41 +111,43 @@ void Runner::run_pass(std::span<const Chunk> chunks, const BatchOptions& options
   // The next slice's first id is scored by this one's logits.
   const bool wants_logits =
       options.reading == Reading::scores || std::ranges::any_of(chunks, &Chunk::is_last);
-  std::vector<kernels::Step> steps = steps_of(chunks);
-  if (!options.commit) make_read_only(steps);
-  const PassForm form = PassForm::of(steps, {wants_logits && options.commit, options.reading});
+  std::vector<kernels::SequenceInfo> infos = infos_of(chunks);
+  if (!options.commit) make_read_only(infos);
+  const BatchShape batch_shape = BatchShape::of(infos, {wants_logits && options.commit, options.reading});
 
   std::byte* const header = workspace_.layout().header;
-  const std::vector<Half*> page_tables =
-      pack_page_tables(steps, reinterpret_cast<Half**>(header + PassHeader::bytes_for(form)), windows_);
-  const HostHeader on_host(form, steps, page_tables);
+  const std::vector<Half*> page_tables = pack_page_tables(
+      infos, reinterpret_cast<Half**>(header + PassHeader::bytes_for(batch_shape)), windows_);
+  const HostHeader on_host(batch_shape, infos, page_tables);
   for (std::size_t i = 0; i < chunks.size(); ++i)
-    std::ranges::copy(chunks[i].ids, on_host.get().ids + steps[i].first_row);
-  const PassHeader on_device = on_host.upload(form, device_, header);
-  enqueue(form, on_device, on_host.get());
+    std::ranges::copy(chunks[i].ids, on_host.get().ids + infos[i].first_row);
+  const PassHeader on_device = on_host.upload(batch_shape, device_, header);
+  enqueue(batch_shape, on_device, on_host.get());
 
   sample(chunks);
-  if (options.reading) collect_readings(chunks, form);
-  if (form.yield.logits) collect_best_tokens(chunks, on_device);
+  if (options.reading) collect_readings(chunks, batch_shape);
+  if (batch_shape.outputs.logits) collect_best_tokens(chunks, on_device);
 }
 
-void Runner::enqueue(const PassForm& form, const PassHeader& on_device, const PassHeader& on_host) {
+void Runner::enqueue(const BatchShape& batch_shape, const PassHeader& on_device, const PassHeader& on_host) {
   const PassResources resources{plan_, weights_->weights, token_count_, workspace_.layout().readings,
                                 workspace_.layout().scratch};
-  const auto launches = [&] { enqueue_pass(device_, resources, form, on_device, on_host); };
+  const auto launches = [&] { enqueue_pass(device_, resources, batch_shape, on_device, on_host); };
   // Other forms are too many to come again.
-  const bool recurs = form.last.sequences == 1 || form.is_one_step_each();
+  const bool recurs = batch_shape.last.sequences == 1 || batch_shape.is_one_step_each();
   if (!use_graphs_ || !recurs) return launches();
-  auto graph = graphs_.find(form);
+  auto graph = graphs_.find(batch_shape);
   if (graph == graphs_.end())
-    graph = graphs_.emplace(form, is_capturable(plan_, form) ? device_.record(launches) : Replay{}).first;
+    graph =
+        graphs_.emplace(batch_shape, is_capturable(plan_, batch_shape) ? device_.record(launches) : Replay{})
+            .first;
   graph->second ? graph->second() : launches();
 }
 
 /// The kernels follow the pass in the stream, so the host waits only once for both.
 void Runner::sample(std::span<const Chunk> chunks) {
   std::vector<BatchEntry*> entries;
-  std::vector<CardDraw> draws;
+  std::vector<SampleRequest> draws;
   for (const Chunk& chunk : chunks) {
     BatchEntry& entry = *chunk.progress->entry;
     if (!chunk.is_last() || !entry.needs_sampling()) continue;
@@ -155,27 +158,27 @@ void Runner::sample(std::span<const Chunk> chunks) {
   if (draws.empty()) return;
   const NvtxRange range("sample");
   Scratch scratch = workspace_.layout().scratch;
-  std::vector<Drawn> drawn =
-      card_sampler::draw(device_, scratch.take<std::byte>(0), plan_.shape().vocabulary, draws);
-  for (std::size_t i = 0; i < entries.size(); ++i) entries[i]->drawn = std::move(drawn[i]);
+  std::vector<SampledToken> sampled =
+      device_sampler::draw(device_, scratch.take<std::byte>(0), plan_.shape().vocabulary, draws);
+  for (std::size_t i = 0; i < entries.size(); ++i) entries[i]->sampled = std::move(sampled[i]);
 }
 
 void Runner::collect_best_tokens(std::span<const Chunk> chunks, const PassHeader& on_device) {
-  std::vector<kernels::Verdict> verdicts(chunks.size());
-  device_.download(verdicts.data(), on_device.verdicts, std::span(verdicts).size_bytes());
+  std::vector<kernels::ArgmaxResult> argmax_results(chunks.size());
+  device_.download(argmax_results.data(), on_device.argmax_results, std::span(argmax_results).size_bytes());
   for (std::size_t i = 0; i < chunks.size(); ++i) {
-    const bool is_finite = verdicts[i].bits != kernels::Verdict::not_finite;
-    chunks[i].progress->best_token = is_finite ? std::optional(verdicts[i].token()) : std::nullopt;
+    const bool is_finite = argmax_results[i].bits != kernels::ArgmaxResult::not_finite;
+    chunks[i].progress->best_token = is_finite ? std::optional(argmax_results[i].token()) : std::nullopt;
   }
 }
 
-void Runner::collect_readings(std::span<const Chunk> chunks, const PassForm& form) {
-  const bool scores = form.yield.reading == Reading::scores;
+void Runner::collect_readings(std::span<const Chunk> chunks, const BatchShape& batch_shape) {
+  const bool scores = batch_shape.outputs.reading == Reading::scores;
   const std::size_t width = plan_.shape().hidden;
-  std::vector<float> values(scores ? form.last.sequences + form.rows : chunks.size() * width);
+  std::vector<float> values(scores ? batch_shape.last.sequences + batch_shape.rows : chunks.size() * width);
   device_.download(values.data(), workspace_.layout().readings, std::span(values).size_bytes());
 
-  std::span<const float> of_rows = std::span(values).subspan(scores ? form.last.sequences : 0);
+  std::span<const float> of_rows = std::span(values).subspan(scores ? batch_shape.last.sequences : 0);
   for (std::size_t i = 0; i < chunks.size(); ++i) {
     std::vector<float>& reading = chunks[i].progress->entry->reading;
     const std::size_t count = scores ? chunks[i].ids.size() : width;
@@ -184,7 +187,7 @@ void Runner::collect_readings(std::span<const Chunk> chunks, const PassForm& for
     if (scores) {
       reading.push_back(values[i]);
       reading.insert(reading.end(), own.begin(), own.end() - 1);
-    } else if (reading.empty() || form.yield.reading == Reading::last_hidden) {
+    } else if (reading.empty() || batch_shape.outputs.reading == Reading::last_hidden) {
       reading.assign(own.begin(), own.end());
     } else {
       std::ranges::transform(reading, own, reading.begin(), std::plus());

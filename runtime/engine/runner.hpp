@@ -46,12 +46,12 @@ class Runner {
   };
 
   [[nodiscard]] std::vector<Chunk> pack(std::span<Progress> batch, bool commit) const;
-  [[nodiscard]] std::vector<kernels::Step> steps_of(std::span<const Chunk> chunks) const;
-  void make_read_only(std::span<kernels::Step> steps);
+  [[nodiscard]] std::vector<kernels::SequenceInfo> infos_of(std::span<const Chunk> chunks) const;
+  void make_read_only(std::span<kernels::SequenceInfo> infos);
   void run_pass(std::span<const Chunk> chunks, const BatchOptions& options);
-  void enqueue(const PassForm& form, const PassHeader& on_device, const PassHeader& on_host);
+  void enqueue(const BatchShape& batch_shape, const PassHeader& on_device, const PassHeader& on_host);
   void sample(std::span<const Chunk> chunks);
-  void collect_readings(std::span<const Chunk> chunks, const PassForm& form);
+  void collect_readings(std::span<const Chunk> chunks, const BatchShape& batch_shape);
   void collect_best_tokens(std::span<const Chunk> chunks, const PassHeader& on_device);
 
   Device& device_;
@@ -63,7 +63,7 @@ class Runner {
   AddressWindows windows_;
   Workspace workspace_;
   std::vector<kernels::Half*> scratch_pages_;  ///< The page tables of a read-only pass.
-  std::map<PassForm, Replay> graphs_;          ///< Empty for a form that cannot be captured.
+  std::map<BatchShape, Replay> graphs_;        ///< Empty for a form that cannot be captured.
 };
 
 }  // namespace deltatune

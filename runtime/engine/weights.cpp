@@ -5,7 +5,7 @@
 #include <numbers>
 #include <span>
 
-#include "kernels/quantised/launch.hpp"
+#include "kernels/quant/launch.hpp"
 #include "runtime/engine/engine.hpp"
 #include "runtime/engine/matrix.hpp"
 #include "runtime/model/layout.hpp"

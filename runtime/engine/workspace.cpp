@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/engine/batch_shape.hpp"
+#include "runtime/engine/memory_budget.hpp"
 #include "runtime/engine/page_tables.hpp"
-#include "runtime/engine/pass_form.hpp"
-#include "runtime/engine/room.hpp"
 
 namespace deltatune {
 namespace {

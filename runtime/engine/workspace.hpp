@@ -3,7 +3,7 @@
 #include <map>
 
 #include "runtime/backend/backend.hpp"
-#include "runtime/engine/pass_survey.hpp"
+#include "runtime/engine/pass_dry_run.hpp"
 #include "runtime/ops/scratch.hpp"
 
 namespace deltatune {
@@ -24,7 +24,7 @@ struct WorkspaceLayout {
 /// Owns that memory. It is for the longest slices that leave the sequences room.
 class Workspace {
  public:
-  /// `scratch_by_slice` is a PassSurvey's, up to the longest slice that is wanted.
+  /// `scratch_by_slice` is a PassDryRun's, up to the longest slice that is wanted.
   Workspace(Device& device, const Plan& plan, std::size_t weight_bytes,
             std::map<int, std::size_t> scratch_by_slice, bool may_shorten_slices);
 

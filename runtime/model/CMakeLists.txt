@@ -1,10 +1,10 @@
 deltatune_module(
   model
-  SOURCES adapter.cpp chat_sampling.cpp chat_template.cpp checkpoint.cpp config.cpp config_fields.cpp folder.cpp hub.cpp
-          hub_cache.cpp id_list.cpp layout.cpp locate.cpp model_files.cpp random_blocks.cpp random_weights.cpp
-          safetensors.cpp safetensors_model.cpp shape.cpp shards.cpp tensor.cpp token_settings.cpp tokenizer_files.cpp
+  SOURCES safetensors/adapter.cpp chat_sampling.cpp chat_template.cpp checkpoint.cpp config.cpp config_fields.cpp folder.cpp hub/hub.cpp
+          hub/cache.cpp id_list.cpp layout.cpp locate.cpp model_files.cpp random_blocks.cpp random_weights.cpp
+          safetensors/file.cpp safetensors/model.cpp shape.cpp safetensors/shards.cpp tensor.cpp token_settings.cpp tokenizer_files.cpp
           weight_type.cpp gguf/dimensions.cpp gguf/features.cpp gguf/file.cpp gguf/model.cpp gguf/parts.cpp
-          gguf/tensors.cpp gguf/text_side.cpp
+          gguf/tensors.cpp gguf/tokenizer.cpp
   USES dt_support dt_text)
 
 set_source_files_properties(random_weights.cpp weight_type.cpp PROPERTIES COMPILE_OPTIONS -O3)

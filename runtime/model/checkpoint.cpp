@@ -4,7 +4,7 @@
 #include "runtime/model/gguf/model.hpp"
 #include "runtime/model/gguf/parts.hpp"
 #include "runtime/model/locate.hpp"
-#include "runtime/model/safetensors_model.hpp"
+#include "runtime/model/safetensors/model.hpp"
 
 namespace deltatune {
 

@@ -34,7 +34,7 @@ struct LayerTensors {
 };
 
 /// What a model's tokenizer files hold.
-struct TextSide {
+struct TokenizerFiles {
   std::optional<Tokenizer> tokenizer;
   std::vector<int> end_tokens;
   std::vector<std::string> warnings;
@@ -51,7 +51,7 @@ struct Checkpoint {
   std::vector<std::string> warnings;        ///< Of what its files hold and is not used.
   std::string origin = "the random model";  ///< Its folder or file, for messages.
   /// Takes a while for a real vocabulary, so it is left to those who need text.
-  std::function<TextSide()> read_text_side = [] { return TextSide(); };
+  std::function<TokenizerFiles()> read_tokenizer_files = [] { return TokenizerFiles(); };
   std::shared_ptr<const void> storage;  ///< Keeps the tensors' memory alive.
 };
 

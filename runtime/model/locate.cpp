@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/model/adapter.hpp"
 #include "runtime/model/folder.hpp"
 #include "runtime/model/gguf/features.hpp"
 #include "runtime/model/gguf/parts.hpp"
-#include "runtime/model/hub_cache.hpp"
+#include "runtime/model/hub/cache.hpp"
+#include "runtime/model/safetensors/adapter.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/files.hpp"
 #include "runtime/support/text.hpp"

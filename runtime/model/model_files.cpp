@@ -4,7 +4,7 @@
 #include "runtime/model/config.hpp"
 #include "runtime/model/gguf/parts.hpp"
 #include "runtime/model/locate.hpp"
-#include "runtime/model/shards.hpp"
+#include "runtime/model/safetensors/shards.hpp"
 #include "runtime/support/text.hpp"
 
 namespace deltatune {

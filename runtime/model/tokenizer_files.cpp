@@ -115,13 +115,13 @@ std::vector<int> listed_end_tokens(const TokenSettings& settings) {
 
 }  // namespace
 
-TextSide read_tokenizer_files(const Folder& folder) {
+TokenizerFiles read_tokenizer_files(const Folder& folder) {
   const TokenSettings settings = read_token_settings(folder);
   const auto file = folder.find("tokenizer.json");
   if (!file) return {.end_tokens = listed_end_tokens(settings)};
   if (settings.unsupported) throw Error(*settings.unsupported);
 
-  TextSide side{.chat_template = read_chat_template(folder)};
+  TokenizerFiles side{.chat_template = read_chat_template(folder)};
   text::Definition definition = text::read_definition(*file);
   add_declared_tokens(definition, *file, settings, side.warnings);
   settle_splitting(definition, *file);

@@ -6,6 +6,6 @@
 namespace deltatune {
 
 /// The tokenizer that transformers makes of a folder's tokenizer.json and the files beside it.
-TextSide read_tokenizer_files(const Folder& folder);
+TokenizerFiles read_tokenizer_files(const Folder& folder);
 
 }  // namespace deltatune

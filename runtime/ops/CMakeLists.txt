@@ -1,28 +1,28 @@
 deltatune_module(
   ops
-  SOURCES attention.cpp
-          attention_cublas.cpp
-          attention_fused.cpp
-          attention_rows.cpp
+  SOURCES attention/attention.cpp
+          attention/cublas.cpp
+          attention/flash.cpp
+          attention/warp_per_row.cpp
           catalog.cpp
-          convolution.cpp
-          deltanet.cpp
-          deltanet_blocks.cpp
-          deltanet_registers.cpp
-          deltanet_tokens.cpp
+          deltanet/convolution.cpp
+          deltanet/deltanet.cpp
+          deltanet/blocks.cpp
+          deltanet/registers.cpp
+          deltanet/tokens.cpp
           operands.cpp
           operation.cpp
           persistent_step.cpp
           plan.cpp
           problem.cpp
-          projection_cublas.cpp
-          projection_mat_vec.cpp
-          projection_mma.cpp
-          projection_wgmma.cpp
-          quantised_expand.cpp
-          quantised_one_row.cpp
-          quantised_tiles.cpp
-          quantised_wgmma.cpp
+          gemm/cublas.cpp
+          gemm/gemv.cpp
+          gemm/mma.cpp
+          gemm/wgmma.cpp
+          gemm/quant_dequantize.cpp
+          gemm/quant_gemv.cpp
+          gemm/quant_tiles.cpp
+          gemm/quant_wgmma.cpp
           registry.cpp
           schedules.cpp
           settings.cpp

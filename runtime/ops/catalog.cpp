@@ -92,8 +92,8 @@ std::vector<Choice> candidates(const Problem& problem, Device* device) {
       if (choice != choices.front()) choices.push_back(choice);
       if (device == nullptr) continue;
 
-      const std::vector<Product> products = survey_of(problem, choice).products;
-      if (products.size() != 1 || products[0].library != Product::Library::cublaslt) continue;
+      const std::vector<GemmCall> products = survey_of(problem, choice).products;
+      if (products.size() != 1 || products[0].library != GemmCall::Library::cublaslt) continue;
       for (const std::string& algorithm : device->algorithms(products[0])) {
         choice.algorithm = algorithm;
         choices.push_back(choice);
@@ -103,10 +103,10 @@ std::vector<Choice> candidates(const Problem& problem, Device* device) {
   return choices;
 }
 
-Survey survey_of(const Problem& problem, const Choice& choice) {
-  Survey survey;
-  launch(survey, survey.scratch(), problem, choice, stand_in_operands(problem));
-  return survey;
+DryRun survey_of(const Problem& problem, const Choice& choice) {
+  DryRun dry_run;
+  launch(dry_run, dry_run.scratch(), problem, choice, stand_in_operands(problem));
+  return dry_run;
 }
 
 std::vector<KernelSpec> kernels_of(const Problem& problem, const Choice& choice) {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "runtime/device/device.hpp"
+#include "runtime/ops/dry_run.hpp"
 #include "runtime/ops/problem.hpp"
-#include "runtime/ops/survey.hpp"
 
 namespace deltatune {
 
@@ -21,7 +21,7 @@ std::optional<std::string> objection_to(const Problem& problem, const Choice& ch
 /// Every choice without an objection, the default first. With a device, cuBLASLt's algorithms too.
 std::vector<Choice> candidates(const Problem& problem, Device* device = nullptr);
 
-Survey survey_of(const Problem& problem, const Choice& choice);
+DryRun survey_of(const Problem& problem, const Choice& choice);
 std::vector<KernelSpec> kernels_of(const Problem& problem, const Choice& choice);
 
 /// Changes when the source of a kernel that the choice launches does.

@@ -11,8 +11,8 @@ Operands stand_in_operands(const Problem& problem) {
   const Key& key = problem.key;
   if (key.operation == Operation::deltanet) return kernels::DeltaMixer{.projected = somewhere};
   if (key.operation == Operation::attention) {
-    static const kernels::Step step{.tokens = 1};
-    return AttentionOperands{.steps = {&step, 1}};
+    static const kernels::SequenceInfo info{.tokens = 1};
+    return AttentionOperands{.infos = {&info, 1}};
   }
   if (key.operation == Operation::step) {
     static const kernels::StepLayer layer{};

@@ -6,8 +6,8 @@
 
 #include "kernels/attention/mixer.hpp"
 #include "kernels/deltanet/mixer.hpp"
+#include "kernels/gemm/launch.hpp"
 #include "kernels/persistent/launch.hpp"
-#include "kernels/projection/launch.hpp"
 #include "runtime/ops/problem.hpp"
 
 namespace deltatune {
@@ -30,12 +30,12 @@ struct AttentionOperands {
   /// The variant supplies the buffers for partial sums, and the queries unless they are given. If they are,
   /// the cache must hold the new keys and values too.
   kernels::AttentionMixer mixer{};
-  std::span<const kernels::Step> steps;  ///< The host's copy, for variants that cannot be captured.
+  std::span<const kernels::SequenceInfo> infos;  ///< The host's copy, for variants that cannot be captured.
 };
 
 struct StepOperands {
   std::span<const kernels::StepLayer> layers;
-  const kernels::Step* step = nullptr;
+  const kernels::SequenceInfo* info = nullptr;
   const Half* residual = nullptr;
   Half* mailboxes = nullptr;  ///< For all layers. The last one's hold the result.
 

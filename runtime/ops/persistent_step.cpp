@@ -87,7 +87,7 @@ class PersistentVariant : public Variant {
       PersistentStep::Params params{
           .first_half = first - 2 * layer,
           .end_half = end - 2 * layer,
-          .step = operands.step,
+          .info = operands.info,
           .residual = layer == 0 ? operands.residual : mailboxes_of(layer - 1) + mail.after_mlp,
           .mailboxes = mailboxes_of(layer)};
       std::ranges::copy(operands.layers.subspan(layer, ceil_div(end, 2) - layer), params.layers);

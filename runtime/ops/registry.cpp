@@ -1,9 +1,9 @@
 #include <utility>
 
-#include "runtime/ops/attention.hpp"
-#include "runtime/ops/deltanet.hpp"
+#include "runtime/ops/attention/attention.hpp"
+#include "runtime/ops/deltanet/deltanet.hpp"
 #include "runtime/ops/fusions.hpp"
-#include "runtime/ops/quantised.hpp"
+#include "runtime/ops/gemm/quant.hpp"
 #include "runtime/ops/schedules.hpp"
 
 namespace deltatune {

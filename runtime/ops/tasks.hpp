@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "kernels/projection/launch.hpp"
+#include "kernels/gemm/launch.hpp"
 #include "runtime/ops/operation.hpp"
 
 namespace deltatune {

@@ -13,30 +13,30 @@ constexpr int largest_int = std::numeric_limits<int>::max();
 constexpr std::size_t longest_text = 256;
 
 /// A value and where it stands in its file, so that every complaint can say so.
-class Field {
+class ProfileField {
  public:
-  Field(const Json& value, std::string_view origin, std::string path)
+  ProfileField(const Json& value, std::string_view origin, std::string path)
       : value_(&value), origin_(origin), path_(std::move(path)) {}
 
   [[nodiscard]] Error complaint(std::string_view text) const {
     return bad_input("{}: {} {}", origin_, path_.empty() ? "the profile" : path_, text);
   }
 
-  [[nodiscard]] std::optional<Field> find(const std::string& name) const {
+  [[nodiscard]] std::optional<ProfileField> find(const std::string& name) const {
     expect(value_->is_object(), "an object");
     const auto member = value_->find(name);
     if (member == value_->end() || member->is_null()) return std::nullopt;
     return child(*member, name);
   }
 
-  Field operator[](const std::string& name) const {
+  ProfileField operator[](const std::string& name) const {
     if (const auto member = find(name)) return *member;
     throw complaint(fmt::format("has no \"{}\"", name));
   }
 
-  [[nodiscard]] std::vector<Field> items() const {
+  [[nodiscard]] std::vector<ProfileField> items() const {
     expect(value_->is_array(), "an array");
-    std::vector<Field> fields;
+    std::vector<ProfileField> fields;
     for (const Json& item : *value_) {
       fields.emplace_back(item, origin_, fmt::format("{}[{}]", path_, fields.size()));
     }
@@ -80,7 +80,7 @@ class Field {
   }
 
  private:
-  [[nodiscard]] Field child(const Json& value, std::string_view name) const {
+  [[nodiscard]] ProfileField child(const Json& value, std::string_view name) const {
     return {value, origin_, fmt::format("{}{}{:.60}", path_, path_.empty() ? "" : ".", name)};
   }
 
@@ -101,11 +101,11 @@ class Field {
   std::string path_;
 };
 
-Card read_card(const Field& device) {
+Card read_card(const ProfileField& device) {
   Card card;
   device["name"].read(card.name);
   card.sm = device["sm"].integer(1, largest_size);
-  const Field target = device.find("target_sm").value_or(device["sm"]);
+  const ProfileField target = device.find("target_sm").value_or(device["sm"]);
   target.read(card.target_sm);
   device.read_if_present("emulated", card.emulated);
   if (const auto count = device.find("multiprocessors")) card.multiprocessors = count->integer(1, 4096);
@@ -113,7 +113,7 @@ Card read_card(const Field& device) {
 }
 
 /// The profile serves models of any depth, so the shape gets one layer of each kind.
-ModelShape read_dimensions(const Field& dimensions) {
+ModelShape read_dimensions(const ProfileField& dimensions) {
   ModelShape shape;
   for (const auto& [name, value] : speed_dimensions) shape.*value = dimensions[name].integer(1, largest_size);
   shape.layers = {LayerKind::deltanet, LayerKind::attention};
@@ -122,12 +122,12 @@ ModelShape read_dimensions(const Field& dimensions) {
   return shape;
 }
 
-PassSize read_size(const Field& field) {
+PassSize read_size(const ProfileField& field) {
   const auto context = field.find("context");
   return {field["tokens"].integer(1, largest_size), context ? context->integer(0, largest_size) : 0};
 }
 
-Choice read_choice(const Field& field) {
+Choice read_choice(const ProfileField& field) {
   Choice choice;
   field["variant"].read(choice.variant);
   field.read_if_present("knobs", choice.knobs);
@@ -135,27 +135,27 @@ Choice read_choice(const Field& field) {
   return choice;
 }
 
-Load read_load(const Field& field, const std::string& prefix = "") {
+Load read_load(const ProfileField& field, const std::string& prefix = "") {
   Load load;
   field.read_if_present(prefix + "megahertz", load.megahertz);
   field.read_if_present(prefix + "watts", load.watts);
   return load;
 }
 
-RunnerUp read_runner_up(const Field& field) {
+RunnerUp read_runner_up(const ProfileField& field) {
   RunnerUp runner_up{.choice = read_choice(field), .load = read_load(field)};
   field.read_if_present("ms", runner_up.ms);
   return runner_up;
 }
 
-Objective read_objective(const Field& field) {
+Objective read_objective(const ProfileField& field) {
   std::string name;
   field.read(name);
   if (const auto objective = parse_objective(name)) return *objective;
   throw field.complaint("must be \"time\" or \"energy\"");
 }
 
-Entry read_entry(const Field& field) {
+Entry read_entry(const ProfileField& field) {
   Entry entry{
       .choice = read_choice(field), .load = read_load(field), .default_load = read_load(field, "default_")};
   if (const auto runner_up = field.find("runner_up")) entry.runner_up = read_runner_up(*runner_up);
@@ -174,9 +174,9 @@ Entry read_entry(const Field& field) {
   return entry;
 }
 
-ModelProfile read_model(const Field& field, std::vector<std::string>& unknown_operations) {
+ModelProfile read_model(const ProfileField& field, std::vector<std::string>& unknown_operations) {
   ModelProfile model{read_dimensions(field["shape"])};
-  for (const Field& item : field["entries"].items()) {
+  for (const ProfileField& item : field["entries"].items()) {
     std::string name;
     item["operation"].read(name);
     auto key = parse_entry_operation(name);
@@ -192,7 +192,7 @@ ModelProfile read_model(const Field& field, std::vector<std::string>& unknown_op
     }
   }
   if (const auto passes = field.find("passes")) {
-    for (const Field& item : passes->items()) {
+    for (const ProfileField& item : passes->items()) {
       PassTime time{.load = read_load(item), .default_load = read_load(item, "default_")};
       item["ms"].read(time.ms);
       item["default_ms"].read(time.default_ms);
@@ -210,7 +210,7 @@ ModelProfile read_model(const Field& field, std::vector<std::string>& unknown_op
 
 Profile parse_profile(std::string_view text, std::string_view origin) {
   const Json document = parse_json(text, origin);
-  const Field root(document, origin, "");
+  const ProfileField root(document, origin, "");
   const int version = root["format_version"].integer(1, largest_int);
   if (version > profile_format_version) throw NewerFormat(origin, version, profile_format_version);
 
@@ -221,7 +221,7 @@ Profile parse_profile(std::string_view text, std::string_view origin) {
     toolchain->read_if_present("compiler", profile.toolchain.compiler);
     toolchain->read_if_present("cublas", profile.toolchain.cublas);
   }
-  for (const Field& item : root["models"].items()) {
+  for (const ProfileField& item : root["models"].items()) {
     ModelProfile model = read_model(item, profile.unknown_operations);
     if (profile.find(model.shape) != nullptr) throw item.complaint("repeats an earlier shape; merge the two");
     profile.models.push_back(std::move(model));

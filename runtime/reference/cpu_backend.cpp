@@ -67,7 +67,8 @@ class CpuBackend final : public Backend {
       SequenceState& sequence = *entry.sequence;
       try {
         if (!entry.ids.empty()) entry.reading = append(sequence, entry.ids, options.reading);
-        if (entry.needs_sampling()) entry.drawn = entry.sampler->draw(logits_of(sequence), sequence.length());
+        if (entry.needs_sampling())
+          entry.sampled = entry.sampler->draw(logits_of(sequence), sequence.length());
       } catch (const Error&) {
         entry.failure = std::current_exception();
         sequence.discard_uncommitted(device);

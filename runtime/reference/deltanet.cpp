@@ -32,13 +32,13 @@ void l2_norm(Vector x) {
   for (float& value : x) value *= inverse;
 }
 
-struct Step {
+struct TokenInputs {
   ConstVector query, key, value;
   float decay, beta;
 };
 
 /// One token of the gated delta rule, on a state held as [value][key].
-void advance(Vector state, const Step& step, Vector out) {
+void advance(Vector state, const TokenInputs& step, Vector out) {
   const std::size_t key_dim = step.key.size();
   const Vector recalled = out;
   multiply(state.data(), step.key, recalled);
@@ -73,11 +73,12 @@ Rows deltanet(const ModelShape& shape, const DeltaNetTensors& weights, const Row
   share_out(value_heads, 3 * mixed.values.size() * key_dim, [&](std::size_t head) {
     const std::size_t key_head = head / (value_heads / key_heads);
     for (std::size_t t = 0; t < input.count; ++t) {
-      const Step step{.query = piece(qkv[t], key_head, key_dim),
-                      .key = piece(qkv[t], key_heads + key_head, key_dim),
-                      .value = piece(qkv[t].last(mixed.width), head, value_dim),
-                      .decay = std::exp(-std::exp(a_log[head]) * softplus(alpha[t][head] + dt_bias[head])),
-                      .beta = sigmoid(beta[t][head])};
+      const TokenInputs step{
+          .query = piece(qkv[t], key_head, key_dim),
+          .key = piece(qkv[t], key_heads + key_head, key_dim),
+          .value = piece(qkv[t].last(mixed.width), head, value_dim),
+          .decay = std::exp(-std::exp(a_log[head]) * softplus(alpha[t][head] + dt_bias[head])),
+          .beta = sigmoid(beta[t][head])};
       const Vector out = piece(mixed[t], shape.out_position(static_cast<int>(head)), value_dim);
       advance(piece(state.recurrent, head, value_dim * key_dim), step, out);
       rms_norm(out, scales, shape.norm_epsilon);

@@ -73,7 +73,7 @@ Token sample(std::span<const float> logits, const Decoding& decoding, int top_k,
 }
 
 /// As in scores, the padding has its share of the softmax.
-void report(std::span<const float> logits, int token_count, int count, Drawn& drawn) {
+void report(std::span<const float> logits, int token_count, int count, SampledToken& sampled) {
   const float largest = *std::max_element(logits.begin(), logits.end());
   double total = 0;
   for (const float logit : logits) total += std::exp(logit - largest);
@@ -81,9 +81,9 @@ void report(std::span<const float> logits, int token_count, int count, Drawn& dr
     return logits[token] - largest - static_cast<float>(std::log(total));
   };
 
-  drawn.log_probability = log_probability(drawn.token);
+  sampled.log_probability = log_probability(sampled.token);
   for (const Token token : top_tokens(logits.first(token_count), count))
-    drawn.likeliest.push_back({token, log_probability(token)});
+    sampled.likeliest.push_back({token, log_probability(token)});
 }
 
 /// Adds one that does nothing, if there is none.
@@ -135,14 +135,14 @@ bool Sampler::takes_best_token() const {
   return top_k() == 1 && reported() == 0 && !has_penalties() && adjustments_.empty() && allowed_.empty();
 }
 
-Drawn Sampler::draw(std::span<const float> logits, int position) const {
+SampledToken Sampler::draw(std::span<const float> logits, int position) const {
   const std::vector<float> row = adjusted(logits);
-  Drawn drawn;
-  drawn.token = top_k() == 1 ? static_cast<Token>(std::max_element(row.begin(), row.end()) - row.begin())
-                             : sample(row, decoding_, top_k(),
-                                      kernels::uniform_draw(decoding_.sampling.seed, position));
-  if (reported() > 0) report(logits, token_count_, reported(), drawn);
-  return drawn;
+  SampledToken sampled;
+  sampled.token = top_k() == 1 ? static_cast<Token>(std::max_element(row.begin(), row.end()) - row.begin())
+                               : sample(row, decoding_, top_k(),
+                                        kernels::uniform_draw(decoding_.sampling.seed, position));
+  if (reported() > 0) report(logits, token_count_, reported(), sampled);
+  return sampled;
 }
 
 int Sampler::top_k() const {

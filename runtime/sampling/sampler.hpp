@@ -12,7 +12,7 @@ namespace deltatune {
 
 constexpr int max_top_log_probabilities = 256;
 
-struct Drawn {
+struct SampledToken {
   Token token = 0;
 
   /// Both only if the Decoding asks for the likeliest tokens, which come likeliest first.
@@ -32,7 +32,7 @@ class Sampler {
   [[nodiscard]] bool takes_best_token() const;
 
   /// The reference, from a whole row of logits. `position` is the sequence's length.
-  [[nodiscard]] Drawn draw(std::span<const float> logits, int position) const;
+  [[nodiscard]] SampledToken draw(std::span<const float> logits, int position) const;
 
   /// The tokens' logits after the allowed set, the penalties and the bias.
   [[nodiscard]] std::vector<float> adjusted(std::span<const float> logits) const;

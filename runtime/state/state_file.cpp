@@ -6,7 +6,7 @@
 #include <cstring>
 #include <optional>
 
-#include "runtime/model/safetensors.hpp"
+#include "runtime/model/safetensors/file.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/hash.hpp"
 #include "runtime/support/mapped_file.hpp"

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "runtime/cuda/open.hpp"
-#include "runtime/model/safetensors.hpp"
+#include "runtime/model/safetensors/file.hpp"
 #include "tests/api/models.hpp"
 #include "tests/harness/sandbox.hpp"
 #include "tests/harness/variable.hpp"

@@ -28,7 +28,7 @@ class ChatCheckpoint : public SavedModel {
     return values_of(load().chat_decoding());
   }
 
-  const std::string source = open_checkpoint(tagged_model).read_text_side().chat_template.source;
+  const std::string source = open_checkpoint(tagged_model).read_tokenizer_files().chat_template.source;
 };
 
 TEST_F(ChatCheckpoint, WithoutATemplateSaysOnceWhichFormatItGets) {

@@ -21,7 +21,7 @@ std::string prompt_of(std::string_view json, const char* format = "qwen3.5", boo
 }
 
 TEST(ChatFormat, IsThatOfTransformers) {
-  const Tokenizer tokenizer = *open_checkpoint(tagged_model).read_text_side().tokenizer;
+  const Tokenizer tokenizer = *open_checkpoint(tagged_model).read_tokenizer_files().tokenizer;
   const char* file = std::getenv("DELTATUNE_CHAT_CASES");
   const Json cases = parse_json_exactly(
       read_text(file != nullptr ? file : DELTATUNE_TEST_DATA "/chat-cases.json", 1 << 28), "the cases");

@@ -38,7 +38,7 @@ class ReadReply : public testing::Test {
 
   std::string read(const std::string& text) { return read(tokenizer.encode(text)); }
 
-  const Tokenizer tokenizer = *open_checkpoint(tagged_model).read_text_side().tokenizer;
+  const Tokenizer tokenizer = *open_checkpoint(tagged_model).read_tokenizer_files().tokenizer;
   bool thinking = false, is_whole = true;
   Answer begun;
   Json tools = Json::parse(R"([{"name": "f"}])");

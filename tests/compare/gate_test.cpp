@@ -1,4 +1,4 @@
-#include "tuner/compare/gate.hpp"
+#include "tuner/report/gate.hpp"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>

@@ -1,4 +1,4 @@
-#include "tuner/compare/results.hpp"
+#include "tuner/report/results.hpp"
 
 #include <benchmark/benchmark.h>
 #include <gtest/gtest.h>

@@ -1,4 +1,4 @@
-#include "tuner/compare/verdict.hpp"
+#include "tuner/report/verdict.hpp"
 
 #include <gtest/gtest.h>
 

@@ -23,7 +23,7 @@ class FakeCard : public DeviceTest {
     device->record([&] { launch(kernel, {}, Buffer()); })();
   }
 
-  int algorithm_that_runs(const Product& product) {
+  int algorithm_that_runs(const GemmCall& product) {
     device->multiply(product);
     device->synchronize();
     return fake::card().last_algorithm;
@@ -96,7 +96,7 @@ TEST_F(FakeCard, WithoutTensorCoresKeepsCublasOffThem) {
     reopen({});
     EXPECT_NE(device->info().target.has_tensor_cores, has_none) << name;
     const Buffer matrix = device->allocate(1024);
-    for (const auto library : {Product::Library::cublaslt, Product::Library::gemm_ex}) {
+    for (const auto library : {GemmCall::Library::cublaslt, GemmCall::Library::gemm_ex}) {
       fake::card().was_pedantic = !has_none;
       algorithm_that_runs({.m = 8,
                            .n = 8,
@@ -136,10 +136,10 @@ TEST_F(FakeCard, NamesTheMatrixThatItCannotMap) {
 TEST_F(FakeCard, UsesAStoredAlgorithmOnlyWhereItSuits) {
   const Buffer in = put(std::vector<float>(64));
   const Buffer out = put(std::vector<float>(64));
-  const Product plain{.m = 2, .n = 8, .k = 8, .a = {in.get(), 8}, .b = {in.get(), 8}, .out = {out.get(), 8}};
+  const GemmCall plain{.m = 2, .n = 8, .k = 8, .a = {in.get(), 8}, .b = {in.get(), 8}, .out = {out.get(), 8}};
   const std::vector<std::string> algorithms = device->algorithms(plain);
   ASSERT_EQ(algorithms.size(), 4);
-  std::array<Product, 4> products{plain, plain, plain, plain};
+  std::array<GemmCall, 4> products{plain, plain, plain, plain};
   for (int i = 0; i < 4; ++i) {
     products[i].algorithm = algorithms[i];
     EXPECT_EQ(algorithm_that_runs(products[i]), i + 1);
@@ -148,7 +148,7 @@ TEST_F(FakeCard, UsesAStoredAlgorithmOnlyWhereItSuits) {
   products[1].a.data = in.get() + 2;
   products[2].out_type = DataType::bf16;
   products[3].m = 3;
-  for (const Product& product : products) EXPECT_EQ(algorithm_that_runs(product), 1);
+  for (const GemmCall& product : products) EXPECT_EQ(algorithm_that_runs(product), 1);
 
   fake::card().lt_has_kernels = false;
   products[0].m = 1;

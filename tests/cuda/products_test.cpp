@@ -1,7 +1,7 @@
 #include <random>
 
 #include "runtime/cuda/algorithm_text.hpp"
-#include "runtime/cuda/lt_product.hpp"
+#include "runtime/cuda/lt_matmul.hpp"
 #include "tests/cuda/fixture.hpp"
 
 namespace deltatune {
@@ -21,7 +21,7 @@ struct Layout {
 class GpuProducts : public DeviceTest {
  protected:
   struct Case {
-    Product product;
+    GemmCall product;
     std::array<Buffer, 3> buffers;
     std::vector<std::byte> initial;
     // Some of cuBLAS's kernels round the product to the output's type before they add it to the output.
@@ -47,7 +47,7 @@ class GpuProducts : public DeviceTest {
     return values;
   }
 
-  Case make_case(Product product, Layout a, Layout b, Layout out) {
+  Case make_case(GemmCall product, Layout a, Layout b, Layout out) {
     const auto b_at = [&](int batch, int n, int k) {
       return product.b_is_k_by_n ? b.at(batch, k, n) : b.at(batch, n, k);
     };
@@ -97,7 +97,7 @@ class GpuProducts : public DeviceTest {
   // The graph comes first: recording must work for a kernel that cuBLAS has never run.
   void check_every_flag(int offset, int padding) {
     for (int flags = 0; flags < 32; ++flags) {
-      const Product product{
+      const GemmCall product{
           .m = 24 + padding % 8,
           .n = 40,
           .k = 64,
@@ -105,7 +105,7 @@ class GpuProducts : public DeviceTest {
           .accumulate = (flags & 2) != 0,
           .b_is_k_by_n = (flags & 4) != 0,
           .batches = (flags & 8) != 0 ? 3 : 1,
-          .library = (flags & 16) != 0 ? Product::Library::gemm_ex : Product::Library::cublaslt};
+          .library = (flags & 16) != 0 ? GemmCall::Library::gemm_ex : GemmCall::Library::cublaslt};
       const Layout layout{offset, 64 + padding, 64 * (64 + padding) + padding};
       const Case test = make_case(product, layout, layout, layout);
       const auto run = [&] { device->multiply(test.product); };
@@ -127,7 +127,7 @@ TEST_F(GpuProducts, EveryFlagInF16) {
 }
 
 TEST_F(GpuProducts, HeadsSideBySideShareTheirKeys) {
-  for (const auto library : {Product::Library::cublaslt, Product::Library::gemm_ex}) {
+  for (const auto library : {GemmCall::Library::cublaslt, GemmCall::Library::gemm_ex}) {
     const Case test = make_case({.m = 17, .n = 32, .k = 48, .batches = 4, .library = library},
                                 {0, 4 * 48, 48}, {0, 48, 0}, {0, 4 * 32, 32});
     EXPECT_TRUE(is_exact(test, [&] { device->multiply(test.product); }));
@@ -168,14 +168,14 @@ TEST(RealCublas, HasOurFunctionsAndAcceptsOurDescriptors) {
     const auto library = SharedLibrary::open(path);
     if (!library) continue;
     const cuda::LtApi api{*library};
-    const Product product{.m = 8,
-                          .n = 8,
-                          .k = 8,
-                          .a = {nullptr, 8, 64},
-                          .b = {nullptr, 8},
-                          .out = {nullptr, 8, 64},
-                          .batches = 2};
-    EXPECT_NO_THROW(cuda::LtProduct(api, nullptr, {product, target_for(90)}, ""));
+    const GemmCall product{.m = 8,
+                           .n = 8,
+                           .k = 8,
+                           .a = {nullptr, 8, 64},
+                           .b = {nullptr, 8},
+                           .out = {nullptr, 8, 64},
+                           .batches = 2};
+    EXPECT_NO_THROW(cuda::LtMatmul(api, nullptr, {product, target_for(90)}, ""));
     return;
   }
   GTEST_SKIP() << "no cuBLAS";

@@ -1,4 +1,4 @@
 deltatune_test(
   engine
-  SOURCES batch_test.cpp fusion_test.cpp gguf_test.cpp room_test.cpp sequence_test.cpp tiny_model_test.cpp
+  SOURCES batch_test.cpp fusion_test.cpp gguf_test.cpp memory_budget_test.cpp sequence_test.cpp tiny_model_test.cpp
   USES dt_engine dt_expected dt_on_device dt_profile dt_reference)

@@ -195,9 +195,9 @@ TEST_P(Batches, SampleInThePassAsFromTheLogitsAfterIt) {
   std::vector<BatchEntry> batch{
       {first.get(), sound, &sampler}, {sick.get(), poisoned, &sampler}, {idle.get(), {}, &sampler}};
   backend_->forward(batch);
-  EXPECT_EQ(batch[0].drawn.token, sampler.draw(first->logits(), 5).token);
+  EXPECT_EQ(batch[0].sampled.token, sampler.draw(first->logits(), 5).token);
   EXPECT_NE(batch[1].failure, nullptr);
-  EXPECT_EQ(batch[2].drawn.token, sampler.draw(idle->logits(), 3).token);
+  EXPECT_EQ(batch[2].sampled.token, sampler.draw(idle->logits(), 3).token);
 }
 
 class ShortSlices : public Batches {};

@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "cli/run/request_file.hpp"
 #include "runtime/chat/json_text.hpp"
 #include "runtime/chat/prompt.hpp"
 #include "runtime/chat/tool_call.hpp"
@@ -14,7 +15,7 @@
 #include "runtime/model/gguf/model.hpp"
 #include "runtime/model/id_list.hpp"
 #include "runtime/model/layout.hpp"
-#include "runtime/model/safetensors.hpp"
+#include "runtime/model/safetensors/file.hpp"
 #include "runtime/ops/catalog.hpp"
 #include "runtime/profile/validity.hpp"
 #include "runtime/state/fingerprint.hpp"
@@ -24,7 +25,6 @@
 #include "runtime/text/tokenizer.hpp"
 #include "runtime/text/unicode.hpp"
 #include "tests/model/gguf_draft.hpp"
-#include "tuner/run/request_file.hpp"
 
 namespace deltatune {
 namespace {
@@ -88,7 +88,7 @@ void check_gguf(std::string_view input) {
     require(last_row >= input.data() && last_row + matrix->row_bytes() <= input.data() + input.size(),
             "matrices are views of the file");
   }
-  if (const auto tokenizer = model.read_text_side().tokenizer) {
+  if (const auto tokenizer = model.read_tokenizer_files().tokenizer) {
     require(tokenizer->decode(tokenizer->encode("aab")) == "aab", "tokens spell their text");
   }
 }

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "runtime/model/layout.hpp"
-#include "runtime/model/safetensors.hpp"
+#include "runtime/model/safetensors/file.hpp"
 #include "runtime/support/json.hpp"
 #include "tests/api/models.hpp"
 #include "tests/harness/sandbox.hpp"

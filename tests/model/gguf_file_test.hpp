@@ -31,7 +31,7 @@ class GgufFile : public testing::Test {
 
   static testing::AssertionResult is_refused(const std::string& path,
                                              std::initializer_list<std::string_view> words) {
-    return refuses([&] { open_checkpoint(path).read_text_side(); }, words);
+    return refuses([&] { open_checkpoint(path).read_tokenizer_files(); }, words);
   }
 
   Sandbox box;

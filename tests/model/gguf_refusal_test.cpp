@@ -113,7 +113,8 @@ TEST_F(BadGguf, HoldsOnlyTheMtpBlock) {
 
 TEST_F(BadGguf, HasAnotherTokenizer) {
   draft.metadata.update(small_tokenizer_metadata());
-  EXPECT_EQ(open_checkpoint(written()).read_text_side().tokenizer->encode("ab<e>a"), (std::vector{2, 3, 0}));
+  EXPECT_EQ(open_checkpoint(written()).read_tokenizer_files().tokenizer->encode("ab<e>a"),
+            (std::vector{2, 3, 0}));
   expect_refusals({{R"({"tokenizer.ggml.model": "llama"})", "llama"},
                    {R"({"tokenizer.ggml.pre": "tekken"})", "tekken"},
                    {R"({"tokenizer.ggml.add_bos_token": true})", "add_bos_token"},

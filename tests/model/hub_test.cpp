@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "runtime/model/checkpoint.hpp"
-#include "runtime/model/hub_cache.hpp"
+#include "runtime/model/hub/cache.hpp"
 #include "runtime/support/files.hpp"
 #include "tests/harness/sandbox.hpp"
 #include "tests/harness/variable.hpp"

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "runtime/model/safetensors.hpp"
+#include "runtime/model/safetensors/file.hpp"
 #include "runtime/support/json.hpp"
 #include "runtime/support/mapped_file.hpp"
 #include "tests/api/models.hpp"

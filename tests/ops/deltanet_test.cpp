@@ -39,13 +39,14 @@ class DeltaNet : public VariantTest {
     const Problem size = problem(shape, Operation::deltanet, std::max(tokens, 2));
     DeltaInputs inputs{tokens, row.key_cosine, zero_state, log_decay};
     if (row.beta_near_one) inputs.beta = [](int /*head*/, double /*draw*/) { return 0.99; };
-    const auto rig = deltanet_core(device(), size, inputs);
+    const auto op_benchmark = deltanet_core(device(), size, inputs);
 
     SCOPED_TRACE(testing::Message() << tokens << " tokens, cosine " << row.key_cosine << ", beta near one "
                                     << row.beta_near_one << ", g(0) " << log_decay(0, 0) << ", zero state "
                                     << zero_state << ", grouped " << grouped);
-    EXPECT_FALSE(std::isnan(rig->check(choice(size)).error));
-    for (const oracle::Deviation& deviation : {rig->output_deviation(), rig->state_deviation()}) {
+    EXPECT_FALSE(std::isnan(op_benchmark->check(choice(size)).error));
+    for (const oracle::Deviation& deviation :
+         {op_benchmark->output_deviation(), op_benchmark->state_deviation()}) {
       EXPECT_LE(deviation.overall(), row.whole_limit);
       EXPECT_LE(deviation.worst(), row.head_limit);
     }

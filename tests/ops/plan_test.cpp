@@ -5,7 +5,7 @@
 #include <set>
 
 #include "runtime/engine/pass.hpp"
-#include "runtime/engine/pass_survey.hpp"
+#include "runtime/engine/pass_dry_run.hpp"
 #include "runtime/ops/catalog.hpp"
 #include "tests/harness/failure.hpp"
 
@@ -69,7 +69,7 @@ TEST(Catalog, PrunesWhatDoesNotFitBeforeCompiling) {
 }
 
 TEST(Catalog, SweepsScalarMixersOnlyWithoutTensorCores) {
-  const auto has_scalar = testing::Contains(testing::Field(&Choice::variant, "scalar"));
+  const auto has_scalar = testing::Contains(testing::SearchSpace(&Choice::variant, "scalar"));
   for (const Operation operation : {Operation::deltanet, Operation::attention}) {
     Target target = target_for(75);
     EXPECT_THAT(candidates({smallest(), target, {operation, 512}}), testing::Not(has_scalar));
@@ -165,15 +165,16 @@ TEST(Plans, FollowSettingsWhereverTheyCanRun) {
 TEST(Plans, FollowSettingsInEveryProductOfAPass) {
   const Plan plan(smallest(), target_for(80), {}, {"variant=gemm_ex"});
   const ModelWeights weights = stand_in_weights(plan.shape()).weights;
-  Survey survey;
-  Scratch nowhere = survey.scratch();
-  kernels::Step prompt{.tokens = 128};
-  const PassForm form = PassForm::of({&prompt, 1}, {});
-  PassHeader header(form, nowhere);
-  header.steps = &prompt;
-  enqueue_pass(survey, {plan, weights, 0, nullptr, nowhere}, form, header, header);
-  EXPECT_THAT(survey.products, testing::Not(testing::IsEmpty()));
-  EXPECT_THAT(survey.products, testing::Each(testing::Field(&Product::library, Product::Library::gemm_ex)));
+  DryRun dry_run;
+  Scratch nowhere = dry_run.scratch();
+  kernels::SequenceInfo prompt{.tokens = 128};
+  const BatchShape batch_shape = BatchShape::of({&prompt, 1}, {});
+  PassHeader header(batch_shape, nowhere);
+  header.infos = &prompt;
+  enqueue_pass(dry_run, {plan, weights, 0, nullptr, nowhere}, batch_shape, header, header);
+  EXPECT_THAT(dry_run.products, testing::Not(testing::IsEmpty()));
+  EXPECT_THAT(dry_run.products,
+              testing::Each(testing::SearchSpace(&GemmCall::library, GemmCall::Library::gemm_ex)));
 }
 
 TEST(Plans, RefuseSettingsThatCanRunNowhere) {
@@ -240,7 +241,7 @@ TEST(Plans, RefuseShapesThatNoKernelCovers) {
 TEST(Scratch, IsBoundedAndGrowsNoFasterThanTheSlice) {
   for (const int sm : {61, 90}) {
     const auto bytes = [&](const char* setting) {
-      return survey_passes({smallest(), target_for(sm), {}, {setting}}).scratch_bytes;
+      return dry_run_passes({smallest(), target_for(sm), {}, {setting}}).scratch_bytes;
     };
     EXPECT_LT(bytes("slice_tokens=16384"), std::size_t{1} << 30);
     EXPECT_LE(bytes("slice_tokens=16384"), 2 * bytes("slice_tokens=8192"));

@@ -15,11 +15,11 @@ TEST_P(Winners, GiveTheSameBitsTwoHundredTimes) {
   for (const Key& key : tuning_keys(shape)) {
     if (name_of(key.operation) != GetParam().title) continue;
     const Choice choice = plan.choose(key);
-    const auto rig = make_rig(device(), {shape, target(), key});
-    const Outcome first = rig->check(choice);
+    const auto op_benchmark = make_op_benchmark(device(), {shape, target(), key});
+    const Outcome first = op_benchmark->check(choice);
     ASSERT_TRUE(first.correct()) << describe(choice) << " at " << key.tokens << ": " << first.error;
     for (int run = 1; run < 200; ++run)
-      ASSERT_EQ(rig->digest(choice).hash, first.digest) << describe(choice) << " at " << key.tokens;
+      ASSERT_EQ(op_benchmark->digest(choice).hash, first.digest) << describe(choice) << " at " << key.tokens;
   }
 }
 

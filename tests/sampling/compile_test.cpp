@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "runtime/jit/compiler.hpp"
-#include "runtime/sampling/card_sampler.hpp"
+#include "runtime/sampling/device_sampler.hpp"
 
 namespace deltatune {
 namespace {
@@ -19,7 +19,7 @@ TEST_P(SamplingKernels, SlowCompileWithoutSpills) {
     if (std::getenv("DELTATUNE_REQUIRE_ALL_TARGETS") == nullptr) GTEST_SKIP() << error.what();
     throw;
   }
-  for (const KernelSpec& kernel : card_sampler::kernels_needed(248320)) {
+  for (const KernelSpec& kernel : device_sampler::kernels_needed(248320)) {
     SCOPED_TRACE(kernel.label());
     const Binary binary = compiler->binary(kernel);
     EXPECT_THAT(binary.log, testing::Not(testing::HasSubstr("): warning")));

@@ -103,13 +103,13 @@ TEST(Sampler, HugePenaltiesLeaveATokenAndLiftNoBan) {
 
 TEST(Sampler, ReportsTheModelsOwnProbabilities) {
   const std::vector<float> logits{std::log(0.1F), std::log(0.3F), std::log(0.2F), std::log(0.4F)};
-  const Drawn drawn =
+  const SampledToken sampled =
       Sampler({.sampling = {0.5F}, .allowed_tokens = {0}, .top_log_probabilities = 5}, {}, 3).draw(logits, 0);
   const auto is = [&](Token token) {
     return testing::FieldsAre(token, testing::FloatNear(logits[token], 1e-6F));
   };
-  EXPECT_THAT((TokenProbability{drawn.token, drawn.log_probability}), is(0));
-  EXPECT_THAT(drawn.likeliest, ElementsAre(is(1), is(2), is(0)));
+  EXPECT_THAT((TokenProbability{sampled.token, sampled.log_probability}), is(0));
+  EXPECT_THAT(sampled.likeliest, ElementsAre(is(1), is(2), is(0)));
 }
 
 TEST(Sampler, TakesTheBestTokenOnlyIfNothingCanChangeIt) {

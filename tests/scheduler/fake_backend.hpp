@@ -3,7 +3,7 @@
 #include <atomic>
 #include <functional>
 
-#include "runtime/scheduler/batch.hpp"
+#include "runtime/serve/batch.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
@@ -52,7 +52,7 @@ class FakeBackend final : public Backend {
       if (std::ranges::count(entry.ids, poison) > 0)
         entry.failure = std::make_exception_ptr(bad_input("the logits are not finite"));
       if (entry.needs_sampling())
-        entry.drawn = entry.sampler->draw({sequence.state().logits, tokens}, sequence.length());
+        entry.sampled = entry.sampler->draw({sequence.state().logits, tokens}, sequence.length());
     }
   }
 
@@ -92,7 +92,7 @@ struct FakeModel {
                      const PrefixCache::Limits& limits = {HostMemory::unlimited, 0})
       : backend(bytes), prefixes(backend.pool(), limits) {}
 
-  ServedModel served(int max_positions = 1 << 28) { return {backend, prefixes, lexicon, max_positions}; }
+  ServedModel served(int max_positions = 1 << 28) { return {backend, prefixes, vocab, max_positions}; }
 
   /// What sequences hold, beside the cached prefixes, which it evicts.
   std::size_t bytes_leaked() {
@@ -103,7 +103,7 @@ struct FakeModel {
 
   FakeBackend backend;
   PrefixCache prefixes;
-  Lexicon lexicon{.token_count = FakeBackend::tokens};
+  Vocabulary vocab{.token_count = FakeBackend::tokens};
 };
 
 }  // namespace deltatune

@@ -4,7 +4,7 @@
 #include <latch>
 #include <random>
 
-#include "runtime/scheduler/step_loop.hpp"
+#include "runtime/serve/step_loop.hpp"
 #include "tests/scheduler/steps.hpp"
 #include "tests/support/refusal.hpp"
 
@@ -126,7 +126,7 @@ class Threads : public testing::Test {
 
 TEST_F(Threads, SayWhyARequestEnded) {
   const Tokens expected = alone({1, 2}, 4);
-  model.lexicon.end_tokens = {expected[1]};
+  model.vocab.end_tokens = {expected[1]};
   const auto ending = [&](const CompletionOptions& options) {
     const Completion completion = loop->submit({1, 2}, options)->wait();
     EXPECT_TRUE(std::equal(completion.tokens.begin(), completion.tokens.end(), expected.begin()));

@@ -51,7 +51,7 @@ class Steps : public testing::Test {
   Handle add(const Tokens& prompt, const CompletionOptions& options) {
     auto output = std::make_shared<OutputQueue>(options.on_token);
     Requests request;
-    request.push_back({output, {model->lexicon, options, prompt}, prompt, options.prompt_logits});
+    request.push_back({output, {model->vocab, options, prompt}, prompt, options.prompt_logits});
     batch->add(request);
     return output;
   }

@@ -2,7 +2,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
 deltatune_module(
   simulator
-  SOURCES copy_engine.cpp device.cpp host_compiler.cpp processor.cpp scheduler.cpp tensor_cores.cpp
+  SOURCES tma.cpp device.cpp host_compiler.cpp processor.cpp scheduler.cpp tensor_cores.cpp
   USES dt_device dt_jit Boost::context ${CMAKE_DL_LIBS})
 target_compile_options(dt_simulator PRIVATE -O3)
 

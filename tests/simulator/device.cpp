@@ -16,7 +16,7 @@ namespace deltatune {
 namespace {
 
 /// b as [k][n] in f32.
-std::vector<float> second_operand(const Product& product, DataType type, int batch) {
+std::vector<float> second_operand(const GemmCall& product, DataType type, int batch) {
   const std::size_t n = product.n;
   const std::size_t k = product.k;
   const auto* b = static_cast<const kernels::Half*>(product.b.data) + batch * product.b.batch_stride;
@@ -30,7 +30,7 @@ std::vector<float> second_operand(const Product& product, DataType type, int bat
   return result;
 }
 
-void multiply_on_host(const Product& product, DataType type) {
+void multiply_on_host(const GemmCall& product, DataType type) {
   std::vector<float> in(product.k);
   std::vector<float> sums(product.n);
   for (int batch = 0; batch < product.batches; ++batch) {
@@ -121,11 +121,11 @@ class Simulator final : public Device {
     });
   }
 
-  void multiply(const Product& product) override {
+  void multiply(const GemmCall& product) override {
     submit([this, product] { multiply_on_host(product, info_.target.half_type()); });
   }
   kernels::TensorMap map_tiles(const TiledMatrix& matrix) override { return simulator::map_of(matrix); }
-  std::vector<std::string> algorithms(const Product& /*product*/) override { return {}; }
+  std::vector<std::string> algorithms(const GemmCall& /*product*/) override { return {}; }
 
   Replay record(const std::function<void()>& work) override {
     std::vector<Replay> steps;

@@ -1,10 +1,10 @@
 // One instance of every kernel on the twins, so that the host compiler's warnings and clang-tidy see them
 // all.
-#include "kernels/attention/block_attention.cuh"
 #include "kernels/attention/flash_mma.cuh"
 #include "kernels/attention/flash_wgmma.cuh"
-#include "kernels/attention/merge.cuh"
-#include "kernels/attention/rotate.cuh"
+#include "kernels/attention/flash_wmma.cuh"
+#include "kernels/attention/merge_splits.cuh"
+#include "kernels/attention/qk_norm_rope.cuh"
 #include "kernels/attention/row_attention.cuh"
 #include "kernels/attention/scalar_attention.cuh"
 #include "kernels/attention/window_softmax.cuh"
@@ -18,7 +18,13 @@
 #include "kernels/deltanet/solve.cuh"
 #include "kernels/deltanet/step.cuh"
 #include "kernels/deltanet/summarise.cuh"
-#include "kernels/model/conclude.cuh"
+#include "kernels/gemm/gemm_mma.cuh"
+#include "kernels/gemm/gemm_wgmma.cuh"
+#include "kernels/gemm/gemv.cuh"
+#include "kernels/gemm/rms_norm.cuh"
+#include "kernels/gemm/skinny_gemm.cuh"
+#include "kernels/gemm/swiglu.cuh"
+#include "kernels/model/argmax.cuh"
 #include "kernels/model/digest.cuh"
 #include "kernels/model/embed.cuh"
 #include "kernels/model/score.cuh"
@@ -26,23 +32,17 @@
 #include "kernels/model/take_last.cuh"
 #include "kernels/persistent/empty_mailboxes.cuh"
 #include "kernels/persistent/step.cuh"
-#include "kernels/projection/mat_vec.cuh"
-#include "kernels/projection/mma_product.cuh"
-#include "kernels/projection/rms_norm.cuh"
-#include "kernels/projection/swiglu.cuh"
-#include "kernels/projection/thin_product.cuh"
-#include "kernels/projection/tile_product.cuh"
-#include "kernels/quantised/expand.cuh"
-#include "kernels/quantised/repack.cuh"
-#include "kernels/quantised/round_to_bytes.cuh"
-#include "kernels/quantised/slab_product.cuh"
-#include "kernels/quantised/slab_row.cuh"
-#include "kernels/quantised/slab_wgmma.cuh"
-#include "kernels/quantised/sum_splits.cuh"
-#include "kernels/sampling/choose_token.cuh"
-#include "kernels/sampling/report_likeliest.cuh"
-#include "kernels/sampling/sift_logits.cuh"
-#include "kernels/sampling/weigh_logits.cuh"
+#include "kernels/quant/dequantize.cuh"
+#include "kernels/quant/gemm.cuh"
+#include "kernels/quant/gemm_wgmma.cuh"
+#include "kernels/quant/gemv.cuh"
+#include "kernels/quant/quantize_int8.cuh"
+#include "kernels/quant/repack.cuh"
+#include "kernels/quant/split_k_reduce.cuh"
+#include "kernels/sampling/apply_penalties.cuh"
+#include "kernels/sampling/sample_token.cuh"
+#include "kernels/sampling/sum_probabilities.cuh"
+#include "kernels/sampling/top_logprobs.cuh"
 
 namespace deltatune::kernels {
 
@@ -59,17 +59,17 @@ template void instantiate<Convolve{delta, 8, 8}, GatedNorm{delta}, Recurrence{de
                           BlockScan{delta, 32, 4, 2}, Solve{delta, 64, 4}, Scan{{delta, 64, 1, 2, 1, 1}},
                           Summarise{{delta, 32, 2, 3, 0, 0}}, Chain{delta}>();
 template void
-instantiate<Rotate{attention, 64}, RowAttention{attention}, Merge{attention, 16}, WindowSoftmax{attention},
-            BlockAttention{attention, 32, 64}, ScalarAttention{attention, 64, 128},
+instantiate<QkNormRope{attention, 64}, RowAttention{attention}, MergeSplits{attention, 16},
+            WindowSoftmax{attention}, FlashWmma{attention, 32, 64}, ScalarAttention{attention, 64, 128},
             FlashMma{{attention, 128, 64, 1, 128}}, FlashWgmma{{attention, 128, 80, 2}}>();
-template void instantiate<RmsNorm{2560, 3}, ThinProduct{1024, Epilogue::swiglu, 2, 4}, SumHidden{1024},
-                          SwiGlu{3584}, MatVec{1024, Epilogue::swiglu, 4, 2}, Embed{1024}, TakeLast{1024},
-                          Conclude{1024}, Score{1000}, Digest{2}>();
-template void instantiate<TileProduct{{Epilogue::swiglu, 128, 256, 4, 1024}, 0},
-                          TileProduct{{Epilogue::add_to_residual, 64, 64, 8}, 0, 4},
-                          TileProduct{{Epilogue::convolve, 128, 128, 5, 0, delta}, 1},
-                          MmaProduct{{Epilogue::swiglu, 128, 128, 2, 1024}},
-                          MmaProduct{{Epilogue::convolve, 128, 128, 2, 0, delta}}, EmptyMailboxes{},
+template void instantiate<RmsNorm{2560, 3}, SkinnyGemm{1024, Epilogue::swiglu, 2, 4}, SumHidden{1024},
+                          SwiGlu{3584}, Gemv{1024, Epilogue::swiglu, 4, 2}, Embed{1024}, TakeLast{1024},
+                          Argmax{1024}, Score{1000}, Digest{2}>();
+template void instantiate<GemmWgmma{{Epilogue::swiglu, 128, 256, 4, 1024}, 0},
+                          GemmWgmma{{Epilogue::add_to_residual, 64, 64, 8}, 0, 4},
+                          GemmWgmma{{Epilogue::convolve, 128, 128, 5, 0, delta}, 1},
+                          GemmMma{{Epilogue::swiglu, 128, 128, 2, 1024}},
+                          GemmMma{{Epilogue::convolve, 128, 128, 2, 0, delta}}, EmptyMailboxes{},
                           PersistentStep{{2560, 9216, delta, attention, 64, 8}, 256, 11, 16}>();
 
 constexpr Storage q4_k{Storage::slabs, static_cast<int>(WeightType::q4_k)};
@@ -77,14 +77,14 @@ constexpr Storage q6_k{Storage::slabs, static_cast<int>(WeightType::q6_k)};
 constexpr Storage iq4_xs{Storage::slabs, static_cast<int>(WeightType::iq4_xs)};
 constexpr Storage q3_k{Storage::blocks, static_cast<int>(WeightType::q3_k)};
 
-template void
-instantiate<Repack{q6_k}, Expand{q4_k}, Expand{q3_k}, SumSplits{Epilogue::swiglu}, RoundToBytes{32},
-            SlabRow{q4_k, Epilogue::logits, 4, 2, 2}, SlabWgmma{q4_k, Epilogue::swiglu, 64, 4},
-            SlabProduct{iq4_xs, Epilogue::store, 1, 0, 8, 4, 1, 2},
-            SlabProduct{q4_k, Epilogue::store, 1, 1, 8, 4, 1, 2},
-            SlabProduct{q6_k, Epilogue::add_to_residual, 0, 0, 2, 4, 1, 1},
-            SlabProduct{q6_k, Epilogue::partial_sums, 0, 1, 2, 4, 1, 1}>();
+template void instantiate<
+    Repack{q6_k}, Dequantize{q4_k}, Dequantize{q3_k}, SplitKReduce{Epilogue::swiglu}, QuantizeInt8{32},
+    QuantGemv{q4_k, Epilogue::logits, 4, 2, 2}, QuantGemmWgmma{q4_k, Epilogue::swiglu, 64, 4},
+    QuantGemm{iq4_xs, Epilogue::store, 1, 0, 8, 4, 1, 2}, QuantGemm{q4_k, Epilogue::store, 1, 1, 8, 4, 1, 2},
+    QuantGemm{q6_k, Epilogue::add_to_residual, 0, 0, 2, 4, 1, 1},
+    QuantGemm{q6_k, Epilogue::partial_sums, 0, 1, 2, 4, 1, 1}>();
 
-template void instantiate<SiftLogits{1000}, WeighLogits{1000}, ChooseToken{1000}, ReportLikeliest{1000}>();
+template void
+instantiate<ApplyPenalties{1000}, SumProbabilities{1000}, SampleToken{1000}, TopLogprobs{1000}>();
 
 }  // namespace deltatune::kernels

@@ -34,8 +34,9 @@ Square first_operand(Registers registers_of, const float* values) {
 }
 
 /// Eight columns of a product, into four sums a lane. `b` is [k][8].
-template <class Sums>
-void multiply_eight(const Square& a, const std::array<std::array<float, 8>, 16>& b, bool add, Sums sums_of) {
+template <class Accumulator>
+void multiply_eight(const Square& a, const std::array<std::array<float, 8>, 16>& b, bool add,
+                    Accumulator sums_of) {
   for (int row = 0; row < 16; ++row) {
     std::array<float, 8> products{};
     for (int k = 0; k < 16; ++k) {

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "runtime/model/layout.hpp"
-#include "runtime/model/safetensors.hpp"
+#include "runtime/model/safetensors/file.hpp"
 #include "runtime/reference/cpu_backend.hpp"
 #include "runtime/state/fingerprint.hpp"
 #include "runtime/state/state_file.hpp"

@@ -1,6 +1,6 @@
 #include "tests/harness/failure.hpp"
 #include "tests/tune/tuning.hpp"
-#include "tuner/tune/ledger.hpp"
+#include "tuner/model/tuning_state.hpp"
 
 namespace deltatune {
 namespace {
@@ -94,15 +94,15 @@ TEST_F(HurriedTuning, RemembersARaceFromTheFirstRound) {
   EXPECT_EQ(describe(tuned().choice), "quick chunk=32");
 }
 
-TEST(Ledger, StartsASearchFromItsOwnEarlierWinnerAndThenItsNeighbours) {
-  Ledger ledger;
+TEST(TuningState, StartsASearchFromItsOwnEarlierWinnerAndThenItsNeighbours) {
+  TuningState tuning_state;
   for (const int tokens : {1, 32, 128, 512, 1024}) {
-    ledger.entries[{Operation::deltanet, tokens}].choice.variant = std::to_string(tokens);
+    tuning_state.entries[{Operation::deltanet, tokens}].choice.variant = std::to_string(tokens);
   }
-  ledger.entries[mlp_up_key].choice.variant = "another operation's";
+  tuning_state.entries[mlp_up_key].choice.variant = "another operation's";
   const auto starts_at = [&](int tokens) {
     std::vector<std::string> names;
-    for (const Choice& choice : ledger.winners_around({Operation::deltanet, tokens}))
+    for (const Choice& choice : tuning_state.winners_around({Operation::deltanet, tokens}))
       names.push_back(choice.variant);
     return names;
   };

@@ -1,5 +1,5 @@
 #include "tests/tune/tuning.hpp"
-#include "tuner/tune/tables.hpp"
+#include "tuner/model/tables.hpp"
 
 namespace deltatune {
 namespace {

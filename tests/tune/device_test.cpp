@@ -2,7 +2,7 @@
 #include "runtime/cuda/open.hpp"
 #include "tests/harness/variable.hpp"
 #include "tests/tune/tuning.hpp"
-#include "tuner/tune/device_lab.hpp"
+#include "tuner/model/device_harness.hpp"
 
 namespace deltatune {
 namespace {
@@ -18,8 +18,8 @@ class Saboteur : public Device {
  public:
   explicit Saboteur(std::unique_ptr<Device> real) : real_(std::move(real)) {}
 
-  void multiply(const Product& product) override {
-    Product changed = product;
+  void multiply(const GemmCall& product) override {
+    GemmCall changed = product;
     if (product.algorithm == half_sums) changed.k /= 2;
     if (product.algorithm == wild_pointer) changed.out.data = reinterpret_cast<void*>(std::uintptr_t{4096});
     real_->multiply(changed);
@@ -39,7 +39,7 @@ class Saboteur : public Device {
   void compile(const KernelSpec& kernel) override { real_->compile(kernel); }
   void load(std::span<const KernelSpec> kernels) override { real_->load(kernels); }
   [[nodiscard]] int kernels_compiled() const override { return real_->kernels_compiled(); }
-  std::vector<std::string> algorithms(const Product& product) override { return real_->algorithms(product); }
+  std::vector<std::string> algorithms(const GemmCall& product) override { return real_->algorithms(product); }
   Replay record(const std::function<void()>& work) override { return real_->record(work); }
   double time(const std::function<void()>& work) override { return real_->time(work); }
   void use_stream(void* stream) override { real_->use_stream(stream); }
@@ -51,13 +51,13 @@ class Saboteur : public Device {
 };
 
 /// The first two real candidates for each key, and the plants between them for mlp_down.
-class PlantedLab : public DeviceLab {
+class PlantedHarness : public DeviceHarness {
  public:
-  explicit PlantedLab(std::unique_ptr<Device> device)
-      : DeviceLab(std::make_unique<Saboteur>(std::move(device)), tiny_model) {}
+  explicit PlantedHarness(std::unique_ptr<Device> device)
+      : DeviceHarness(std::make_unique<Saboteur>(std::move(device)), tiny_model) {}
 
   std::vector<Candidate> candidates(const Key& key) override {
-    std::vector<Candidate> few = DeviceLab::candidates(key);
+    std::vector<Candidate> few = DeviceHarness::candidates(key);
     few.resize(std::min<std::size_t>(few.size(), 2));
     if (key.operation != Operation::mlp_down) return few;
     for (const char* mark : {half_sums, wild_pointer}) {
@@ -77,7 +77,7 @@ class TuningKernels : public Tuning {
              key.operation != Operation::mlp;
     });
     const TuneResult result =
-        tune([&](const Warn&) { return std::make_unique<PlantedLab>(open()); }, options);
+        tune([&](const Warn&) { return std::make_unique<PlantedHarness>(open()); }, options);
 
     const ModelProfile model = saved();
     ASSERT_EQ(model.entries.size(), options.keys.size()) << progress << warnings;
@@ -100,17 +100,17 @@ TEST_F(TuningKernels, SlowSimulatorRejectsAWrongProductAndACrash) {
 }
 
 /// The lab alone: times on the simulator cannot be relied on to send a finalist into its layer.
-TEST(DeviceLab, SlowRunsLayersAndStepsOfManySequences) {
-  DeviceLab lab(open_simulator(80), tiny_model);
+TEST(DeviceHarness, SlowRunsLayersAndStepsOfManySequences) {
+  DeviceHarness harness(open_simulator(80), tiny_model);
   const Key attention{Operation::attention, 1, 1024, {}, 8};
   for (const Key& key : {attention, Key{Operation::deltanet_out, 8}, Key{Operation::head, 1}}) {
-    const TunedChoices entrant{{key, lab.candidates(key).at(1).choice}};
-    const std::vector<KernelSpec> launched = lab.kernels(ModelSubject::layer(key), entrant);
-    EXPECT_TRUE(std::ranges::includes(launched, lab.kernels({key}, entrant))) << label_of(key);
-    EXPECT_GT(lab.prepare(ModelSubject::layer(key))->time_choices(entrant)(), 0) << label_of(key);
+    const TunedChoices trial_config{{key, harness.candidates(key).at(1).choice}};
+    const std::vector<KernelSpec> launched = harness.kernels(ModelSubject::layer(key), trial_config);
+    EXPECT_TRUE(std::ranges::includes(launched, harness.kernels({key}, trial_config))) << label_of(key);
+    EXPECT_GT(harness.prepare(ModelSubject::layer(key))->time_choices(trial_config)(), 0) << label_of(key);
   }
 
-  const auto step = lab.prepare(ModelSubject::pass({1, 16, "", 3}));
+  const auto step = harness.prepare(ModelSubject::pass({1, 16, "", 3}));
   const Outcome sound = step->check_choices({});
   EXPECT_EQ(sound.error, 0);
   EXPECT_GT(step->time_choices({})(), 0);

@@ -138,7 +138,7 @@ TEST_F(Tuning, SetsABrokenProfileInTheUsersFolderAside) {
 }
 
 TEST_F(Tuning, PassesOnWhyACardCannotBeOpened) {
-  const OpenLab no_card = [](const Warn&) -> std::unique_ptr<Lab> { throw unavailable("no driver"); };
+  const OpenHarness no_card = [](const Warn&) -> std::unique_ptr<Harness> { throw unavailable("no driver"); };
   EXPECT_EQ(failure_of(ErrorKind::unavailable, [&] { tune(no_card, options); }), "no driver");
 }
 

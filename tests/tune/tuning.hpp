@@ -6,8 +6,8 @@
 
 #include "runtime/profile/store.hpp"
 #include "tests/harness/sandbox.hpp"
-#include "tests/tune/fake_lab.hpp"
-#include "tuner/tune/tune.hpp"
+#include "tests/tune/fake_harness.hpp"
+#include "tuner/model/tune.hpp"
 
 namespace deltatune {
 

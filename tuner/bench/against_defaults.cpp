@@ -63,7 +63,7 @@ std::string render_pairings(const std::vector<Pairing>& pairings) {
     table.columns.push_back({title, Align::right});
   for (const Pairing& pairing : pairings) {
     const auto& [defaults, tuned] = pairing.sides;
-    const Matchup change = compare_rounds(tuned.ms, defaults.ms);
+    const PairedTimes change = compare_rounds(tuned.ms, defaults.ms);
     auto& row = table.rows.emplace_back(std::vector{pairing.name, fmt::format("{:.4g}", median(defaults.ms)),
                                                     fmt::format("{:.4g}", median(defaults.ms) * change.ratio),
                                                     fmt::format("{:+.2f}%", 100 * (change.ratio - 1)),
@@ -79,7 +79,7 @@ std::string render_pairings(const std::vector<Pairing>& pairings) {
 
 bool is_change_known(const Samples& tuned, const Samples& defaults) {
   if (tuned.size() < least_rounds) return false;
-  const Matchup change = compare_rounds(tuned, defaults);
+  const PairedTimes change = compare_rounds(tuned, defaults);
   return change.noise <= std::max(wanted_noise, std::abs(change.ratio - 1) / 3);
 }
 

@@ -76,7 +76,7 @@ Measurement Measurements::operation(std::string name, const Key& size, MakeWorkl
           describe(choice),
           0,
           [problem, choice, make = std::move(make)]() -> BatchStopwatch {
-            const std::shared_ptr<Rig> workload = make(problem);
+            const std::shared_ptr<OpBenchmark> workload = make(problem);
             if (const Outcome outcome = workload->check(choice); !outcome.correct()) {
               throw unavailable("{} is wrong on this card: its error is {:.3g}", describe(choice),
                                 outcome.error);
@@ -117,7 +117,7 @@ void Measurements::add_operations(std::vector<Measurement>& rows, int tokens) {
   for (const auto& [task, runs] : tasks_over_all_tokens(shape, tokens)) {
     const Key size = Key::of(task, slice, task.operation == Operation::attention ? (tokens - slice) / 2 : 0);
     rows.push_back(operation(fmt::format("operation/{}/{}", name_of(task), tokens), size,
-                             [this](const Problem& problem) { return make_rig(device_, problem); }));
+                             [this](const Problem& problem) { return make_op_benchmark(device_, problem); }));
     rows.back().runs = runs * slices;
   }
 }

@@ -7,7 +7,7 @@
 #include "runtime/engine/engine.hpp"
 #include "tuner/bench/passes.hpp"
 #include "tuner/bench/work.hpp"
-#include "tuner/workloads/rig.hpp"
+#include "tuner/workloads/op_benchmark.hpp"
 
 namespace deltatune {
 
@@ -38,7 +38,7 @@ class Measurements {
   void add_mixers(std::vector<Measurement>& rows, int tokens);
   void add_operations(std::vector<Measurement>& rows, int tokens);
 
-  using MakeWorkload = std::function<std::unique_ptr<Rig>(const Problem&)>;
+  using MakeWorkload = std::function<std::unique_ptr<OpBenchmark>(const Problem&)>;
   [[nodiscard]] Measurement operation(std::string name, const Key& size, MakeWorkload make) const;
 
   Device& device_;

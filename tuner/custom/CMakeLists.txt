@@ -19,7 +19,7 @@ target_sources(deltatune PRIVATE $<TARGET_OBJECTS:dt_custom_tuner>)
 target_link_libraries(deltatune PRIVATE dt_custom_tuner)
 
 # A process that uses CUDA cannot fork a worker, so the library starts this program, which lies beside it.
-add_executable(deltatune-worker compile_helpers.cpp kernel_lab.cpp stage.cpp worker_main.cpp)
+add_executable(deltatune-worker compile_helpers.cpp kernel_harness.cpp guarded_operands.cpp worker_main.cpp)
 deltatune_configure(deltatune-worker)
 target_link_libraries(deltatune-worker PRIVATE dt_custom_job dt_worker)
 set_target_properties(

@@ -37,7 +37,7 @@ Candidates::Candidates(const Kernel& kernel, const Source& source)
   }
 }
 
-Entrant Candidates::entrant(std::size_t index) const {
+TrialConfig Candidates::trial_config(std::size_t index) const {
   if (const auto known = recent_.find(numbers_[index]); known != recent_.end()) return known->second;
   if (recent_.size() == most_recent) recent_.clear();
   return recent_.emplace(numbers_[index], dump(instance(index))).first->second;
@@ -51,7 +51,7 @@ std::optional<std::size_t> Candidates::find(const Config& stored) const {
 }
 
 std::string Candidates::hash() const {
-  std::string text = entrant(0);
+  std::string text = trial_config(0);
   for (const Knob& knob : kernel_.knobs) {
     for (const Value& value : knob.values) text += fmt::format("{}={}\n", knob.name, text_of(value));
   }
@@ -59,17 +59,17 @@ std::string Candidates::hash() const {
                  hash_of({reinterpret_cast<const char*>(numbers_.data()), size() * sizeof(std::uint64_t)}));
 }
 
-Field Candidates::field(const Subject& subject, const Filing& filing) const {
+SearchSpace Candidates::field(const Subject& subject, const JournalKey& journal_key) const {
   std::vector<std::vector<double>> positions(kernel_.knobs.size());
   std::ranges::transform(kernel_.knobs, positions.begin(), positions_of);
   return {.label = label_of(kernel_),
           .subject = subject,
-          .filing = filing,
+          .journal_key = journal_key,
           .space = Space(size(), positions.size(),
                          [&](std::size_t index, std::size_t knob) {
                            return positions[knob][combinations_.place(numbers_[index], knob)];
                          }),
-          .entrant = [this](std::size_t index) { return entrant(index); },
+          .trial_config = [this](std::size_t index) { return trial_config(index); },
           .describe = [this](std::size_t index) { return config(index).describe(); },
           .knobs = [this](std::size_t index) { return dump(config(index)); }};
 }

@@ -22,7 +22,7 @@ class Candidates {
   [[nodiscard]] Instance instance(std::size_t index) const {
     return instance_of(kernel_, source_, config(index));
   }
-  [[nodiscard]] Entrant entrant(std::size_t index) const;
+  [[nodiscard]] TrialConfig trial_config(std::size_t index) const;
 
   [[nodiscard]] std::optional<std::size_t> find(const Config& stored) const;
 
@@ -32,7 +32,7 @@ class Candidates {
   void make_default(std::size_t index) { std::swap(numbers_.front(), numbers_[index]); }
 
   /// It refers to this object.
-  [[nodiscard]] Field field(const Subject& subject, const Filing& filing) const;
+  [[nodiscard]] SearchSpace field(const Subject& subject, const JournalKey& journal_key) const;
 
  private:
   const Kernel& kernel_;
@@ -41,7 +41,7 @@ class Candidates {
   std::vector<std::uint64_t> numbers_;
 
   /// By number. The search asks for those to come at every step, and the user's functions may be slow.
-  mutable std::map<std::uint64_t, Entrant> recent_;
+  mutable std::map<std::uint64_t, TrialConfig> recent_;
 };
 
 }  // namespace deltatune::custom

@@ -17,7 +17,7 @@ namespace {
 using Keep = std::function<Json(std::string_view)>;
 using Fetch = std::function<std::string_view(const Json&)>;
 
-Job::Operand operand_of(const Argument& argument, std::size_t index) {
+KernelJob::Operand fragment_of(const Argument& argument, std::size_t index) {
   const auto& [kind, element, size, data, answer, compared] = argument;
   const bool is_array = kind == Parameter::Kind::pointer;
   if ((data.size() != size && !(is_array && data.empty())) || size % size_of(element) != 0) {
@@ -31,22 +31,22 @@ Job::Operand operand_of(const Argument& argument, std::size_t index) {
   return {kind, element, size, data, answer, compared && is_array};
 }
 
-Json json_of(const Job::Code& code, const Keep& keep) {
+Json json_of(const KernelJob::Code& code, const Keep& keep) {
   Json constants = Json::object();
   for (const auto& [name, bytes] : code.constants)
     constants[name] = keep({static_cast<const char*>(bytes.data), bytes.size});
   return {{"source", code.source}, {"headers", code.source.headers}, {"constants", constants}};
 }
 
-Job::Code code_in(const Json& json, const Fetch& fetch) {
-  Job::Code code{json.at("source")};
+KernelJob::Code code_in(const Json& json, const Fetch& fetch) {
+  KernelJob::Code code{json.at("source")};
   code.source.headers = json.at("headers").get<Headers>();
   for (const auto& [name, place] : json.at("constants").items())
     code.constants[name] = {fetch(place).data(), fetch(place).size()};
   return code;
 }
 
-Json json_of(const Job& job, const Keep& keep) {
+Json json_of(const KernelJob& job, const Keep& keep) {
   Json json{{"device", job.device},
             {"hands_back", job.hands_back},
             {"flush_l2", job.flush_l2},
@@ -68,21 +68,21 @@ std::filesystem::path worker_program() {
 
 }  // namespace
 
-bool Job::has_answer() const {
+bool KernelJob::has_answer() const {
   return std::ranges::any_of(operands, [](const Operand& each) { return !each.answer.empty(); });
 }
 
-bool Job::follows_default() const {
+bool KernelJob::follows_default() const {
   return !has_answer() && !reference && !hands_back && std::ranges::any_of(operands, &Operand::compared);
 }
 
-Job job_of(const Kernel& kernel, const Workload& workload, int device) {
-  Job job{.device = device,
-          .code = {read_source(kernel), kernel.constants},
-          .tolerance = workload.tolerance,
-          .hands_back = workload.verify != nullptr};
+KernelJob job_of(const Kernel& kernel, const Workload& workload, int device) {
+  KernelJob job{.device = device,
+                .code = {read_source(kernel), kernel.constants},
+                .tolerance = workload.tolerance,
+                .hands_back = workload.verify != nullptr};
   for (const Argument& argument : workload.arguments)
-    job.operands.push_back(operand_of(argument, job.operands.size()));
+    job.operands.push_back(fragment_of(argument, job.operands.size()));
   if (const auto& limit = job.tolerance; limit && !(limit->absolute >= 0 && limit->relative >= 0 &&
                                                     std::isfinite(limit->absolute + limit->relative))) {
     throw bad_input("the tolerance is {} and {} times the value; give numbers from 0 on", limit->absolute,
@@ -101,7 +101,7 @@ Job job_of(const Kernel& kernel, const Workload& workload, int device) {
   return job;
 }
 
-std::string conditions_of(const Job& job) {
+std::string conditions_of(const KernelJob& job) {
   Json json = json_of(job, [](std::string_view bytes) { return blockwise_hash_of(bytes); });
   json.erase("device");
   json["code"]["source"] = {job.code.source.kernel, job.code.source.hash};
@@ -109,10 +109,10 @@ std::string conditions_of(const Job& job) {
 }
 
 // Room for the results comes first, then the arrays, a zero, and the JSON that says where they all are.
-JobFile::JobFile(Job job) try
+JobFile::JobFile(KernelJob job) try
     : job_(std::move(job)), file_(or_throw(memfd_create("deltatune-job", MFD_CLOEXEC))) {
   std::size_t end = 0;
-  for (Job::Operand& operand : job_.operands) {
+  for (KernelJob::Operand& operand : job_.operands) {
     if (job_.hands_back && operand.compared) operand.result_at = std::exchange(end, end + operand.size);
   }
   or_throw(lseek(file_.number(), static_cast<off_t>(end), SEEK_SET));
@@ -131,7 +131,7 @@ std::unique_ptr<Process> JobFile::start_worker() const {
 
 std::vector<std::string> JobFile::results() const {
   std::vector<std::string> all;
-  for (const Job::Operand& operand : job_.operands) {
+  for (const KernelJob::Operand& operand : job_.operands) {
     std::string& result = all.emplace_back(operand.compared ? operand.size : 0, '\0');
     for (std::size_t done = 0; done < result.size();)
       done += or_throw(pread(file_.number(), &result[done], result.size() - done, operand.result_at + done));
@@ -139,10 +139,10 @@ std::vector<std::string> JobFile::results() const {
   return all;
 }
 
-Job read_job(std::string_view file) {
+KernelJob read_job(std::string_view file) {
   const Json json = Json::parse(file.substr(file.rfind('\0') + 1));
   const Fetch fetch = [&](const Json& place) { return file.substr(place.at(0), place.at(1)); };
-  Job job{json.at("device"), code_in(json.at("code"), fetch)};
+  KernelJob job{json.at("device"), code_in(json.at("code"), fetch)};
   for (const Json& each : json.at("operands")) {
     job.operands.push_back(
         {each.at(0), each.at(1), each.at(2), fetch(each.at(3)), fetch(each.at(4)), each.at(5), each.at(6)});
@@ -155,7 +155,7 @@ Job read_job(std::string_view file) {
   return job;
 }
 
-void hand_back(const Job::Operand& operand, std::string_view result) {
+void hand_back(const KernelJob::Operand& operand, std::string_view result) {
   for (std::size_t done = 0; done < result.size();)
     done += or_throw(pwrite(STDIN_FILENO, &result[done], result.size() - done, operand.result_at + done));
 }

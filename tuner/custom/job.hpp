@@ -11,7 +11,7 @@
 namespace deltatune::custom {
 
 /// All that a worker needs to run a user's kernel. It only refers to the arrays.
-struct Job {
+struct KernelJob {
   struct Code {
     Source source;
     Constants constants;
@@ -50,15 +50,15 @@ struct Job {
 };
 
 /// A workload that makes no sense is bad input.
-Job job_of(const Kernel& kernel, const Workload& workload, int device);
+KernelJob job_of(const Kernel& kernel, const Workload& workload, int device);
 
 /// All that a verdict or a time depends on, the values of inputs and answers included.
-std::string conditions_of(const Job& job);
+std::string conditions_of(const KernelJob& job);
 
 /// A file in memory, which is the worker's standard input.
 class JobFile {
  public:
-  explicit JobFile(Job job);
+  explicit JobFile(KernelJob job);
 
   /// The worker program, which lies beside the library.
   [[nodiscard]] std::unique_ptr<Process> start_worker() const;
@@ -67,13 +67,13 @@ class JobFile {
   [[nodiscard]] std::vector<std::string> results() const;
 
  private:
-  Job job_;
+  KernelJob job_;
   Descriptor file_;
 };
 
 /// The worker's side.
-Job read_job(std::string_view file);
-void hand_back(const Job::Operand& operand, std::string_view result);
+KernelJob read_job(std::string_view file);
+void hand_back(const KernelJob::Operand& operand, std::string_view result);
 
 /// Begins the detail of a rejection for which the workload is to blame, and no candidate.
 constexpr std::string_view bad_workload = "bad input: ";

@@ -8,7 +8,7 @@ namespace deltatune::custom {
 std::vector<std::string> run_once(const Kernel& kernel, const std::vector<Argument>& arguments, int device) {
   check_size_names(kernel);
   const Workload workload{arguments};
-  Job job = job_of(kernel, workload, device);
+  KernelJob job = job_of(kernel, workload, device);
   job.hands_back = true;
   const Instance instance = instance_of(kernel, job.code.source, Combinations(kernel).default_config());
   const JobFile file(job);

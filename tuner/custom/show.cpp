@@ -5,8 +5,8 @@
 #include "runtime/custom/geometry.hpp"
 #include "runtime/custom/winners.hpp"
 #include "runtime/jit/architecture.hpp"
+#include "tuner/model/check_report.hpp"
 #include "tuner/terminal/table.hpp"
-#include "tuner/tune/check_report.hpp"
 
 namespace deltatune::custom {
 namespace {

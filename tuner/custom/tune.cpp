@@ -17,7 +17,7 @@ const Subject own_answers{"null"};
 
 std::string moment() { return std::to_string(std::chrono::system_clock::now().time_since_epoch().count()); }
 
-Job job_to_tune(const Kernel& kernel, const Workload& workload, const TuneOptions& options) {
+KernelJob job_to_tune(const Kernel& kernel, const Workload& workload, const TuneOptions& options) {
   if (options.evaluations == 0 || options.samples < 0 || options.deadline.count() <= 0) {
     throw bad_input("{} evaluations of {} samples with a deadline of {} ms: give numbers above 0",
                     options.evaluations, options.samples, options.deadline.count());
@@ -26,7 +26,7 @@ Job job_to_tune(const Kernel& kernel, const Workload& workload, const TuneOption
       (options.metric->name.empty() || !options.metric->cost || options.objective != Objective::time))
     throw bad_input("a metric needs a name and a cost function, and cannot go with the energy objective");
   check_size_names(kernel);
-  Job job = job_of(kernel, workload, options.device);
+  KernelJob job = job_of(kernel, workload, options.device);
   job.flush_l2 = options.flush_l2;
   return job;
 }
@@ -43,7 +43,7 @@ SessionOptions session_options(const TuneOptions& options) {
   return session;
 }
 
-std::filesystem::path checked_profile(const Kernel& kernel, const Workload& workload, const Job& job,
+std::filesystem::path checked_profile(const Kernel& kernel, const Workload& workload, const KernelJob& job,
                                       const TuneOptions& options) {
   std::filesystem::path file =
       options.profile.empty() ? user_kernel_profile_path(kernel.name) : options.profile;
@@ -90,7 +90,7 @@ class KernelTuner {
         options_.keep_results.empty() ? profile_ : options_.keep_results,
         [&](const std::string& topic) { return topic.starts_with(lineage_) && topic != filing_.topic; });
     incumbents_.emplace(profile_, blank_record(), job_.has_answer() || job_.reference || job_.hands_back);
-    const Filing unrepeated{"times", moment()};
+    const JournalKey unrepeated{"times", moment()};
     TuneResult result;
     try {
       result = result_of(settle(unrepeated));
@@ -104,7 +104,7 @@ class KernelTuner {
   }
 
  private:
-  Record settle(const Filing& unrepeated) {
+  Record settle(const JournalKey& unrepeated) {
     std::optional<Record> record = options_.again || options_.metric ? std::nullopt : current_record();
     if (record) {
       session_.tell(fmt::format("{} is up to date in {}", label_of(kernel_), profile_.string()));
@@ -153,7 +153,7 @@ class KernelTuner {
     for (const Record& record : incumbents_->records()) {
       if (record.search_hash != search_hash() || record.size != kernel_.size) continue;
       const auto index = candidates_.find(record.winner.instance.config);
-      if (index && dump(record.winner.instance) == candidates_.entrant(*index)) return record;
+      if (index && dump(record.winner.instance) == candidates_.trial_config(*index)) return record;
     }
     return std::nullopt;
   }
@@ -170,7 +170,7 @@ class KernelTuner {
     return cost;
   }
 
-  Rules rules_for(const Field& field) {
+  Rules rules_for(const SearchSpace& field) {
     Rules rules{.evaluations = std::max(options_.evaluations, field.starts.size()),
                 .samples = options_.samples,
                 .must_repeat = workload_.repeatable,
@@ -191,7 +191,7 @@ class KernelTuner {
   /// Stored winners compete again, so that only a better one takes their place.
   Record search() try {
     const Subject subject = job_.follows_default() ? find_sound_default() : own_answers;
-    Field field = candidates_.field(subject, filing_);
+    SearchSpace field = candidates_.field(subject, filing_);
     std::vector<Record> outsiders;
     for (const Record& stored : incumbents_->records()) {
       const auto index = candidates_.find(stored.winner.instance.config);
@@ -200,11 +200,11 @@ class KernelTuner {
     }
     session_.take_times();
     last_noted_ = Clock::now();
-    const Standings standings = judge(session_, field, rules_for(field));
+    const Ranking ranking = judge(session_, field, rules_for(field));
     for (std::size_t i = 0; i < measurements_.size(); ++i)  // The final may have found more faults.
-      measurements_[i] = measurement_of(standings.evaluations.at(i), measurements_[i].overheads);
-    if (!standings.winner) throw explain_failures(kernel_.name, measurements_);
-    Record record = record_of(standings);
+      measurements_[i] = measurement_of(ranking.evaluations.at(i), measurements_[i].overheads);
+    if (!ranking.winner) throw explain_failures(kernel_.name, measurements_);
+    Record record = record_of(ranking);
     for (const Record& outsider : outsiders) {
       if (!incumbents_->kept_winner() &&
           still_wins(outsider.winner.instance, record.winner.instance, subject))
@@ -269,13 +269,14 @@ class KernelTuner {
     const auto index_of = [&](std::size_t attempt) { return attempt * candidates_.size() / tries; };
     for (std::size_t attempt = 0; attempt < tries; ++attempt) {
       if (attempt == 1) {
-        std::vector<Prospect> rest;
+        std::vector<Lookahead> rest;
         for (std::size_t later = 1; later < tries; ++later)
-          rest.push_back({own_answers, candidates_.entrant(index_of(later))});
+          rest.push_back({own_answers, candidates_.trial_config(index_of(later))});
         session_.compile_ahead(std::move(rest));
       }
       const std::size_t index = index_of(attempt);
-      Report report = session_.run({Trial::Task::screen, own_answers, {candidates_.entrant(index)}}, filing_);
+      Report report =
+          session_.run({Trial::Task::screen, own_answers, {candidates_.trial_config(index)}}, filing_);
       if (std::string text = objection(candidates_.config(index)); report.passed() && !text.empty())
         report = {Fault::wrong, 0, std::move(text)};
       note({index, {}, 0, report.fault, report.detail});
@@ -288,7 +289,7 @@ class KernelTuner {
       }
       incumbents_->note(std::exchange(measurements_, {}));
       candidates_.make_default(index);
-      return {candidates_.entrant(0)};
+      return {candidates_.trial_config(0)};
     }
     throw explain_failures(kernel_.name, measurements_);
   }
@@ -309,17 +310,17 @@ class KernelTuner {
             .candidates = candidates_.size()};
   }
 
-  Record record_of(const Standings& standings) {
-    const Winner& winner = *standings.winner;
+  Record record_of(const Ranking& ranking) {
+    const Winner& winner = *ranking.winner;
     Record record = blank_record();
     record.winner = {candidates_.instance(winner.candidate), winner.ms, winner.load.watts};
     record.decision = winner.decision;
-    record.search_hash = standings.cut_short ? "" : search_hash();
+    record.search_hash = ranking.cut_short ? "" : search_hash();
     record.measured = measurements_.size();
     for (const auto& [name, bytes] : kernel_.constants) record.constants.push_back(name);
     if (winner.default_ms)
       record.by_default = {candidates_.instance(0), *winner.default_ms, winner.default_load.watts};
-    if (const auto& second = standings.runner_up)
+    if (const auto& second = ranking.runner_up)
       record.runner_up = {candidates_.instance(second->candidate), second->ms, second->load.watts};
     for (const Measurement& each : measurements_) {
       if (!each.rejection.empty()) ++record.rejected[each.rejection];
@@ -336,12 +337,12 @@ class KernelTuner {
 
   [[nodiscard]] std::string row_name() const { return "kernel/" + label_of(kernel_); }
 
-  void write_times(const Record& record, const Filing& filing) {
+  void write_times(const Record& record, const JournalKey& journal_key) {
     std::vector<std::pair<std::string, Instance>> rows{{row_name(), record.winner.instance}};
     if (record.by_default) rows.emplace_back(rows[0].first + "/default", record.by_default->instance);
     Trial race{Trial::Task::race, own_answers};
-    for (const auto& [name, instance] : rows) race.entrants.push_back(dump(instance));
-    const Report report = session_.run(race, filing);
+    for (const auto& [name, instance] : rows) race.trial_configs.push_back(dump(instance));
+    const Report report = session_.run(race, journal_key);
     if (!report.passed())
       throw unavailable("cannot time {}: {}", rows.at(report.culprit).first, report.detail);
     TimesFile file(options_.times, session_.device());
@@ -355,14 +356,14 @@ class KernelTuner {
   const Workload& workload_;
   const TuneOptions& options_;
   Clock::time_point start_ = Clock::now(), last_noted_ = start_;
-  Job job_;
+  KernelJob job_;
   std::filesystem::path profile_;
   Candidates candidates_;
   std::string space_hash_;
   JobFile job_file_;
   Session session_;
   std::string lineage_;  ///< Begins the topic of each tune of this source and size on this card.
-  Filing filing_;
+  JournalKey filing_;
   std::optional<Incumbents> incumbents_;
   std::vector<Measurement> measurements_;
   bool any_passed_ = false;

@@ -2,16 +2,16 @@
 #include <optional>
 
 #include "runtime/support/mapped_file.hpp"
-#include "tuner/custom/kernel_lab.hpp"
+#include "tuner/custom/kernel_harness.hpp"
 #include "tuner/worker/server.hpp"
 
 int main() {
   using namespace deltatune;
   std::optional<MappedFile> file;
-  custom::Job job;
-  const OpenLab open_lab = [&](const Warn& warn) {
+  custom::KernelJob job;
+  const OpenHarness open_harness = [&](const Warn& warn) {
     job = custom::read_job(file.emplace("/proc/self/fd/0").bytes());
     return custom::open_kernel_lab(job, warn);
   };
-  live_as_program([&](Channel& channel) { serve(open_lab, channel); });
+  live_as_program([&](Channel& channel) { serve(open_harness, channel); });
 }

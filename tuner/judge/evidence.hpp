@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "runtime/profile/profile.hpp"
-#include "tuner/judge/standings.hpp"
+#include "tuner/judge/ranking.hpp"
 
 namespace deltatune {
 
@@ -19,7 +19,7 @@ struct Identity {
 struct SearchRecord {
   std::string label;
   std::size_t candidates = 0;
-  Standings standings;
+  Ranking ranking;
   std::vector<Identity> identities;  ///< One for each evaluation.
   std::vector<std::string> sequel;   ///< What became of the winner afterwards.
 };

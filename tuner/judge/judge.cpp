@@ -26,25 +26,25 @@ constexpr int tries_before_giving_up = 2;
 
 class Judge {
  public:
-  Judge(Session& session, const Field& field, const Rules& rules)
+  Judge(Session& session, const SearchSpace& field, const Rules& rules)
       : session_(session), field_(field), rules_(rules) {}
 
   std::optional<double> screen(std::size_t candidate) {
     const Report report = run(Trial::Task::screen, {candidate});
     Evaluation evaluation{candidate, {}, report.error, report.fault, report.detail};
     if (report.passed()) sound_[candidate] = median(evaluation.samples = report.samples.at(0));
-    rules_.on_screened(standings_.evaluations.emplace_back(std::move(evaluation)));
+    rules_.on_screened(ranking_.evaluations.emplace_back(std::move(evaluation)));
     return report.passed() ? std::optional(cost_of(candidate)) : std::nullopt;
   }
 
   void screen_all() {
     Search search(field_.space, field_.starts, rules_.seed,
                   rules_.follow_search ? Search::Pace::ahead : Search::Pace::in_step);
-    for (std::size_t offered = 0; standings_.evaluations.size() < rules_.evaluations; ++offered) {
+    for (std::size_t offered = 0; ranking_.evaluations.size() < rules_.evaluations; ++offered) {
       const auto candidate = search.next();
       if (!candidate) break;
       if (offered >= field_.starts.size() && !sound_.empty() && Clock::now() > rules_.hurry) {
-        standings_.cut_short = true;
+        ranking_.cut_short = true;
         break;
       }
       if (rules_.follow_search) compile_ahead(search);
@@ -53,35 +53,35 @@ class Judge {
     }
     for (const auto& [candidate, ms] : sound_) {
       const std::string family = field_.family(candidate);
-      if (is_hopeless(family, 1)) standings_.hopeless_families.insert(family);
+      if (is_hopeless(family, 1)) ranking_.hopeless_families.insert(family);
     }
   }
 
   void hold_final() {
-    while (!sound_.empty() && !standings_.winner) {
+    while (!sound_.empty() && !ranking_.winner) {
       const std::vector<std::size_t> finalists = pick_finalists();
       const Report race = run(session_.race_task(rules_.sustained), finalists);
       if (race.passed()) crown(finalists, race);
     }
   }
 
-  Standings conclude(bool interrupted) {
-    standings_.cut_short = standings_.cut_short || interrupted;
-    SearchRecord record{field_.label, field_.space.size(), standings_};
-    for (const Evaluation& each : standings_.evaluations)
+  Ranking conclude(bool interrupted) {
+    ranking_.cut_short = ranking_.cut_short || interrupted;
+    SearchRecord record{field_.label, field_.space.size(), ranking_};
+    for (const Evaluation& each : ranking_.evaluations)
       record.identities.push_back({field_.describe(each.candidate), field_.knobs(each.candidate)});
     if (!record.identities.empty()) session_.keep_evidence(std::move(record));
-    return standings_;
+    return ranking_;
   }
 
  private:
   void compile_ahead(const Search& search) {
-    std::vector<Prospect> prospects;
+    std::vector<Lookahead> lookaheads;
     for (const std::size_t candidate :
-         search.upcoming(rules_.evaluations - standings_.evaluations.size() - 1)) {
-      prospects.push_back({field_.subject, field_.entrant(candidate)});
+         search.upcoming(rules_.evaluations - ranking_.evaluations.size() - 1)) {
+      lookaheads.push_back({field_.subject, field_.trial_config(candidate)});
     }
-    session_.compile_ahead(std::move(prospects));
+    session_.compile_ahead(std::move(lookaheads));
   }
 
   /// By its screening.
@@ -112,8 +112,9 @@ class Judge {
 
   Report run(Trial::Task task, const std::vector<std::size_t>& candidates) {
     Trial trial{task, field_.subject, {}, best_ms(), rules_.samples};
-    for (const std::size_t candidate : candidates) trial.entrants.push_back(field_.entrant(candidate));
-    Report report = session_.run(trial, field_.filing);
+    for (const std::size_t candidate : candidates)
+      trial.trial_configs.push_back(field_.trial_config(candidate));
+    Report report = session_.run(trial, field_.journal_key);
     if (report.passed() && task == Trial::Task::screen && rules_.objection) {
       if (std::string objection = rules_.objection(candidates[0]); !objection.empty())
         report = {Fault::wrong, 0, std::move(objection)};
@@ -125,8 +126,8 @@ class Judge {
   /// A candidate at fault is out for good.
   void reject(std::size_t culprit, const Report& report) {
     sound_.erase(culprit);
-    const auto screened = std::ranges::find(standings_.evaluations, culprit, &Evaluation::candidate);
-    if (screened != standings_.evaluations.end()) {
+    const auto screened = std::ranges::find(ranking_.evaluations, culprit, &Evaluation::candidate);
+    if (screened != ranking_.evaluations.end()) {
       screened->fault = report.fault;
       screened->detail = report.detail;
     }
@@ -168,7 +169,7 @@ class Judge {
     if (rules_.must_repeat && !run(Trial::Task::repeat, {finalists[place]}).passed()) return;
 
     // Some left the race early, so each time is taken from its ratio to the winner's in the same rounds.
-    std::vector<Placing>& placings = standings_.finalists;
+    std::vector<Placing>& placings = ranking_.finalists;
     for (std::size_t each = 0; each < finalists.size(); ++each) {
       const double ms =
           median(race.samples[place]) / compare_rounds(race.samples[place], race.samples[each]).ratio;
@@ -185,12 +186,12 @@ class Judge {
     std::ranges::stable_sort(placings, {}, [&](const Placing& each) {
       return rules_.cost ? rules_.cost(each.candidate, each.ms) : each.cost;
     });
-    standings_.runner_up = runner_up_to(winner.candidate);
-    standings_.winner = winner;
+    ranking_.runner_up = runner_up_to(winner.candidate);
+    ranking_.winner = winner;
   }
 
   [[nodiscard]] std::optional<Placing> runner_up_to(std::size_t winner) const {
-    for (const Placing& finalist : standings_.finalists) {
+    for (const Placing& finalist : ranking_.finalists) {
       if (finalist.candidate != winner) return finalist;
     }
     std::optional<Placing> best;
@@ -201,27 +202,27 @@ class Judge {
   }
 
   Session& session_;
-  const Field& field_;
+  const SearchSpace& field_;
   const Rules& rules_;
   std::map<std::size_t, double> sound_;  ///< The times of those that were screened and have no fault so far.
-  Standings standings_;
+  Ranking ranking_;
 };
 
 }  // namespace
 
-Standings judge(Session& session, const Field& field, const Rules& rules) {
-  Judge contest(session, field, rules);
+Ranking judge(Session& session, const SearchSpace& field, const Rules& rules) {
+  Judge tuning_task(session, field, rules);
   try {
-    contest.screen_all();
-    contest.hold_final();
+    tuning_task.screen_all();
+    tuning_task.hold_final();
   } catch (const OutOfTime&) {
-    contest.conclude(true);
+    tuning_task.conclude(true);
     throw;
   }
-  return contest.conclude(false);
+  return tuning_task.conclude(false);
 }
 
-std::optional<double> screen_default(Session& session, const Field& field) {
+std::optional<double> screen_default(Session& session, const SearchSpace& field) {
   return Judge(session, field, {}).screen(0);
 }
 

@@ -6,21 +6,21 @@
 #include <string>
 #include <vector>
 
+#include "tuner/judge/ranking.hpp"
 #include "tuner/judge/session.hpp"
-#include "tuner/judge/standings.hpp"
 #include "tuner/search/space.hpp"
 
 namespace deltatune {
 
 /// All who compete on one subject, known by their places in the space. The default is number 0. Nothing is
 /// asked about a candidate until the search comes to it.
-struct Field {
+struct SearchSpace {
   std::string label;
   Subject subject;
-  Filing filing;
+  JournalKey journal_key;
   Space space;
   std::vector<std::size_t> starts{0};  ///< Screened first.
-  std::function<Entrant(std::size_t)> entrant;
+  std::function<TrialConfig(std::size_t)> trial_config;
   std::function<std::string(std::size_t)> describe;
 
   /// For the evidence: a JSON object of numbers and text.
@@ -50,9 +50,9 @@ struct Rules {
 
 /// Screens candidates, races the best of them against the default, and sees that the winner repeats.
 /// Screenings are by time, and the final by the session's objective. The session keeps the evidence.
-Standings judge(Session& session, const Field& field, const Rules& rules);
+Ranking judge(Session& session, const SearchSpace& field, const Rules& rules);
 
 /// The default's time from a screening, if it is sound.
-std::optional<double> screen_default(Session& session, const Field& field);
+std::optional<double> screen_default(Session& session, const SearchSpace& field);
 
 }  // namespace deltatune

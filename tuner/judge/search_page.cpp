@@ -23,7 +23,7 @@ struct Timed {
 std::vector<Timed> timed_in(const SearchRecord& search) {
   std::vector<Timed> timed;
   for (int index = 0; index < std::ssize(search.identities); ++index) {
-    const Evaluation& evaluation = search.standings.evaluations[index];
+    const Evaluation& evaluation = search.ranking.evaluations[index];
     if (evaluation.fault == Fault::none)
       timed.push_back({index + 1, median(evaluation.samples) / 1000, &search.identities[index]});
   }
@@ -83,16 +83,16 @@ std::string knob_figures(const std::vector<Timed>& timed) {
 }
 
 std::string outcome_text(const SearchRecord& search, Objective objective) {
-  const Standings& standings = search.standings;
-  if (!standings.winner) return standings.cut_short ? "cut short" : "every candidate was rejected";
+  const Ranking& ranking = search.ranking;
+  if (!ranking.winner) return ranking.cut_short ? "cut short" : "every candidate was rejected";
   const auto cost_text = [&](double ms, const Load& load) {
     const std::string time = duration_text(ms / 1000);
     return objective == Objective::time ? time : fmt::format("{} and {:.3g} mJ", time, ms * load.watts);
   };
-  const Winner& winner = *standings.winner;
+  const Winner& winner = *ranking.winner;
   const bool displaced = winner.candidate != 0 && winner.default_ms;
   return fmt::format(
-      "{}, {}{}", search.identities.at(&standings.of(winner.candidate) - standings.evaluations.data()).name,
+      "{}, {}{}", search.identities.at(&ranking.of(winner.candidate) - ranking.evaluations.data()).name,
       cost_text(winner.ms, winner.load),
       displaced ? " against the default's " + cost_text(*winner.default_ms, winner.default_load) : "");
 }
@@ -102,7 +102,7 @@ std::string notes_of(const SearchRecord& search) {
   const auto add = [&](const std::string& note) { items += fmt::format("<li>{}</li>", escape_html(note)); };
   for (const std::string& note : search.sequel) add(note);
   for (std::size_t index = 0; index < search.identities.size(); ++index) {
-    const Evaluation& evaluation = search.standings.evaluations[index];
+    const Evaluation& evaluation = search.ranking.evaluations[index];
     if (evaluation.fault == Fault::none) continue;
     add(fmt::format("Rejected {} as {}: {:.200}", search.identities[index].name, name_of(evaluation.fault),
                     evaluation.detail));

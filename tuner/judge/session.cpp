@@ -39,17 +39,18 @@ void Session::open_journal(const std::filesystem::path& profile,
   tell("The budget ended before the other tune did");
 }
 
-Report Session::run(const Trial& trial, const Filing& filing) {
+Report Session::run(const Trial& trial, const JournalKey& journal_key) {
   if (!journal_) throw OutOfTime();
   const std::string id =
-      id_of(trial, filing.conditions + (objective() == Objective::energy ? " for energy" : ""));
-  const std::size_t timed = trial.task == Trial::Task::repeat ? 0 : trial.entrants.size();
+      id_of(trial, journal_key.conditions + (objective() == Objective::energy ? " for energy" : ""));
+  const std::size_t timed = trial.task == Trial::Task::repeat ? 0 : trial.trial_configs.size();
   const auto known = journal_->find(id);
-  if (known && (known->passed() ? known->samples.size() == timed : known->culprit < trial.entrants.size())) {
+  if (known &&
+      (known->passed() ? known->samples.size() == timed : known->culprit < trial.trial_configs.size())) {
     return *known;
   }
   Report report = worker_.run(trial, budget_mark(1));
-  journal_->record(filing.topic, id, report);
+  journal_->record(journal_key.topic, id, report);
   if (!report.disturbance.empty() && disturbances_++ < max_disturbance_warnings) {
     warn_once(fmt::format("timings may be off: {}", report.disturbance));
   }

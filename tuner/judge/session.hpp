@@ -24,7 +24,7 @@ struct SessionOptions {
 };
 
 /// Where a trial's report goes in the journal.
-struct Filing {
+struct JournalKey {
   std::string topic;       ///< Reports are dropped by topic, once nothing is left to resume.
   std::string conditions;  ///< All that a report depends on, besides its trial.
 };
@@ -50,10 +50,10 @@ class Session {
 
   Description ask(const Description& question) { return worker_.ask(question); }
   TrialTimes take_times() { return worker_.take_times(); }
-  void compile_ahead(std::vector<Prospect> prospects) { worker_.compile_ahead(std::move(prospects)); }
+  void compile_ahead(std::vector<Lookahead> lookaheads) { worker_.compile_ahead(std::move(lookaheads)); }
 
   /// From the journal, or else from the worker. Throws OutOfTime and SetUpFailed.
-  Report run(const Trial& trial, const Filing& filing);
+  Report run(const Trial& trial, const JournalKey& journal_key);
 
   /// When this share of what is left of the budget will have gone. Without a budget, never.
   [[nodiscard]] Clock::time_point budget_mark(double share) const;

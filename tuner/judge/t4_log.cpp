@@ -20,7 +20,7 @@ const char* invalidity_of(Fault fault) {
   }
 }
 
-Json measurements_of(const Evaluation& evaluation, const Standings& standings, Objective objective) {
+Json measurements_of(const Evaluation& evaluation, const Ranking& ranking, Objective objective) {
   Json all = Json::array();
   const auto add = [&](const char* name, double value, const char* unit) {
     if (value > 0) all.push_back({{"name", name}, {"value", value}, {"unit", unit}});
@@ -28,8 +28,8 @@ Json measurements_of(const Evaluation& evaluation, const Standings& standings, O
   if (evaluation.fault != Fault::none) return all;
   add("time", median(evaluation.samples), "ms");
   add("error", evaluation.error, "");
-  const auto placing = std::ranges::find(standings.finalists, evaluation.candidate, &Placing::candidate);
-  if (placing == standings.finalists.end()) return all;
+  const auto placing = std::ranges::find(ranking.finalists, evaluation.candidate, &Placing::candidate);
+  if (placing == ranking.finalists.end()) return all;
   add("final_time", placing->ms, "ms");
   add("clock", placing->load.megahertz, "MHz");
   add("power", placing->load.watts, "W");
@@ -38,19 +38,19 @@ Json measurements_of(const Evaluation& evaluation, const Standings& standings, O
 }
 
 Json result_of(const SearchRecord& search, std::size_t index, Objective objective) {
-  const Standings& standings = search.standings;
-  const Evaluation& evaluation = standings.evaluations[index];
+  const Ranking& ranking = search.ranking;
+  const Evaluation& evaluation = ranking.evaluations[index];
   Json result{{"search", search.label},
               {"configuration", Json::parse(search.identities[index].knobs)},
               {"times", {{"runtimes", evaluation.samples}}},
               {"invalidity", invalidity_of(evaluation.fault)},
               {"correctness", evaluation.fault == Fault::none ? 1 : 0},
-              {"measurements", measurements_of(evaluation, standings, objective)},
+              {"measurements", measurements_of(evaluation, ranking, objective)},
               {"objectives", Json::array({name_of(objective)})}};
   if (evaluation.fault != Fault::none)
     result["rejection"] = {{"reason", name_of(evaluation.fault)}, {"detail", evaluation.detail}};
-  if (standings.winner && standings.winner->candidate == evaluation.candidate) {
-    result["decision"] = standings.winner->decision;
+  if (ranking.winner && ranking.winner->candidate == evaluation.candidate) {
+    result["decision"] = ranking.winner->decision;
     result["sequel"] = search.sequel;
   }
   return result;

@@ -47,8 +47,8 @@ std::vector<Blocks> take_turns(const std::vector<Stopwatch>& stopwatches, const 
   for (std::size_t round = 0; round < pace.least_rounds || (round < pace.most_rounds && is_narrowly_led(all));
        ++round) {
     for (std::size_t turn = 0; turn < count; ++turn) {
-      const std::size_t entrant = round % 2 == 0 ? turn : count - 1 - turn;
-      add_block(stopwatches[entrant], all[entrant]);
+      const std::size_t trial_config = round % 2 == 0 ? turn : count - 1 - turn;
+      add_block(stopwatches[trial_config], all[trial_config]);
     }
   }
   return all;

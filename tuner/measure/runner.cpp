@@ -23,34 +23,35 @@ Samples take_samples(const Stopwatch& stopwatch, int count) {
 
 Report TrialRunner::run(const Trial& trial) {
   if (!experiment_ || subject_ != trial.subject) {
-    begin(Step::Stage::set_up, 0);
+    begin(WorkerActivity::Phase::set_up, 0);
     experiment_ = nullptr;
-    experiment_ = lab_.set_up(trial.subject);
+    experiment_ = harness_.set_up(trial.subject);
     subject_ = trial.subject;
   }
   Report report;
   try {
     perform(trial, report);
   } catch (const Rejected& rejected) {
-    report = {rejected.fault, step_.entrant, rejected.what()};
+    report = {rejected.fault, step_.trial_config, rejected.what()};
     experiment_ = nullptr;  // Code that is wrong may also have written over the inputs.
   } catch (const std::exception& error) {
-    const Fault fault = step_.stage == Step::Stage::compile ? Fault::not_compiled : Fault::refused;
-    report = {lab_.is_usable() ? fault : Fault::crashed, step_.entrant, error.what()};
+    const Fault fault = step_.stage == WorkerActivity::Phase::compile ? Fault::not_compiled : Fault::refused;
+    report = {harness_.is_usable() ? fault : Fault::crashed, step_.trial_config, error.what()};
   }
   return report;
 }
 
-void TrialRunner::begin(Step::Stage stage, std::size_t entrant) {
-  step_ = {stage, entrant};
+void TrialRunner::begin(WorkerActivity::Phase stage, std::size_t trial_config) {
+  step_ = {stage, trial_config};
   announce_(step_);
 }
 
 void TrialRunner::perform(const Trial& trial, Report& report) {
   // Listing a whole program's kernels takes about as long as making it.
-  for (std::size_t entrant = 0; entrant < trial.entrants.size() && !trial.subject.end_to_end; ++entrant) {
-    begin(Step::Stage::compile, entrant);
-    pool_.finish(lab_.compilations(trial.subject, trial.entrants[entrant]));
+  for (std::size_t trial_config = 0; trial_config < trial.trial_configs.size() && !trial.subject.end_to_end;
+       ++trial_config) {
+    begin(WorkerActivity::Phase::compile, trial_config);
+    pool_.finish(harness_.compilations(trial.subject, trial.trial_configs[trial_config]));
   }
   switch (trial.task) {
     case Trial::Task::screen:
@@ -71,11 +72,11 @@ void TrialRunner::perform(const Trial& trial, Report& report) {
 
 void TrialRunner::race(const Trial& trial, Report& report) {
   std::vector<Stopwatch> stopwatches;
-  for (std::size_t entrant = 0; entrant < trial.entrants.size(); ++entrant) {
-    if (trial.subject.end_to_end) report.error = check(trial, entrant).error;
-    stopwatches.push_back(stopwatch(trial, entrant));
+  for (std::size_t trial_config = 0; trial_config < trial.trial_configs.size(); ++trial_config) {
+    if (trial.subject.end_to_end) report.error = check(trial, trial_config).error;
+    stopwatches.push_back(stopwatch(trial, trial_config));
   }
-  const Sensors& sensors = lab_.sensors();
+  const Sensors& sensors = harness_.sensors();
   if (trial.task == Trial::Task::race) {
     report.samples = time_interleaved(stopwatches, experiment_->race_limits());
     // The power that the card tells would be mostly that of earlier trials.
@@ -92,9 +93,9 @@ void TrialRunner::race(const Trial& trial, Report& report) {
   report.disturbance = sensors.disturbance();
 }
 
-Outcome TrialRunner::check(const Trial& trial, std::size_t entrant) {
-  begin(Step::Stage::run, entrant);
-  const Outcome outcome = experiment_->check(trial.entrants.at(entrant));
+Outcome TrialRunner::check(const Trial& trial, std::size_t trial_config) {
+  begin(WorkerActivity::Phase::run, trial_config);
+  const Outcome outcome = experiment_->check(trial.trial_configs.at(trial_config));
   if (!std::isfinite(outcome.error)) throw Rejected(Fault::not_finite, "a value is not finite, or unwritten");
   if (!outcome.correct()) {
     throw Rejected(Fault::wrong, fmt::format("error {:.3g}, limit {:.3g}", outcome.error, outcome.tolerance));
@@ -112,10 +113,11 @@ void TrialRunner::check_repeats(const Trial& trial) {
   }
 }
 
-Stopwatch TrialRunner::stopwatch(const Trial& trial, std::size_t entrant, int samples_in_a_row) {
-  begin(Step::Stage::run, entrant);
-  return [this, entrant, sample = experiment_->stopwatch(trial.entrants.at(entrant), samples_in_a_row)] {
-    begin(Step::Stage::run, entrant);
+Stopwatch TrialRunner::stopwatch(const Trial& trial, std::size_t trial_config, int samples_in_a_row) {
+  begin(WorkerActivity::Phase::run, trial_config);
+  return [this, trial_config,
+          sample = experiment_->stopwatch(trial.trial_configs.at(trial_config), samples_in_a_row)] {
+    begin(WorkerActivity::Phase::run, trial_config);
     const double ms = sample();
     if (!std::isfinite(ms) || ms <= 0) throw Rejected(Fault::refused, fmt::format("it took {} ms", ms));
     return ms;

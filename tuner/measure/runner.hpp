@@ -3,31 +3,31 @@
 #include <functional>
 #include <memory>
 
-#include "tuner/measure/lab.hpp"
+#include "tuner/measure/harness.hpp"
 
 namespace deltatune {
 
 /// Runs trials on a lab, and announces each step before it takes it.
 class TrialRunner {
  public:
-  TrialRunner(Lab& lab, CompilePool& pool, std::function<void(const Step&)> announce)
-      : lab_(lab), pool_(pool), announce_(std::move(announce)) {}
+  TrialRunner(Harness& harness, CompilePool& pool, std::function<void(const WorkerActivity&)> announce)
+      : harness_(harness), pool_(pool), announce_(std::move(announce)) {}
 
   /// Throws only if the subject cannot be set up. After Fault::crashed the process is of no more use.
   Report run(const Trial& trial);
 
  private:
-  void begin(Step::Stage stage, std::size_t entrant);
+  void begin(WorkerActivity::Phase stage, std::size_t trial_config);
   void perform(const Trial& trial, Report& report);
   void race(const Trial& trial, Report& report);
-  Outcome check(const Trial& trial, std::size_t entrant);
+  Outcome check(const Trial& trial, std::size_t trial_config);
   void check_repeats(const Trial& trial);
-  Stopwatch stopwatch(const Trial& trial, std::size_t entrant, int samples_in_a_row = 1);
+  Stopwatch stopwatch(const Trial& trial, std::size_t trial_config, int samples_in_a_row = 1);
 
-  Lab& lab_;
+  Harness& harness_;
   CompilePool& pool_;
-  std::function<void(const Step&)> announce_;
-  Step step_;
+  std::function<void(const WorkerActivity&)> announce_;
+  WorkerActivity step_;
   Subject subject_;
   std::unique_ptr<Experiment> experiment_;
 };

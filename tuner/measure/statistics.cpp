@@ -19,19 +19,19 @@ double relative_noise(const Samples& samples) {
   return errors_per_deviation * median(deviations) / middle / std::sqrt(static_cast<double>(samples.size()));
 }
 
-bool Matchup::is_faster(double margin) const { return ratio < 1 - std::max(margin, noise); }
-bool Matchup::is_slower(double margin) const { return ratio > 1 + std::max(margin, noise); }
+bool PairedTimes::is_faster(double margin) const { return ratio < 1 - std::max(margin, noise); }
+bool PairedTimes::is_slower(double margin) const { return ratio > 1 + std::max(margin, noise); }
 
-Matchup compare_rounds(const Samples& first, const Samples& second) {
+PairedTimes compare_rounds(const Samples& first, const Samples& second) {
   Samples ratios(std::min(first.size(), second.size()));
   for (std::size_t round = 0; round < ratios.size(); ++round) ratios[round] = first[round] / second[round];
   return {median(ratios), relative_noise(ratios)};
 }
 
-std::size_t fastest_of(const std::vector<Samples>& entrants) {
+std::size_t fastest_of(const std::vector<Samples>& trial_configs) {
   std::size_t fastest = 0;
-  for (std::size_t i = 1; i < entrants.size(); ++i) {
-    if (compare_rounds(entrants[i], entrants[fastest]).ratio < 1) fastest = i;
+  for (std::size_t i = 1; i < trial_configs.size(); ++i) {
+    if (compare_rounds(trial_configs[i], trial_configs[fastest]).ratio < 1) fastest = i;
   }
   return fastest;
 }

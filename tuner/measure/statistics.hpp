@@ -12,7 +12,7 @@ double median(Samples samples);
 /// Two standard errors of the median, as a share of it. Outliers barely move it.
 double relative_noise(const Samples& samples);
 
-struct Matchup {
+struct PairedTimes {
   double ratio = 1;  ///< The first's time over the second's.
   double noise = 0;  ///< Of the ratio, as a share of it.
 
@@ -22,9 +22,9 @@ struct Matchup {
 };
 
 /// Pairs the samples round by round, as far as both go, so that a drifting clock cancels out.
-Matchup compare_rounds(const Samples& first, const Samples& second);
+PairedTimes compare_rounds(const Samples& first, const Samples& second);
 
 /// The index of the one that wins when each in turn meets the best of those before it.
-std::size_t fastest_of(const std::vector<Samples>& entrants);
+std::size_t fastest_of(const std::vector<Samples>& trial_configs);
 
 }  // namespace deltatune

@@ -48,7 +48,7 @@ Samples time_alone(const Stopwatch& stopwatch, double best_ms) {
 }
 
 std::vector<Samples> time_interleaved(const std::vector<Stopwatch>& stopwatches, const RaceLimits& limits) {
-  const auto clearly_loses = [&](const Matchup& to_leader) {
+  const auto clearly_loses = [&](const PairedTimes& to_leader) {
     return to_leader.is_slower(limits.clear_gap + to_leader.noise);
   };
   for (const Stopwatch& warm_up : stopwatches) warm_up();
@@ -58,12 +58,15 @@ std::vector<Samples> time_interleaved(const std::vector<Stopwatch>& stopwatches,
   std::vector<std::size_t> running(stopwatches.size());
   std::iota(running.begin(), running.end(), 0);
   for (std::size_t round = 1; round <= max_rounds; ++round) {
-    for (const std::size_t entrant : running) samples[entrant].push_back(stopwatches[entrant]());
+    for (const std::size_t trial_config : running)
+      samples[trial_config].push_back(stopwatches[trial_config]());
     std::ranges::reverse(running);  // Going first must not be anyone's lasting advantage.
     if (round < min_rounds) continue;
 
     const Samples& leader = samples[fastest_of(samples)];
-    const auto to_leader = [&](std::size_t entrant) { return compare_rounds(samples[entrant], leader); };
+    const auto to_leader = [&](std::size_t trial_config) {
+      return compare_rounds(samples[trial_config], leader);
+    };
     std::erase_if(running, [&](std::size_t each) { return each != 0 && clearly_loses(to_leader(each)); });
     const bool settled = std::ranges::all_of(running, [&](std::size_t each) {
       return to_leader(each).noise < settled_noise || clearly_loses(to_leader(each));

@@ -25,12 +25,12 @@ struct Subject {
 };
 
 /// What a subject runs with.
-using Entrant = Description;
+using TrialConfig = Description;
 
 /// What a later trial is likely to need.
-struct Prospect {
+struct Lookahead {
   Subject subject;
-  Entrant entrant;
+  TrialConfig trial_config;
 };
 
 /// One piece of work for the worker.
@@ -45,7 +45,7 @@ struct Trial {
 
   Task task{};
   Subject subject;
-  std::vector<Entrant> entrants;
+  std::vector<TrialConfig> trial_configs;
   double best_ms = 0;  ///< Lets a screening give up on a clear loser. 0: there is no best yet.
   int samples = 0;     ///< Makes a screening take exactly so many.
 };
@@ -88,18 +88,18 @@ struct Report {
   [[nodiscard]] const std::vector<Samples>& costs() const {
     return millijoules.empty() ? samples : millijoules;
   }
-  [[nodiscard]] Load load_of(std::size_t entrant) const {
-    return entrant < loads.size() ? loads[entrant] : Load();
+  [[nodiscard]] Load load_of(std::size_t trial_config) const {
+    return trial_config < loads.size() ? loads[trial_config] : Load();
   }
   [[nodiscard]] bool passed() const { return fault == Fault::none; }
 };
 
 /// What the worker is about to do, which sets its deadline and says whom to blame.
-struct Step {
-  enum class Stage { set_up, compile, run };
+struct WorkerActivity {
+  enum class Phase { set_up, compile, run };
 
-  Stage stage = Stage::set_up;
-  std::size_t entrant = 0;
+  Phase stage = Phase::set_up;
+  std::size_t trial_config = 0;
 };
 
 }  // namespace deltatune

@@ -33,10 +33,11 @@ bool is_held_by_another(int descriptor) {
 }  // namespace
 
 std::string id_of(const Trial& trial, const std::string& conditions) {
-  Message entrants = Message::array();
-  for (const Entrant& entrant : trial.entrants) entrants.push_back(Message::parse(entrant));
+  Message trial_configs = Message::array();
+  for (const TrialConfig& trial_config : trial.trial_configs)
+    trial_configs.push_back(Message::parse(trial_config));
   const Message subject = Message::parse(trial.subject.description);
-  return hash_of(encode(trial.task, Message::array({subject, entrants, conditions})));
+  return hash_of(encode(trial.task, Message::array({subject, trial_configs, conditions})));
 }
 
 Journal::Journal(std::filesystem::path file, const std::function<void()>& on_wait, Clock::time_point give_up)

@@ -11,22 +11,23 @@ namespace {
 
 class Server {
  public:
-  Server(const OpenLab& open_lab, Channel& channel)
+  Server(const OpenHarness& open_harness, Channel& channel)
       : channel_(channel),
-        lab_(open_lab([this](const std::string& text) { notify(Notice::warning, text); })),
+        harness_(open_harness([this](const std::string& text) { notify(Notice::warning, text); })),
         pool_([this](const Compilation& compilation, bool ahead) { compile(compilation, ahead); }),
-        runner_(*lab_, pool_, [this](const Step& step) { notify(Notice::step, step); }) {}
+        runner_(*harness_, pool_, [this](const WorkerActivity& step) { notify(Notice::step, step); }) {}
 
   Message answer(Request request, const Message& content) {
     switch (request) {
       case Request::info:
-        return lab_->info();
+        return harness_->info();
       case Request::has_energy_counter:
-        return lab_->sensors().has_energy_counter();
+        return harness_->sensors().has_energy_counter();
       case Request::question:
-        return lab_->answer(content.get<Description>());
+        return harness_->answer(content.get<Description>());
       case Request::compile_ahead:
-        compile_ahead(content.at(0).get<std::vector<Prospect>>(), content.at(1).get<std::set<std::string>>());
+        compile_ahead(content.at(0).get<std::vector<Lookahead>>(),
+                      content.at(1).get<std::set<std::string>>());
         break;
       case Request::trial:
         return runner_.run(content.get<Trial>());
@@ -44,28 +45,28 @@ class Server {
     compilation.run();
   }
 
-  void compile_ahead(const std::vector<Prospect>& prospects, const std::set<std::string>& suspects) {
+  void compile_ahead(const std::vector<Lookahead>& lookaheads, const std::set<std::string>& suspects) {
     pool_.clear_queue();
-    for (const auto& [subject, entrant] : prospects) {
-      for (Compilation& compilation : lab_->compilations(subject, entrant)) {
+    for (const auto& [subject, trial_config] : lookaheads) {
+      for (Compilation& compilation : harness_->compilations(subject, trial_config)) {
         if (!suspects.contains(compilation.label)) pool_.compile_ahead(std::move(compilation));
       }
     }
   }
 
   Channel& channel_;
-  std::unique_ptr<Lab> lab_;
+  std::unique_ptr<Harness> harness_;
   CompilePool pool_;
   TrialRunner runner_;
 };
 
 }  // namespace
 
-void serve(const OpenLab& open_lab, Channel& channel) {
+void serve(const OpenHarness& open_harness, Channel& channel) {
   std::optional<Server> server;
   while (const auto line = channel.receive(Clock::time_point::max())) {
     try {
-      if (!server) server.emplace(open_lab, channel);
+      if (!server) server.emplace(open_harness, channel);
       const Message request = Message::parse(*line);
       channel.send(encode(Notice::reply, server->answer(request.at(0).get<Request>(), request.at(1))));
     } catch (const Error& error) {

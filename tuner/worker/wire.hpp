@@ -36,9 +36,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, sm, shared_bytes, multiprocessors, ha
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, name, sm, target, emulated, total_memory, l2_bytes, driver,
                                    compiler, cublas)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Subject, description, end_to_end)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Prospect, subject, entrant)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, task, subject, entrants, best_ms, samples)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, stage, entrant)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lookahead, subject, trial_config)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, task, subject, trial_configs, best_ms, samples)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerActivity, stage, trial_config)
 
 // Journals hold these, so a field may be added but never changed.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, megahertz, watts)

@@ -7,15 +7,16 @@ namespace deltatune {
 namespace {
 
 /// A trial's first run is its check, and the later ones are timed.
-Clock::duration* account_for(const Step& step, const Clock::duration* before, TrialTimes& times) {
-  if (step.stage != Step::Stage::run) return step.stage == Step::Stage::compile ? &times.compile : nullptr;
+Clock::duration* account_for(const WorkerActivity& step, const Clock::duration* before, TrialTimes& times) {
+  if (step.stage != WorkerActivity::Phase::run)
+    return step.stage == WorkerActivity::Phase::compile ? &times.compile : nullptr;
   return before == &times.check || before == &times.timing ? &times.timing : &times.check;
 }
 
 }  // namespace
 
-StartWorker fork_worker(OpenLab open_lab) {
-  return [open = std::move(open_lab)] {
+StartWorker fork_worker(OpenHarness open_harness) {
+  return [open = std::move(open_harness)] {
     return std::make_unique<Process>([&](Channel& channel) { serve(open, channel); });
   };
 }
@@ -30,8 +31,8 @@ Description Worker::ask(const Description& question) {
   return decode<Description>(reply_to(encode(Request::question, question)));
 }
 
-void Worker::compile_ahead(std::vector<Prospect> prospects) {
-  prospects_ = std::move(prospects);
+void Worker::compile_ahead(std::vector<Lookahead> lookaheads) {
+  prospects_ = std::move(lookaheads);
   compiles_ahead_ = false;
 }
 
@@ -52,8 +53,9 @@ Report Worker::run(const Trial& trial, Clock::time_point give_up) {
   }
 
   if (result.fault != Fault::none) {
-    if (result.step.stage == Step::Stage::set_up) throw SetUpFailed(ErrorKind::unavailable, result.detail);
-    return {result.fault, result.step.entrant, result.detail};
+    if (result.step.stage == WorkerActivity::Phase::set_up)
+      throw SetUpFailed(ErrorKind::unavailable, result.detail);
+    return {result.fault, result.step.trial_config, result.detail};
   }
   auto report = decode<Report>(result.reply);
   if (report.fault == Fault::crashed) process_.reset();
@@ -79,7 +81,7 @@ Worker::Exchange Worker::exchange(const std::string& request, Clock::duration ru
   Channel& channel = process_->channel();
   channel.send(request);
 
-  Step step;
+  WorkerActivity step;
   Clock::duration limit = deadlines_.set_up;
   Clock::time_point deadline = Clock::now() + limit;
   Clock::duration* account = nullptr;
@@ -104,10 +106,10 @@ Worker::Exchange Worker::exchange(const std::string& request, Clock::duration ru
         warn_(content.get<std::string>());
         break;
       case Notice::step:
-        step = content.get<Step>();
+        step = content.get<WorkerActivity>();
         account = account_for(step, account, times_);
-        limit = step.stage == Step::Stage::compile ? deadlines_.compile : deadlines_.set_up;
-        if (step.stage == Step::Stage::run) limit = run_limit;
+        limit = step.stage == WorkerActivity::Phase::compile ? deadlines_.compile : deadlines_.set_up;
+        if (step.stage == WorkerActivity::Phase::run) limit = run_limit;
         deadline = Clock::now() + limit;
         break;
       case Notice::compile_begun:

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "tuner/measure/lab.hpp"
+#include "tuner/measure/harness.hpp"
 #include "tuner/measure/timing.hpp"
 #include "tuner/worker/process.hpp"
 
@@ -42,7 +42,7 @@ class SetUpFailed : public Error {
 using StartWorker = std::function<std::unique_ptr<Process>()>;
 
 /// For a caller that has never started the driver.
-StartWorker fork_worker(OpenLab open_lab);
+StartWorker fork_worker(OpenHarness open_harness);
 
 /// A lab in a process of its own, which is replaced whenever a candidate takes it down.
 class Worker {
@@ -55,7 +55,7 @@ class Worker {
   Description ask(const Description& question);
 
   /// From the next trial on, spare cores compile for these, in order, and for no others.
-  void compile_ahead(std::vector<Prospect> prospects);
+  void compile_ahead(std::vector<Lookahead> lookaheads);
 
   /// A crash or a hang is a fault like any other.
   Report run(const Trial& trial, Clock::time_point give_up = Clock::time_point::max());
@@ -69,7 +69,7 @@ class Worker {
     std::string reply;
     Fault fault = Fault::none;
     std::string detail;
-    Step step;
+    WorkerActivity step;
   };
 
   Exchange exchange(const std::string& request, Clock::duration run_limit, Clock::time_point give_up);
@@ -81,7 +81,7 @@ class Worker {
   Warn warn_;
   TrialTimes times_;
   std::unique_ptr<Process> process_;
-  std::optional<std::vector<Prospect>> prospects_;
+  std::optional<std::vector<Lookahead>> prospects_;
   bool compiles_ahead_ = false;      ///< The present process knows of `prospects_`.
   std::set<std::string> compiling_;  ///< Ahead of need, right now.
   std::set<std::string> suspects_;   ///< Were being compiled ahead when a process died.

@@ -1,7 +1,7 @@
 #include <set>
 
 #include "runtime/engine/weights.hpp"
-#include "runtime/ops/attention.hpp"
+#include "runtime/ops/attention/attention.hpp"
 #include "runtime/support/parallel.hpp"
 #include "tuner/workloads/operations.hpp"
 
@@ -10,10 +10,10 @@ namespace {
 
 constexpr std::size_t attention_width = kernels::attention_dim;
 
-class AttentionWorkload : public Rig {
+class AttentionWorkload : public OpBenchmark {
  public:
   AttentionWorkload(Device& device, const Problem& problem, int tokens, bool core)
-      : Rig(device, problem), tokens_(tokens), core_(core) {
+      : OpBenchmark(device, problem), tokens_(tokens), core_(core) {
     start_sequences(LayerKind::attention, tokens, position_);
     for (int i = 0; i < problem.key.sequences; ++i) {
       cache_ = sequences_->cache(i);
@@ -24,7 +24,7 @@ class AttentionWorkload : public Rig {
     const DeviceSpan turns = allocate(DataType::f32, 2 * turns_.size());
     device.upload(turns.data, turns_.data(), turns_.size() * sizeof(double));
     mixer_ = {
-        .steps = device_steps_,
+        .infos = device_infos_,
         .weights = {upload(query_norm_).as<float>(), upload(key_norm_).as<float>(), turns.as<double>(),
                     problem.shape.norm_epsilon},
         .projected = first_of_all(upload_rows(projected_, heads_.projected_width())),
@@ -35,7 +35,7 @@ class AttentionWorkload : public Rig {
 
  private:
   [[nodiscard]] Operands operands(int /*run*/) const override {
-    return AttentionOperands{mixer_, sequences_->steps()};
+    return AttentionOperands{mixer_, sequences_->infos()};
   }
 
   void prepare() override {
@@ -117,10 +117,10 @@ class AttentionWorkload : public Rig {
 
 }  // namespace
 
-std::unique_ptr<Rig> attention_mixer(Device& device, const Problem& problem, int tokens) {
+std::unique_ptr<OpBenchmark> attention_mixer(Device& device, const Problem& problem, int tokens) {
   return std::make_unique<AttentionWorkload>(device, problem, tokens, false);
 }
-std::unique_ptr<Rig> attention_core(Device& device, const Problem& problem, int tokens) {
+std::unique_ptr<OpBenchmark> attention_core(Device& device, const Problem& problem, int tokens) {
   return std::make_unique<AttentionWorkload>(device, problem, tokens, true);
 }
 

@@ -13,17 +13,17 @@ using kernels::state_size;
 constexpr std::size_t delta_width = kernels::delta_dim;
 
 /// Runs a few heads through the recurrence, on whatever a subclass feeds it.
-class DeltaNetRig : public Rig {
+class DeltaNetBenchmark : public OpBenchmark {
  protected:
-  DeltaNetRig(Device& device, const Problem& problem, int tokens, bool zero_state)
-      : Rig(device, problem),
+  DeltaNetBenchmark(Device& device, const Problem& problem, int tokens, bool zero_state)
+      : OpBenchmark(device, problem),
         tokens_(tokens),
         start_{DataType::f32, zero_state ? std::vector{0.0F} : noise(9, noise_period, 0.3F)} {
     start_sequences(LayerKind::deltanet, tokens, 0);
-    state_ = span_of(DataType::f32, sequences_->steps().back().recurrent,
+    state_ = span_of(DataType::f32, sequences_->infos().back().recurrent,
                      std::size_t{1} * heads_.values * state_size);
     results_ = {out_.part(0, tokens_ * heads_.out_width()), state_};
-    mixer_ = {.steps = device_steps_, .out = first_of_all(out_)};
+    mixer_ = {.infos = device_infos_, .out = first_of_all(out_)};
   }
 
   [[nodiscard]] Operands operands(int /*run*/) const override { return mixer_; }
@@ -64,24 +64,24 @@ class DeltaNetRig : public Rig {
   DeviceSpan state_{};
 };
 
-class MixerWorkload : public DeltaNetRig {
+class MixerWorkload : public DeltaNetBenchmark {
  public:
   MixerWorkload(Device& device, const Problem& problem, int tokens)
-      : DeltaNetRig(device, problem, tokens, false) {
-    history_ = span_of(DataType::f32, sequences_->steps().back().history, (conv_taps - 1) * channels_);
-    results_.push_back(history_);
+      : DeltaNetBenchmark(device, problem, tokens, false) {
+    conv_state_ = span_of(DataType::f32, sequences_->infos().back().conv_state, (conv_taps - 1) * channels_);
+    results_.push_back(conv_state_);
     mixer_.weights = {upload(taps_).as<Half>(), upload(decay_rate_, heads_.values).as<float>(),
                       upload(dt_bias_).as<float>(), upload(norm_).as<float>(), problem.shape.norm_epsilon};
     mixer_.projected = first_of_all(upload_rows(projected_, heads_.projected_width()));
     sample([&](oracle::DeltaRule& rule, int head, std::size_t token) { return advance(rule, head, token); });
     for (std::size_t i = 0; i < conv_taps - 1; ++i)
-      state_samples_.emplace_back().add(history_, i * channels_, before_conv(tokens_ + i, 0, channels_));
+      state_samples_.emplace_back().add(conv_state_, i * channels_, before_conv(tokens_ + i, 0, channels_));
   }
 
  private:
   void prepare() override {
-    DeltaNetRig::prepare();
-    history_.tile(remembered_.values());
+    DeltaNetBenchmark::prepare();
+    conv_state_.tile(remembered_.values());
   }
 
   /// Rows are counted from the oldest of the history.
@@ -106,7 +106,7 @@ class MixerWorkload : public DeltaNetRig {
     const std::size_t row = token * heads_.projected_width();
     const double log_decay = decay_rate_[head] * std::numbers::ln2 *
                              std::log1p(std::exp(projected_[row + heads_.alpha(head)] + dt_bias_[head]));
-    const oracle::Values out = rule.step(oracle::normalised(convolved(token, heads_.q(head)), 1, 1e-6),
+    const oracle::Values out = rule.info(oracle::normalised(convolved(token, heads_.q(head)), 1, 1e-6),
                                          oracle::normalised(convolved(token, heads_.k(head)), 1, 1e-6),
                                          convolved(token, heads_.v(head)), log_decay,
                                          oracle::sigmoid(projected_[row + heads_.beta(head)]));
@@ -123,13 +123,13 @@ class MixerWorkload : public DeltaNetRig {
   Pattern decay_rate_{DataType::f32, {0, -0.1F, -0.003F, -4}};
   Pattern dt_bias_{DataType::f32, noise(4, heads_.values, 0.3F)};
   Pattern norm_{DataType::f32, noise(5, delta_width, 0.1F, 1)};
-  DeviceSpan history_{};
+  DeviceSpan conv_state_{};
 };
 
-class CoreWorkload : public DeltaNetRig {
+class CoreWorkload : public DeltaNetBenchmark {
  public:
   CoreWorkload(Device& device, const Problem& problem, const DeltaInputs& inputs)
-      : DeltaNetRig(device, problem, inputs.tokens, inputs.zero_state) {
+      : DeltaNetBenchmark(device, problem, inputs.tokens, inputs.zero_state) {
     const Pattern rows(half_, normalised_rows(inputs.key_cosine));
     std::vector<float> gates = noise(3, tokens_ * heads_.values * 2);
     for (std::size_t i = 0; i < gates.size(); i += 2) {
@@ -143,7 +143,7 @@ class CoreWorkload : public DeltaNetRig {
     sample([&](oracle::DeltaRule& rule, int head, std::size_t token) {
       const auto part = [&](int column) { return rows.run(token * channels_ + column, delta_width); };
       const float* gate = &gates[(token * heads_.values + head) * 2];
-      return rule.step(part(heads_.q(head)), part(heads_.k(head)), part(heads_.v(head)),
+      return rule.info(part(heads_.q(head)), part(heads_.k(head)), part(heads_.v(head)),
                        gate[0] * std::numbers::ln2, gate[1]);
     });
   }
@@ -177,10 +177,11 @@ class CoreWorkload : public DeltaNetRig {
 
 }  // namespace
 
-std::unique_ptr<Rig> deltanet_mixer(Device& device, const Problem& problem, int tokens) {
+std::unique_ptr<OpBenchmark> deltanet_mixer(Device& device, const Problem& problem, int tokens) {
   return std::make_unique<MixerWorkload>(device, problem, tokens);
 }
-std::unique_ptr<Rig> deltanet_core(Device& device, const Problem& problem, const DeltaInputs& inputs) {
+std::unique_ptr<OpBenchmark> deltanet_core(Device& device, const Problem& problem,
+                                           const DeltaInputs& inputs) {
   return std::make_unique<CoreWorkload>(device, problem, inputs);
 }
 

@@ -1,22 +1,22 @@
 // The workload of each operation. `tokens` of the problem's rows are real.
 #pragma once
 
-#include "tuner/workloads/rig.hpp"
+#include "tuner/workloads/op_benchmark.hpp"
 
 namespace deltatune {
 
 /// The one that the tuner uses for the problem.
-std::unique_ptr<Rig> make_rig(Device& device, const Problem& problem);
+std::unique_ptr<OpBenchmark> make_op_benchmark(Device& device, const Problem& problem);
 
-std::unique_ptr<Rig> projection(Device& device, const Problem& problem);
+std::unique_ptr<OpBenchmark> projection(Device& device, const Problem& problem);
 
-std::unique_ptr<Rig> attention_mixer(Device& device, const Problem& problem, int tokens);
+std::unique_ptr<OpBenchmark> attention_mixer(Device& device, const Problem& problem, int tokens);
 
 /// From rotated queries and a full cache to the gated output.
-std::unique_ptr<Rig> attention_core(Device& device, const Problem& problem, int tokens);
+std::unique_ptr<OpBenchmark> attention_core(Device& device, const Problem& problem, int tokens);
 
 /// Its heads range from those that never forget to those that forget at once.
-std::unique_ptr<Rig> deltanet_mixer(Device& device, const Problem& problem, int tokens);
+std::unique_ptr<OpBenchmark> deltanet_mixer(Device& device, const Problem& problem, int tokens);
 
 struct DeltaInputs {
   int tokens = 0;
@@ -29,8 +29,8 @@ struct DeltaInputs {
 };
 
 /// From normalised q, k, v and gates to the output before its norm, and the final state. Needs one
-/// sequence, and a variant other than `step`.
-std::unique_ptr<Rig> deltanet_core(Device& device, const Problem& problem, const DeltaInputs& inputs);
+/// sequence, and a variant other than `info`.
+std::unique_ptr<OpBenchmark> deltanet_core(Device& device, const Problem& problem, const DeltaInputs& inputs);
 
 /// The gate of the published benchmarks: logsigmoid(draw) / 16.
 double usual_log_decay(double draw);

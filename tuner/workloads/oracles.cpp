@@ -50,7 +50,7 @@ Values attend(const Values& query, std::span<const Values> keys, std::span<const
 
 DeltaRule::DeltaRule(const Values& state, std::size_t width) : width_(width), by_key_(transposed(state)) {}
 
-Values DeltaRule::step(const Values& q, const Values& k, const Values& v, double log_decay, double beta) {
+Values DeltaRule::info(const Values& q, const Values& k, const Values& v, double log_decay, double beta) {
   const double decay = std::exp(log_decay);
   Values update = v;
   for (std::size_t key = 0; key < width_; ++key) {

@@ -28,7 +28,7 @@ class DeltaRule {
   /// States are [value][key], as on the device.
   DeltaRule(const Values& state, std::size_t width);
 
-  Values step(const Values& q, const Values& k, const Values& v, double log_decay, double beta);
+  Values info(const Values& q, const Values& k, const Values& v, double log_decay, double beta);
   [[nodiscard]] Values state() const { return transposed(by_key_); }
 
  private:

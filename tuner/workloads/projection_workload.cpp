@@ -38,9 +38,9 @@ class SeededMatrix {
   oracle::Values values_;
 };
 
-class ProjectionWorkload : public Rig {
+class ProjectionWorkload : public OpBenchmark {
  public:
-  ProjectionWorkload(Device& device, const Problem& problem) : Rig(device, problem) {
+  ProjectionWorkload(Device& device, const Problem& problem) : OpBenchmark(device, problem) {
     upload_weights();
     results_ = {out_};
     // A diagonal of runs across the output meets every band of rows and of columns.
@@ -121,7 +121,7 @@ class ProjectionWorkload : public Rig {
 
 }  // namespace
 
-std::unique_ptr<Rig> projection(Device& device, const Problem& problem) {
+std::unique_ptr<OpBenchmark> projection(Device& device, const Problem& problem) {
   return std::make_unique<ProjectionWorkload>(device, problem);
 }
 

@@ -17,10 +17,10 @@ SyntheticSequences::SyntheticSequences(Device& device, const ModelShape& shape, 
     for (std::size_t page = 0; page < pages_; ++page)
       table[page] = cache(i).data + (pages_ - 1 - page) * layout_.page_bytes();
     const StateArrays state = layout_.arrays_at(states_.get() + i * layout_.state_bytes());
-    steps_.push_back(make_step(layout_, state, table, position, tokens));
-    steps_.back().first_row = i * rows;
+    infos_.push_back(make_sequence_info(layout_, state, table, position, tokens));
+    infos_.back().first_row = i * rows;
   }
-  const auto list = pack_page_tables(steps_, reinterpret_cast<kernels::Half**>(page_tables_.get()), windows_);
+  const auto list = pack_page_tables(infos_, reinterpret_cast<kernels::Half**>(page_tables_.get()), windows_);
   device.upload(page_tables_.get(), list.data(), std::span(list).size_bytes());
 }
 

@@ -12,7 +12,7 @@ class SyntheticSequences {
   SyntheticSequences(Device& device, const ModelShape& shape, int count, int position, int tokens, int rows);
 
   /// Their page tables are on the device.
-  [[nodiscard]] const std::vector<kernels::Step>& steps() const { return steps_; }
+  [[nodiscard]] const std::vector<kernels::SequenceInfo>& infos() const { return infos_; }
 
   /// All pages of one sequence. They lie in reverse, so a kernel that ignores the page table fails its check.
   [[nodiscard]] DeviceSpan cache(int sequence) const;
@@ -26,7 +26,7 @@ class SyntheticSequences {
   std::size_t pages_;
   AddressWindows windows_;
   Buffer states_, caches_, page_tables_;
-  std::vector<kernels::Step> steps_;
+  std::vector<kernels::SequenceInfo> infos_;
 };
 
 }  // namespace deltatune

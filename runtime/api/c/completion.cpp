@@ -126,7 +126,7 @@ deltatune_error* deltatune_completer_next(deltatune_completer* completer, deltat
     if (running.ended()) return;
     RunningSequence& behind = RunningSequence::of(sequence_in(sequence));
     lent = std::make_shared<OwnedToken>(running.draw(behind));
-    running.append_drawn(behind);
+    running.append_sampled(behind);
     *next = lent.get();
   });
 }

@@ -1,4 +1,4 @@
-#include "runtime/model/hub.hpp"
+#include "runtime/model/hub/hub.hpp"
 
 #include "runtime/api/c/bridge.hpp"
 

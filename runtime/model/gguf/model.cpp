@@ -5,7 +5,7 @@
 
 #include "runtime/model/gguf/dimensions.hpp"
 #include "runtime/model/gguf/tensors.hpp"
-#include "runtime/model/gguf/text_side.hpp"
+#include "runtime/model/gguf/tokenizer.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
@@ -101,7 +101,7 @@ Checkpoint checkpoint_of(Gguf contents) {
     gguf->fields().collect_ids(key, model.end_tokens);
   }
   model.chat_sampling = sampling_of_gguf(gguf->fields());
-  model.read_text_side = [gguf] { return text_side_of(*gguf); };
+  model.read_tokenizer_files = [gguf] { return text_side_of(*gguf); };
   return model;
 }
 

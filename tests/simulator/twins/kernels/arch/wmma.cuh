@@ -6,7 +6,7 @@
 
 namespace deltatune::kernels {
 
-struct WmmaSums {
+struct WmmaAccumulator {
   float values[8];
 };
 
@@ -19,24 +19,24 @@ void require_wmma_tile(const T* tile, int stride) {
   if (stride * sizeof(T) % 16 != 0) machine->fault("a WMMA stride must be a multiple of 16 bytes");
 }
 
-inline WmmaSums wmma_load(const float* tile, int stride) {
+inline WmmaAccumulator wmma_load(const float* tile, int stride) {
   require_wmma_tile(tile, stride);
-  WmmaSums sums{};
+  WmmaAccumulator sums{};
   for (int i = 0; i < 8; ++i) sums.values[i] = tile[wmma_row(i) * stride + wmma_column()];
   return sums;
 }
 
-inline void wmma_store(float* tile, int stride, const WmmaSums& sums) {
+inline void wmma_store(float* tile, int stride, const WmmaAccumulator& sums) {
   require_wmma_tile(tile, stride);
   for (int i = 0; i < 8; ++i) tile[wmma_row(i) * stride + wmma_column()] = sums.values[i];
 }
 
 /// The rows of the first factor, or the column of the second, that the lane's sums need.
 template <bool first, bool by_rows>
-struct WmmaFactor {
+struct WmmaFragment {
   Half lines[first ? 8 : 1][16] = {};
 
-  WmmaFactor(const Half* tile, int stride) {
+  WmmaFragment(const Half* tile, int stride) {
     require_wmma_tile(tile, stride);
     for (int i = 0; i < (first ? 8 : 1); ++i) {
       const int line = first ? wmma_row(i) : wmma_column();
@@ -47,8 +47,8 @@ struct WmmaFactor {
 };
 
 template <bool a_by_rows, bool b_by_rows>
-void add_product(WmmaSums& sums, const WmmaFactor<true, a_by_rows>& a,
-                 const WmmaFactor<false, b_by_rows>& b) {
+void add_product(WmmaAccumulator& sums, const WmmaFragment<true, a_by_rows>& a,
+                 const WmmaFragment<false, b_by_rows>& b) {
   const float* values = machine->half_values;
   for (int k = 0; k < 16; ++k) {
     for (int i = 0; i < 8; ++i) sums.values[i] += values[a.lines[i][k].bits] * values[b.lines[0][k].bits];

@@ -1,0 +1,129 @@
+// A projection by slabs on wgmma. The weights are the first operand, which may come from registers, so they
+// are decoded there while the product before runs. Blocks stay resident and take tiles in turn. One thread
+// feeds a ring with activations and another with slabs, and each of eight warps multiplies a band.
+#pragma once
+
+#include "kernels/quant/epilogue.cuh"
+#include "kernels/quant/fragments.cuh"
+#include "kernels/tiles/pipeline.cuh"
+#include "kernels/tiles/tile_scheduler.cuh"
+#include "kernels/tiles/warpgroup_mma.cuh"
+
+namespace deltatune::kernels {
+
+template <QuantGemmWgmma config>
+struct SlabBlock {
+  static constexpr auto shared = config.shared();
+  static constexpr int in_bytes = config.tile_tokens * quarter_columns * 2;
+  static constexpr int slab_bytes = config.storage.format().bytes();
+  using Cores = WarpgroupMma;
+
+  const QuantGemmWgmma::Params& params;
+  Pipeline<config.stages> in_ring{shared.in_ring};
+  Pipeline<QuantGemmWgmma::weight_stages> weight_ring{shared.weight_ring};
+
+  static DT_DEVICE SharedTile in(u32 step) {
+    return tile_at(shared.in + step % config.stages * in_bytes, config.tile_tokens);
+  }
+  static DT_DEVICE u8* weight(u32 step, int warp) {
+    return shared_at<u8>(shared.weight +
+                         (step % QuantGemmWgmma::weight_stages * QuantGemmWgmma::warps + warp) * slab_bytes);
+  }
+
+  struct Task {
+    int first_token, first_band, split;
+    SlabRange slabs;
+  };
+
+  template <class Visit>
+  DT_DEVICE void for_each_task(Visit visit) const {
+    const TileScheduler<config.tile_tokens, QuantGemmWgmma::tile_rows> order(params.results.tokens,
+                                                                             params.results.rows);
+    for (int index = block_x(); index < order.count() * params.splits; index += blocks_in_x()) {
+      const Tile tile = order[index % order.count()];
+      const int split = index / order.count();
+      visit(
+          Task{tile.row, tile.output / slab_rows, split, SlabRange::of(split, params.splits, params.across)});
+    }
+  }
+
+  DT_DEVICE void feed_activations() const {
+    u32 step = 0;
+    for_each_task([&](const Task& task) {
+      for (int quarter = task.slabs.first * quarters; quarter < task.slabs.end * quarters; ++quarter, ++step)
+        tma_load(in(step).data, params.in, task.first_token, quarter * quarter_columns,
+                 in_ring.claim(step, in_bytes));
+    });
+  }
+
+  /// Bands past the last repeat it.
+  DT_DEVICE void feed_weights() const {
+    u32 step = 0;
+    for_each_task([&](const Task& task) {
+      for (int slab = task.slabs.first; slab < task.slabs.end; ++slab, ++step) {
+        Barrier& landed = weight_ring.claim(step, QuantGemmWgmma::warps * slab_bytes);
+        for (int warp = 0; warp < QuantGemmWgmma::warps; ++warp) {
+          const i64 band = smaller(task.first_band + warp, params.results.rows / slab_rows - 1);
+          tma_load_bytes(weight(step, warp), params.weight + (band * params.across + slab) * slab_bytes,
+                         slab_bytes, landed);
+        }
+      }
+    });
+  }
+
+  DT_DEVICE void compute(int warp) const {
+    u32 step = 0;
+    Accumulator<config.tile_tokens> sums;
+    for_each_task([&](const Task& task) {
+      for (int slab = task.slabs.first; slab < task.slabs.end; ++slab, ++step) {
+        weight_ring.wait(step);
+        const Decoder decoder(Slab<config.storage, Share::fragments>::at(weight(step, warp)));
+        finish_shared_reads();
+        sync_warp();
+        weight_ring.release(step);
+        DT_UNROLL
+        for (int quarter = 0; quarter < quarters; ++quarter) {
+          const bool is_first = quarter == 0 && slab == task.slabs.first;
+          const u32 in_step = step * quarters + quarter;
+          auto weights = decoder.template operand<quarter_columns>(quarter * quarter_columns);
+          in_ring.wait(in_step);
+          Cores::multiply<OperandLayout::n_by_k>(is_first ? Into::fresh : Into::add, sums, weights,
+                                                 in(in_step));
+          Cores::wait<1>();
+          if (!is_first) in_ring.release(in_step - 1);
+        }
+      }
+      Cores::wait<0>(sums);
+      in_ring.release(step * quarters - 1);
+      write_fragments<config.epilogue, config.tile_tokens>(params.results, task.split, task.first_band + warp,
+                                                           task.first_token, sums.values);
+    });
+  }
+};
+
+template <QuantGemmWgmma config>
+DT_DEVICE void run(const QuantGemmWgmma::Params& params) {
+  const SlabBlock<config> block{params};
+  const int warp = warp_index();
+  if (thread_index() == 0) {
+    block.in_ring.init(QuantGemmWgmma::warps);
+    block.weight_ring.init(QuantGemmWgmma::warps);
+    prefetch_map(params.in);
+  }
+  sync_block();
+  release_next_kernel();
+
+  if (warp >= QuantGemmWgmma::warps) {
+    give_up_registers();
+    // No kernel writes the weights, so they are on their way before the wait.
+    if (warp == QuantGemmWgmma::warps && elected()) block.feed_weights();
+    wait_for_previous_kernel();
+    if (warp == QuantGemmWgmma::warps + 1 && elected()) block.feed_activations();
+  } else {
+    take_registers();
+    wait_for_previous_kernel();
+    block.compute(warp);
+  }
+}
+
+}  // namespace deltatune::kernels

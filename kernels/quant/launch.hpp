@@ -1,0 +1,205 @@
+// The constants, arguments and shared memory of the kernels for quantised weights.
+#pragma once
+
+#include "kernels/gemm/launch.hpp"
+
+namespace deltatune::kernels {
+
+struct Repack {
+  static constexpr const char* source = "kernels/quant/repack.cuh";
+  static constexpr const char* name = "Repack";
+
+  struct Params {
+    const u8* blocks;
+    u8* slabs;
+  };
+
+  Storage storage;
+
+  static constexpr int threads() { return quarters * warp_size; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
+struct Dequantize {
+  static constexpr const char* source = "kernels/quant/dequantize.cuh";
+  static constexpr const char* name = "Dequantize";
+  static constexpr int warps = 4;
+  static constexpr int weights_per_block = warps * slab_rows * slab_columns;
+
+  /// Sixteen spare bytes a quarter and a pair of rows keep a warp's stores in different banks.
+  static constexpr int quarter_stride = quarter_columns + vector_size;
+  static constexpr int row_stride = quarters * quarter_stride;
+  static constexpr int slab_stride = slab_rows * row_stride;
+
+  struct Params {
+    const u8* weight;
+    Half* out;
+    int rows, columns;
+    bool gated;  ///< The rows are gate and up, and come out gate above up.
+  };
+
+  Storage storage;
+
+  static constexpr int threads() { return warps * warp_size; }
+  [[nodiscard]] constexpr int shared_bytes() const {
+    return storage.layout == Storage::slabs ? warps * slab_stride * 2 : 0;
+  }
+};
+
+/// Where a product of slabs leaves its results.
+struct Results {
+  void* out;  ///< Partial sums are [split][token][row].
+  int out_stride;
+  int tokens;
+  int rows;  ///< Of the weight.
+};
+
+struct SplitKReduce {
+  static constexpr const char* source = "kernels/quant/split_k_reduce.cuh";
+  static constexpr const char* name = "SplitKReduce";
+
+  struct Params {
+    const float* partial_sums;
+    int splits;
+    Results results;
+  };
+
+  int epilogue;
+
+  static constexpr int threads() { return 256; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
+/// 64 activations of a token in 8 bits.
+struct alignas(16) ByteQuarter {
+  u32 codes[4][steps_per_quarter];  ///< By the member of a quad that has these columns of a slab.
+
+  /// Of each 32 activations.
+  struct Group {
+    float scale, sum;
+  } groups[2];
+};
+
+struct QuantizeInt8 {
+  static constexpr const char* source = "kernels/quant/quantize_int8.cuh";
+  static constexpr const char* name = "QuantizeInt8";
+
+  struct Params {
+    const Half* in;
+    ByteQuarter* out;
+  };
+
+  int groups;  ///< Of a token.
+
+  static constexpr int threads() { return 128; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
+struct QuantGemv {
+  static constexpr const char* source = "kernels/quant/gemv.cuh";
+  static constexpr const char* name = "QuantGemv";
+  static constexpr int most_bands = 32;  ///< Of a block.
+
+  struct Params {
+    const void* in;  ///< As for Gemv.
+    Norm norm;
+    const u8* weight;
+    Results results;
+  };
+
+  Storage storage;
+  int epilogue;
+  int across;  ///< Slabs in a band.
+  int slabs_per_warp;
+  int prefetch;  ///< How many more slabs a warp asks L2 for while the kernel before runs.
+
+  struct Shared {
+    int sums, squares, bytes;
+  };
+
+  [[nodiscard]] constexpr Shared shared() const {
+    SharedLayout layout;
+    return {.sums = layout.floats(warps() * most_bands * slab_rows),
+            .squares = layout.floats(warps()),
+            .bytes = layout.bytes};
+  }
+
+  [[nodiscard]] constexpr int warps() const { return ceil_div(across, slabs_per_warp); }
+  [[nodiscard]] constexpr int threads() const { return warps() * warp_size; }
+  [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
+};
+
+struct QuantGemm {
+  static constexpr const char* source = "kernels/quant/gemm.cuh";
+  static constexpr const char* name = "QuantGemm";
+
+  struct Params {
+    const void* in;  ///< Halves, or ByteQuarters.
+    const u8* weight;
+    int across;  ///< Slabs in a band.
+    Results results;
+  };
+
+  Storage storage;
+  int epilogue;
+  int tensor_cores;
+  int in_bytes;  ///< The activations have 8 bits.
+  int tile_tokens;
+  int warps;
+  int bands_per_warp;
+  int stages;
+
+  [[nodiscard]] constexpr int tile_bands() const { return warps * bands_per_warp; }
+  [[nodiscard]] constexpr int quarter_bytes() const {
+    return in_bytes != 0 ? sizeof(ByteQuarter) : quarter_columns * 2;
+  }
+
+  /// A stage is [quarter][token]. Both strides are odd multiples of 16 bytes, which spreads either over the
+  /// banks.
+  [[nodiscard]] constexpr int token_stride() const { return quarter_bytes() | 16; }
+  [[nodiscard]] constexpr int quarter_stride() const { return (tile_tokens | 1) * token_stride(); }
+  [[nodiscard]] constexpr int stage_bytes() const { return quarters * quarter_stride(); }
+
+  [[nodiscard]] constexpr int threads() const { return warps * warp_size; }
+  [[nodiscard]] constexpr int shared_bytes() const { return stages * stage_bytes(); }
+};
+
+struct QuantGemmWgmma {
+  static constexpr const char* source = "kernels/quant/gemm_wgmma.cuh";
+  static constexpr const char* name = "QuantGemmWgmma";
+  static constexpr int most_stages = 8;
+  static constexpr int warps = 8;  ///< That multiply, each with a band.
+  static constexpr int tile_rows = warps * slab_rows;
+  static constexpr int weight_stages = 2;
+
+  struct Params {
+    TensorMap in;  ///< In boxes of a tile's tokens.
+    const u8* weight;
+    int across;  ///< Slabs in a band.
+    int splits;
+    Results results;
+  };
+
+  Storage storage;
+  int epilogue;
+  int tile_tokens;
+  int stages;  ///< Of a quarter's activations.
+
+  struct Shared {
+    int in, weight, in_ring, weight_ring, bytes;
+  };
+
+  [[nodiscard]] constexpr Shared shared() const {
+    SharedLayout layout;
+    return {.in = layout.tile(stages * tile_tokens, quarter_columns),
+            .weight = layout.take(weight_stages * warps * storage.format().bytes(), 16),
+            .in_ring = layout.barriers(2 * stages),
+            .weight_ring = layout.barriers(2 * weight_stages),
+            .bytes = layout.bytes};
+  }
+
+  static constexpr int threads() { return warps * warp_size + warpgroup_size; }
+  [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
+};
+
+}  // namespace deltatune::kernels

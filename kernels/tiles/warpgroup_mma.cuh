@@ -1,0 +1,61 @@
+#pragma once
+
+#include "kernels/arch/wgmma.cuh"
+#include "kernels/tiles/warp_mma.cuh"
+
+namespace deltatune::kernels {
+
+/// Products on wgmma. Four warps call `multiply` together, each with its own 16 rows, and go on with other
+/// work; the sums and operands are theirs again after `wait`.
+struct WarpgroupMma {
+  template <OperandLayout order, Zeros = Zeros::none, int n, int k>
+  static DT_DEVICE void multiply(Into into, Accumulator<n>& sums, Fragment<k>& a, SharedTile b) {
+    pin_all(a.pairs);
+    issue<order, k>(into, sums, b, [&](int depth) { return static_cast<const u32*>(a.pairs + depth / 4); });
+  }
+
+  /// With all 64 rows of the first operand in shared memory.
+  template <OperandLayout order, int k, int n>
+  static DT_DEVICE void multiply_shared(Into into, Accumulator<n>& sums, SharedTile a, SharedTile b) {
+    issue<order, k>(into, sums, b, [&](int depth) { return describe(a, 0, depth); });
+  }
+
+  /// Waits for all but the `pending` newest products. `results` are those that end here.
+  template <int pending, class... Results>
+  static DT_DEVICE void wait(Results&... results) {
+    wgmma_wait<pending>();
+    (pin_all(results.values), ...);
+  }
+
+ private:
+  template <OperandLayout order, int k, int n, class FirstOperand>
+  static DT_DEVICE void issue(Into into, Accumulator<n>& sums, SharedTile b, FirstOperand a_at) {
+    constexpr bool k_by_n = order == OperandLayout::k_by_n;
+    pin_all(sums.values);
+    wgmma_fence();
+    DT_UNROLL
+    for (int depth = 0; depth < k; depth += 16) {
+      Wgmma<n>::template issue<k_by_n>(sums.values, a_at(depth),
+                                       k_by_n ? describe(b, depth, 0) : describe(b, 0, depth),
+                                       into == Into::add || depth > 0);
+    }
+    wgmma_commit();
+  }
+
+  /// A matrix descriptor, in units of 16 bytes: the start, the distance between panels, that between groups
+  /// of eight rows, and the 128-byte swizzle.
+  static DT_DEVICE u64 describe(SharedTile tile, int row, int column) {
+    const u32 origin = shared_address(tile.data) % (1U << 18) / 16;
+    const u32 start = origin + static_cast<u32>(tile.at(row, column) - tile.data) / vector_size;
+    const u32 panel = tile.rows * panel_columns / vector_size;
+    return (start + (panel << 16)) | (u64{64} << 32) | (u64{1} << 62);
+  }
+
+  template <class T, int count>
+  static DT_DEVICE void pin_all(T (&registers)[count]) {
+    DT_UNROLL
+    for (int i = 0; i < count; ++i) pin(registers[i]);
+  }
+};
+
+}  // namespace deltatune::kernels

@@ -1,0 +1,98 @@
+// How sequences share a pass. Their rows lie end to end, so a projection sees one matrix. Mixers are launched
+// once for each group of sequences of about the same length.
+#pragma once
+
+#include <compare>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "kernels/model/launch.hpp"
+#include "runtime/backend/backend.hpp"
+#include "runtime/device/device.hpp"
+#include "runtime/ops/problem.hpp"
+#include "runtime/ops/scratch.hpp"
+
+namespace deltatune {
+
+/// Longer prompts fill the card by themselves, and are each a group.
+constexpr int longest_in_a_group = 2048;
+
+struct Group {
+  int tokens = 0;  ///< At most, of each sequence.
+  int sequences = 1;
+  int context = 0;  ///< Typical of the longest.
+
+  [[nodiscard]] Key key(Operation mixer) const {
+    return {mixer, tokens, mixer == Operation::attention ? context : 0, {}, sequences};
+  }
+
+  auto operator<=>(const Group&) const = default;
+};
+
+/// What a pass leaves, beside the sequences' states.
+struct PassOutputs {
+  bool logits = false;  ///< With the hidden state and a ArgmaxResult, for each sequence.
+  std::optional<Reading> reading;
+  bool residual = false;  ///< Of every row, as if more layers followed.
+
+  [[nodiscard]] bool needs_every_row() const {
+    return residual || (reading && reading != Reading::last_hidden);
+  }
+
+  auto operator<=>(const PassOutputs&) const = default;
+};
+
+/// All that a pass's launches depend on. Passes of the same form share a graph.
+struct BatchShape {
+  int rows = 0;
+  std::vector<Group> groups;  ///< Longest first.
+  Group last;                 ///< Each sequence's last token, as a step of its own.
+  PassOutputs outputs;
+
+  /// The Steps come longest first.
+  static BatchShape of(std::span<const kernels::SequenceInfo> infos, const PassOutputs& outputs);
+
+  [[nodiscard]] bool is_one_step_each() const { return groups.front().tokens == 1; }
+  [[nodiscard]] int info_count() const;
+
+  auto operator<=>(const BatchShape&) const = default;
+};
+
+/// The rows of a slice that so many tokens of one sequence use up. Groups need scratch for their longest.
+int footprint_of(int tokens);
+
+/// What the host sends before a pass, in one copy.
+struct PassHeader {
+  PassHeader(const BatchShape& batch_shape, Scratch space);
+
+  /// Up to the page tables.
+  static std::size_t bytes_for(const BatchShape& batch_shape);
+
+  kernels::ArgmaxResult* argmax_results;
+  kernels::SequenceInfo* infos;
+  kernels::SequenceInfo* last_infos;  ///< The same as `infos` if those are one token each.
+  Token* ids;                         ///< One more than the rows, as each row is scored by the next one's.
+  kernels::Half** page_tables;        ///< Of any length, and so last.
+};
+
+/// The host's copy of a header. Its ids are the caller's to fill in.
+class HostHeader {
+ public:
+  HostHeader(const BatchShape& batch_shape, std::span<const kernels::SequenceInfo> infos,
+             std::span<kernels::Half* const> page_tables = {});
+  HostHeader(const HostHeader&) = delete;
+  HostHeader& operator=(const HostHeader&) = delete;
+
+  [[nodiscard]] const PassHeader& get() const { return header_; }
+
+  /// Returns the device's copy.
+  PassHeader upload(const BatchShape& batch_shape, Device& device, std::byte* to) const;
+
+ private:
+  std::size_t bytes_;
+  std::vector<kernels::SequenceInfo> storage_;  ///< For its alignment.
+  PassHeader header_;
+};
+
+}  // namespace deltatune

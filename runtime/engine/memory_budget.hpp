@@ -1,0 +1,26 @@
+// Whether a model fits a card, and how long its slices can be there.
+#pragma once
+
+#include "runtime/backend/backend.hpp"
+#include "runtime/device/device.hpp"
+
+namespace deltatune {
+
+/// Slices are never cut shorter than this to make room.
+constexpr int shortest_slice = 64;
+
+/// For what the driver and cuBLAS allocate later: graphs, and kernels on their first use.
+constexpr std::size_t headroom = 128 << 20;
+
+/// What is wanted of a card: the model's weights, scratch, and a sequence.
+struct MemoryBudget {
+  MemoryNeeds needs;         ///< With the least scratch that will do.
+  int capacity = 0;          ///< Of the sequence.
+  std::size_t reusable = 0;  ///< What the model has allocated already.
+};
+
+/// The most scratch that the demand leaves room for. If that is less than its least, the error gives the
+/// sizes and what would fit.
+std::size_t room_for_scratch(const Device& device, const MemoryBudget& budget);
+
+}  // namespace deltatune

@@ -1,0 +1,80 @@
+#include "runtime/engine/pass_dry_run.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "runtime/engine/pass.hpp"
+#include "runtime/sampling/device_sampler.hpp"
+
+namespace deltatune {
+namespace {
+
+/// Every kind of group that fills exactly this many rows, in one pass. No real pass is that full.
+std::vector<Group> groups_filling(int rows, int position) {
+  std::vector<Group> groups;
+  for (int tokens = std::min(rows, longest_in_a_group); tokens >= few_tokens; tokens /= 2) {
+    const int sequences = rows / footprint_of(tokens);
+    if (sequences > 1) groups.push_back({tokens, sequences, typical_context(tokens, position)});
+  }
+  return groups;
+}
+
+std::vector<BatchShape> batch_shapes_with(int rows, int position) {
+  const Group alone{rows, 1, typical_context(rows, position)};
+  const Group one_step{1, 1, typical_context(1, position)};
+  const Group steps{1, std::min(rows, most_sequences), one_step.context};
+  const PassOutputs logits{true};
+  std::vector<BatchShape> batch_shapes{{rows, {alone}, one_step, logits},
+                                       {rows, {alone}, steps, logits},
+                                       {rows, {alone}, steps, {true, Reading::scores}}};
+  if (rows <= most_sequences) batch_shapes.push_back({rows, {steps}, steps, {true, Reading::last_hidden}});
+  // A step by itself may be fused, and then shows none of the mixers that it has beside a prompt.
+  if (rows == few_tokens) batch_shapes.push_back({rows, {alone, one_step}, steps, logits});
+  if (std::has_single_bit(static_cast<unsigned>(rows))) {
+    BatchShape& crowded =
+        batch_shapes.emplace_back(BatchShape{rows, groups_filling(rows, position), steps, logits});
+    crowded.groups.insert(crowded.groups.begin(), alone);
+    crowded.groups.push_back(steps);
+  }
+  return batch_shapes;
+}
+
+}  // namespace
+
+PassDryRun dry_run_passes(const Plan& plan, int longest) {
+  PassDryRun dry_run;
+  // Drawing tokens takes the same scratch, between passes.
+  dry_run.scratch_bytes = device_sampler::scratch_bytes(plan.shape().vocabulary);
+  for (const KernelSpec& kernel : device_sampler::kernels_needed(plan.shape().vocabulary))
+    dry_run.kernels.insert(kernel);
+
+  // Layers with the same tasks launch alike, but for the last.
+  const ModelWeights weights =
+      stand_in_weights(with_layers(plan.shape(), typical_layers(plan.shape()))).weights;
+  std::size_t ignored = 0;
+  Scratch nowhere = Scratch::unbacked(ignored);
+  std::map<Key, Choice> choices;
+  const PassResources resources{plan, weights, 0, nowhere.take<float>(1), dry_run.scratch(), &choices};
+  std::vector<kernels::SequenceInfo> infos(1, {.tokens = 1});
+
+  const int slice = std::min(longest, plan.slice_tokens());
+  for (int rows = 1; rows <= slice; rows = padded_rows(rows + 1)) {
+    std::set<BatchShape> batch_shapes;
+    for (const int position : context_buckets) {
+      for (const BatchShape& batch_shape : batch_shapes_with(rows, position))
+        batch_shapes.insert(batch_shape);
+    }
+    for (const BatchShape& batch_shape : batch_shapes) {
+      infos.resize(std::max<std::size_t>(infos.size(), batch_shape.info_count()), infos.front());
+      PassHeader header(batch_shape, nowhere);
+      header.infos = header.last_infos = infos.data();
+      enqueue_pass(dry_run, resources, batch_shape, header, header);
+      dry_run.products.clear();
+    }
+    dry_run.scratch_by_slice[rows] = dry_run.scratch_bytes;
+  }
+  return dry_run;
+}
+
+}  // namespace deltatune

@@ -1,0 +1,88 @@
+#include <algorithm>
+
+#include "runtime/ops/gemm/quant.hpp"
+
+namespace deltatune {
+namespace {
+
+/// Of a multiprocessor. Fewer leave its memory idle, and more leave a thread too few registers.
+constexpr int fewest_warps = 8, most_warps = 24;
+
+int warps_for(const Problem& problem, int slabs_per_warp) {
+  return ceil_div(slabs_across(projection_of(problem)), slabs_per_warp);
+}
+
+/// The numbers of slabs that divide a band about evenly among a block's warps.
+std::vector<int> even_shares(const Problem& problem) {
+  const int across = slabs_across(projection_of(problem));
+  std::vector<int> shares{1, 2, 3, 4, 6};
+  std::erase_if(shares, [&](int share) {
+    const int warps = warps_for(problem, share);
+    return warps > most_warps || warps * share > across + across / 8;
+  });
+  return shares;
+}
+
+/// Whether a thread's registers hold two slabs and its part of the input. Four schedulers divide the warps.
+bool has_registers_for(const Problem& problem, int slabs_per_warp, int blocks) {
+  constexpr int in_all = 65536;
+  // These numbers are by what ptxas reports.
+  const bool is_hopper = problem.target.sm == 90;
+  const int for_the_rest = is_hopper ? 32 : 72;
+  const kernels::SlabFormat format = projection_of(problem).storage.format();
+  const int per_slab = kernels::quarters * format.stored_bits + 4;
+  const int per_slab_of_input = format.group == 16 ? 21 : format.stored_bits == 8 ? 17 : is_hopper ? 14 : 15;
+  return 2 * per_slab + per_slab_of_input * slabs_per_warp + for_the_rest <
+         in_all / kernels::warp_size / round_up(blocks * warps_for(problem, slabs_per_warp), 4);
+}
+
+std::optional<int> least_share_without_spills(const Problem& problem) {
+  for (const int share : even_shares(problem)) {
+    if (has_registers_for(problem, share, 1)) return share;
+  }
+  return std::nullopt;
+}
+
+class OneRowProjection : public Variant {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "one_row"; }
+  [[nodiscard]] Fit fit(const Problem& problem) const override {
+    if (problem.key.tokens > 1 || !has_slabs(problem) || !problem.target.has_mma()) return Fit::none;
+    return fit_if(!even_shares(problem).empty(),
+                  problem.target.has_tensor_cores && least_share_without_spills(problem));
+  }
+
+  [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
+    const std::vector<int> shares = even_shares(problem);
+    const int share = least_share_without_spills(problem).value_or(shares.back());
+    const int blocks = has_registers_for(problem, share, 4)   ? 4
+                       : has_registers_for(problem, share, 2) ? 2
+                                                              : 1;
+    return {{"slabs_per_warp", shares, share}, {"blocks_per_sm", {1, 2, 4}, blocks}, {"prefetch", {0, 1}, 1}};
+  }
+
+  [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
+    const int warps =
+        warps_for(problem, value_of(knobs, "slabs_per_warp")) * value_of(knobs, "blocks_per_sm");
+    return warps >= fewest_warps && warps <= most_warps;
+  }
+
+  void launch(Call call) const override {
+    const auto& operands = std::get<ProjectionOperands>(call.operands);
+    const Projection& projection = operands.projection;
+    const int bands = bands_of(projection);
+    const int wave = call.knob("blocks_per_sm") * call.problem.target.multiprocessors;
+    const int blocks = round_up(ceil_div(bands, kernels::QuantGemv::most_bands), wave);
+    call.queue.launch(kernels::QuantGemv{projection.storage, projection.epilogue, slabs_across(projection),
+                                         call.knob("slabs_per_warp"), call.knob("prefetch")},
+                      {std::min(bands, blocks)},
+                      {operands.in, operands.norm, static_cast<const kernels::u8*>(operands.weight),
+                       results_of(operands, 1)});
+  }
+};
+
+}  // namespace
+
+VariantPointer one_row_projection() { return std::make_unique<OneRowProjection>(); }
+
+}  // namespace deltatune

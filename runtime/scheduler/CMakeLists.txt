@@ -1,4 +1,0 @@
-deltatune_module(
-  scheduler
-  SOURCES batch.cpp callback_pool.cpp checkpoint_plan.cpp generator.cpp output_queue.cpp step_loop.cpp
-  USES dt_backend dt_chat dt_text)

@@ -1,0 +1,239 @@
+#include "runtime/serve/batch.hpp"
+
+#include <utility>
+
+#include "runtime/device/nvtx.hpp"
+
+namespace deltatune {
+namespace {
+
+bool is_closed(const Request& request) { return request.output->is_closed(); }
+
+}  // namespace
+
+Ids Request::next_chunk() const {
+  const int end = checkpoints.next_after(length()).value_or(static_cast<int>(tokens.size()));
+  return Ids(tokens).first(end).subspan(length());
+}
+
+Deliveries Batch::step() {
+  const NvtxRange range("scheduler step");
+  try {
+    drop_closed();
+    admit();
+    plan();
+    model_.backend.forward(entries_);
+    // Failed sequences go before any preemption, which would put them in the prefix cache.
+    for (std::size_t i = 0; i < members_.size(); ++i) after_forward(*members_[i], entries_[i]);
+    for (std::size_t i = 0; i < members_.size(); ++i) {
+      if (entries_[i].sampler != nullptr && !entries_[i].failure)
+        accept(*members_[i], std::move(entries_[i].sampled));
+    }
+    drop_closed();
+  } catch (...) {
+    // It is no one request's fault, and nobody knows how far the step got.
+    for (Request& request : running_) fail(request, std::current_exception());
+  }
+  return std::exchange(news_, {});
+}
+
+void Batch::cancel_all() {
+  waiting_.splice(waiting_.begin(), running_);
+  for (; !waiting_.empty(); waiting_.pop_front()) {
+    Request& request = waiting_.front();
+    retire(request);
+    if (!is_closed(request)) request.output->cancel();
+  }
+}
+
+SchedulerStatistics Batch::statistics() const {
+  SchedulerStatistics now = totals_;
+  now.running = static_cast<int>(std::ranges::count(running_, false, is_closed));
+  now.waiting = static_cast<int>(waiting_.size());
+  now.memory_in_use = model_.backend.pool().bytes_in_use();
+  now.tokens_in_prefix_cache = static_cast<std::int64_t>(model_.prefixes.usage().tokens);
+  return now;
+}
+
+void Batch::drop_closed() {
+  for (auto request = running_.begin(); request != running_.end();) {
+    if (!is_closed(*request)) {
+      ++request;
+      continue;
+    }
+    retire(*request);
+    request = running_.erase(request);
+    ++totals_.finished;
+    memory_is_short_ = false;
+  }
+}
+
+/// First come, first served, or small requests would starve a large one. An allocation that fails is slow, so
+/// it is tried again only once a request has left.
+void Batch::admit() {
+  std::ptrdiff_t places = options_.max_sequences - std::ssize(running_);
+  for (auto next = waiting_.begin(); next != waiting_.end();) {
+    const auto request = next++;
+    if (is_closed(*request)) {
+      waiting_.erase(request);
+      ++totals_.finished;
+      memory_is_short_ = false;
+      continue;
+    }
+    if (places-- == 0 || (memory_is_short_ && !running_.empty())) return;
+    if (waits_for_shared_prefix(*request)) continue;
+    try {
+      start(*request);
+      running_.splice(running_.end(), waiting_, request);
+    } catch (const OutOfMemory&) {
+      retire(*request);
+      memory_is_short_ = !running_.empty();
+      if (running_.empty()) fail(*request, std::current_exception());
+    } catch (...) {
+      fail(*request, std::current_exception());
+    }
+  }
+}
+
+/// If a running request is about to compute much of this prompt, it is asked for a checkpoint there.
+bool Batch::waits_for_shared_prefix(Request& request) {
+  const auto is_leading = [&](const Request& other) {
+    return other.output == request.leader && other.sequence && other.length() < request.shared_tokens;
+  };
+  if (request.leader && std::ranges::any_of(running_, is_leading)) return true;
+
+  Request* leader = nullptr;
+  int longest = 0;
+  for (Request& other : running_) {
+    if (!other.sequence || other.is_decoding) continue;
+    const int common = common_prefix(request.tokens, other.tokens);
+    if (common > std::max(longest, other.length())) std::tie(leader, longest) = std::pair(&other, common);
+  }
+  request.leader = nullptr;
+  if (leader == nullptr ||
+      longest < model_.prefixes.cached_length(request.tokens) + CheckpointPlan::least_gain)
+    return false;
+  request.leader = leader->output;
+  request.shared_tokens = leader->checkpoints.request(longest);
+  return is_leading(*leader);
+}
+
+/// It takes the pages for the prompt at once, so that two long prompts never preempt each other.
+void Batch::start(Request& request) {
+  request.sequence = model_.backend.start(0, nullptr);
+  const int shared = model_.prefixes.resume(*request.sequence, request.tokens);
+  request.sequence->set_capacity(static_cast<int>(request.tokens.size()));
+  request.checkpoints = {request.tokens, model_.vocab.turns, request.length(), shared};
+  request.is_decoding = false;
+  if (std::exchange(request.has_started, true)) return;
+  request.output->set_cached_tokens(request.length());
+  totals_.prompt_tokens += std::ssize(request.tokens);
+  totals_.cached_tokens += request.length();
+}
+
+/// Prompts take the budget oldest first, but half of it is open to any chunk that fits there whole. So a
+/// short request does not wait for a long one, and cannot starve it.
+void Batch::plan() {
+  members_.clear();
+  entries_.clear();
+  const auto include = [&](Request& request, std::size_t most) {
+    const Ids chunk = request.next_chunk();
+    const Ids ids = chunk.first(std::min(most, chunk.size()));
+    const bool samples =
+        request.length() + ids.size() == request.tokens.size() && !request.generator.stop_reason();
+    members_.push_back(&request);
+    entries_.push_back({request.sequence.get(), ids, samples ? &request.generator.sampler() : nullptr});
+    return ids.size();
+  };
+  std::size_t budget = options_.prompt_tokens_per_step;
+  const std::size_t kept_for_oldest = (budget + 1) / 2;
+  std::vector<Request*> longer;
+  for (Request& request : running_) {
+    if (request.is_decoding) {
+      include(request, 1);
+    } else if (request.next_chunk().size() <= budget - kept_for_oldest) {
+      budget -= include(request, budget);
+    } else {
+      longer.push_back(&request);
+    }
+  }
+  for (Request* request : longer) {
+    if (budget > 0) budget -= include(*request, budget);
+  }
+}
+
+void Batch::after_forward(Request& request, const BatchEntry& entry) {
+  if (entry.failure) return fail(request, entry.failure);
+  if (!request.is_prefilled()) {
+    if (request.checkpoints.includes(request.length()))
+      model_.prefixes.add_checkpoint(*request.sequence, request.tokens);
+    return;
+  }
+  if (std::exchange(request.wants_prompt_logits, false))
+    request.output->set_prompt_logits(request.sequence->logits());
+  if (const auto stop_reason = request.generator.stop_reason()) {  // It asked for no tokens.
+    retire(request);
+    announce(request, request.output->close(*stop_reason));
+  }
+}
+
+/// The request may have been preempted since its token was drawn.
+void Batch::accept(Request& request, SampledToken sampled) {
+  const int length = static_cast<int>(request.tokens.size());
+  request.tokens.push_back(sampled.token);
+  request.is_decoding = true;
+  bool fits = length < model_.max_positions;
+  if (fits && request.sequence && !request.generator.ends_with(sampled.token)) {
+    // Clients respell a call when they send it back.
+    if (model_.vocab.turns.starts_tool_call(sampled.token)) request.checkpoints.request(length);
+    if (request.checkpoints.includes(length))
+      model_.prefixes.add_checkpoint(*request.sequence, request.tokens);
+    fits = grow(request);
+  }
+  GeneratedToken generated = request.generator.accept(std::move(sampled), fits);
+  ++totals_.generated_tokens;
+  const std::optional<StopReason> stop_reason = request.generator.stop_reason();
+  if (stop_reason) retire(request);  // Whoever waits for the request finds its tokens cached.
+  announce(request, request.output->post(std::move(generated), stop_reason));
+}
+
+/// Makes room for the request's latest token, now or after preempting it. False if there is none even alone.
+bool Batch::grow(Request& request) {
+  while (request.sequence) {
+    try {
+      request.sequence->reserve(static_cast<int>(request.tokens.size()));
+      break;
+    } catch (const OutOfMemory&) {
+      if (std::ranges::count_if(running_, [](const Request& each) { return each.sequence != nullptr; }) == 1)
+        return false;
+      preempt_youngest();
+    }
+  }
+  return true;
+}
+
+/// What it has computed stays cached for as long as the others leave it there.
+void Batch::preempt_youngest() {
+  auto youngest = std::prev(running_.end());
+  while (!youngest->sequence) --youngest;
+  retire(*youngest);
+  waiting_.splice(waiting_.begin(), running_, youngest);
+  memory_is_short_ = true;
+  ++totals_.preemptions;
+}
+
+void Batch::retire(Request& request) {
+  if (const std::unique_ptr<SequenceState> sequence = std::move(request.sequence))
+    model_.prefixes.adopt(*sequence, request.tokens);
+}
+
+void Batch::fail(Request& request, std::exception_ptr failure) {
+  request.sequence.reset();
+  announce(request, request.output->fail(std::move(failure)));
+}
+
+void Batch::announce(const Request& request, bool has_news) {
+  if (has_news) news_.push_back(request.output);
+}
+
+}  // namespace deltatune

@@ -1,0 +1,198 @@
+#include "tests/tune/fake_harness.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <fstream>
+#include <limits>
+#include <random>
+#include <thread>
+
+#include "runtime/profile/profile.hpp"
+
+namespace deltatune {
+namespace {
+
+void hang() { std::this_thread::sleep_for(std::chrono::hours(1)); }
+
+// Sanitizers would fill the output with reports of any other signal.
+void crash() { std::raise(SIGKILL); }
+
+class FakeHarness : public ModelHarness, Sensors {
+ public:
+  explicit FakeHarness(const Script& script) : script_(script) {}
+
+  [[nodiscard]] DeviceInfo info() const override { return script_.device; }
+  [[nodiscard]] std::string disturbance() const override { return script_.disturbance; }
+  [[nodiscard]] const Sensors& sensors() override { return *this; }
+  [[nodiscard]] Load load() const override { return {1500, watts_}; }
+  [[nodiscard]] bool has_energy_counter() const override { return script_.has_energy_counter; }
+  [[nodiscard]] std::optional<double> meter_watts(std::chrono::milliseconds) const override {
+    return watts_.load();
+  }
+  bool is_usable() override { return !poisoned_; }
+
+  std::vector<Candidate> candidates(const Key& key) override {
+    std::vector<Candidate> all;
+    for (const Plant& plant : script_.plants.at(key.operation)) {
+      all.push_back({{plant.variant, plant.knobs}, plant.source_hash});
+    }
+    return all;
+  }
+
+  [[nodiscard]] std::vector<KernelSpec> kernels(const ModelSubject&,
+                                                const TunedChoices& trial_config) const override {
+    std::vector<KernelSpec> all;
+    for (const auto& [key, choice] : trial_config) {
+      if (!script_.plants.contains(key.operation)) continue;
+      all.push_back({"", choice.variant, {static_cast<int>(plant_of(key, trial_config).vice)}});
+    }
+    return all;
+  }
+
+  void compile(const KernelSpec& kernel) override {
+    const auto vice = static_cast<Vice>(kernel.constants.at(0));
+    if (vice == Vice::fails_to_compile) throw unavailable("planted syntax error");
+    if (vice == Vice::crashes_the_compiler) crash();
+    if (vice == Vice::hangs_the_compiler) hang();
+  }
+
+  std::unique_ptr<ModelExperiment> prepare(const ModelSubject& subject) override {
+    if (!subject.whole_model && !subject.in_layer) return std::make_unique<Alone>(*this, subject.key);
+    if (!script_.model_fits) throw unavailable("planted lack of memory");
+    if (subject.in_layer) return std::make_unique<InLayer>(*this, subject.key);
+    return std::make_unique<InModel>(*this, subject.key);
+  }
+
+ private:
+  struct Alone : ModelExperiment {
+    Alone(FakeHarness& owner, Key own_key) : harness(owner), key(own_key) {}
+
+    Outcome check_choices(const TunedChoices& trial_config) override {
+      const Vice vice = harness.plant_of(key, trial_config).vice;
+      if (key.tokens == 512 && vice == Vice::not_repeatable_at_512)
+        return harness.check(Vice::not_repeatable);
+      return harness.check(key.tokens == 512 && vice == Vice::wrong_at_512 ? Vice::wrong : vice);
+    }
+
+    Stopwatch time_choices(const TunedChoices& trial_config) override {
+      std::ofstream(harness.script_.log, std::ios::app)
+          << label_of(key) + ' ' + describe(trial_config.at(key)) + '\n';
+      return [this, plant = harness.plant_of(key, trial_config), samples = 0]() mutable {
+        if (plant.vice == Vice::crashes_when_timed_long && ++samples > 8) crash();
+        harness.watts_ = plant.watts;
+        return harness.noisy(plant.ms);
+      };
+    }
+
+    FakeHarness& harness;
+    Key key;
+  };
+
+  /// The operation, and a millisecond of others.
+  struct InLayer : Alone {
+    using Alone::Alone;
+
+    Stopwatch time_choices(const TunedChoices& trial_config) override {
+      return [this, plant = harness.plant_of(key, trial_config)] {
+        if (plant.vice == Vice::crashes_in_layer) crash();
+        const double ms = plant.ms_in_layer > 0   ? plant.ms_in_layer
+                          : plant.ms_in_model > 0 ? plant.ms_in_model
+                                                  : plant.ms;
+        const bool sags = plant.vice == Vice::slow_after_a_context && key.context > 0;
+        harness.watts_ = (Plant().watts + ms * plant.watts) / (1 + ms);
+        return harness.noisy(1 + ms * (sags ? 10 : 1));
+      };
+    }
+  };
+
+  /// A pass takes as long as one run of each operation.
+  struct InModel : ModelExperiment {
+    InModel(FakeHarness& owner, Key own_size) : harness(owner), size(own_size) {}
+
+    [[nodiscard]] std::vector<Plant> plants(const TunedChoices& trial_config) const {
+      std::vector<Plant> used;
+      for (const auto& [operation, all] : harness.script_.plants) {
+        Key key{operation, size.tokens, size.context};
+        for (const auto& [other, choice] : trial_config) {
+          const bool serves = is_schedule(operation) || pass_of(other) == pass_of(size);
+          if (other.operation == operation && serves) key = other;
+        }
+        used.push_back(harness.plant_of(key, trial_config));
+        if (used.back().vice == Vice::slow_at_128 && size.tokens == 128) used.back().ms *= 10;
+        if (used.back().vice == Vice::slow_after_a_context && size.context > 0) used.back().ms *= 10;
+      }
+      return used;
+    }
+
+    Outcome check_choices(const TunedChoices& trial_config) override {
+      const std::vector<Plant> used = plants(trial_config);
+      if (std::ranges::count(used, Vice::hangs_in_model, &Plant::vice) > 0) hang();
+      bool is_wrong = std::ranges::count(used, Vice::wrong_in_model, &Plant::vice) > 0 ||
+                      std::ranges::count(used, Vice::wrong, &Plant::vice) > 0;
+      for (const auto& [key, choice] : trial_config) {
+        is_wrong = is_wrong || (size.tokens == 512 && harness.script_.plants.contains(key.operation) &&
+                                harness.plant_of(key, trial_config).vice == Vice::wrong_in_a_pass_of_512);
+      }
+      if (!is_wrong && std::ranges::count(used, Vice::hangs_in_company, &Plant::vice) > 0) hang();
+      return {is_wrong ? 1.0 : 0.0, 0.06, 0};
+    }
+
+    Stopwatch time_choices(const TunedChoices& trial_config) override {
+      return [this, trial_config, used = plants(trial_config)] {
+        passes_in_a_row = std::exchange(latest, trial_config) == trial_config ? passes_in_a_row + 1 : 1;
+        double ms = 0, millijoules = 0;
+        for (const Plant& plant : used) {
+          const bool sags = plant.vice == Vice::slow_when_sustained && passes_in_a_row > 2;
+          const double own = (plant.ms_in_model > 0 ? plant.ms_in_model : plant.ms) * (sags ? 2 : 1);
+          ms += own;
+          millijoules += own * plant.watts;
+        }
+        harness.watts_ = millijoules / ms;
+        return harness.noisy(ms);
+      };
+    }
+
+    FakeHarness& harness;
+    Key size;
+    TunedChoices latest;
+    int passes_in_a_row = 0;
+  };
+
+  [[nodiscard]] const Plant& plant_of(const Key& key, const TunedChoices& trial_config) const {
+    const std::vector<Plant>& plants = script_.plants.at(key.operation);
+    if (!trial_config.contains(key)) return plants.front();
+    return *std::ranges::find(plants, trial_config.at(key), [](const Plant& plant) {
+      return Choice{plant.variant, plant.knobs};
+    });
+  }
+
+  Outcome check(Vice vice) {
+    std::this_thread::sleep_for(script_.time_to_check);
+    poisoned_ = poisoned_ || vice == Vice::poisons;
+    if (poisoned_ || vice == Vice::throws) throw unavailable("planted launch failure");
+    if (vice == Vice::crashes) crash();
+    if (vice == Vice::hangs) hang();
+    if (vice == Vice::dawdles) std::this_thread::sleep_for(std::chrono::milliseconds(400));
+    Outcome outcome{vice == Vice::wrong ? 0.011 : 0.004, 0.01, 7};
+    if (vice == Vice::not_finite) outcome.error = std::numeric_limits<double>::quiet_NaN();
+    if (vice == Vice::not_repeatable && ++racy_runs_ % 4 == 0) outcome.digest = 8;
+    return outcome;
+  }
+
+  double noisy(double ms) { return ms * (1 + script_.noise * std::uniform_real_distribution()(random_)); }
+
+  const Script& script_;
+  std::mt19937 random_;
+  bool poisoned_ = false;
+  int racy_runs_ = 0;
+  std::atomic<double> watts_ = 0;  ///< Of what ran last.
+};
+
+}  // namespace
+
+OpenHarness fake_lab(const Script& script) {
+  return [&script](const Warn&) { return std::make_unique<FakeHarness>(script); };
+}
+
+}  // namespace deltatune

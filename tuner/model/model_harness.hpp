@@ -1,0 +1,76 @@
+// The model as a client of the tuner: what its subjects and entrants mean, on both sides of the worker.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/ops/plan.hpp"
+#include "runtime/profile/profile.hpp"
+#include "tuner/measure/harness.hpp"
+
+namespace deltatune {
+
+struct Candidate {
+  Choice choice;
+  std::string source_hash;
+};
+
+/// The pass in which a key's choice is used. Only a step of many sequences has logits of many rows.
+PassSize pass_of(const Key& key);
+
+inline int rows_of(const Key& key) { return key.tokens * key.sequences; }
+
+/// One operation, alone or in its layer, or a pass through the whole model at the key's size.
+struct ModelSubject {
+  Key key;
+  bool whole_model = false;
+  bool in_layer = false;
+  TunedChoices baseline;  ///< A pass's logits are checked against those of the defaults with these.
+
+  static ModelSubject layer(const Key& key) { return {.key = key, .in_layer = true}; }
+  static ModelSubject pass(const PassSize& size, TunedChoices baseline = {}) {
+    return {{Operation::prefill, size.tokens, size.context, {}, size.sequences},
+            true,
+            false,
+            std::move(baseline)};
+  }
+};
+
+Subject as_subject(const ModelSubject& subject);
+TrialConfig as_entrant(const TunedChoices& choices);
+
+/// What a ModelHarness is asked, and what its answer says.
+Description ask_for_candidates(const Key& key);
+std::vector<Candidate> candidates_in(const Description& answer);
+
+/// An entrant is a set of choices, and an operation looks only at its own key.
+class ModelExperiment : public Experiment {
+ public:
+  virtual Outcome check_choices(const TunedChoices& trial_config) = 0;
+  virtual Stopwatch time_choices(const TunedChoices& trial_config) = 0;
+
+ private:
+  Outcome check(const TrialConfig& trial_config) final;
+  Stopwatch stopwatch(const TrialConfig& trial_config, int samples_in_a_row) final;
+};
+
+/// One card and one model.
+class ModelHarness : public Harness {
+ public:
+  /// The default first.
+  [[nodiscard]] virtual std::vector<Candidate> candidates(const Key& key) = 0;
+  [[nodiscard]] virtual std::vector<KernelSpec> kernels(const ModelSubject& subject,
+                                                        const TunedChoices& trial_config) const = 0;
+
+  /// Safe on any thread, at any time.
+  virtual void compile(const KernelSpec& kernel) = 0;
+  [[nodiscard]] virtual std::unique_ptr<ModelExperiment> prepare(const ModelSubject& subject) = 0;
+
+ private:
+  Description answer(const Description& question) final;
+  std::vector<Compilation> compilations(const Subject& subject, const TrialConfig& trial_config) final;
+  std::unique_ptr<Experiment> set_up(const Subject& subject) final;
+};
+
+}  // namespace deltatune

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tuner/model/model_harness.hpp"
+#include "tuner/model/tune.hpp"
+
+namespace deltatune {
+
+/// One key and all who compete for it.
+struct TuningTask {
+  Key key;
+  std::vector<Candidate> candidates;  ///< The default first.
+  std::string search_hash;
+
+  /// Its index, or the count of candidates if it is not among them.
+  [[nodiscard]] std::size_t find(const Choice& choice) const;
+};
+
+/// A session that knows the model's profile, and where its keys are filed in the journal.
+class ModelSession : public Session {
+ public:
+  ModelSession(const OpenHarness& open_harness, const TuneOptions& options);
+
+  [[nodiscard]] const std::filesystem::path& profile_path() const { return profile_path_; }
+
+  TuningTask open_contest(const Key& key);
+
+  /// From the next trial on, spare cores compile in the order of need: the operations' candidates, the
+  /// default plan, and the schedules' candidates.
+  void compile_contests(const std::map<Key, TuningTask>& tuning_tasks, const std::vector<Key>& operations,
+                        const std::vector<Key>& schedules);
+
+  [[nodiscard]] JournalKey filing_of(const ModelSubject& subject) const;
+
+  /// Keeps only the reports that bear on other keys than these.
+  void close_keys(const std::vector<Key>& finished, const std::vector<Key>& unfinished);
+
+ private:
+  [[nodiscard]] std::string topic_of(const Key& key) const;
+
+  const ModelShape& shape_;
+  std::string
+      only_;  ///< Part of each topic, so that finishing some operations drops no reports on the others.
+  std::filesystem::path profile_path_;
+  std::string dimensions_;
+  std::map<Key, std::string> search_hashes_;
+};
+
+}  // namespace deltatune
