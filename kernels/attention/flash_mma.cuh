@@ -23,7 +23,7 @@ class KeysAndValues {
  public:
   DT_DEVICE KeysAndValues(const Rows<shape.heads>& rows, KeyBlocks blocks)
       : rows_(rows), end_(blocks.first + blocks.count) {
-    if (blocks.count > 0) look_up(rows.key_block(blocks.first, shape.key_block));
+    if (blocks.count > 0) cursor_.seek(rows, rows.key_block(blocks.first, shape.key_block));
   }
 
   DT_DEVICE void start(int first_block) {
@@ -52,18 +52,9 @@ class KeysAndValues {
                    shape.key_block);
   }
 
-  /// Only where a page begins, as there are no registers to keep the page tables in.
-  DT_DEVICE void look_up(const KeyBlock& block) {
-    const PagedHead cache(rows_);
-    keys_ = cache.keys(block);
-    value_offset_ = cache.value_offset(block);
-  }
-
   DT_DEVICE void request(int index, KvOperand operand) {
     if (index < end_) {
-      const KeyBlock block = rows_.key_block(index, shape.key_block);
-      if (operand == KvOperand::keys && block.row % page_tokens == 0) look_up(block);
-      const Half* from = keys_ + (operand == KvOperand::values ? value_offset_ : 0);
+      const Half* from = operand == KvOperand::values ? cursor_.values() : cursor_.keys;
       if constexpr (in_background) {
         copy_tile<shape.key_block, attention_dim, config.threads()>(tile(index, operand), from,
                                                                     attention_dim);
@@ -71,14 +62,13 @@ class KeysAndValues {
         prefetch_.fetch(from, attention_dim);
       }
     }
-    if (operand == KvOperand::values) keys_ += shape.key_block * attention_dim;
     commit_copies();
+    if (operand == KvOperand::values && index + 1 < end_) cursor_.advance<shape.key_block>(rows_, index + 1);
   }
 
   const Rows<shape.heads>& rows_;
   int end_;
-  const Half* keys_ = nullptr;
-  u32 value_offset_ = 0;
+  KeyBlockCursor cursor_;
   RegisterPrefetch<shape.key_block, attention_dim, config.threads()> prefetch_;
 };
 

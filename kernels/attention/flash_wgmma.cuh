@@ -54,22 +54,19 @@ struct FlashBlock {
     return tile_at(shape.tiles().v + block % shape.stages * shape.block_bytes(), key_block);
   }
 
-  DT_DEVICE void produce(const TensorMap& queries, BlockLoader<key_block>& loader) const {
-    const PagedHead cache(rows);
+  DT_DEVICE void produce(const TensorMap& queries, BlockLoader<key_block>& loader,
+                         KeyBlockCursor cursor) const {
     tma_load_tile<attention_dim>(q(), queries, static_cast<int>(rows.index(first_row)), 0,
                                  q_pipeline.claim(0, shape.query_block * attention_dim * 2));
     // Keys run one block ahead of values, as their products do.
-    const Half* values = nullptr;
-    for (int block = 0; block <= blocks.count; ++block) {
-      const Half* last_values = values;
-      if (block < blocks.count) {
-        const KeyBlock next = rows.key_block(blocks.first + block, key_block);
-        const Half* keys = cache.keys(next);
-        values = keys + cache.value_offset(next);
-        loader.load(k(block), keys, k_pipeline.claim(block, shape.block_bytes()));
+    loader.load(k(0), cursor.keys, k_pipeline.claim(0, shape.block_bytes()));
+    for (int block = 0; block < blocks.count; ++block) {
+      const Half* values = cursor.values();
+      if (const int next = block + 1; next < blocks.count) {
+        cursor.advance<key_block>(rows, blocks.first + next);
+        loader.load(k(next), cursor.keys, k_pipeline.claim(next, shape.block_bytes()));
       }
-      if (const int last = block - 1; last >= 0)
-        loader.load(v(last), last_values, v_pipeline.claim(last, shape.block_bytes()));
+      loader.load(v(block), values, v_pipeline.claim(block, shape.block_bytes()));
     }
   }
 
@@ -125,12 +122,16 @@ DT_DEVICE void run(const FlashWgmma::Params& params) {
   const int warp = warp_index();
   const bool is_producer = thread_index() == shape.warps() * warp_size;
   BlockLoader<shape.key_block> loader(rows.info.windows);
+  KeyBlockCursor cursor;
   if (is_producer) {
     block.q_pipeline.init(shape.warps());
     block.k_pipeline.init(shape.warps());
     block.v_pipeline.init(shape.warps());
     prefetch_map(params.queries);
-    loader.acquire_map_of(rows.info.cache.pages[0]);
+    if (block.blocks.count > 0) {
+      cursor.seek(rows, rows.key_block(block.blocks.first, shape.key_block));
+      loader.acquire_map_of(cursor.keys);
+    }
   }
   sync_block();
   wait_for_previous_kernel();
@@ -139,7 +140,7 @@ DT_DEVICE void run(const FlashWgmma::Params& params) {
 
   if (warp >= shape.warps()) {
     if constexpr (short_of_registers) give_up_registers();
-    if (is_producer && block.blocks.count > 0) block.produce(params.queries, loader);
+    if (is_producer && block.blocks.count > 0) block.produce(params.queries, loader, cursor);
   } else {
     if constexpr (short_of_registers) take_registers();
     block.attend(warp);

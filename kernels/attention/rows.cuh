@@ -138,6 +138,29 @@ class PagedHead {
   Head prefix_, own_;
 };
 
+/// Walks through a head's key blocks in order. It reads the page table only where a page begins, which spares
+/// the loads and the registers that PagedHead takes.
+struct KeyBlockCursor {
+  template <AttentionHeads heads>
+  DT_DEVICE void seek(const Rows<heads>& rows, const KeyBlock& block) {
+    const PagedHead cache(rows);
+    keys = cache.keys(block);
+    value_offset = cache.value_offset(block);
+  }
+
+  /// To the block after the current one.
+  template <int size, AttentionHeads heads>
+  DT_DEVICE void advance(const Rows<heads>& rows, int index) {
+    keys += size * attention_dim;
+    if (const KeyBlock block = rows.key_block(index, size); block.row % page_tokens == 0) seek(rows, block);
+  }
+
+  [[nodiscard]] DT_DEVICE const Half* values() const { return keys + value_offset; }
+
+  const Half* keys = nullptr;
+  u32 value_offset = 0;
+};
+
 /// The grid's x counts KV heads and then blocks of rows, backwards, so that the longest rows start first.
 template <AttentionHeads heads>
 DT_DEVICE int first_row_of_block(int rows_per_block) {
