@@ -50,3 +50,17 @@ gpu_tests() {
     if [[ $names == *Gpu* ]]; then echo "$program"; fi
   done
 }
+
+# timed NAME COMMAND... runs it, and adds a line to the table that report_times prints.
+step_times=()
+timed() {
+  local began=$SECONDS
+  step "$1"
+  "${@:2}"
+  step_times+=("$(printf '%5d s  %s' $((SECONDS - began)) "$1")")
+}
+
+report_times() {
+  step "All checks passed in $((SECONDS / 60)) min $((SECONDS % 60)) s"
+  printf '%s\n' "${step_times[@]}" >&2
+}

@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 2 * * *"
   workflow_dispatch:
 
 permissions:
@@ -19,10 +21,10 @@ concurrency:
 
 jobs:
   checks:
-    name: Tests, linters and sanitizers
+    name: Tests and linters
     runs-on: ubuntu-24.04
     container: debian:12
-    timeout-minutes: 60
+    timeout-minutes: 120
     steps:
       - name: Install git, so that the checkout is a repository, and zstd for the cache
         run: apt-get update -qq && apt-get install -qqy --no-install-recommends ca-certificates git zstd
@@ -35,9 +37,12 @@ jobs:
           path: build/cache
           key: checks-${{ github.sha }}
           restore-keys: checks-
-      - run: CCACHE_DIR=$PWD/build/cache/ccache .ci/run
-      - name: Drop the kernels that this run did not use
-        run: find build/cache -type f -mmin +60 -not -path '*/ccache/*' -delete
+      - name: Run the checks, and at night or on request all of them
+        env:
+          CHECKS: ${{ (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch') && 'ci/full' || '.ci/run' }}
+        run: CCACHE_DIR=$PWD/build/cache/ccache "$CHECKS"
+      - name: Drop the kernels that no run has used for two days
+        run: find build/cache -type f -mtime +1 -not -path '*/ccache/*' -delete
 
   compile:
     name: Compile with CUDA ${{ matrix.cuda }}

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t mib = 1 << 20;
 
-class SlowFakeCardMemory : public testing::Test {
+class FakeCardMemory : public testing::Test {
  protected:
   void SetUp() override {
     fake::card() = {.sm = 86, .shared_bytes = 99 << 10, .memory_bytes = 240 * mib, .multiplies = false};
@@ -38,7 +38,7 @@ class SlowFakeCardMemory : public testing::Test {
   const ScopedVariable cache{"XDG_CACHE_HOME", DELTATUNE_TEST_CACHE};
 };
 
-TEST_F(SlowFakeCardMemory, AGrowingChatGetsAsLongAsASequenceAndKeepsItsPrefix) {
+TEST_F(FakeCardMemory, AGrowingChatGetsAsLongAsASequenceAndKeepsItsPrefix) {
   const Model model = load();
   const int longest = longest_sequence(model);
   std::string text = "the";
@@ -56,7 +56,7 @@ TEST_F(SlowFakeCardMemory, AGrowingChatGetsAsLongAsASequenceAndKeepsItsPrefix) {
   EXPECT_EQ(model.start({.capacity = longest}).capacity(), longest) << "cached prefixes give way";
 }
 
-TEST_F(SlowFakeCardMemory, EightRequestsForTheWholeContextRunTogether) {
+TEST_F(FakeCardMemory, EightRequestsForTheWholeContextRunTogether) {
   const Model model = load();
   const int longest = longest_sequence(model);
   Scheduler scheduler(model);
@@ -68,7 +68,7 @@ TEST_F(SlowFakeCardMemory, EightRequestsForTheWholeContextRunTogether) {
   EXPECT_EQ(running, 8);
 }
 
-TEST_F(SlowFakeCardMemory, TheBoundCoversAllThatAModelTakes) {
+TEST_F(FakeCardMemory, TheBoundCoversAllThatAModelTakes) {
   const int on_a_card_of_that_size = longest_sequence(load());
   fake::card().memory_bytes = 4096 * mib;
   fake::card().peak_bytes = 0;
@@ -82,7 +82,7 @@ TEST_F(SlowFakeCardMemory, TheBoundCoversAllThatAModelTakes) {
               testing::HasSubstr("not enough GPU memory"));
 }
 
-TEST_F(SlowFakeCardMemory, AnIntegratedCardCountsThePageCacheAsFree) {
+TEST_F(FakeCardMemory, AnIntegratedCardCountsThePageCacheAsFree) {
   fake::card().page_cache_bytes = 200 * mib;
   EXPECT_THAT(failure_of(ErrorKind::unavailable, [] { return load(); }),
               testing::HasSubstr("not enough GPU memory"));
