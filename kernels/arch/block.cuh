@@ -1,4 +1,4 @@
-// A thread's place in the launch, and how it waits for others.
+// Thread and block indices, barriers, shuffles, atomics and programmatic dependent launch.
 #pragma once
 
 #include "kernels/common/types.hpp"
@@ -24,7 +24,7 @@
 
 namespace deltatune::kernels {
 
-/// How many blocks must fit on a multiprocessor together, which limits their registers.
+/// The minimum of resident blocks per SM for `__launch_bounds__`, which limits their registers.
 template <class Config>
 constexpr int resident_blocks(const Config& config) {
   if constexpr (requires { config.resident_blocks(); }) return config.resident_blocks();
@@ -46,7 +46,7 @@ DT_DEVICE int warp_index() { return __shfl_sync(~0U, threadIdx.x / warp_size, 0)
 DT_DEVICE void sync_block() { __syncthreads(); }
 DT_DEVICE void sync_warp() { __syncwarp(); }
 
-/// Some whole warps meet. A block may have 15 such teams.
+/// A named barrier for a team of whole warps. A block may have 15 teams.
 DT_DEVICE void sync_team(int team, int threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(team + 1), "r"(threads) : "memory");
 }
@@ -54,12 +54,12 @@ DT_DEVICE void sync_team(int team, int threads) {
 DT_DEVICE float shuffle(float value, int lane) { return __shfl_sync(~0U, value, lane); }
 DT_DEVICE float shuffle_xor(float value, int mask) { return __shfl_xor_sync(~0U, value, mask); }
 
-/// One bit for each lane that says yes.
+/// Warp ballot: one bit for each lane whose `yes` is true.
 DT_DEVICE u32 vote(bool yes) { return __ballot_sync(~0U, yes); }
 DT_DEVICE int lowest_bit(u32 bits) { return __ffs(bits) - 1; }
 DT_DEVICE int highest_bit(u64 bits) { return 63 - __clzll(bits); }
 
-/// Gives what was there before.
+/// Returns the old value.
 DT_DEVICE u32 fetch_add(u32* total, u32 value) { return atomicAdd(total, value); }
 DT_DEVICE void atomic_add(u64* total, u64 value) { atomicAdd(total, value); }
 DT_DEVICE void atomic_max(u64* best, u64 value) { atomicMax(best, value); }
@@ -72,7 +72,7 @@ DT_DEVICE T* shared_at(int offset) {
 
 DT_DEVICE u32 shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
-/// Lets the next kernel's blocks start and run up to their own wait.
+/// Programmatic dependent launch: lets the next kernel's blocks start and run up to their own wait.
 DT_DEVICE void release_next_kernel() {
 #if DT_SM >= 90
   asm volatile("griddepcontrol.launch_dependents;");

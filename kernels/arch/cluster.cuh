@@ -1,14 +1,14 @@
-// Blocks that run side by side, and can write to each other's shared memory: sm_90 and later.
+// Thread block clusters and distributed shared memory: sm_90 and later.
 #pragma once
 
 #include "kernels/arch/block.cuh"
 
 namespace deltatune::kernels {
 
-/// All threads of the cluster that have not ended meet, and then see what the others wrote.
+/// A barrier for all threads of the cluster that have not exited. It also makes their writes visible.
 DT_DEVICE void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
 
-/// To the place in that block's shared memory which `own` is in this one's.
+/// Stores to the shared memory of the cluster's block `block`, at the offset that `own` has in this one's.
 DT_DEVICE void store_in_block(int block, float* own, const Float4& x) {
   asm volatile(
       "{ .reg .b32 at; mapa.shared::cluster.u32 at, %0, %1; st.shared::cluster.v4.f32 [at], {%2, %3, %4, "

@@ -1,4 +1,5 @@
-// Loads and stores that blocks of one launch see of each other. They order nothing else.
+// Relaxed, GPU-scope loads and stores, by which blocks of one launch exchange values. They order nothing
+// else.
 #pragma once
 
 #include "kernels/arch/block.cuh"
@@ -20,7 +21,7 @@ DT_DEVICE void peek(Packed& values, const Half* from) {
                : "memory");
 }
 
-/// Comes between two looks at the same place. A card needs nothing here.
+/// Called between two polls of one address, so that the simulator can switch blocks. A GPU needs nothing.
 DT_DEVICE void let_other_blocks_run() {}
 
 }  // namespace deltatune::kernels

@@ -1,3 +1,4 @@
+// Vectorised and streaming loads and stores, L2 prefetch, and cp.async.
 // Sixteen bytes in one instruction. Left to itself, the compiler splits the copy of a struct.
 #pragma once
 
@@ -15,8 +16,8 @@ DT_DEVICE Float4 load_four(const float* from) {
   return {{words.x, words.y, words.z, words.w}};
 }
 
-/// For what is read once, and should be the first to leave the caches. The test costs nothing: the address
-/// space of nearly every pointer is known once this is inlined.
+/// A streaming (evict-first) load, for data that is read once. The test costs nothing: the address space of
+/// nearly every pointer is known once this is inlined.
 template <class Builtin>
 DT_DEVICE Builtin stream(const void* from) {
   return __isShared(from) ? *static_cast<const Builtin*>(from) : __ldcs(static_cast<const Builtin*>(from));
@@ -36,7 +37,7 @@ DT_DEVICE void stream_words(u32* to, const void* from) {
   }
 }
 
-/// A warp asks for these bytes to be brought into L2.
+/// One warp prefetches these bytes into L2.
 template <int bytes>
 DT_DEVICE void prefetch(const void* from) {
 #if DT_SM >= 90
@@ -65,7 +66,7 @@ DT_DEVICE void store(float* to, const Float4& x) {
 }
 DT_DEVICE void store(float* to, const Float2& x) { store_words(to, make_float2(x.x, x.y)); }
 
-/// From global to shared memory: in the background from sm_80 on, at once before.
+/// Copies 16 bytes from global to shared memory: with cp.async from sm_80 on, synchronously before.
 DT_DEVICE void copy_async(void* shared, const void* global) {
 #if DT_SM >= 80
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)), "l"(global)
@@ -81,7 +82,7 @@ DT_DEVICE void commit_copies() {
 #endif
 }
 
-/// Returns when all but this thread's `pending` newest groups have landed.
+/// Waits until all but this thread's `pending` newest cp.async groups are complete.
 template <int pending>
 DT_DEVICE void wait_for_copies() {
 #if DT_SM >= 80

@@ -5,7 +5,8 @@
 
 namespace deltatune::kernels {
 
-/// Four 8 x 8 matrices. Lane l names row l % 8 of matrix l / 8, and gets pair l % 4 of row l / 4 of each.
+/// ldmatrix of four 8 x 8 matrices. Lane l gives the address of row l % 8 of matrix l / 8, and gets pair l %
+/// 4 of row l / 4 of each.
 template <bool transposed>
 DT_DEVICE void load_matrices(u32* pairs, const Half* row) {
 #define DT_LDMATRIX(modifier)                                                              \
@@ -53,7 +54,7 @@ DT_DEVICE void store_matrices(Half* row, const u32* pairs) {
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
 
-/// sums[16 x 8] += a[16 x 8] b[8 x 8] in F16, which is all that Turing does at once.
+/// sums[16 x 8] += a[16 x 8] b[8 x 8] in F16, the largest F16 mma that Turing has.
 DT_DEVICE void mma_shallow(float* sums, const u32* a, u32 b) {
   asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
@@ -81,7 +82,7 @@ DT_DEVICE void mma(float* sums, const u32* a, u32 b0, u32 b1) {
 
 #undef DT_MMA_K16
 
-/// The same in signed bytes. A lane holds four of a's columns in each of its two rows, and those four of b.
+/// The same in int8. A lane holds four of a's columns in each of its two rows, and those four of b.
 DT_DEVICE void mma_bytes(int* sums, const u32* a, u32 b) {
 #if DT_SM >= 80
   asm("mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"

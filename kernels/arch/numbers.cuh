@@ -47,7 +47,7 @@ DT_DEVICE Float2 unpack(u32 pair) {
 #endif
 }
 
-/// One Half of a pair in both places. The instruction that uses it picks it for free.
+/// Broadcasts one Half of a pair to both halves. The instruction that uses the result does that for free.
 template <int which>
 DT_DEVICE u32 twice(u32 pair) {
   if constexpr (which == 0) {
@@ -68,11 +68,10 @@ DT_DEVICE u32 multiply_add_pairs(u32 a, u32 b, u32 c) {
   return a;
 }
 
-/// Byte i of the result is that one of the eight in `low` and `high` which the low three bits of nibble i
-/// name.
+/// prmt: the low three bits of nibble i select byte i of the result from the eight in `low` and `high`.
 DT_DEVICE u32 pick_bytes(u32 low, u32 high, u32 nibbles) { return __byte_perm(low, high, nibbles); }
 
-/// sum + the dot product of four signed bytes. sm_60 lacks it.
+/// dp4a: sum + the dot product of four int8 pairs. sm_60 lacks it.
 DT_DEVICE int dot_bytes(u32 a, u32 b, int sum) {
   asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
   return sum;

@@ -1,11 +1,11 @@
-// Hopper's copy engine, and the barriers that it completes.
+// TMA (the tensor memory accelerator) and mbarriers: sm_90 and later.
 #pragma once
 
 #include "kernels/arch/block.cuh"
 
 namespace deltatune::kernels {
 
-/// A phase ends when the expected threads have arrived and the expected bytes have landed.
+/// An mbarrier. A phase completes when the expected threads and the expected bytes have arrived.
 struct Barrier {
   u64 state;
 
@@ -42,25 +42,26 @@ DT_DEVICE bool elected() {
   return chosen != 0;
 }
 
-/// Makes new barriers visible to the copy engine.
+/// Makes newly initialised mbarriers visible to TMA.
 DT_DEVICE void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
-/// Makes this thread's writes to shared memory visible to the copy engine and to wgmma.
+/// Makes this thread's writes to shared memory visible to TMA and to wgmma.
 DT_DEVICE void publish_shared_writes() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-/// Comes before a thread hands a buffer that it has loaded from back to the copy engine. An arrival alone
-/// overtakes loads that queue behind those from global memory, and they then find the next contents.
+/// A consumer calls this before it releases a pipeline stage that it has loaded from. An mbarrier arrival
+/// alone overtakes shared loads that queue behind global ones, and they would then read the stage's next
+/// contents.
 DT_DEVICE void finish_shared_reads() { publish_shared_writes(); }
 
-/// The copy engine caches maps by address, so one that the host rewrites in device memory needs this.
+/// TMA caches tensor maps by address, so one that the host rewrites in device memory needs this.
 DT_DEVICE void acquire_map(const TensorMap& map) {
   asm volatile("fence.proxy.tensormap::generic.acquire.sys [%0], 128;" ::"l"(&map) : "memory");
 }
 
 DT_DEVICE void prefetch_map(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
 
-// No load goes to another block's shared memory. One that may, to .shared::cluster, is a system call on
-// sm_120, for which the driver keeps gigabytes of the card.
+// Loads target .shared::cta only. On sm_120 a load to .shared::cluster compiles to a system call, for which
+// the driver reserves gigabytes of device memory.
 DT_DEVICE void tma_load(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
   asm volatile(
       "cp.async.bulk.tensor.2d.shared::cta.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
@@ -76,7 +77,7 @@ DT_DEVICE void tma_load_bytes(void* shared, const void* global, int bytes, Barri
                : "memory");
 }
 
-/// For what is read once, and should be the first to leave L2.
+/// With the L2 evict-first policy, for data that is read once.
 DT_DEVICE void tma_stream_bytes(void* shared, const void* global, int bytes, Barrier& landed) {
   asm volatile(
       "{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy, 1.0;"

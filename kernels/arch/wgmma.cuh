@@ -1,12 +1,12 @@
-// Hopper's warpgroup-level tensor cores. Four warps multiply 64 rows in the background; each warp's 16 rows
-// lie in its registers just as they do for mma.
+// wgmma, Hopper's warpgroup-level tensor cores. Four warps multiply 64 rows asynchronously; each warp's 16
+// rows have the same register layout as for mma.sync.
 #pragma once
 
 #include "kernels/arch/block.cuh"
 
 namespace deltatune::kernels {
 
-/// Inline assembly wants every register named, so each width of product has its own statement.
+/// Inline assembly wants every register named, so each wgmma width has its own statement.
 template <int columns>
 struct Wgmma;
 
@@ -35,7 +35,7 @@ struct Wgmma;
 #define DT_SUMS_112 DT_SUMS_96, DT_SUMS_8(96), DT_SUMS_8(104)
 #define DT_SUMS_128 DT_SUMS_112, DT_SUMS_8(112), DT_SUMS_8(120)
 
-// The arguments from ADD on are the numbers of the operands that follow the sums.
+// The arguments from ADD on are the numbers of the operands that follow the accumulator.
 #define DT_WGMMA(columns, count, ADD, ORDER, B, A0, A1, A2, A3)                                             \
   template <>                                                                                               \
   struct Wgmma<columns> {                                                                                   \
@@ -64,7 +64,7 @@ DT_WGMMA(224, 112, 112, 113, 114, 115, 116, 117, 118)
 DT_WGMMA(256, 128, 128, 129, 130, 131, 132, 133, 134)
 // clang-format on
 
-/// Comes between a thread's own use of registers and the products that use them.
+/// Required between a thread's own accesses to registers and a wgmma that uses them.
 DT_DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 DT_DEVICE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
@@ -78,7 +78,7 @@ DT_DEVICE void wgmma_wait() {
 DT_DEVICE void pin(float& value) { asm volatile("" : "+f"(value)::"memory"); }
 DT_DEVICE void pin(u32& value) { asm volatile("" : "+r"(value)::"memory"); }
 
-/// Three warpgroups start with 168 registers a thread. The one that only loads gives most of its own away.
+/// Three warpgroups start with 168 registers a thread. The producer gives most of its own to the consumers.
 DT_DEVICE void give_up_registers() {
   if constexpr (DT_SM == 90) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
 }

@@ -44,7 +44,7 @@ DT_DEVICE void wmma_store(float* tile, int stride, const WmmaAccumulator& sums) 
 #define DT_WMMA_FACTORS "{%8,%9,%10,%11,%12,%13,%14,%15}, {%16,%17,%18,%19,%20,%21,%22,%23}"
 #endif
 
-/// The first or the second factor of a product, from a tile that holds it row by row or column by column.
+/// The A (`first`) or B fragment, loaded from a row-major or column-major tile.
 template <bool first, bool by_rows>
 struct WmmaFragment {
   u32 words[DT_SM >= 80 ? 4 : 8];

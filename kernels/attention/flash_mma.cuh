@@ -1,7 +1,7 @@
-// Fused causal attention on mma.sync. A warp keeps sixteen rows' sums in registers, and where shared memory
-// is short, part of their queries too. Blocks of keys and of values take turns in one queue of copies, so
-// that one is on its way while the other is multiplied. Grid: KV heads and blocks of rows, key splits,
-// sequences.
+// Flash attention (causal) on mma.sync. A warp keeps the accumulator of sixteen rows in registers and, where
+// shared memory is short, part of their queries too. Key and value blocks alternate in one cp.async pipeline,
+// so that one loads while the other is multiplied.
+// Grid: KV heads and blocks of rows, key splits, sequences.
 #pragma once
 
 #include "kernels/attention/online_softmax.cuh"
@@ -32,7 +32,7 @@ class KeysAndValues {
       request(first_block + ahead / 2, ahead % 2 == 0 ? KvOperand::keys : KvOperand::values);
   }
 
-  /// The block meets here, done with the turn before.
+  /// Waits for this tile and requests a later one. The block barrier frees the previous tile's stage.
   DT_DEVICE SharedTile receive(int index, KvOperand operand) {
     wait_for_copies<slots - 2>();
     if constexpr (!in_background) prefetch_.deliver(tile(index, operand));
@@ -78,7 +78,7 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   constexpr AttentionHeads heads = shape.heads;
   constexpr int key_block = shape.key_block;
   constexpr int held = shape.held_channels;
-  constexpr int depth = 32;  // Of the other channels, in registers at a time.
+  constexpr int depth = 32;  // Query channels loaded from shared memory at a time.
 
   const Rows<heads> rows{mixer, block_x() % heads.kv};
   const int first_row = first_row_of_block<heads>(shape.query_block);
@@ -112,10 +112,10 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
     const SharedTile v = queue.receive(index, KvOperand::values);
     softmax.observe(scores, rows.key_block(index, key_block));
     softmax.rescale();
-    softmax.exponentiate(scores);  // After the branch in `rescale`, this overlaps with the product.
+    softmax.exponentiate(scores);  // After the branch in `rescale`, this overlaps with the MMA.
     WarpMma::multiply<OperandLayout::k_by_n>(Into::add, softmax.sums, rounded(scores), v);
   }
-  // Whole rows of output reach from the queries' place into that of the keys and values.
+  // The staged output rows overrun the query tile into the key and value tiles.
   static_assert(config.shared_bytes() >= shape.query_block * attention_dim * 2);
   if constexpr (held > 0) sync_block();
   softmax.finish(q, Rows<heads>{mixer, rows.kv_head}, first_row + own_row);

@@ -1,6 +1,7 @@
-// Fused causal attention on wgmma. One thread feeds rings of keys and values by TMA. Each other warpgroup
-// keeps 64 rows' sums in registers, and takes one block's softmax while the block before is still being
-// multiplied. Grid: KV heads and blocks of rows, key splits, sequences.
+// Flash attention (causal) on wgmma. One producer thread fills the key and value pipelines by TMA. Each
+// consumer warpgroup keeps the accumulator of 64 rows in registers, and computes one key block's softmax
+// while the previous block's P V is still running.
+// Grid: KV heads and blocks of rows, key splits, sequences.
 #pragma once
 
 #include "kernels/attention/online_softmax.cuh"
@@ -9,7 +10,7 @@
 
 namespace deltatune::kernels {
 
-/// Loads blocks of keys or values by TMA, through the map of the address window that each lies in.
+/// Loads blocks of keys or values by TMA, through the tensor map of the address window that each lies in.
 template <int key_block>
 class BlockLoader {
  public:
@@ -58,7 +59,7 @@ struct FlashBlock {
                          KeyBlockCursor cursor) const {
     tma_load_tile<attention_dim>(q(), queries, static_cast<int>(rows.index(first_row)), 0,
                                  q_pipeline.claim(0, shape.query_block * attention_dim * 2));
-    // Keys run one block ahead of values, as their products do.
+    // Keys load one block ahead of values, in the order of their MMAs.
     loader.load(k(0), cursor.keys, k_pipeline.claim(0, shape.block_bytes()));
     for (int block = 0; block < blocks.count; ++block) {
       const Half* values = cursor.values();

@@ -1,7 +1,7 @@
-// Fused causal attention on WMMA, for Volta. The sums stay in registers. WMMA hides which lane holds which
-// score, so those pass through shared memory, where a few lanes take each row's softmax. Blocks of keys and
-// of values take turns in one buffer, and each is fetched while the one before is multiplied. Grid: KV heads
-// and blocks of rows, key splits, sequences.
+// Flash attention (causal) on WMMA, for Volta. The accumulator stays in registers. WMMA hides which lane
+// holds which score, so scores pass through shared memory, where a few lanes compute each row's softmax. Key
+// and value blocks alternate in one buffer, and each is prefetched while the previous one is multiplied.
+// Grid: KV heads and blocks of rows, key splits, sequences.
 #pragma once
 
 #include "kernels/attention/rows.cuh"
@@ -20,8 +20,8 @@ struct RowSoftmax {
   int first_key = lane_index() / rows_per_warp * 4;
   RowTotals totals = no_keys;
 
-  /// Writes the weights of the keys up to `visible`. The row's first sixteen scores become the factor that
-  /// its sums so far must be scaled by.
+  /// Writes the softmax weights of the keys up to `visible`. The row's first sixteen scores become the factor
+  /// that rescales its accumulator.
   DT_DEVICE void weigh(Matrix<float> scores, Matrix<Half> weights, int visible) {
     Float4 own[runs];
     float largest = masked_score();

@@ -1,11 +1,11 @@
-// Attention with a warp a row and a vector a lane.
+// Attention with one warp per query row and eight channels per lane.
 #pragma once
 
 #include "kernels/attention/rows.cuh"
 
 namespace deltatune::kernels {
 
-/// One row's attention to some of its keys.
+/// One row's accumulator and online softmax state, over some of its keys.
 struct PartialRow {
   Vector sums{};
   RowTotals totals = no_keys;
@@ -22,7 +22,7 @@ class KeyBatch {
  public:
   static constexpr int size = 8;
 
-  /// Of the keys up to `last_key`.
+  /// Loads the block's keys and values. Those after `last_key` will be masked.
   DT_DEVICE KeyBatch(const PagedHead& cache, const KeyBlock& block, int last_key)
       : last_visible_(smaller(last_key, block.last_key) - block.first_key) {
     const Half* keys = cache.keys(block) + lane_index() * vector_size;

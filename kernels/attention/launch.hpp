@@ -43,7 +43,7 @@ struct MergeSplits {
   };
 
   AttentionHeads heads;
-  int warps;  ///< That share a row's splits.
+  int warps;  ///< Warps that share one row's key splits.
 
   struct Shared {
     int sums, totals, bytes;
@@ -107,7 +107,7 @@ struct FlashWmma {
 
   struct Shared {
     Padded q, keys_or_values, scores, weights;
-    Padded sums;  ///< At the end, over all the rest.
+    Padded sums;  ///< Used only at the end, and aliases all the rest.
     int bytes;
   };
 
@@ -129,15 +129,16 @@ struct FlashWmma {
 struct ScalarAttention {
   static constexpr const char* source = "kernels/attention/scalar_attention.cuh";
   static constexpr const char* name = "ScalarAttention";
-  static constexpr int slice_channels = 16;  ///< Of the queries and keys in shared memory at a time.
-  static constexpr int slice_keys = 8;       ///< Whose values are there at a time.
+  static constexpr int slice_channels = 16;  ///< Query and key channels in shared memory at a time.
+  static constexpr int slice_keys = 8;       ///< Keys whose values are in shared memory at a time.
   using Params = AttentionMixer;
 
   AttentionHeads heads;
   int query_block;
   int key_block;
 
-  /// Slices take turns in two buffers. Those of queries and keys are done with when the weights are written.
+  /// Slices are double-buffered. The softmax weights and the values alias the queries and keys, which are
+  /// dead by then.
   struct Shared {
     int queries_and_keys, weights, values, bytes;
   };
@@ -151,7 +152,8 @@ struct ScalarAttention {
             .bytes = larger(scoring.bytes, adding.bytes)};
   }
 
-  /// A channel of the queries and then of the keys. The next one starts in the other half of the banks.
+  /// A row holds one channel of the queries, then of the keys. The padding starts the next row in the other
+  /// half of the banks.
   [[nodiscard]] constexpr int channel_stride() const { return query_block + key_block + 16; }
   [[nodiscard]] constexpr int threads() const { return query_block / 16 * warp_size; }
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
@@ -161,8 +163,8 @@ struct FlashShape {
   AttentionHeads heads;
   int query_block;
   int key_block;
-  int stages;             ///< Of keys, and as many of values.
-  int held_channels = 0;  ///< Of the queries, that stay in registers and take no shared memory.
+  int stages;             ///< Pipeline stages of keys, and as many of values.
+  int held_channels = 0;  ///< Query channels that stay in registers and take no shared memory.
 
   struct Tiles {
     int q, k, v, bytes;

@@ -1,5 +1,6 @@
-// Joins the key splits of one row into its gated output. Each warp takes a share of the splits, and the first
-// then takes the warps' results. Grid: rows, KV heads, sequences.
+// Merges the key splits of one row into its gated output. Each warp takes a share of the splits, and warp 0
+// then merges the warps' results.
+// Grid: rows, KV heads, sequences.
 #pragma once
 
 #include "kernels/attention/key_batch.cuh"

@@ -22,13 +22,13 @@ struct AttentionHeads {
 };
 
 struct AttentionWeights {
-  const float* query_norm;  ///< 1 + w, as is the next.
+  const float* query_norm;  ///< 1 + w, as is `key_norm`.
   const float* key_norm;
-  const double* turns_per_position;  ///< Of each rotary pair.
+  const double* turns_per_position;  ///< The RoPE frequency of each channel pair.
   float epsilon;
 };
 
-/// How far the softmax of one row has got: its largest score, and the sum of its weights relative to that.
+/// One row's online softmax state: its largest score so far, and the sum of its weights relative to that.
 struct alignas(8) RowTotals {
   float largest;
   float sum;
@@ -36,7 +36,7 @@ struct alignas(8) RowTotals {
 
 struct AttentionMixer {
   const SequenceInfo* infos;  ///< One for each z of the grid.
-  int layer;                  ///< Among the attention layers.
+  int layer;                  ///< Index among the attention layers.
   AttentionWeights weights;
   const Half* projected;
 
@@ -45,7 +45,7 @@ struct AttentionMixer {
   Half* queries;
   int query_rows;
 
-  /// Where the keys are split: [split][sequence][KV head][query_rows], to be merged. Otherwise null.
+  /// With key splits: [split][sequence][KV head][query_rows], for MergeSplits. Otherwise null.
   float* partial_sums;
   RowTotals* partial_totals;
 

@@ -5,7 +5,8 @@
 
 namespace deltatune::kernels {
 
-/// One warp's sixteen rows on their way through the key blocks. Four lanes share a row, and a thread has two.
+/// The online softmax and accumulator of one warp's sixteen rows. Four lanes share a row; a thread has two
+/// rows.
 template <AttentionHeads heads>
 class OnlineSoftmax {
  public:
@@ -13,14 +14,15 @@ class OnlineSoftmax {
 
   DT_DEVICE OnlineSoftmax(const Rows<heads>& rows, int first_row) : rows_(rows), first_row_(first_row) {}
 
-  /// Turns a block's scores into weights. `rescale` must follow before they are added to the sums.
+  /// Turns a block's scores into softmax weights. Call `rescale` before accumulating P V.
   template <int keys>
   DT_DEVICE void weigh(Accumulator<keys>& scores, const KeyBlock& block) {
     observe(scores, block);
     exponentiate(scores);
   }
 
-  /// The first half of `weigh`, and all that `rescale` needs: masks the scores and raises each row's largest.
+  /// The first half of `weigh`, and all that `rescale` needs: masks the scores and updates each row's
+  /// maximum.
   template <int keys>
   DT_DEVICE void observe(Accumulator<keys>& scores, const KeyBlock& block) {
     mask(scores, block);
@@ -44,17 +46,17 @@ class OnlineSoftmax {
     });
   }
 
-  /// Far into a long row a new largest score is rare, and this costs one vote.
+  /// Late in a long row a new maximum is rare, and this then costs only a warp vote.
   DT_DEVICE void rescale() {
     if (vote(rescale_[0] != 1 || rescale_[1] != 1) == 0) return;
     sums.update([&](Float2 pair, int i) { return pair * rescale_[i % 2]; });
   }
 
-  /// Writes the gated output by way of `staging`, sixteen rows that are this warp's alone; or this split's
-  /// part.
+  /// Writes the gated output through `staging`, sixteen rows private to this warp. With key splits, writes
+  /// this split's partial result instead.
   DT_DEVICE void finish(SharedTile staging) { finish(staging, rows_, first_row_); }
 
-  /// The same, for a kernel that has looked its rows up again so as not to keep them in registers.
+  /// The same, for a kernel that rebuilds its Rows so as not to keep them in registers.
   DT_DEVICE void finish(SharedTile staging, const Rows<heads>& rows, int first_row) {
     totals_[0].sum = sum_lanes<4>(totals_[0].sum);
     totals_[1].sum = sum_lanes<4>(totals_[1].sum);
@@ -84,7 +86,7 @@ class OnlineSoftmax {
   }
 
  private:
-  /// Counts in rows, of which a key is worth a group.
+  /// The causal mask. Distances are in packed query rows, so one key counts as `heads.group()` of them.
   template <int keys>
   DT_DEVICE void mask(Accumulator<keys>& scores, const KeyBlock& block) const {
     const int before_diagonal = first_row_ - rows_.first_row_to_see(block.first_key);

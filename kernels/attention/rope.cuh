@@ -1,4 +1,4 @@
-// What happens to q and k before attention, with a warp a head.
+// QK norm and RoPE, with one warp per head.
 #pragma once
 
 #include "kernels/attention/rows.cuh"
@@ -10,7 +10,7 @@ DT_DEVICE Vector head_norm(const Packed& packed, const Vector& weights, float ep
   return x * inverse_rms(dot(x, x), attention_dim, epsilon) * weights;
 }
 
-/// Channel i turns with channel i + rotary_dim / 2, which another lane holds.
+/// RoPE rotates channel i with channel i + rotary_dim / 2, which another lane holds.
 template <int rotary_dim>
 class Rope {
   static constexpr int lanes_apart = rotary_dim / 2 / vector_size;

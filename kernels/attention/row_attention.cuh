@@ -1,6 +1,6 @@
-// Causal attention with a warp a row and no tensor cores: eight keys at a time, with an online softmax.
-// With the keys split it is also the quickest way to a single token. Grid: KV heads and rows, key splits,
-// sequences.
+// Causal attention with one warp per query row and no tensor cores: eight keys at a time, with an online
+// softmax. With key splits it is also the fastest kernel for decoding one token.
+// Grid: KV heads and rows, key splits, sequences.
 #pragma once
 
 #include "kernels/attention/key_batch.cuh"

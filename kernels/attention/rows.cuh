@@ -1,4 +1,4 @@
-// What every attention kernel knows of its rows: which keys they see, and where their results go.
+// Indexing shared by all attention kernels: which keys a query row sees, and where its result goes.
 #pragma once
 
 #include "kernels/attention/launch.hpp"
@@ -7,7 +7,7 @@
 
 namespace deltatune::kernels {
 
-/// From q . k to the exponent of two: 256^-1/2 log2(e).
+/// Scales q . k to a base-2 exponent: 256^-1/2 log2(e).
 constexpr float score_scale = log2_e / 16;
 
 /// Finite, so that a row that has seen no key yet never computes inf - inf.
@@ -18,7 +18,7 @@ DT_DEVICE float weight_of(float score, float largest) {
   return fast_exp2(score * score_scale - largest * score_scale);
 }
 
-/// Raises the row's largest score if need be, and returns what the sums so far must be scaled by.
+/// Updates the row's running maximum, and returns the factor that rescales its accumulator.
 DT_DEVICE float raise(RowTotals& totals, float score) {
   const float largest = maximum(totals.largest, score);
   const float rescale = fast_exp2((totals.largest - largest) * score_scale);
@@ -30,12 +30,13 @@ struct KeyBlocks {
   int first, count;
 };
 
-/// The blocks of a borrowed prefix are counted first, and the last of them may be cut short.
+/// The blocks of a prefix in another sequence's pages are counted first, and the last of them may be cut
+/// short.
 struct KeyBlock {
   bool in_prefix;
-  u32 row;  ///< In its page table.
+  u32 row;  ///< The first key's row in its page table.
   int first_key;
-  int last_key;  ///< Of its page table.
+  int last_key;  ///< The last key that its page table holds.
 };
 
 /// The packed query rows of one KV head of one sequence.
@@ -65,7 +66,8 @@ struct Rows {
     return {false, static_cast<u32>(own_block * size), prefix_tokens + own_block * size, no_end};
   }
 
-  /// This block's share of the key blocks that rows up to `last_row` see. The grid's y splits the keys.
+  /// This thread block's share of the key blocks that rows up to `last_row` see. The grid's y is the key
+  /// split.
   [[nodiscard]] DT_DEVICE KeyBlocks key_blocks(int last_row, int size) const {
     const int all = ceil_div(prefix_tokens, size) + (last_key(last_row) - prefix_tokens) / size + 1;
     const int share = ceil_div(all, blocks_in_y());
@@ -76,7 +78,7 @@ struct Rows {
     return i64{split * blocks_in_z()} * heads.kv * mixer.query_rows + index(row);
   }
 
-  // In the rest a warp holds one row, a vector a lane.
+  // In the methods below, a warp holds one row, eight channels per lane.
 
   [[nodiscard]] DT_DEVICE Packed gate(int row) const {
     return load_packed(mixer.projected + token(row) * heads.projected_width() + heads.gate(head(row)) +
@@ -88,7 +90,7 @@ struct Rows {
           attended * sigmoid(widen(gate)));
   }
 
-  /// Writes the row's output, or this split's part of it.
+  /// Writes the row's output, or this split's partial result.
   DT_DEVICE void finish(int row, const Vector& sums, RowTotals totals) const {
     if (mixer.partial_sums == nullptr) return write(row, sums * fast_reciprocal(totals.sum), gate(row));
     store(mixer.partial_sums + partial(block_y(), row) * attention_dim + lane_index() * vector_size, sums);
@@ -99,7 +101,7 @@ struct Rows {
   [[nodiscard]] DT_DEVICE int head(int row) const { return kv_head * heads.group() + row % heads.group(); }
 };
 
-/// The cache's one reader and writer: where a block of one KV head's keys and values lies.
+/// All reads and writes of the paged KV cache go through this: it locates a block of one KV head.
 class PagedHead {
  public:
   /// Reads the SequenceInfo once, and not again for each block.
@@ -148,7 +150,7 @@ struct KeyBlockCursor {
     value_offset = cache.value_offset(block);
   }
 
-  /// To the block after the current one.
+  /// Moves to key block `index`, which must be the next one.
   template <int size, AttentionHeads heads>
   DT_DEVICE void advance(const Rows<heads>& rows, int index) {
     keys += size * attention_dim;
@@ -161,7 +163,8 @@ struct KeyBlockCursor {
   u32 value_offset = 0;
 };
 
-/// The grid's x counts KV heads and then blocks of rows, backwards, so that the longest rows start first.
+/// The grid's x counts KV heads and then blocks of rows, in reverse, so that the rows with the most keys
+/// start first.
 template <AttentionHeads heads>
 DT_DEVICE int first_row_of_block(int rows_per_block) {
   return (blocks_in_x() - 1 - block_x()) / heads.kv * rows_per_block;

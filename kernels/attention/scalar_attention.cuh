@@ -1,6 +1,7 @@
-// Fused causal attention in f32, for cards without tensor cores. A warp keeps sixteen rows' scores and sums
-// in registers. Queries, keys and values pass through shared memory in thin slices, widened once on the way
-// in, while the next slice is being fetched. Grid: KV heads and blocks of rows, key splits, sequences.
+// Flash attention (causal) in f32, for cards without tensor cores. A warp keeps sixteen rows' scores and
+// accumulator in registers. Queries, keys and values pass through shared memory in thin slices, converted to
+// f32 once on the way in, while the next slice is prefetched.
+// Grid: KV heads and blocks of rows, key splits, sequences.
 #pragma once
 
 #include "kernels/attention/rows.cuh"
@@ -9,12 +10,12 @@
 
 namespace deltatune::kernels {
 
-/// Adds a product whose depth comes in slices. While one is multiplied, the next is fetched, and then
-/// delivered to the other buffer. `factors(first, i)` reads step `first + i`, one step before its use. Ends
-/// with a barrier.
+/// A double-buffered GEMM main loop over slices of K. While one is multiplied, the next is prefetched into
+/// registers and then stored to the other buffer. `factors(first, i)` reads the operands of step `first + i`,
+/// one step before their use. Ends with a barrier.
 template <int depth, class Tile, class Fetch, class Deliver, class Factors>
 DT_DEVICE void multiply_slices(Tile& tile, int slices, Fetch fetch, Deliver deliver, Factors factors) {
-  constexpr int delivery_step = depth * 5 / 8;  // After the loads have come, and well before the barrier.
+  constexpr int delivery_step = depth * 5 / 8;  // After the loads arrive, and well before the barrier.
   fetch(0);
   deliver(0);
   sync_block();
@@ -97,7 +98,7 @@ class ScalarRows {
     }
   }
 
-  /// Turns the scores into weights, and rescales the sums to match.
+  /// Turns the scores into softmax weights, and rescales the accumulator to match.
   DT_DEVICE void weigh(Scores& scores) {
     Vector largest = scores.by_column[0];
     DT_UNROLL
@@ -119,7 +120,7 @@ class ScalarRows {
     scores.write(weights());
   }
 
-  /// Adds the first `keys` values by their weights.
+  /// Accumulates P V over the first `keys` keys.
   DT_DEVICE void add(const Half* values, int keys) {
     constexpr int depth = config.slice_keys;
     const auto v = [](u32 slice) {
@@ -138,7 +139,7 @@ class ScalarRows {
     });
   }
 
-  /// Two rows at a time take the place of the weights, from where the whole warp writes each.
+  /// Stages two rows at a time in the weights' buffer, so that the whole warp writes each row.
   DT_DEVICE void finish() const {
     const Matrix<float> staged{weights().data, attention_dim};
     for (int i = 0; i < vector_size; ++i) {
@@ -155,14 +156,14 @@ class ScalarRows {
   }
 
  private:
-  /// Combines the lanes' shares of each row, for the lanes that keep its totals.
+  /// Reduces each row over its lanes, into the lanes that keep its totals.
   template <class Combine>
   static DT_DEVICE float of_own_row(const Vector& shares, Combine combine) {
     const float of_half_warp = reduce_to_each_lane<vector_size, 2>(shares.values, combine);
     return reduce_lanes<2, warp_size / 2>(of_half_warp, combine);
   }
 
-  /// The warp's own.
+  /// This warp's softmax weights in shared memory.
   [[nodiscard]] DT_DEVICE typename Scores::Columns weights() const {
     return {shared_at<float>(shared.weights) + own_row_ * key_block};
   }
@@ -171,7 +172,7 @@ class ScalarRows {
   int first_row_;
   int own_row_ = warp_index() * Accumulator::rows;
   Accumulator sums_;
-  RowTotals totals_ = no_keys;  ///< Lanes 2 i and 2 i + 1 keep those of their row i.
+  RowTotals totals_ = no_keys;  ///< Lanes 2 i and 2 i + 1 keep the totals of their row i.
 };
 
 template <ScalarAttention config>
@@ -187,7 +188,7 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
 
   ScalarRows<config> own(rows, first_row);
   for (int index = blocks.first; index < blocks.first + blocks.count; ++index) {
-    // The addresses are read anew for each product, as the sums and scores leave no registers for them.
+    // The addresses are recomputed for each GEMM, as the accumulator and scores leave no registers for them.
     const KeyBlock block = rows.key_block(index, config.key_block);
     auto scores = own.score(PagedHead(rows).keys(block));
     own.mask(scores, block);

@@ -1,5 +1,6 @@
-// The step between cuBLAS's two products: one window of scores to causal weights. The softmax runs on from
-// window to window, so the row's sums so far are rescaled too. A warp takes a row. Grid: rows, KV heads.
+// The softmax between cuBLAS's two GEMMs: one window of scores to causal weights. It is online across
+// windows, so the row's accumulator is rescaled too. A warp takes a row.
+// Grid: rows, KV heads.
 #pragma once
 
 #include "kernels/attention/rows.cuh"

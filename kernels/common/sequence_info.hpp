@@ -1,10 +1,11 @@
+// What kernels are told of each sequence in a pass: its KV pages, states and positions.
 #pragma once
 
 #include "kernels/common/types.hpp"
 
 namespace deltatune::kernels {
 
-/// The key blocks for which KV pages have tensor maps.
+/// The key block sizes for which KV pages have tensor maps.
 constexpr int narrow_key_block = 64;
 constexpr int wide_key_block = 80;
 
@@ -34,12 +35,13 @@ struct AddressWindow {
 /// values are still multiplied by it.
 struct PageTable {
   Half* const* pages;
-  int matrix_rows;  ///< From one head to the next.
-  int layer_rows;   ///< From one layer to the next. 0: each layer writes over the one before.
+  int matrix_rows;  ///< Rows from one head to the next.
+  int layer_rows;   ///< Rows from one layer to the next. 0: each layer overwrites the previous one.
 };
 
-/// One sequence's part in a pass. A pass has an array of these in device memory, so one graph serves many
-/// lengths and sequences. No kernel writes them or their page tables, so all may read them before they wait.
+/// One sequence's part in a pass. A pass has an array of these in device memory, so one CUDA graph serves
+/// many lengths and sequences. No kernel writes them or their page tables, so any may read them before
+/// `wait_for_previous_kernel`.
 struct alignas(16) SequenceInfo {
   PageTable cache;
   const AddressWindow* windows;
@@ -49,10 +51,10 @@ struct alignas(16) SequenceInfo {
   int prefix_tokens;
 
   int tokens;     ///< New in this pass. 0 in a SequenceInfo that only pads the launch.
-  int position;   ///< Of the first of them.
-  int first_row;  ///< Of the pass, whose sequences lie end to end.
+  int position;   ///< The position of the first new token.
+  int first_row;  ///< Its first row in the pass, whose sequences lie end to end.
 
-  bool read_only;     ///< The four below are left as they are, and may be another SequenceInfo's too.
+  bool read_only;     ///< The four buffers below are not written, and may be shared with another sequence.
   float* recurrent;   ///< [DeltaNet layer][value head][value][key]
   float* conv_state;  ///< [DeltaNet layer][taps - 1][channel]
   float* hidden;      ///< The last token's, after the final norm.

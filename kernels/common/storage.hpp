@@ -4,21 +4,21 @@
 
 namespace deltatune::kernels {
 
-/// How a matrix lies on the card. It is made of ints, as it is among the constants of kernels.
+/// A matrix's layout in device memory. It is made of ints, as it is among the constants of kernels.
 struct Storage {
   enum : int {
-    halves,  ///< Row by row.
-    blocks,  ///< Row by row, as in a GGUF file.
+    halves,  ///< Row-major, 16 bits.
+    blocks,  ///< Row-major blocks, as in a GGUF file.
     slabs,
   };
 
   int layout = halves;
-  int type_id = 0;  ///< Of blocks and slabs.
+  int type_id = 0;  ///< The WeightType of blocks and slabs.
 
   [[nodiscard]] constexpr WeightType type() const { return static_cast<WeightType>(type_id); }
   [[nodiscard]] constexpr SlabFormat format() const { return slab_format(type()); }
 
-  /// Of whole rows, or for slabs of whole bands.
+  /// `weights` must be whole rows, or for slabs whole bands.
   [[nodiscard]] constexpr i64 bytes(i64 weights) const {
     if (layout == halves) return weights * 2;
     if (layout == slabs) return weights / (slab_rows * slab_columns) * format().bytes();

@@ -1,4 +1,4 @@
-// What the host and the kernels both know. NVRTC reads this too, so it includes nothing.
+// Types shared by the host and the kernels. NVRTC reads this too, so it includes nothing.
 #pragma once
 
 namespace deltatune::kernels {
@@ -21,7 +21,7 @@ struct Half {
 };
 
 struct Packed {
-  u32 pairs[vector_size / 2];  ///< Of Halves.
+  u32 pairs[vector_size / 2];  ///< Two Halves each.
 };
 
 struct alignas(8) Float2 {
@@ -32,7 +32,7 @@ struct Float4 {
   float values[4];
 };
 
-/// A CUtensorMap: how the copy engine cuts a matrix into tiles.
+/// A CUtensorMap: the TMA descriptor of a tiled matrix.
 struct alignas(64) TensorMap {
   u64 opaque[16];
 };
@@ -57,7 +57,8 @@ struct SharedLayout {
   constexpr int floats(int count) { return take(count * 4, 32); }
   constexpr int barriers(int count) { return take(count * 8, 8); }
 
-  /// Sixteen spare bytes a row spread a column over the banks and keep the stride one that WMMA allows.
+  /// Sixteen bytes of padding per row spread a column over the banks and keep the stride one that WMMA
+  /// allows.
   constexpr Padded padded(int rows, int columns, int element_bytes) {
     return {take(rows * (columns * element_bytes + 16), 32), columns + 16 / element_bytes};
   }

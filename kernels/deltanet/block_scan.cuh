@@ -1,9 +1,10 @@
 // Phase 2 of the chunked form without mma.sync, scalar or on WMMA. The block takes `width` value columns of
-// the state through the chunks, and fetches each while it works on the one before:
+// the state through the chunks, and prefetches each while it works on the previous one:
 //
 //     U = (D * T) B (V - e^c K S)      O = s e^c Q S + s (D * Q K^T) U      S = e^c_C S + K^T e^(c_C - c) U
 //
-// A warp keeps sixteen keys of the state in registers, and takes the same squares of every chunk's U and O.
+// A warp keeps sixteen keys of the state in registers, and takes the same 16 x 16 tiles of every chunk's U
+// and O.
 // Grid: J-splits, value heads, sequences.
 #pragma once
 
@@ -14,7 +15,7 @@
 
 namespace deltatune::kernels {
 
-/// This warp's squares of a matrix of tokens by values.
+/// This warp's 16 x 16 tiles of a [token][value] matrix.
 template <BlockScan config>
 struct OwnSquares {
   static constexpr int warps = config.threads() / warp_size;
@@ -36,7 +37,7 @@ struct OwnSquares {
   }
 };
 
-/// A chunk on its way to shared memory.
+/// A chunk prefetched into registers.
 template <BlockScan config>
 struct FetchedChunk {
   static constexpr int chunk = config.chunk;
@@ -71,7 +72,7 @@ DT_DEVICE void run(const ChunkParams& params) {
   const auto mixing = matrix_at<Element>(shared.mixing);
   auto* from_start = shared_at<float>(shared.decays);
   const float* to_end = from_start + chunk;
-  // Each of these takes the place of one that is done with.
+  // Each of these aliases a buffer that is dead by then.
   const auto error = v;
   const auto u = s;
   const auto decayed_u = s.from(chunk, 0);
@@ -159,7 +160,7 @@ DT_DEVICE void run(const ChunkParams& params) {
     });
     sync_block();
 
-    // Each thread takes the vectors that it will replace with the next chunk's values.
+    // Each thread reads the vectors that it will itself overwrite with the next chunk's values.
     for_each_vector<chunk, config.width(), config.threads()>([&](int t, int value) {
       if (first + t < sequence.tokens)
         store(sequence.out(first + t) + first_column + value, load(out.at(t, value)));

@@ -9,8 +9,8 @@
 
 namespace deltatune::kernels {
 
-/// Warps take the squares of a K^T in turn, up to the diagonal, and call `use(product, row, column)` for all
-/// in them.
+/// Computes the lower triangle of a K^T in 16 x 16 tiles, dealt round-robin to the warps, and calls
+/// `use(product, row, column)` for each element of those tiles.
 template <BlockSolve config, class Element, class Use>
 DT_DEVICE void for_products_with_keys(const SquareLayout<Element>& layout, Matrix<Element> a,
                                       Matrix<Element> k, Use use) {
@@ -35,8 +35,8 @@ struct BandOfColumn {
   float rows[square_side];
 };
 
-/// Finds sixteen more rows of column j of T = I + lower T, where only what is below the diagonal of `lower`
-/// counts. The column is zero above `top`.
+/// Forward substitution: finds sixteen more rows of column j of T = I + lower T, where only what is below the
+/// diagonal of `lower` counts. The column is zero above `top`.
 DT_DEVICE BandOfColumn substitute(Matrix<float> lower, Matrix<float> t, int top, int first, int j) {
   BandOfColumn band;
   DT_UNROLL
@@ -96,7 +96,7 @@ DT_DEVICE void run(const ChunkParams& params) {
   for_products_with_keys<config>(layout, k, k,
                                  [&](float kk, int i, int j) { *lower.at(i, j) = -gates.beta[i] * kk; });
 
-  // Squares of zeros are left out of the record, as BlockScan does not multiply them.
+  // All-zero tiles are left out of the record, as BlockScan skips them.
   Half* record = own.mixing();
   for_each_vector<chunk, chunk, config.threads()>([&](int i, int j) {
     if (j / square_side <= i / square_side)
@@ -106,7 +106,7 @@ DT_DEVICE void run(const ChunkParams& params) {
 
   const int j = thread_index();
   if (j >= chunk) return;
-  // And T takes that of the keys.
+  // The keys are no longer needed either, so T takes their place.
   const Matrix<float> t{shared_at<float>(shared.k.offset), chunk};
   const int top = j / warp_size * warp_size;
   for (int first = top; first < chunk; first += square_side) {

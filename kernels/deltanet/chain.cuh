@@ -1,6 +1,7 @@
-// Turns the segments' maps into their start states, one after the other: S_(s+1) = M_s S_s + N_s. A block
-// takes sixteen value columns, and each warp sixteen keys of them. They stay in f32, and are multiplied as
-// two operands: their nearest Halves, and what those leave. Grid: groups of value columns, value heads.
+// Turns the segments' affine maps into their start states, one after the other: S_(s+1) = M_s S_s + N_s. A
+// block takes sixteen value columns, and each warp sixteen keys of them. States stay in f32, and are
+// multiplied as two 16-bit operands: the rounded value and its rounding error.
+// Grid: groups of value columns, value heads.
 #pragma once
 
 #include "kernels/deltanet/formulas.cuh"
@@ -8,7 +9,7 @@
 
 namespace deltatune::kernels {
 
-/// A thread's share of one segment's map, on its way.
+/// A thread's share of one segment's affine map, prefetched into registers.
 struct SegmentMap {
   static constexpr int rows_at_once = Chain::threads() / lanes_per_head;
 

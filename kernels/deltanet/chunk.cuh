@@ -29,7 +29,7 @@ struct HeadChunk {
   }
 };
 
-/// A chunk's gates in shared memory, with the log decay summed from its start.
+/// A chunk's gates in shared memory, with the prefix sum of the log decay.
 template <int chunk>
 struct ChunkGates {
   float* summed;

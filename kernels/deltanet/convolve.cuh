@@ -65,7 +65,7 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
     if (in_range) store(sequence.normalised(first_token + i) + channel, x * scale);
   }
 
-  // The one thread that reads a piece of the history also replaces it, oldest first.
+  // The one thread that reads a piece of the convolution state also updates it, oldest token first.
   if (first_token > 0 || !in_range || sequence.read_only) return;
   DT_UNROLL
   for (int i = 0; i < reach; ++i) {

@@ -1,6 +1,7 @@
-// The epilogue of a projection that also convolves: from a tile of projected rows in shared memory, one head
-// wide, to normalised q, k or v. A tile's first tokens need the tile above, and are left to Convolve, for
-// which the rows around each seam are also stored as they are. So are z and the gates.
+// The epilogue of a GEMM with DeltaNet's convolution fused: from a tile of projected rows in shared memory,
+// one head wide, to normalised q, k or v. A tile's first tokens need the tile above, and are left to
+// Convolve, for which the rows around each tile boundary (seam) are also stored unconvolved. So are z and the
+// gates.
 #pragma once
 
 #include "kernels/deltanet/formulas.cuh"
@@ -30,7 +31,7 @@ class TileConvolution {
     const int end = smaller(first_row_ + run, sequence_.tokens - first_token_);
     if (!is_convolved) return keep(tile, first_row_, channel_ < heads.projected_width() ? end : 0);
 
-    // The end of the sequence is a seam too: it becomes the history.
+    // The sequence's last rows are stored too: they become the convolution state.
     keep(tile, first_row_, smaller(end, Seams::tokens));
     keep(tile, larger(first_row_, smaller(Seams::spacing, sequence_.tokens - first_token_) - reach), end);
     sync_warp();

@@ -1,4 +1,4 @@
-// The small pieces of the layer's maths that several kernels need.
+// Indexing, gates, convolution and norms that several DeltaNet kernels share.
 #pragma once
 
 #include "kernels/deltanet/launch.hpp"
@@ -80,7 +80,7 @@ class Filter {
       taps_[tap] = load_packed(weights.conv + tap * heads.channels() + channel);
   }
 
-  /// Of the last of these tokens.
+  /// The output for the last of the window's `conv_taps` tokens.
   template <class Token>
   DT_DEVICE Vector operator()(const Token* window) const {
     Vector x = widen(window[0]) * widen(taps_[0]);
@@ -93,7 +93,7 @@ class Filter {
   Packed taps_[conv_taps];
 };
 
-// In the rest, sixteen neighbouring lanes hold one head.
+// In the functions below, sixteen neighbouring lanes hold one head.
 
 DT_DEVICE float inverse_length(const Vector& x) {
   return fast_rsqrt(sum_lanes<lanes_per_head>(dot(x, x)) + l2_epsilon);

@@ -31,7 +31,7 @@ struct SpacedKeyShare {
 
   DT_DEVICE float& operator[](int i) { return runs[i / 4].values[i % 4]; }
 
-  /// This lane's part of the dot product, in `chains` independent sums.
+  /// This lane's part of the dot product, in `chains` independent accumulators.
   template <int chains>
   [[nodiscard]] DT_DEVICE float partial_dot(const SpacedKeyShare& other) const {
     static_assert(chains == 1 || chains == 4);

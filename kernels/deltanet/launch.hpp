@@ -11,8 +11,8 @@ struct Convolve {
   using Params = DeltaMixer;
 
   DeltaHeads heads;
-  int run;      ///< Tokens a thread.
-  int spacing;  ///< From one run to the next. The projection has convolved what lies between.
+  int run;      ///< Tokens per thread.
+  int spacing;  ///< Tokens from one run to the next. The GEMM's epilogue has convolved those in between.
 
   static constexpr int threads() { return 128; }
   static constexpr int shared_bytes() { return 0; }
@@ -59,11 +59,11 @@ struct Recurrence {
 struct DeltaStep {
   static constexpr const char* source = "kernels/deltanet/step.cuh";
   static constexpr const char* name = "DeltaStep";
-  static constexpr int lookahead = 8;  ///< Sequences, whose blocks are about one wave.
+  static constexpr int lookahead = 8;  ///< Prefetch distance in sequences: about one wave of blocks.
   using Params = DeltaMixer;
 
   DeltaHeads heads;
-  int tokens;  ///< At most, of a sequence.
+  int tokens;  ///< The most tokens of a sequence.
   int warps;
 
   struct Shared {
@@ -191,14 +191,14 @@ struct Segments {
   [[nodiscard]] constexpr int used(int chunks) const { return ceil_div(chunks, length(chunks)); }
 };
 
-/// What Scan and Summarise share.
+/// The constants that Scan and Summarise share.
 struct ScanShape {
   DeltaHeads heads;
   int chunk;
   int j_splits;
   int stages;
-  int wgmma;    ///< With TMA; otherwise mma.sync with cp.async.
-  int outputs;  ///< Whether tokens get their outputs, or only the state moves on.
+  int wgmma;    ///< wgmma with TMA; otherwise mma.sync with cp.async.
+  int outputs;  ///< Whether to compute the tokens' outputs, or only advance the state.
 
   struct Stage {
     int k, v, mixing, q, bytes;
@@ -266,7 +266,7 @@ struct Summarise {
 struct Chain {
   static constexpr const char* source = "kernels/deltanet/chain.cuh";
   static constexpr const char* name = "Chain";
-  static constexpr int rows = 16;  ///< Of the state, a block.
+  static constexpr int rows = 16;  ///< State rows per block.
 
   struct Params {
     DeltaMixer mixer;

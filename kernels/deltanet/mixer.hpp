@@ -5,12 +5,12 @@
 
 namespace deltatune::kernels {
 
-constexpr int delta_dim = 128;  ///< Of keys and of values.
+constexpr int delta_dim = 128;  ///< The head dimension of keys and of values.
 constexpr int state_size = delta_dim * delta_dim;
 constexpr int conv_taps = 4;
 constexpr int largest_chunk = 64;
 
-/// Where things are in a projected row: q, k, v, z, beta, alpha. A normalised row is the first three.
+/// Column offsets in a projected row: q, k, v, z, beta, alpha. A normalised row is the first three.
 struct DeltaHeads {
   int keys;
   int values;
@@ -49,19 +49,20 @@ struct DeltaWeights {
 
 struct DeltaMixer {
   const SequenceInfo* infos;
-  int layer;  ///< Among the DeltaNet layers.
+  int layer;  ///< Index among the DeltaNet layers.
   DeltaWeights weights;
   Half* projected;  ///< Null: `normalised` and `gates` are given, and `out` gets no gated norm.
 
-  /// Both are zero from the last token to the end of its largest chunk, which leaves the state as it is.
+  /// This and `gates` are zero from the last token up to a multiple of `largest_chunk`, so padding leaves the
+  /// state unchanged.
   Half* normalised;
   Gates* gates;       ///< [token][value head]
-  int sequence_rows;  ///< How far apart the sequences start in both: whole chunks.
+  int sequence_rows;  ///< Rows per sequence in `normalised` and `gates`: whole chunks.
 
   Half* out;
 };
 
-/// A projection that convolves leaves this many tokens undone, at the start of each of its tiles.
+/// A GEMM with the convolution fused leaves the first `tokens` of every `spacing` rows to Convolve.
 struct Seams {
   static constexpr int spacing = 128;
   static constexpr int tokens = 4;

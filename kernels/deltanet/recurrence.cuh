@@ -1,6 +1,7 @@
-// The delta rule token by token, in f32:  u = beta (v - e^g S^T k),  S = e^g S + k u^T,  o = s S^T q.
-// Eight lanes share a value column of the state, sixteen keys each, in registers. Only u holds up the next
-// token, so outputs are summed over the lanes eight tokens at a time. Grid: J-splits, value heads, sequences.
+// The delta rule token by token, in f32:  u = beta (v - e^g S^T k),  S = e^g S + k u^T,  o = s S^T q. Eight
+// lanes share a value column of the state, sixteen keys each, in registers. Only u is on the critical path,
+// so outputs are reduced over the lanes eight tokens at a time.
+// Grid: J-splits, value heads, sequences.
 #pragma once
 
 #include "kernels/deltanet/key_share.cuh"
@@ -22,7 +23,7 @@ struct StagedTokens {
   Matrix<float> v{shared_at<float>(shared.v), config.width()};
   Float2* decays_and_betas = shared_at<Float2>(shared.gates);
 
-  /// Takes a column of the state through them, and gives the group's lane t the output of token t.
+  /// Advances a column of the state over the batch. The group's lane t returns the output of token t.
   DT_DEVICE float advance(ColumnShare& state, int value) const {
     float outputs[config.batch];
     DT_UNROLL
@@ -30,7 +31,7 @@ struct StagedTokens {
       ColumnShare key = ColumnShare::of(k.at(t, 0));
       const auto [decay, beta] = decays_and_betas[t];
       const float recalled = state.partial_dot<4>(key);
-      // Meanwhile, what does not wait for the sum over the lanes.
+      // Independent work, to hide the latency of the reduction over the lanes.
       if (t > 0) outputs[t - 1] = state.partial_dot<1>(ColumnShare::of(q.at(t - 1, 0)));
       DT_UNROLL
       for (int i = 0; i < 16; ++i) state[i] *= decay;
@@ -44,8 +45,8 @@ struct StagedTokens {
   }
 };
 
-/// With fewer than twenty warps each, a P40's multiprocessors would take sixteen heads in two waves. From
-/// Volta on, more than three blocks would spill registers.
+/// With fewer than twenty warps each, a P40's SMs would take sixteen heads in two waves. From Volta on, more
+/// than three blocks would spill registers.
 constexpr int resident_blocks(const Recurrence& config) {
   const int blocks = larger(1, 20 * warp_size / config.threads());
   return DT_SM < 70 ? blocks : smaller(blocks, 3);
@@ -72,7 +73,7 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
   RegisterPrefetch<batch, delta_dim, threads> k;
   RegisterPrefetch<batch, config.width(), threads> v;
   Gates gates{};
-  // Pointers that move on take fewer registers than a base and an offset.
+  // Advancing pointers take fewer registers than a base and an offset.
   const Half* rows = sequence.normalised(0);
   const auto fetch = [&](int first) {
     q.fetch(rows + heads.q(head), heads.channels());

@@ -1,6 +1,7 @@
 // Phase 2 of the chunked form with the state in registers: the outputs of one segment of one head, from the
-// segment's start state. They are turned back into rows through shared memory, and take the gated norm on the
-// way out if the block has the whole head. Grid: J-splits, value heads, and either segments or sequences.
+// segment's start state. They are transposed back through shared memory, and the gated norm is fused if the
+// block has the whole head.
+// Grid: J-splits, value heads, and either segments or sequences.
 #pragma once
 
 #include "kernels/deltanet/scanner.cuh"
@@ -22,12 +23,12 @@ class ChunkWriter {
         z_column_(heads.z(head) + first_value),
         out_column_(out_column(sequence.mixer, heads, head) + first_value) {}
 
-  /// Two tiles in turn, so that one barrier a chunk is enough.
+  /// Double-buffered, so that one barrier per chunk is enough.
   static DT_DEVICE SharedTile staged(u32 index) {
     return tile_at(shape.shared().out + index % 2 * shape.chunk * shape.width() * 2, shape.chunk);
   }
 
-  /// Starts loading the chunk's z, a whole step before it is needed.
+  /// Prefetches the chunk's z, a whole step before it is needed.
   DT_DEVICE void expect(int index) {
     if (!normed_) return;
     DT_UNROLL

@@ -19,8 +19,8 @@ DT_DEVICE ChunkRange chunks_of_segment(const Segments& segments, int chunks, int
 /// Carries one head's state through a run of chunks, on mma.sync or wgmma.
 ///
 /// Everything is transposed: a warp holds 16 value columns of the state as the rows of a register tile, in
-/// f32 from first chunk to last. Value columns never mix, so each product's result is the next one's operand
-/// in the same thread, and only K, Q, V and the chunk's record come from shared memory.
+/// f32 from first chunk to last. Value columns never mix, so each MMA's accumulator is the next one's A
+/// fragment in the same thread, and only K, Q, V and the chunk's record come from shared memory.
 template <ScanShape shape>
 class Scanner {
   static constexpr int chunk = shape.chunk;
@@ -58,12 +58,12 @@ class Scanner {
     for (int step = 0; step < shape.stages; ++step) prefetch(step);
   }
 
-  /// Moves the state over the range's chunk number `step`, and hands its outputs O^T to `emit`:
+  /// Advances the state over the range's chunk number `step`, and hands its outputs O^T to `emit`:
   ///
   ///     U = (D * T) B (V - e^c K S)      O = s e^c Q S + s (D * Q K^T) U      S = e^c_C S + K^T e^(c_C - c)
   ///     U
   ///
-  /// `meanwhile` runs while the first products do. The block meets at a barrier after `emit`.
+  /// `meanwhile` runs while the first MMAs do. A block barrier follows `emit`.
   template <class Meanwhile, class Emit>
   DT_DEVICE void advance(int step, Meanwhile meanwhile, Emit emit) {
     const Stage in = stage(step);
@@ -76,7 +76,7 @@ class Scanner {
     prefetcher_.wait(step);
     const float chunk_decay = in.decays[chunk - 1];
     state.update([&](Float2 pair, int) { return pair * chunk_decay; });
-    // mma.sync leaves no meanwhile, and has more registers to spare before its products than after.
+    // mma.sync is synchronous, so nothing overlaps, and more registers are free before the MMAs than after.
     if constexpr (shape.wgmma == 0) meanwhile();
     Cores::template multiply<OperandLayout::n_by_k>(Into::fresh, sums, s, in.k);
     if constexpr (shape.outputs != 0)

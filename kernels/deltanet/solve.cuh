@@ -56,8 +56,8 @@ DT_DEVICE Accumulator<16> write_lower_band(int band, SharedTile k, const float* 
   return inverse;
 }
 
-/// The band's columns of T, by T_ij = -T_ii sum_m L_im T_mj. Held transposed, each block is the next one's
-/// operand.
+/// The band's columns of T, by T_ij = -T_ii sum_m L_im T_mj. Held transposed, each block is the next one's A
+/// fragment.
 template <int chunk>
 DT_DEVICE void write_update_band(int band, const Accumulator<16>& own_diagonal, SharedTile lower,
                                  const ChunkGates<chunk>& gates, SharedTile mixing) {
@@ -108,7 +108,8 @@ DT_DEVICE void run(const ChunkParams& params) {
   const SharedTile q = tile_at(shared.q, chunk);
   const SharedTile k = tile_at(shared.k, chunk);
   const SharedTile lower = tile_at(shared.lower, chunk);
-  const SharedTile mixing = q;  // Each band of queries has one reader, who is done before it is overwritten.
+  // Each band of queries has one reader, which finishes before the band is overwritten.
+  const SharedTile mixing = q;
   const ChunkGates<chunk> gates{shared_at<float>(shared.gates)};
 
   const DeltaSequence<heads> sequence{params.mixer};

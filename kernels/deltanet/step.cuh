@@ -1,14 +1,14 @@
-// The whole mixer for a token or a few in one launch: convolution, delta rule, gated norm.
-// A block takes one key head with all its value heads, so nobody else touches its piece of the history.
-// A warp takes some value rows of a state, and eight lanes share each. The grid's z is the sequence.
+// The whole DeltaNet mixer for decode (a token or a few) in one launch: convolution, delta rule, gated norm.
+// A block takes one key head with all its value heads, so no other block touches its part of the convolution
+// state. A warp takes some value rows of a state, and eight lanes share each. The grid's z is the sequence.
 #pragma once
 
 #include "kernels/deltanet/key_share.cuh"
 
 namespace deltatune::kernels {
 
-/// Leaves each token's q, k and the group's v side by side in `qkv`, before the L2 norm, and moves the
-/// history on.
+/// Leaves each token's q, k and the group's v side by side in `qkv`, before the L2 norm, and updates the
+/// convolution state.
 template <DeltaStep config>
 DT_DEVICE void convolve_tokens(const DeltaSequence<config.heads>& sequence, float* conv_state, int head,
                                float* qkv) {
@@ -76,7 +76,7 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
   release_next_kernel();
   if (sequence.tokens == 0) return wait_for_previous_kernel();
 
-  // No other kernel of the pass writes this state, so it can be on its way while the projection runs.
+  // No other kernel of the pass writes this state, so it can be prefetched while the projection runs.
   KeyShare state[rows];
   const auto fetch = [&](int member) {
     DT_UNROLL
@@ -94,7 +94,7 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
 
   for (int member = 0; member < group; ++member) {
     if (member > 0) fetch(member);
-    // Memory would idle while blocks compute, so it fetches for one that is about to start.
+    // Memory would idle while blocks compute, so prefetch the state for a block that is about to start.
     if (const int later = block_z() + DeltaStep::lookahead; member == group - 1 && later < blocks_in_z())
       prefetch_state({mixer, later}, 0);
     for (int token = 0; token < tokens; ++token) {

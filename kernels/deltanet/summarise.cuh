@@ -10,7 +10,7 @@ namespace deltatune::kernels {
 /// the product of their decays. Below this it is lost in the rounding of f32.
 constexpr float forgotten = 0x1p-24F;
 
-/// The latest chunk of the range from which on the head forgets all that came before, or -1.
+/// The last chunk of the range from which on the decay erases all earlier state, or -1.
 template <ScanShape shape>
 DT_DEVICE int find_horizon(const ScanParams& params, int head, ChunkRange range) {
   float kept = 1;

@@ -1,5 +1,6 @@
-// A projection on mma.sync with its norm and epilogue fused. A block takes one tile. Its warps stand in two
-// rows, and each has 32 columns in either half of the tile, so that a gate and its up meet in one thread.
+// A projection GEMM on mma.sync with its norm and epilogue fused. A block takes one tile. Its warps form two
+// rows, and each has 32 columns in either half of the tile, so that one thread holds a SwiGLU gate and its
+// up.
 #pragma once
 
 #include "kernels/deltanet/convolve_tile.cuh"
@@ -59,7 +60,7 @@ class MmaBlock {
     });
   }
 
-  /// The ring is idle by now, and holds the tile.
+  /// The pipeline's stages are idle by now, so the output tile reuses them.
   DT_DEVICE void convolve() const {
     const TileConvolution<shape.heads, threads> convolution(product_.mixer, at_, thread_index());
     const SharedTile tile = tile_at(config.shared().in, shape.tile_rows);

@@ -1,7 +1,7 @@
-// A projection on wgmma with its epilogue fused, and its norm if so configured. Blocks stay resident and take
-// output tiles in turn. One thread feeds a ring by TMA and runs ahead into the next tile. The other
-// warpgroups share each tile or take turns, and hand their results back to the copy engine. Where tiles are
-// too few to fill the card, the blocks of a cluster, along the grid's y, split one tile's inputs.
+// A persistent, warp-specialised GEMM on wgmma, with its epilogue fused, and its norm if so configured. One
+// producer thread fills the pipeline by TMA and runs ahead into the next tile. The consumer warpgroups share
+// each tile or alternate tiles (ping-pong), and store their results by TMA. Where tiles are too few to fill
+// the GPU, the blocks of a cluster, along the grid's y, compute one tile by split-K.
 #pragma once
 
 #include "kernels/arch/cluster.cuh"
@@ -56,14 +56,14 @@ struct WgmmaBlock {
     }
   }
 
-  /// The first weights are on their way before the wait, unless a kernel writes them.
+  /// The first weights are requested before `wait_for_previous_kernel`, unless a kernel writes them.
   DT_DEVICE void produce() const {
     const int early = params.weight_is_scratch ? 0 : smaller(shape.stages, steps);
     for (int step = 0; step < early; ++step)
       request_weights(order[block_x()], (first_step + step) * depth, step);
     wait_for_previous_kernel();
     for_each_tile(0, 1, [&](Tile at, int step) {
-      // Unrolled, this outgrows the thread's few registers.
+      // Unrolled, this outgrows the producer's few registers.
       DT_LOOP
       for (int input = first_step * depth; input < (first_step + steps) * depth; input += depth, ++step) {
         if (step >= early) request_weights(at, input, step);
@@ -125,7 +125,7 @@ struct WgmmaBlock {
     }
   }
 
-  /// In half steps, so that one is weighed while the one before is multiplied.
+  /// In half stages, so that the norm is applied to one fragment while the previous one is multiplied.
   DT_DEVICE void norm_and_multiply(Accumulator<shape.tile_columns>& sums, RowNorm& norm, int member,
                                    u32 first) const {
     static_assert(bands == 1, "a warpgroup with two would leave the tensor cores waiting");
@@ -145,7 +145,8 @@ struct WgmmaBlock {
     }
   }
 
-  /// Each warp's sums are added up in one block of the cluster. Says whether that is this one.
+  /// Split-K reduce: each warp's accumulator is summed in one block of the cluster. True if that is this
+  /// block.
   DT_DEVICE bool join_splits(Accumulator<shape.tile_columns>& sums, int warp) const {
     constexpr int count = shape.tile_columns / 2;
     const int owner = warp % config.splits;
@@ -169,8 +170,8 @@ struct WgmmaBlock {
     return true;
   }
 
-  /// A warp's rows leave in boxes of 64 columns, through two buffers of its own. Where that does not divide
-  /// the tile, the last box overlaps the one before.
+  /// A warp stores its rows in TMA boxes of 64 columns, through two buffers of its own. Where that does not
+  /// divide the tile, the last box overlaps the one before.
   DT_DEVICE void write(const Accumulator<shape.tile_columns>& sums, int warp, int row, int output,
                        u32& boxes) const {
     constexpr bool adds = shape.epilogue == Epilogue::add_to_residual;
@@ -205,7 +206,7 @@ struct WgmmaBlock {
     const TileConvolution<shape.heads, threads> convolution(product.mixer, at, thread_index() % threads);
     sync_team(team, threads);
     convolution.finish(tile);
-    // The compiler cannot tell that the next tile ignores them, and would keep them all the while.
+    // The compiler cannot tell that the next tile ignores the accumulators, and would keep them live.
     DT_UNROLL
     for (auto& band : sums) band = {};
   }
@@ -224,7 +225,7 @@ DT_DEVICE void run(const GemmWgmma::Params& params) {
     block.turns[1].init(config.warps_per_tile());
     block.pipeline.init(config.warps_per_tile());
   }
-  // A block may be written to only once it runs.
+  // Another block's shared memory may be written only once that block has started.
   if constexpr (config.splits > 1) sync_cluster();
   sync_block();
   release_next_kernel();

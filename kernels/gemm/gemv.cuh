@@ -1,7 +1,7 @@
-// A projection of one token, with the norm before it and the epilogue after it. Only reading the weight takes
-// time, and that starts while earlier kernels still run. A warp takes a few outputs and needs no other warp:
-// it sums the input's squares as it goes, and applies the norm's scale to the results.
-// Grid: blocks of outputs, tokens. There is more than one only for matrices too small for anything else.
+// GEMV: the projection of one token, with its norm and epilogue fused. It is bound by reading the weight,
+// which starts while earlier kernels still run. A warp takes a few outputs and needs no other warp: it sums
+// the input's squares as it goes, and applies the norm's scale to the results.
+// Grid: blocks of outputs, tokens. There are several tokens only for matrices that no other kernel can take.
 #pragma once
 
 #include "kernels/gemm/output.cuh"
@@ -20,7 +20,7 @@ DT_DEVICE void run(const Gemv::Params& params) {
   constexpr int stride = warp_size * vector_size;
   constexpr int rounds = ceil_div(config.inputs, stride);
   using Fetched = decltype(fetch_weights<config.storage>(nullptr, 0));
-  constexpr int in_flight = config.storage.layout == Storage::halves ? 16 : 4;  // Vectors a lane, roughly.
+  constexpr int in_flight = config.storage.layout == Storage::halves ? 16 : 4;  // Vectors per lane, roughly.
   constexpr int batch = ceil_div(rounds, ceil_div(rounds * rows, in_flight));
   const auto* in =
       static_cast<const Select<normed, Residual, Half>*>(params.in) + i64{block_y()} * config.inputs;

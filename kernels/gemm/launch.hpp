@@ -6,16 +6,16 @@
 
 namespace deltatune::kernels {
 
-/// What becomes of a product's sums.
-/// Not an enum class, because a kernel's constants reach it as plain ints.
+/// What a GEMM does with its accumulator. Not an enum class, because a kernel's constants reach it as plain
+/// ints.
 struct Epilogue {
   enum : int {
     store,
     add_to_residual,
     swiglu,        ///< The weight has twice the rows, gate above up, and the result is silu(gate) up.
     logits,        ///< In f32.
-    partial_sums,  ///< In f32, of a share of the inputs.
-    convolve,      ///< On to a DeltaNet mixer's normalised q, k and v.
+    partial_sums,  ///< In f32, of one split-K share.
+    convolve,      ///< DeltaNet's convolution, giving normalised q, k and v.
   };
 };
 
@@ -38,7 +38,7 @@ struct RmsNorm {
   int width;
   int warps_per_row;
 
-  [[nodiscard]] constexpr int rows() const { return warps_per_row == 1 ? 4 : 1; }  ///< Of a block.
+  [[nodiscard]] constexpr int rows() const { return warps_per_row == 1 ? 4 : 1; }  ///< Per block.
   [[nodiscard]] constexpr int threads() const { return rows() * warps_per_row * warp_size; }
   [[nodiscard]] constexpr int shared_bytes() const {
     return warps_per_row == 1 ? 0 : warp_size * sizeof(float);
@@ -96,7 +96,7 @@ struct SkinnyGemm {
 
   int inputs;
   int epilogue;
-  int eights;  ///< Of tokens, in a tile.
+  int eights;  ///< Groups of eight tokens in a tile.
   int warps;
 
   struct Shared {
@@ -121,16 +121,16 @@ struct SkinnyGemm {
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
 };
 
-/// What the tiled products share.
+/// The constants that GemmMma and GemmWgmma share.
 struct GemmShape {
-  static constexpr int depth = 64;  ///< Inputs a stage.
+  static constexpr int depth = 64;  ///< Inputs (K) per pipeline stage.
 
   int epilogue;
   int tile_rows;
   int tile_columns;  ///< Rows of the weight.
   int stages;
-  int normed_inputs;  ///< In whole stages, if the product applies the norm itself. Otherwise 0.
-  DeltaHeads heads;   ///< Only to convolve.
+  int normed_inputs;  ///< K rounded up to whole stages if the norm is fused, otherwise 0.
+  DeltaHeads heads;   ///< Only for Epilogue::convolve.
 
   [[nodiscard]] constexpr bool norms() const { return normed_inputs > 0; }
   [[nodiscard]] constexpr bool convolves() const { return epilogue == Epilogue::convolve; }
@@ -148,7 +148,7 @@ struct GemmShape {
 struct GemmParams {
   int rows, outputs, inputs;
   Norm norm;
-  DeltaMixer mixer;  ///< Only to convolve.
+  DeltaMixer mixer;  ///< Only for Epilogue::convolve.
 };
 
 struct GemmMma {
@@ -194,8 +194,8 @@ struct GemmWgmma {
   };
 
   GemmShape shape;
-  int take_turns;  ///< Each of two warpgroups has whole tiles, and one writes while the other multiplies.
-  int splits = 1;  ///< Of the inputs. With more than one, there are no turns, and a block has only one tile.
+  int take_turns;  ///< Ping-pong: of two warpgroups, one runs its tile's epilogue while the other multiplies.
+  int splits = 1;  ///< Split-K. More than one rules out ping-pong, and a block has only one tile.
 
   struct Shared {
     int in, weight, out, partial_sums, norm_weights, pipeline, turns, bytes;
@@ -219,7 +219,7 @@ struct GemmWgmma {
   [[nodiscard]] constexpr int warps_per_tile() const { return take_turns != 0 ? 4 : shape.tile_rows / 16; }
   [[nodiscard]] constexpr int warps() const { return teams() * warps_per_tile(); }
 
-  /// Of 16 rows, that each warp sums.
+  /// The 16-row accumulators of each warp.
   [[nodiscard]] constexpr int bands() const { return shape.tile_rows / 16 / warps_per_tile(); }
   [[nodiscard]] constexpr int threads() const { return warps() * warp_size + warpgroup_size; }
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }

@@ -6,7 +6,7 @@
 
 namespace deltatune::kernels {
 
-/// What an epilogue writes.
+/// The element type that an epilogue writes.
 template <int epilogue>
 using Output =
     Select<epilogue == Epilogue::add_to_residual, Residual,

@@ -8,7 +8,7 @@
 
 namespace deltatune::kernels {
 
-/// By a warp, for those that do not keep the row.
+/// Computed by one warp, for kernels that do not keep the row in registers.
 template <int width>
 DT_DEVICE float inverse_rms_of_row(const Residual* row, float epsilon) {
   float squares = 0;

@@ -1,5 +1,5 @@
-// The RMS norm inside a tiled product, on the first operand's way through the registers. Its weights are
-// applied there, and the factor that needs the whole row is applied to the results, which takes BF16's range.
+// RMS norm fused into a GEMM. Its weights are applied to the A fragments in registers, and 1 / rms, which
+// needs the whole row, to the accumulator. That needs BF16's range.
 #pragma once
 
 #include "kernels/gemm/launch.hpp"
@@ -12,7 +12,7 @@ namespace deltatune::kernels {
 struct NormWeights {
   Half* values;
 
-  /// By the block's first `threads`. Those after the last input are zero.
+  /// Called by the block's first `threads`. Weights past the last input are zero.
   template <int padded_inputs, int threads>
   DT_DEVICE void fill(const Norm& norm, int inputs) const {
     for_each_vector<1, padded_inputs, threads>([&](int, int column) {
@@ -22,10 +22,10 @@ struct NormWeights {
   }
 };
 
-/// Of a warp's sixteen rows.
+/// The norm of a warp's sixteen rows.
 class RowNorm {
  public:
-  /// `x` times the weights from `column` on.
+  /// Returns `x` times the norm's weights from `column` on, and accumulates its squares.
   template <int depth>
   DT_DEVICE Fragment<depth> weigh(Fragment<depth> x, NormWeights weights, int column) {
     u32 w[depth / 8];
@@ -43,7 +43,7 @@ class RowNorm {
     return x;
   }
 
-  /// For when whole rows have been weighed.
+  /// Applies 1 / rms. Call it once whole rows have been through `weigh`.
   template <int columns>
   DT_DEVICE void scale(Accumulator<columns>& sums, int inputs, float epsilon) const {
     const float factors[] = {inverse_rms<4>(squares_[0], inputs, epsilon),

@@ -1,10 +1,10 @@
-// A projection of a few tokens by 16-bit weights, with the norm before it and the epilogue after it. A block
-// takes sixteen rows of the weight, the first operand of tensor cores, and its warps divide the inputs.
+// Skinny GEMM: the projection of a few tokens by 16-bit weights, with its norm and epilogue fused. A block
+// takes sixteen rows of the weight as the MMA's A operand, and its warps split K.
 // Grid: blocks of outputs, tiles of tokens.
 //
-// A sum does not care about the order of its terms, so each lane loads eight neighbouring inputs of either
-// operand straight into registers. As in Gemv, the weights are on their way while earlier kernels run, and
-// the norm's scale is applied to the results, which takes BF16's range.
+// The order along K does not matter, so each lane loads eight neighbouring inputs of either operand straight
+// into registers. As in Gemv, the weights load while earlier kernels run, and the norm's scale is applied to
+// the results, which needs BF16's range.
 #pragma once
 
 #include "kernels/arch/mma.cuh"
@@ -44,7 +44,7 @@ class SkinnyBlock {
     }
   }
 
-  /// The first warps each take eight tokens, and add up what all warps have of them.
+  /// Split-K reduce and epilogue: the first warps each sum all warps' accumulators for eight tokens.
   DT_DEVICE void finish() const {
     DT_UNROLL
     for (int eight = 0; eight < config.eights; ++eight) {
@@ -69,7 +69,7 @@ class SkinnyBlock {
  private:
   static DT_DEVICE int first_token() { return block_y() * 8 * config.eights; }
 
-  /// Of the lane's two rows of the weight.
+  /// The output that the lane's weight row `row` (0 or 1) gives.
   [[nodiscard]] DT_DEVICE int output(int row) const {
     return block_x() * config.block_outputs() + quad_ + (gated ? 0 : 8 * row);
   }

@@ -1,6 +1,7 @@
-// Ends a pass: gives each sequence its logits and final hidden state, and finds its best token or reports a
-// logit that is not finite. The maximum of integers does not depend on their order, so neither does the
-// answer on the launch. Grid: blocks of logits, sequences.
+// Ends a pass: gives each sequence its logits and final hidden state, and finds the argmax or reports a logit
+// that is not finite. The maximum is taken over integers, so the result does not depend on the order of the
+// blocks.
+// Grid: blocks of logits, sequences.
 #pragma once
 
 #include "kernels/gemm/rms_norm.cuh"
@@ -9,7 +10,7 @@
 
 namespace deltatune::kernels {
 
-/// Each warp finds the norm's scale for itself, which is quicker than meeting.
+/// Each warp computes the norm's scale for itself, which is faster than a block reduction.
 template <Argmax config>
 DT_DEVICE void keep_hidden(const Argmax::Params& params, float* hidden) {
   const Residual* row = static_cast<const Residual*>(params.last_rows) + i64{block_y()} * config.width;
@@ -44,14 +45,14 @@ DT_DEVICE void run(const Argmax::Params& params) {
   DT_UNROLL
   for (int i = 0; i < Argmax::logits_per_thread; ++i) {
     const int id = id_of(i);
-    // Sampling follows before the host sees the verdict, and needs finite logits.
+    // Sampling follows before the host sees the ArgmaxResult, and needs finite logits.
     if (id < params.vocabulary) kept[id] = is_finite(logits[i]) ? logits[i] : 0;
     const u64 rank = !is_finite(logits[i]) ? ArgmaxResult::not_finite
                      : id < params.tokens  ? rank_of(logits[i], id)
                                            : 0;
     best = rank > best ? rank : best;
   }
-  // Only lanes that hold their warp's best logit queue up at the atomic.
+  // Only lanes that hold their warp's best logit contend for the atomic.
   const auto coarse = static_cast<float>(static_cast<u32>(best >> 32));
   if (coarse == max_lanes(coarse)) atomic_max(best_in_block, best);
   sync_block();

@@ -1,5 +1,5 @@
 // Hashes a buffer and counts its values that are not finite, so that checking a result needs no copy of it.
-// The hash is a sum of scrambled words, and does not depend on the launch.
+// The hash is a sum of mixed words, so it does not depend on the grid.
 #pragma once
 
 #include "kernels/model/launch.hpp"

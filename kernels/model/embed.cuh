@@ -1,4 +1,4 @@
-// Starts the residual from each token's row of the table. A block takes a row.
+// Embedding lookup: initialises the residual from each token's row of the table. A block takes a row.
 #pragma once
 
 #include "kernels/model/launch.hpp"

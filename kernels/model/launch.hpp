@@ -38,7 +38,8 @@ struct TakeLast {
   static constexpr int shared_bytes() { return 0; }
 };
 
-/// A logit above its complemented id, so that the largest is the best token and ties go to the lowest id.
+/// A logit in the high word and the complemented token id in the low, so that the maximum is the argmax and
+/// ties go to the lowest id.
 struct ArgmaxResult {
   static constexpr u64 not_finite = ~u64{0};
 
@@ -78,8 +79,7 @@ struct Score {
     const int* targets;
     float* log_probabilities;
     int row_stride;
-    const SequenceInfo*
-        infos;  ///< If given, each one's first id is scored, by the logits that it starts with.
+    const SequenceInfo* infos;  ///< If given, each sequence's first id is scored by its stored logits.
   };
 
   int vocabulary;
@@ -118,7 +118,7 @@ struct Digest {
   struct Params {
     const u32* words;
     i64 count;
-    Totals* totals;  ///< Added to.
+    Totals* totals;  ///< The kernel adds to these.
   };
 
   int element_bytes;

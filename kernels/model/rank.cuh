@@ -4,7 +4,8 @@
 
 namespace deltatune::kernels {
 
-/// A rank is a logit above its complemented id: the likelier token has the higher one, and no two tie.
+/// A rank is a sort key, with the logit in the high word and the complemented id in the low: the likelier
+/// token has the higher rank, and no two tie.
 DT_DEVICE u64 rank_of(float logit, int token) {
   const u32 bits = bits_of(logit + 0.0F);  // -0 becomes 0
   const u32 ordered = (bits >> 31) != 0 ? ~bits : bits | 0x80000000U;

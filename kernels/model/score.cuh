@@ -1,4 +1,4 @@
-// log softmax(logits)[target] for each row. A block takes a row.
+// The logprob log softmax(logits)[target] of each row. A block takes a row.
 #pragma once
 
 #include "kernels/model/launch.hpp"
@@ -29,7 +29,7 @@ DT_DEVICE void run(const Score::Params& params) {
   wait_for_previous_kernel();
   release_next_kernel();
 
-  // In one pass: the sum is kept relative to the largest logit so far.
+  // Online softmax: the sum is kept relative to the largest logit so far.
   constexpr int batch = 2;
   constexpr int stride = config.threads() * vector_size;
   float largest = lowest;

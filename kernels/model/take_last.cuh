@@ -1,5 +1,5 @@
-// Copies each sequence's last row of the residual to a fixed place, since a graph does not know which row
-// that is. A block takes a sequence.
+// Copies each sequence's last row of the residual to a fixed place, since a CUDA graph does not know which
+// row that is. A block takes a sequence.
 #pragma once
 
 #include "kernels/model/launch.hpp"

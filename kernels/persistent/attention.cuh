@@ -7,8 +7,8 @@
 
 namespace deltatune::kernels {
 
-/// One query head's attention to one split of the cached keys, which the warps take in turns. The first split
-/// also has the token's own key. Making one starts the loads that need not wait for the projection.
+/// One query head's attention to one split of the cached keys, dealt round-robin to the warps. The first
+/// split also has the token's own key. The constructor starts the loads that do not depend on the projection.
 template <PersistentStep config>
 class KeySplit {
   static constexpr AttentionHeads heads = config.shape.attention;
@@ -17,7 +17,7 @@ class KeySplit {
 
  public:
   static constexpr int count = heads.queries * splits;
-  static constexpr int spare_tiles = 5;  ///< For which it leaves registers.
+  static constexpr int spare_tiles = 5;  ///< Weight tiles that it leaves registers for.
 
   DT_DEVICE KeySplit(const AttentionMixer& mixer, int index) : mixer_(mixer), index_(index) {}
 
@@ -56,7 +56,7 @@ class KeySplit {
     store(cache_.values(own) + channel_, v);
   }
 
-  /// The largest score travels as a Half, so the sum is taken relative to what is left of it.
+  /// The largest score is posted as a Half, so the sum is made relative to the rounded value.
   DT_DEVICE void post_all_warps(const PartialRow& row, Half* totals) const {
     auto* sums = shared_at<float>(config.shared().sums);
     auto* of_warps = shared_at<RowTotals>(config.shared().totals);

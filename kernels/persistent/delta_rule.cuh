@@ -6,8 +6,8 @@
 
 namespace deltatune::kernels {
 
-/// Some value rows of one head's state. Eight lanes share each. Making one starts all the loads that need not
-/// wait for the projection.
+/// Some value rows of one head's state. Eight lanes share each. The constructor starts all the loads that do
+/// not depend on the projection.
 template <PersistentStep config>
 class StatePiece {
   static constexpr DeltaHeads heads = config.shape.deltanet;
@@ -16,7 +16,7 @@ class StatePiece {
 
  public:
   static constexpr int count = heads.values * delta_dim / rows;
-  static constexpr int spare_tiles = 8;  ///< For which it leaves registers.
+  static constexpr int spare_tiles = 8;  ///< Weight tiles that it leaves registers for.
 
   DT_DEVICE StatePiece(const DeltaSequence<heads>& sequence, int index)
       : sequence_(sequence),
@@ -73,8 +73,8 @@ class StatePiece {
   GateWeights gate_weights_ = GateWeights::of(sequence_.mixer.weights, head_);
 };
 
-/// For a block that has collected every head's output: only then have all blocks read the history.
-/// The last threads do it, as they have the least to collect.
+/// Updates the convolution state. Call it after collecting every head's output: only then have all blocks
+/// read the old state. The last threads do it, as they have the least to collect.
 template <PersistentStep config>
 DT_DEVICE void remember_token(const DeltaSequence<config.shape.deltanet>& sequence) {
   constexpr int channels = config.shape.deltanet.channels();

@@ -1,5 +1,5 @@
-// Every block collects a projection's whole input into shared memory, and does what comes before the product.
-// Weights come from far away, and so are asked for before the mail.
+// Every block gathers a projection's whole input from the mailboxes into shared memory, and applies the norm
+// or gate before the GEMV. Norm weights have a long latency, so they are loaded before the polling starts.
 #pragma once
 
 #include "kernels/attention/rows.cuh"
@@ -27,7 +27,7 @@ class StepInput {
     sync_workers();
   }
 
-  /// Of the RMS norm it applies the weights. It returns the rest, which is a factor of the results.
+  /// Applies the RMS norm's weights, and returns 1 / rms for the caller to apply to the results.
   static DT_DEVICE float collect_residual(const Half* row, const Norm& norm) {
     constexpr int count = rounds(shape.hidden);
     Vector weights[count];
@@ -52,7 +52,7 @@ class StepInput {
     return inverse_rms<1>(dot(all, vector_of([](int) { return 1.0F; })), shape.hidden, norm.epsilon);
   }
 
-  /// A head's output comes from several blocks, so its gated norm is left to those that read it.
+  /// A head's output comes from several blocks, so its gated norm is applied by the blocks that read it.
   static DT_DEVICE void collect_deltanet(const DeltaMixer& mixer) {
     constexpr DeltaHeads heads = shape.deltanet;
     constexpr int count = rounds(heads.out_width());
@@ -72,7 +72,8 @@ class StepInput {
     sync_workers();
   }
 
-  /// A warp joins the key splits of a head, each of which a lane weighs, and applies the gate.
+  /// A warp merges the key splits of a head, with one lane computing each split's weight, and applies the
+  /// gate.
   static DT_DEVICE void collect_attention(const AttentionMixer& mixer, const Half* totals) {
     constexpr int splits = shape.key_splits;
     const int channel = lane_index() * vector_size;

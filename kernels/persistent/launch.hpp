@@ -25,11 +25,11 @@ struct EmptyMailboxes {
   static constexpr int shared_bytes() { return 0; }
 };
 
-/// Where a layer's results are among its mailboxes.
+/// The offsets of a layer's intermediate results among its mailboxes.
 struct LayerMail {
   int projected;
-  int mixed;   ///< With attention inside: [head][key split], each divided by its own sum of weights.
-  int totals;  ///< A vector for each of those.
+  int mixed;   ///< With attention fused: [head][key split], each divided by its own softmax sum.
+  int totals;  ///< The softmax maximum and sum of each of those, in one vector.
   int after_mixer, activated, after_mlp;
   int count;
 };
@@ -66,7 +66,7 @@ struct StepLayer {
   const Half *in, *out, *gate_and_up, *down;
   DeltaWeights deltanet;
   AttentionWeights attention;
-  int index;  ///< Among the layers of its kind.
+  int index;  ///< Index among the layers of its kind.
   bool attends;
 };
 
@@ -75,12 +75,12 @@ struct PersistentStep {
   static constexpr const char* name = "PersistentStep";
   static constexpr bool cooperative = true;
 
-  static constexpr int warps = 8;    ///< That compute.
-  static constexpr int feeders = 4;  ///< Warps that ask for weights. Asking takes long enough to matter.
+  static constexpr int warps = 8;    ///< Consumer warps.
+  static constexpr int feeders = 4;  ///< Producer warps. Issuing TMA loads is slow enough to need several.
   static constexpr int workers = warps * warp_size;
   static constexpr int depth = 32;  ///< Inputs that a warp multiplies at a time.
 
-  /// Of the weight. The spare bytes put neighbouring rows on different banks.
+  /// A weight tile. The padding puts neighbouring rows in different banks.
   static constexpr int tile_rows = 8, tile_columns = 1024, tile_stride = tile_columns + depth;
 
   /// As many as a kernel's arguments have room for.
@@ -92,13 +92,13 @@ struct PersistentStep {
     int first_half, end_half;
     const SequenceInfo* info;
     const Half* residual;  ///< Before the first layer.
-    Half* mailboxes;       ///< From the first layer's on.
+    Half* mailboxes;       ///< Starting with the first layer's.
   };
 
   StepShape shape;
-  int most_rows;       ///< Of one weight, in one block.
-  int slots;           ///< Tiles in the ring.
-  int rows_in_flight;  ///< Of tiles. More would only queue up in front of the mail.
+  int most_rows;       ///< The most rows of one weight matrix that a block takes.
+  int slots;           ///< Pipeline stages, one tile each.
+  int rows_in_flight;  ///< Weight rows requested at a time. More would only delay the mailbox traffic.
 
   struct Shared {
     int tiles, input, sums, totals, squares, q_and_k, info, pipeline, bytes;

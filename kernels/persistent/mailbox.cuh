@@ -1,5 +1,6 @@
-// How blocks hand values to each other. Each value has a mailbox of its own, which is written once in a step.
-// It is thus its own flag, and arrives after one trip through L2, where a barrier between blocks takes three.
+// How blocks exchange values. Each value has its own slot in global memory, a mailbox, which is written once
+// per step and polled. The value is thus its own ready flag and arrives after one trip through L2, where a
+// grid barrier takes three.
 #pragma once
 
 #include "kernels/arch/mail.cuh"
@@ -21,7 +22,7 @@ DT_DEVICE bool is_missing(const Packed& values) {
   return missing;
 }
 
-/// Waits for `mail[i]` at `mailbox(i)`, for all of them at once. Where that is null, it is zero.
+/// Polls every `mailbox(i)` until all are filled, into `mail[i]`. A null mailbox gives zero.
 template <class Mail, int count, class Mailbox>
 DT_DEVICE void collect(Mail (&mail)[count], Mailbox mailbox) {
   DT_UNROLL
@@ -42,7 +43,7 @@ DT_DEVICE void collect(Mail (&mail)[count], Mailbox mailbox) {
   }
 }
 
-/// The warps that compute meet, without those that feed them.
+/// A barrier for the consumer warps only.
 DT_DEVICE void sync_workers() { sync_team(0, PersistentStep::workers); }
 
 }  // namespace deltatune::kernels

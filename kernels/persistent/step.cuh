@@ -1,7 +1,7 @@
-// One token through many layers in one launch, with a block on each multiprocessor. A block has a share of
-// every projection's outputs. A few warps stream the weights for them, far ahead of the others, which for
-// each projection collect its input, multiply, and post their results. Blocks wait for each other, so the
-// launch is cooperative: all are resident, or none starts.
+// A persistent decode kernel: one token through many layers in one launch, with one block per SM. A block has
+// a share of every projection's outputs. Producer warps stream its weights far ahead of the consumer warps,
+// which for each projection collect the input, multiply, and post their results. Blocks wait for each other,
+// so the launch is cooperative: all are resident, or none starts.
 #pragma once
 
 #include "kernels/arch/wgmma.cuh"
@@ -89,7 +89,8 @@ class LayerBlock {
             .out = mailboxes_ + mail.mixed};
   }
 
-  /// The blocks share out the mixer's pieces, and each makes its first one before the projection.
+  /// The blocks divide the mixer's pieces. Each constructs its first before the projection, to start its
+  /// loads early.
   template <Extents extents, class Piece, class Mixer, class Mix>
   DT_DEVICE void project_and_mix(const Mixer& mixer, Mix mix) {
     Piece piece(mixer, block_x() % Piece::count);
@@ -119,7 +120,7 @@ class LayerBlock {
     const OwnOutputs<extents> share;
     const int own = thread_index();
     Half before{};
-    // It is there: this block has collected all of it, or an earlier kernel wrote it.
+    // No need to poll: this block has collected the whole residual, or an earlier kernel wrote it.
     if (own < share.outputs) peek(before, residual + share.first + own);
     multiply<shape.hidden <= 1024 ? 4 : 0>(share, collect_input);
     if (own < share.outputs) post(mailboxes_ + to + share.first + own, widen(before) + sum_of(own));
@@ -167,12 +168,13 @@ DT_DEVICE void produce(const PersistentStep::Params& params, WeightStream<config
   }
 }
 
-/// It never releases the next kernel, whose blocks would be left with the little L1 that this one spares.
+/// Never calls `release_next_kernel`: the next kernel's blocks would be left with the little L1 that this one
+/// spares.
 template <PersistentStep config>
 DT_DEVICE void run(const PersistentStep::Params& params) {
   WeightStream<config> weights;
   if (thread_index() == 0) weights.init();
-  // Every layer reads it, and L1 is too small to be counted on.
+  // Copy the SequenceInfo to shared memory: every layer reads it, and L1 is too small to keep it.
   if (const int at = thread_index() * vector_size; at < int{sizeof(SequenceInfo) / sizeof(Half)})
     store(shared_at<Half>(config.shared().info) + at,
           load_packed(reinterpret_cast<const Half*>(params.info) + at));

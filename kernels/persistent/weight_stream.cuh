@@ -1,5 +1,5 @@
-// A block's share of every weight, as one stream of tiles through a ring. The stream waits for no result, so
-// memory stays busy while the blocks wait for each other.
+// A block's share of every weight, as one stream of tiles through a TMA pipeline. The stream depends on no
+// result, so memory stays busy while the blocks wait for each other.
 #pragma once
 
 #include "kernels/arch/mma.cuh"
@@ -27,7 +27,7 @@ struct OwnOutputs {
   }
 };
 
-/// Even pairs first.
+/// Reorders a vector with its even pairs first, as `accumulate` needs.
 DT_DEVICE Packed sorted(const Packed& x) { return {{x.pairs[0], x.pairs[2], x.pairs[1], x.pairs[3]}}; }
 
 template <PersistentStep config>
@@ -38,7 +38,8 @@ class WeightStream {
  public:
   DT_DEVICE void init() const { pipeline_.init(PersistentStep::workers, PersistentStep::feeders); }
 
-  /// By one thread of each feeding warp, which has its rows of every tile. Rows past the last are left out.
+  /// Called by one thread of each producer warp, which loads its rows of every tile. Rows past the last are
+  /// skipped.
   template <Extents extents>
   DT_DEVICE void produce(const Half* weight) {
     constexpr int own_rows = tile_rows / PersistentStep::feeders;
@@ -63,8 +64,9 @@ class WeightStream {
     }
   }
 
-  /// Leaves in `sums` this warp's part of each row's product with `input`, whose vectors are `sorted`. Only
-  /// `await_input` makes that ready, and meanwhile up to `early_tiles` go on into registers.
+  /// Writes to `sums` this warp's partial dot product of each row with `input`, whose vectors are `sorted`.
+  /// `input` is valid only after `await_input`; before that, up to `early_tiles` are preloaded into
+  /// registers.
   template <int early_tiles, Extents extents, class Await>
   DT_DEVICE void multiply(const OwnOutputs<extents>& share, const Half* input, float* sums,
                           Await await_input) {
@@ -89,7 +91,7 @@ class WeightStream {
  private:
   static constexpr int span = PersistentStep::warps * PersistentStep::depth;
 
-  /// A lane's. Its quad has one row.
+  /// A lane's share of a weight tile. Its quad holds one row.
   struct TilePart {
     Packed vectors[tile_columns / span];
   };
@@ -132,8 +134,8 @@ class WeightStream {
   };
   static DT_DEVICE Four four_at(const Half* from) { return *reinterpret_cast<const Four*>(from); }
 
-  /// A lane's even pairs of weights are in the upper rows of the tensor core's operand and meet their inputs
-  /// in its column 0; the odd ones are in the lower rows and meet theirs in column 1.
+  /// A lane's even pairs of weights are in the upper rows of the A fragment, with their inputs in column 0 of
+  /// B; the odd ones are in the lower rows with theirs in column 1.
   static DT_DEVICE void accumulate(Float4& sums, const Packed& weights, Four inputs) {
     mma(sums.values, weights.pairs, inputs.pairs[0], inputs.pairs[1]);
   }

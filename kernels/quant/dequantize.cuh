@@ -1,4 +1,4 @@
-// Writes a quantised matrix out as Halves, for the products that take those. A warp takes 4096 weights.
+// Dequantizes a matrix to Halves, for the 16-bit GEMMs. A warp takes 4096 weights.
 #pragma once
 
 #include "kernels/quant/launch.hpp"
@@ -7,7 +7,7 @@
 
 namespace deltatune::kernels {
 
-/// A lane decodes runs of 64 columns. They pass through shared memory so that the warp stores whole rows.
+/// A lane dequantizes runs of 64 columns. They pass through shared memory so that the warp stores whole rows.
 template <Storage storage>
 DT_DEVICE void expand_slab(const Dequantize::Params& params, int index, Half* staged) {
   const auto slab = Slab<storage, Share::columns>::at(params.weight + i64{index} * storage.format().bytes());

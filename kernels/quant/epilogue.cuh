@@ -1,4 +1,4 @@
-// The epilogues of the products of slabs. A lane ends with sums of two neighbouring rows of the weight.
+// The epilogues of the quantised GEMMs and GEMV. A lane ends with the sums of two neighbouring weight rows.
 #pragma once
 
 #include "kernels/gemm/output.cuh"
@@ -10,10 +10,10 @@ namespace deltatune::kernels {
 
 struct ResultPlace {
   int split, token;
-  int row;  ///< Of the weight, and the one after it.
+  int row;  ///< The first of the two weight rows.
 };
 
-/// Writes `sums(i)` for the token that comes `later(i)` after the place's, for each i below `count`.
+/// Writes `sums(i)` for token `at.token + later(i)`, for each i below `count`.
 template <int epilogue, int count, class Later, class SumsOf>
 DT_DEVICE void write_results(const Results& to, ResultPlace at, Later later, SumsOf sums) {
   constexpr bool adds = epilogue == Epilogue::add_to_residual;
@@ -23,7 +23,7 @@ DT_DEVICE void write_results(const Results& to, ResultPlace at, Later later, Sum
   const auto out = [&](int i) { return first_out + i64{later(i)} * to.out_stride; };
   const int tokens = at.row < to.rows ? to.tokens - at.token : 0;
 
-  // The compiler cannot move a load above a store that may alias it, so values are made ready in batches.
+  // The compiler cannot move a load above a store that may alias it, so values are loaded in batches.
   constexpr int batch = smaller(count, 16);
   DT_UNROLL
   for (int first = 0; first < count; first += batch) {
@@ -53,7 +53,7 @@ DT_DEVICE void write_result(const Results& to, ResultPlace at, Float2 sums) {
       to, at, [](int) { return 0; }, [&](int) { return sums; });
 }
 
-/// For a band's sums as tensor cores leave them: four for every eight tokens.
+/// For a band's accumulator in the MMA layout: four values per lane for every eight tokens.
 template <int epilogue, int tokens>
 DT_DEVICE void write_fragments(const Results& to, int split, int band, int first_token, const float* sums) {
   write_results<epilogue, tokens / 4>(
@@ -64,8 +64,7 @@ DT_DEVICE void write_fragments(const Results& to, int split, int band, int first
       });
 }
 
-/// The slabs of a band that one of several splits takes. None is empty, as there are no more splits than
-/// slabs.
+/// The slabs of a band that one split-K share takes. None is empty, as there are no more splits than slabs.
 struct SlabRange {
   int first, end;
 

@@ -1,4 +1,4 @@
-// Slabs as the first operand of tensor cores, made with bit operations in place of conversions.
+// Dequantizes slabs into A fragments for tensor cores, with bit operations in place of conversions.
 #pragma once
 
 #include "kernels/quant/slab.cuh"
@@ -8,8 +8,8 @@ namespace deltatune::kernels {
 
 constexpr u32 pair_of_ones = half_is_bf16 ? 0x3f803f80U : 0x3c003c00U;
 
-/// A step's codes as Halves. Each is put in the last bits of a power of two, so it comes out as
-/// code - centre + `bias`.
+/// A step's codes as Halves. Each is put in the low mantissa bits of a power of two, so it comes out as code
+/// - centre + `bias`.
 template <Storage storage>
 struct BiasedCodes {
   static constexpr SlabFormat format = storage.format();
@@ -31,7 +31,7 @@ struct BiasedCodes {
       return pick_bytes(bytes, high_byte, which == 0 ? 0x4140 : 0x4342);
     };
     if constexpr (in_two_parts) {
-      // BF16 has room for seven bits. The sign bit makes 128 into 256, and that is taken off.
+      // BF16 has seven mantissa bits. The code's sign bit turns 128 into 256, and that is subtracted.
       return multiply_add_pairs(under(0x43, codes & in_every_byte(127)), pair_of_ones,
                                 under(0xc3, codes & in_every_byte(128)));
     } else {
@@ -40,8 +40,8 @@ struct BiasedCodes {
   }
 };
 
-/// The weights themselves. The codes are centred first, so that rounding the scale and the offset costs
-/// little.
+/// Dequantizes a slab to 16-bit weights. The codes are centred first, so that rounding the scale and the
+/// offset costs little.
 template <Storage storage>
 class Decoder {
   static constexpr SlabFormat format = storage.format();

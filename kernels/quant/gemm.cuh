@@ -1,6 +1,7 @@
-// A projection by slabs, on any generation. A block takes a tile of tokens by a few bands, and its warps
-// divide the bands. They share the activations in shared memory, and each loads its own weights straight into
-// registers, one slab ahead. Grid: tiles of tokens, tiles of bands, splits of the inputs.
+// A quantised GEMM over slabs, for any generation. A block takes a tile of tokens by a few bands, and its
+// warps divide the bands. They share the activations in shared memory, and each prefetches its own weights
+// straight into registers, one slab ahead.
+// Grid: tiles of tokens, tiles of bands, split-K.
 #pragma once
 
 #include "kernels/quant/slab_mma.cuh"

@@ -1,6 +1,6 @@
-// A projection by slabs on wgmma. The weights are the first operand, which may come from registers, so they
-// are decoded there while the product before runs. Blocks stay resident and take tiles in turn. One thread
-// feeds a ring with activations and another with slabs, and each of eight warps multiplies a band.
+// A persistent quantised GEMM on wgmma. The weights are the A operand, which may come from registers, so they
+// are dequantized there while the previous wgmma runs. One producer thread fills a pipeline with activations
+// and another fills one with slabs. Each of eight consumer warps multiplies a band.
 #pragma once
 
 #include "kernels/quant/epilogue.cuh"
@@ -115,7 +115,7 @@ DT_DEVICE void run(const QuantGemmWgmma::Params& params) {
 
   if (warp >= QuantGemmWgmma::warps) {
     give_up_registers();
-    // No kernel writes the weights, so they are on their way before the wait.
+    // No kernel writes the weights, so they are requested before the wait.
     if (warp == QuantGemmWgmma::warps && elected()) block.feed_weights();
     wait_for_previous_kernel();
     if (warp == QuantGemmWgmma::warps + 1 && elected()) block.feed_activations();

@@ -1,9 +1,9 @@
-// A projection of one token by slabs, with the norm before it and the epilogue after it. A block takes a few
-// bands. Its warps divide their columns, so each keeps its part of the input in registers throughout.
+// A quantised GEMV over slabs: the projection of one token, with its norm and epilogue fused. A block takes a
+// few bands. Its warps divide their columns, so each keeps its part of the input in registers throughout.
 //
-// Tensor cores multiply bare codes, and scales are applied to the sums, in f32. Of the eight columns of the
-// second operand, column g holds the input of the slab's gth 32 columns. The sums of that group then land in
-// the very lanes that have its scales.
+// Tensor cores multiply unscaled codes, and scales are applied to the accumulator, in f32. Of the eight
+// columns of the B operand, column g holds the input of the slab's gth 32 columns. The sums of that group
+// then land in the very lanes that have its scales.
 #pragma once
 
 #include "kernels/quant/epilogue.cuh"
@@ -12,7 +12,7 @@
 
 namespace deltatune::kernels {
 
-/// What one slab is multiplied by.
+/// The B fragment for one slab: its 256 inputs.
 template <Storage storage>
 class RowFragment {
   static constexpr SlabFormat format = storage.format();
@@ -54,7 +54,7 @@ class RowFragment {
   }
 
  private:
-  /// Member m gets the sums with the input of this group of quarter m.
+  /// The quad's member m gets the dot products with the inputs of this group in quarter m.
   template <class FirstOperand>
   [[nodiscard]] DT_DEVICE Float2 group_sums(int group, FirstOperand first_operand) const {
     const int first_step = group * format.steps_per_group();
@@ -66,7 +66,7 @@ class RowFragment {
   }
 
   u32 pairs_[4];
-  float totals_[groups];  ///< Of the input. Without offsets, only their product with the bias is needed.
+  float totals_[groups];  ///< Sums of the input. Without offsets, already times the bias.
 };
 
 /// The place in a band of a warp's `i`th slab. Where the warps do not divide the band, some repeat its last.
@@ -76,7 +76,7 @@ DT_DEVICE int own_slab(int warp, int i) {
   return (i + 1) * config.warps() <= config.across ? slab : smaller(slab, config.across - 1);
 }
 
-/// A repeated slab gets zeros.
+/// Loads the warp's inputs, normed where needed. A repeated slab gets zeros.
 template <QuantGemv config>
 DT_DEVICE void load_input(const QuantGemv::Params& params, int warp,
                           RowFragment<config.storage> (&operands)[config.slabs_per_warp]) {
@@ -117,7 +117,7 @@ DT_DEVICE void load_input(const QuantGemv::Params& params, int warp,
 /// Unrolled, a warp loads all its slabs at once, and on Turing and sm_120 more than two spill registers.
 constexpr bool takes_slabs_in_a_loop(int slabs) { return slabs > 2 && (DT_SM == 75 || DT_SM == 120); }
 
-/// Registers cannot be indexed, so a loop moves each through the first place.
+/// Registers cannot be indexed dynamically, so a rolled loop rotates each value through element 0.
 template <class T, int count>
 DT_DEVICE void rotate_left(T (&values)[count]) {
   const T first = values[0];
@@ -137,7 +137,7 @@ DT_DEVICE void run(const QuantGemv::Params& params) {
   const int bands = ceil_div(all_bands - block_x(), blocks_in_x());
   const auto band_of = [](int turn) { return block_x() + turn * blocks_in_x(); };
 
-  // The warp's `i`th slab from the start of a turn on.
+  // The warp's `i`th slab, counted from the start of the block's band number `turn`.
   const auto slab = [&](int turn, int i) {
     return params.weight +
            i64{band_of(turn + i / own) * config.across + own_slab<config>(warp, i % own)} * bytes;

@@ -26,7 +26,7 @@ struct Dequantize {
   static constexpr int warps = 4;
   static constexpr int weights_per_block = warps * slab_rows * slab_columns;
 
-  /// Sixteen spare bytes a quarter and a pair of rows keep a warp's stores in different banks.
+  /// Sixteen bytes of padding per quarter keep a warp's stores in different banks.
   static constexpr int quarter_stride = quarter_columns + vector_size;
   static constexpr int row_stride = quarters * quarter_stride;
   static constexpr int slab_stride = slab_rows * row_stride;
@@ -35,7 +35,7 @@ struct Dequantize {
     const u8* weight;
     Half* out;
     int rows, columns;
-    bool gated;  ///< The rows are gate and up, and come out gate above up.
+    bool gated;  ///< Gate and up rows are interleaved, and come out gate above up.
   };
 
   Storage storage;
@@ -46,12 +46,12 @@ struct Dequantize {
   }
 };
 
-/// Where a product of slabs leaves its results.
+/// Where a quantised GEMM writes its results.
 struct Results {
   void* out;  ///< Partial sums are [split][token][row].
   int out_stride;
   int tokens;
-  int rows;  ///< Of the weight.
+  int rows;  ///< Weight rows.
 };
 
 struct SplitKReduce {
@@ -70,11 +70,11 @@ struct SplitKReduce {
   static constexpr int shared_bytes() { return 0; }
 };
 
-/// 64 activations of a token in 8 bits.
+/// 64 activations of a token, quantized to int8.
 struct alignas(16) ByteQuarter {
-  u32 codes[4][steps_per_quarter];  ///< By the member of a quad that has these columns of a slab.
+  u32 codes[4][steps_per_quarter];  ///< Indexed by the quad member that holds these columns of a slab.
 
-  /// Of each 32 activations.
+  /// One for every 32 activations.
   struct Group {
     float scale, sum;
   } groups[2];
@@ -89,7 +89,7 @@ struct QuantizeInt8 {
     ByteQuarter* out;
   };
 
-  int groups;  ///< Of a token.
+  int groups;  ///< Per token.
 
   static constexpr int threads() { return 128; }
   static constexpr int shared_bytes() { return 0; }
@@ -98,7 +98,7 @@ struct QuantizeInt8 {
 struct QuantGemv {
   static constexpr const char* source = "kernels/quant/gemv.cuh";
   static constexpr const char* name = "QuantGemv";
-  static constexpr int most_bands = 32;  ///< Of a block.
+  static constexpr int most_bands = 32;  ///< Per block.
 
   struct Params {
     const void* in;  ///< As for Gemv.
@@ -111,7 +111,7 @@ struct QuantGemv {
   int epilogue;
   int across;  ///< Slabs in a band.
   int slabs_per_warp;
-  int prefetch;  ///< How many more slabs a warp asks L2 for while the kernel before runs.
+  int prefetch;  ///< Further slabs that a warp prefetches into L2 while the previous kernel runs.
 
   struct Shared {
     int sums, squares, bytes;
@@ -143,7 +143,7 @@ struct QuantGemm {
   Storage storage;
   int epilogue;
   int tensor_cores;
-  int in_bytes;  ///< The activations have 8 bits.
+  int in_bytes;  ///< The activations are int8.
   int tile_tokens;
   int warps;
   int bands_per_warp;
@@ -168,7 +168,7 @@ struct QuantGemmWgmma {
   static constexpr const char* source = "kernels/quant/gemm_wgmma.cuh";
   static constexpr const char* name = "QuantGemmWgmma";
   static constexpr int most_stages = 8;
-  static constexpr int warps = 8;  ///< That multiply, each with a band.
+  static constexpr int warps = 8;  ///< Consumer warps, each with a band.
   static constexpr int tile_rows = warps * slab_rows;
   static constexpr int weight_stages = 2;
 
@@ -183,7 +183,7 @@ struct QuantGemmWgmma {
   Storage storage;
   int epilogue;
   int tile_tokens;
-  int stages;  ///< Of a quarter's activations.
+  int stages;  ///< Pipeline stages, each a quarter's activations.
 
   struct Shared {
     int in, weight, in_ring, weight_ring, bytes;

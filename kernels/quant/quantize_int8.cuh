@@ -1,5 +1,6 @@
-// Rounds activations to 8 bits, in groups of 32 under one scale, for the integer products. A quad takes a
-// group, and each member the columns that it has of a slab. Grid: tokens, blocks of groups.
+// Quantizes activations to int8, in groups of 32 under one scale, for the integer GEMMs. A quad takes a
+// group, and each member the columns that it has of a slab.
+// Grid: tokens, blocks of groups.
 #pragma once
 
 #include "kernels/quant/launch.hpp"
@@ -38,7 +39,7 @@ DT_DEVICE void run(const QuantizeInt8::Params& params) {
     for (int i = 0; i < 4; ++i) codes |= (nearest_integer(x[4 * step + i] * inverse) & 0xffU) << 8 * i;
     out.codes[member_index()][group % 2 * 2 + step] = codes;
   }
-  // A maximum passes over NaN, which must not vanish here.
+  // `maximum` ignores NaN, so the sum is used to propagate it.
   if (member_index() == 0) out.groups[group % 2] = {is_finite(sum) ? largest * (1.0F / 127) : sum, sum};
 }
 

@@ -1,4 +1,4 @@
-// Turns rows of a file's blocks into slabs, as a model loads. A block takes a slab, and a thread one piece.
+// Repacks GGUF blocks into slabs while a model loads. A thread block takes a slab, and a thread one piece.
 // Grid: slabs of a band, bands.
 #pragma once
 

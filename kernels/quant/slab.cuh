@@ -20,8 +20,8 @@ constexpr u32 iq4_word(int first) {
 
 /// Which four pieces a lane takes.
 enum class Share {
-  fragments,  ///< Its own of each quarter, for tensor cores.
-  columns,    ///< All its quad's of the quarter whose scales it has: 64 neighbouring columns.
+  fragments,  ///< The lane's own piece of each quarter, for tensor cores.
+  columns,    ///< All its quad's pieces of the quarter whose scales it has: 64 neighbouring columns.
 };
 
 struct Affine {
@@ -36,7 +36,7 @@ class Slab {
   /// From global or shared memory.
   static DT_DEVICE Slab at(const u8* bytes) {
     Slab slab;
-    // The first piece's address and constants, which the compiler does not find by itself.
+    // Address each piece as the first plus a constant, which the compiler does not find by itself.
     constexpr bool own = share == Share::fragments;
     const int quarter = own ? 0 : member_index();
     const int lane = own ? lane_index() : 4 * quad_index();
@@ -76,13 +76,13 @@ class Slab {
     }
   }
 
-  /// The same less the centre, as signed bytes.
+  /// The same minus the centre, as int8.
   [[nodiscard]] DT_DEVICE u32 signed_codes(int piece, int step, int row) const {
     if constexpr (format.is_signed()) return codes(piece, step, row);
     return (codes(piece, step, row) + in_every_byte(128 - format.centre())) ^ in_every_byte(128);
   }
 
-  /// Of a group in the quarter whose scales this lane has.
+  /// The scale and offset of a group in the quarter whose scales this lane has.
   [[nodiscard]] DT_DEVICE Affine affine(int row, int group) const {
     if constexpr (!format.has_row_scale) {
       return {unpack_f16(group_scales_[row] >> 16 * group).x, 0};
@@ -94,10 +94,10 @@ class Slab {
     }
   }
 
-  /// Eight neighbouring weights of the lane's 64.
+  /// Dequantizes eight neighbouring weights of the lane's 64.
   [[nodiscard]] DT_DEVICE Vector weights(int row, int column) const {
     static_assert(share == Share::columns);
-    // A code that is put in the last byte of 2^23 adds to it, which is cheaper than a conversion.
+    // A code that is put in the low byte of 2^23 adds to it, which is cheaper than a conversion.
     constexpr float base = 8388608;
     constexpr float zero = base + (format.is_signed() ? 128 : format.centre());
     const Affine group = affine(row, column / format.group);
@@ -110,7 +110,8 @@ class Slab {
   }
 
  private:
-  /// The values that four nibbles name. A pick reaches eight bytes, so bit 3 chooses between two picks.
+  /// Looks four nibbles up in iq4_values. prmt selects among eight bytes, so bit 3 chooses between two of
+  /// them.
   static DT_DEVICE u32 look_up(u32 nibbles) {
     constexpr u32 table[4] = {iq4_word(0), iq4_word(4), iq4_word(8), iq4_word(12)};
     return pick_bytes(pick_bytes(table[0], table[1], nibbles), pick_bytes(table[2], table[3], nibbles),

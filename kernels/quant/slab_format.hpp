@@ -6,8 +6,8 @@
 // rows 2 p and 2 p + 1. In each step, member m of the quad has columns 2 m, 2 m + 1, 2 m + 8 and 2 m + 9.
 // What a lane has of one quarter is a piece. Member m also has the scales of quarter m.
 //
-// A matrix is its bands of 16 rows in turn, each from left to right. For SwiGLU, gate and up take turns by
-// row.
+// A matrix is its bands of 16 rows in turn, each from left to right. For SwiGLU, gate and up rows are
+// interleaved.
 #pragma once
 
 #include "kernels/common/types.hpp"
@@ -27,7 +27,7 @@ struct SlabFormat {
   int group = 32;
   bool has_row_scale = true;  ///< A group's scale is a byte times the row's F16, and not an F16 itself.
   bool has_offset = false;
-  bool has_table = false;  ///< What is stored is the code's place in iq4_values.
+  bool has_table = false;  ///< A stored code is an index into iq4_values.
 
   /// Codes of eight bits are signed. Shorter ones count up from 0.
   [[nodiscard]] constexpr bool is_signed() const { return stored_bits == 8 || has_table; }
@@ -35,11 +35,11 @@ struct SlabFormat {
   [[nodiscard]] constexpr int groups_per_quarter() const { return quarter_columns / group; }
   [[nodiscard]] constexpr int steps_per_group() const { return group / step_columns; }
 
-  /// Of a piece. The fifth and sixth bits lie apart from the first four.
+  /// Words per piece. The fifth and sixth bits are stored apart from the first four.
   [[nodiscard]] constexpr int low_words() const { return stored_bits == 8 ? 8 : 4; }
   [[nodiscard]] constexpr int high_words() const { return stored_bits - low_words(); }
 
-  /// Where things are in a slab, in bytes. Neighbouring lanes always have neighbouring places.
+  /// Byte offsets in a slab. Neighbouring lanes have neighbouring addresses, so loads coalesce.
   [[nodiscard]] constexpr int low(int quarter, int word, int lane) const {
     return ((quarter * low_words() + word) * warp_size + 4 * lane) * 4;
   }

@@ -1,6 +1,5 @@
 // Four ways for a warp to multiply a slab of each of its bands by a tile of tokens: with or without tensor
-// cores, and with activations of 16 or 8 bits. Each adds to the sums that it keeps, and writes them at the
-// end.
+// cores, and with activations of 16 or 8 bits. Each keeps its own accumulators, and writes them at the end.
 #pragma once
 
 #include "kernels/quant/epilogue.cuh"
@@ -9,7 +8,7 @@
 
 namespace deltatune::kernels {
 
-/// The activations that meet one slab, in shared memory.
+/// A pipeline stage: the activations for one slab's columns, in shared memory.
 template <QuantGemm config>
 struct Stage {
   u8* bytes;
@@ -20,7 +19,7 @@ struct Stage {
   }
 };
 
-/// What a group of integer products adds to a sum.
+/// Converts one group's int8 dot product to its f32 contribution.
 template <SlabFormat format>
 DT_DEVICE float rescaled(int products, Affine weights, ByteQuarter::Group in) {
   const float scaled = static_cast<float>(products) * (weights.scale * in.scale);
@@ -31,7 +30,7 @@ DT_DEVICE Packed load_codes(const ByteQuarter& from, int member) {
   return load_packed(reinterpret_cast<const Half*>(from.codes[member]));
 }
 
-/// The weights are the wide operand, so eight tokens cost what one does.
+/// The weights are the A operand and the tokens the eight columns of B, so eight tokens cost what one does.
 template <QuantGemm config>
 class TensorCores {
   static constexpr SlabFormat format = config.storage.format();
@@ -120,7 +119,7 @@ class TensorCores {
   float sums_[bands][4 * eights] = {};
 };
 
-/// A lane sums whole groups of its two rows for every token, and its quad's sums meet at the end.
+/// A lane accumulates whole groups of its two rows for every token, and the quad reduces at the end.
 template <QuantGemm config>
 class ScalarCores {
   static constexpr SlabFormat format = config.storage.format();

@@ -1,5 +1,6 @@
-// Adds up the partial sums of a product whose inputs were split, always in the same order, and applies its
-// epilogue. A thread takes two rows of the weight. Grid: blocks of rows, tokens.
+// Split-K reduce: adds up a GEMM's partial sums, always in the same order, and applies its epilogue. A thread
+// takes two rows of the weight.
+// Grid: blocks of rows, tokens.
 #pragma once
 
 #include "kernels/quant/epilogue.cuh"

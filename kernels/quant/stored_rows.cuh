@@ -1,4 +1,4 @@
-// Reads a matrix that lies row by row, whatever its type.
+// Reads a row-major matrix of any weight type.
 #pragma once
 
 #include "kernels/common/storage.hpp"
@@ -7,7 +7,7 @@
 
 namespace deltatune::kernels {
 
-/// The eight weights from the `first`th of the matrix on, to be widened. Halves stay packed until then.
+/// Loads eight weights from index `first` on. Blocks are dequantized; Halves stay packed until `widen`.
 template <Storage storage>
 DT_DEVICE auto fetch_weights(const void* matrix, u64 first) {
   if constexpr (storage.layout == Storage::halves) {

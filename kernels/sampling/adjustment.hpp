@@ -7,7 +7,7 @@ namespace deltatune::kernels {
 
 constexpr float largest_float = 0x1.fffffep127F;
 
-/// The logit of a token that cannot be drawn.
+/// The logit of a token that cannot be sampled.
 constexpr float banned = __builtin_bit_cast(float, 0xff800000U);
 
 template <class Real>
@@ -20,7 +20,7 @@ struct Adjustment {
   u32 repeated : 1;
   float offset;  ///< The bias less the presence and frequency penalties, or `banned`.
 
-  /// No penalty bans a token, however large: some token must be left to draw.
+  /// No penalty bans a token, however large: some token must be left to sample.
   [[nodiscard]] constexpr float apply(float logit, float repetition_penalty) const {
     if (offset == banned) return banned;
     if (repeated != 0) logit = logit > 0 ? logit / repetition_penalty : logit * repetition_penalty;

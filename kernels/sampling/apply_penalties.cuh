@@ -1,4 +1,5 @@
-// Adjusts the logits, and notes the extremes of each tile. A warp takes a tile, and the grid's y is the row.
+// Applies penalties, bias and the token mask to the logits, and writes each tile's TileSummary. A warp takes
+// a tile, and the grid's y is the row.
 #pragma once
 
 #include "kernels/sampling/tokens.cuh"
@@ -6,7 +7,7 @@
 namespace deltatune::kernels {
 namespace sampling {
 
-/// Over the warp. The first lane to hold the largest logit has its lowest id.
+/// The tile's argmax, as a rank. The first lane that holds the largest logit has the lowest id.
 DT_DEVICE u64 best_in_tile(const Vector& logits, int tile) {
   float largest = logits[0];
   int place = 0;

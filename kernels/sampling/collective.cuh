@@ -97,9 +97,10 @@ DT_DEVICE void add_to(SplitSum& sum, u64 amount) {
 
 DT_DEVICE u64 joined(SplitSum sum) { return u64{sum.high} << 32 | sum.low; }
 
-/// Walks distinct keys from the highest down, in effect, and stops where the sum of `measure(key)` passes
-/// `target`, or else at the last key that adds to it. `keys(visit)` shares them among the threads in any
-/// order. Each round cuts the span of the remaining keys into bins and keeps one, so two are usually enough.
+/// A radix select. The result is as if it walked distinct keys from the highest down, and stopped where the
+/// sum of `measure(key)` passes `target`, or else at the last key that adds to it. `keys(visit)` shares them
+/// among the threads in any order. Each round cuts the span of the remaining keys into bins and keeps one, so
+/// two are usually enough.
 template <class Keys, class Measure>
 DT_DEVICE Crossing crossing_key(Keys keys, Measure measure, u64 target) {
   SplitSum* sums = workspace().sums;
@@ -148,8 +149,8 @@ DT_DEVICE auto listed(int count, Key key) {
   };
 }
 
-/// Copies keys that are costly to find into shared memory, in the place of the previous pool. If they do not
-/// fit, as when thousands of logits tie, each use finds them `again`.
+/// Caches keys that are costly to find in shared memory, replacing the previous pool. If they do not fit, as
+/// when thousands of logits tie, each use finds them `again`.
 template <class Keys, class SameKeys>
 DT_DEVICE auto pooled(Keys keys, SameKeys again) {
   Workspace& shared = workspace();

@@ -1,6 +1,6 @@
-// The constants, arguments and shared memory of the kernels that draw tokens. They run in the order given
-// here, each on a whole batch of rows. Every sum that decides a token is of integers, so no result depends on
-// the grid, on the batch or on the order in which threads arrive.
+// The constants, arguments and shared memory of the sampling kernels. They run in the order given here, each
+// on a whole batch of rows. Every sum that decides a token is of integers, so no result depends on the grid,
+// on the batch or on the order in which threads arrive.
 #pragma once
 
 #include "kernels/sampling/adjustment.hpp"
@@ -16,7 +16,7 @@ constexpr int bin_bits = 10;
 constexpr int bins = 1 << bin_bits;
 constexpr int block_threads = bins;
 
-/// Weights are in fixed point, and the likeliest token has this one.
+/// A weight is an unnormalised probability in fixed point. The likeliest token has this one.
 constexpr float full_weight = 0x1p40F;
 constexpr int max_vocabulary = 1 << 23;
 
@@ -26,15 +26,15 @@ enum class Method {
   greedy,
   shortlist,  ///< A small top-k: only the tiles with the best maxima are read again.
   histogram,  ///< A large top-k, or top-p alone.
-  by_id,      ///< Neither.
+  by_id,      ///< No top-k or top-p: tokens are walked in id order.
 };
 
 struct TileSummary {
   u64 best;     ///< The highest rank.
   u64 weight;   ///< For Method::by_id.
-  float least;  ///< Of the logits that are not banned.
+  float least;  ///< The lowest logit that is not banned.
 
-  /// Before any adjustment, for a row that reports its likeliest tokens.
+  /// Before any adjustment, for a row that reports top logprobs.
   float model_largest;
   float model_sum;  ///< Of exp(logit - model_largest).
   u64 model_best;
@@ -56,7 +56,7 @@ struct Row {
   const float* model_logits;
   int tokens;  ///< Logits from here on are padding.
 
-  const u8* allowed;  ///< A bit a token, or null.
+  const u8* allowed;  ///< A mask with one bit per token, or null.
   const Adjustment* adjustments;
   int adjustment_count;
   float repetition_penalty;
@@ -73,7 +73,7 @@ struct Row {
 
   TileSummary* tiles;
   Histogram* histogram;
-  Result* results;  ///< The drawn token, and then the reported ones.
+  Result* results;  ///< The sampled token, and then the top logprobs.
 
   [[nodiscard]] constexpr const float* logits() const {
     return adjusted != nullptr ? adjusted : model_logits;
@@ -84,7 +84,7 @@ struct Row {
   }
 };
 
-/// Shared memory has no 64-bit add, other than a loop of compare-and-swap.
+/// A 64-bit sum in two words: shared memory has no 64-bit atomic add, other than a compare-and-swap loop.
 struct SplitSum {
   u32 low, high;
 };

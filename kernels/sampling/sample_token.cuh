@@ -1,5 +1,5 @@
-// Draws a token. A block takes a row, and sorts nothing. Top-k, top-p and min-p each keep a prefix of the
-// ranking, so each is just a limit on the total weight, and the draw is the token at a point below that
+// Samples a token. A block takes a row, and sorts nothing. Top-k, top-p and min-p each keep a prefix of the
+// ranking, so each is just a limit on the total weight, and the sample is the token at a point below that
 // total.
 #pragma once
 
@@ -30,7 +30,7 @@ DT_DEVICE auto ranks_in(int bin, const Row& row, const Binning& binning) {
     for_tiles(row, warp_index(), warp_size,
               [&](const Vector& logits, int tile) { visit_tile(from, logits, tile, wanted, visit); });
   };
-  // Slower, but leaves a search the registers that it needs.
+  // Slower, but leaves the search the registers that it needs.
   const auto one_by_one = [&row, wanted](auto visit) {
     for (int token = thread_index(); token < row.tokens; token += block_threads) {
       const float logit = row.logits()[token];
@@ -40,7 +40,7 @@ DT_DEVICE auto ranks_in(int bin, const Row& row, const Binning& binning) {
   return pooled(by_tiles, one_by_one);
 }
 
-/// Answers questions about the ranking from a shortlist of its top.
+/// Cumulative weights in rank order, computed from a shortlist of the likeliest tokens.
 template <class Ranks>
 struct ShortlistRanking {
   const Scales& scales;
@@ -59,7 +59,7 @@ struct ShortlistRanking {
   }
 };
 
-/// Answers them from the histogram, and a pass over the row for the tokens of one bin.
+/// The same from the histogram, and a pass over the row for the tokens of one bin.
 class BinnedRanking {
  public:
   DT_DEVICE BinnedRanking(const Row& row, const Scales& scales)
@@ -106,7 +106,7 @@ DT_DEVICE int draw_by_rank(const Ranking& ranking, const Row& row, double unifor
   if (has_nucleus) total = ranking.at_weight(just_short_of(row.top_p, total)).through;
   if (row.min_p > 0) total = Min{}(total, ranking.weight_over_min_p());
 
-  // The host walks a nucleus from its least likely token up.
+  // To match the host sampler, which walks a top-p nucleus from its least likely token up.
   const u64 point = point_below(total, uniform);
   return token_of(ranking.at_weight(has_nucleus ? total - 1 - point : point).key);
 }

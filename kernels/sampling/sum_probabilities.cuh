@@ -1,5 +1,6 @@
-// Sums a row's weights, by bin of logits or by tile, so that one block can finish the draw without taking
-// every exponential itself. The warps along the grid's x share a row's tiles, and its y is the row.
+// Sums a row's unnormalised probabilities (weights), by bin of logits or by tile, so that one block can
+// finish sampling without taking every exponential itself. The warps along the grid's x share a row's tiles,
+// and its y is the row.
 #pragma once
 
 #include "kernels/sampling/tokens.cuh"

@@ -1,4 +1,4 @@
-// How the kernels load, order and weigh the tokens of a row.
+// How the sampling kernels load a row's logits, rank them and turn them into weights.
 #pragma once
 
 #include "kernels/model/rank.cuh"
@@ -14,7 +14,7 @@ DT_DEVICE float logit_of(u64 rank) {
   return float_from_bits((ordered >> 31) != 0 ? ordered & 0x7fffffffU : ~ordered);
 }
 
-/// Of this lane's share of a tile.
+/// The first token of this lane's share of a tile.
 DT_DEVICE int first_token(int tile) { return tile * tile_logits + lane_index() * vector_size; }
 
 /// What lies past `count` is banned.
@@ -24,7 +24,7 @@ DT_DEVICE Vector load_tile(const float* logits, int count, int tile) {
   return vector_of([&](int i) { return first + i < count ? logits[first + i] : banned; });
 }
 
-/// `visit(logits, tile)` for every `stride`th tile. Each is on its way while the one before it is visited.
+/// `visit(logits, tile)` for every `stride`th tile. Each is prefetched while the previous one is visited.
 template <class Visit>
 DT_DEVICE void for_tiles(const Row& row, int first, int stride, Visit visit) {
   const float* from = row.logits();
@@ -82,7 +82,7 @@ DT_DEVICE u64 best_rank(const Row& row) {
   return over_block<Max>(best);
 }
 
-/// Gives a token its weight in the draw.
+/// Turns a logit into its weight: the unnormalised probability at the row's temperature, in fixed point.
 class Scales {
  public:
   DT_DEVICE explicit Scales(const Row& row)
@@ -118,7 +118,7 @@ class Binning {
 
   [[nodiscard]] DT_DEVICE int bin_of(float logit) const { return static_cast<int>(depth(logit)); }
 
-  /// Saves a conversion, which is slow.
+  /// Avoids a float-to-int conversion, which is slow.
   [[nodiscard]] DT_DEVICE bool is_in(float bin, float logit) const {
     return depth(logit) >= bin && depth(logit) < bin + 1;
   }

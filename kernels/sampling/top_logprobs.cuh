@@ -1,5 +1,5 @@
-// The log-probabilities of the drawn token and of the likeliest ones, by the model's own logits. A block
-// takes a row.
+// The logprobs of the sampled token and of the likeliest ones, from the unadjusted logits. A block takes a
+// row.
 #pragma once
 
 #include "kernels/sampling/tokens.cuh"

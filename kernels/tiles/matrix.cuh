@@ -4,7 +4,7 @@
 
 namespace deltatune::kernels {
 
-/// A row-major matrix in shared memory, or a corner of one.
+/// A row-major matrix in shared memory, or a submatrix of one.
 template <class T>
 struct Matrix {
   T* data;

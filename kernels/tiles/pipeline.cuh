@@ -5,7 +5,7 @@
 
 namespace deltatune::kernels {
 
-/// One thread starts loading `columns` columns of a matrix into a tile as high as the map's boxes.
+/// One thread starts a TMA load of `columns` columns of a matrix into a tile as high as the map's boxes.
 template <int columns>
 DT_DEVICE void tma_load_tile(SharedTile to, const TensorMap& map, int row, int column, Barrier& landed) {
   DT_UNROLL
@@ -14,15 +14,15 @@ DT_DEVICE void tma_load_tile(SharedTile to, const TensorMap& map, int row, int c
   }
 }
 
-/// Hands `stages` buffers round between one thread that fills them by TMA and the warps that read them.
-/// Both sides count steps from 0; step s uses buffer s % stages.
+/// A pipeline of `stages` buffers with full and empty mbarriers, between TMA producers and consumer warps.
+/// Both sides count steps from 0; step s uses stage s % stages.
 template <int stages>
 class Pipeline {
  public:
   explicit DT_DEVICE Pipeline(int offset) : full_(shared_at<Barrier>(offset)), empty_(full_ + stages) {}
 
-  /// One thread calls this, before a barrier. A buffer is free after `releases` warps or threads have said
-  /// so.
+  /// One thread calls this, before a block barrier. A stage is free after `releases` warps or threads release
+  /// it.
   DT_DEVICE void init(int releases, int feeders = 1) const {
     for (int stage = 0; stage < stages; ++stage) {
       full_[stage].init(feeders);
@@ -31,7 +31,7 @@ class Pipeline {
     publish_barriers();
   }
 
-  /// Waits until the step's buffer is free, and gives the barrier for its loads.
+  /// Producer: waits until the step's stage is free, and returns the mbarrier for its loads.
   [[nodiscard]] DT_DEVICE Barrier& claim(u32 step, int bytes) const {
     empty_[step % stages].wait(static_cast<int>(step / stages) - 1);
     full_[step % stages].arrive_expecting(bytes);

@@ -1,6 +1,6 @@
-// Keeps a block `stages` steps ahead in its loads, where every warp computes and they meet once a step.
-// `fill(step, ...)` may be called for a buffer only after a barrier that follows its last use, and is called
-// for every step, also for those past the end, with `wanted` false.
+// Multistage pipelines without a producer warp: every warp computes, with a block barrier per step, and loads
+// run `stages` steps ahead. `fill(step, ...)` may be called for a stage only after a barrier that follows its
+// last use, and is called for every step, also for those past the end, with `wanted` false.
 #pragma once
 
 #include "kernels/tiles/pipeline.cuh"
@@ -43,7 +43,7 @@ struct ThreadPrefetcher {
   }
 };
 
-/// The copy engine does it. Asking takes long enough to matter, so the first four warps take turns.
+/// Loads by TMA. Issuing is slow enough to matter, so the first four warps share it.
 template <int stages>
 struct TmaPrefetcher {
   struct Loader {

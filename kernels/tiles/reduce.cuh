@@ -23,7 +23,8 @@ DT_DEVICE float max_lanes(float value) {
   return reduce_lanes<lanes, spacing>(value, [](float a, float b) { return maximum(a, b); });
 }
 
-/// As many results as lanes, at one shuffle each: the group's lane i gets that of everyone's `values[i]`.
+/// A reduce-scatter, at one shuffle per result: the group's lane i gets the reduction of all lanes'
+/// `values[i]`.
 template <int lanes, int spacing = 1, class Combine>
 DT_DEVICE float reduce_to_each_lane(const float* values, Combine combine) {
   if constexpr (lanes == 1) {
@@ -47,7 +48,7 @@ DT_DEVICE float sum_to_each_lane(const float* values) {
   return reduce_to_each_lane<lanes, spacing>(values, [](float a, float b) { return a + b; });
 }
 
-/// Lane l gets the combination of lanes 0 to l.
+/// An inclusive scan: lane l gets the combination of lanes 0 to l.
 template <class Combine>
 DT_DEVICE float scan_lanes(float value, Combine combine) {
   DT_UNROLL

@@ -5,8 +5,8 @@
 
 namespace deltatune::kernels {
 
-/// A matrix on its way from global to shared memory, in the registers of a whole block. Without cp.async this
-/// is how loads overlap with work: `fetch` the next one, compute, and `deliver` when its place is free.
+/// Stages a matrix from global to shared memory through the registers of a whole block. Without cp.async this
+/// is how loads overlap with work: `fetch` the next one, compute, and `deliver` when its buffer is free.
 template <int rows, int columns, int threads>
 class RegisterPrefetch {
   static constexpr int per_row = columns / vector_size;
@@ -20,7 +20,7 @@ class RegisterPrefetch {
     for_each_round([&](int round) { held_[round] = load_packed(from + round * rows_at_once * stride); });
   }
 
-  /// Calls `put(row, column, vector)` for each of this thread's.
+  /// Calls `put(row, column, vector)` for each of this thread's vectors.
   template <class Put>
   DT_DEVICE void deliver(Put put) const {
     for_each_round([&](int round) { put(row() + round * rows_at_once, column(), held_[round]); });
@@ -42,7 +42,7 @@ class RegisterPrefetch {
   }
 
  private:
-  // Every thread keeps its column, so that all its addresses are one and the same plus a constant.
+  // Every thread keeps its column, so that all its addresses are one base plus a constant.
   static DT_DEVICE int row() { return static_cast<u32>(thread_index()) / per_row; }
   static DT_DEVICE int column() { return static_cast<u32>(thread_index()) % per_row * vector_size; }
 

@@ -1,6 +1,6 @@
-// Sixteen rows spread over one warp's registers, as tensor cores want them. A thread holds pairs of
-// neighbouring columns. Sums and operands share that layout, so one product's result feeds the next without
-// leaving the thread.
+// Fragments and accumulators: sixteen rows in one warp's registers, in the MMA layout. A thread holds pairs
+// of neighbouring columns. Both share that layout, so one MMA's result feeds the next without leaving the
+// thread.
 #pragma once
 
 #include "kernels/arch/mma.cuh"
@@ -39,7 +39,7 @@ struct Accumulator {
   }
 };
 
-/// The operand whose pair i is `pair(i)`, rounded to Half or to F16.
+/// The fragment whose pair i is `pair(i)`, rounded to Half or to F16.
 template <int columns, bool f16 = false, class Pair>
 DT_DEVICE Fragment<columns> fragment_of(Pair pair) {
   Fragment<columns> result;
@@ -56,7 +56,7 @@ DT_DEVICE Fragment<columns> rounded(const Accumulator<columns>& sums) {
   return fragment_of<columns>([&](int i) { return sums.pair(i); });
 }
 
-/// The row that this lane names when a warp moves the 16 x 16 block at `column` of an operand.
+/// The row address that this lane gives ldmatrix or stmatrix for the 16 x 16 block at `column` of a fragment.
 template <bool transposed>
 DT_DEVICE Half* block_row(SharedTile tile, int column) {
   const int lane = lane_index();

@@ -4,9 +4,9 @@
 
 namespace deltatune::kernels {
 
-/// Sixteen rows of sums in one warp's registers, for scalar arithmetic. Even lanes hold the upper eight and
-/// odd lanes the lower, in runs of four columns. Neighbouring lanes thus read the same vectors of either
-/// factor, which shared memory serves at twice the rate.
+/// An accumulator of sixteen rows in one warp's registers, for scalar arithmetic. Even lanes hold the upper
+/// eight and odd lanes the lower, in runs of four columns. Neighbouring lanes thus read the same vectors of
+/// either operand, which shared memory serves at twice the rate.
 template <int columns>
 struct ScalarTile {
   static constexpr int rows = 16;
@@ -18,7 +18,7 @@ struct ScalarTile {
   static DT_DEVICE int first_row() { return lane_index() % 2 * vector_size; }
   static DT_DEVICE int column(int j) { return (j / 4 * lanes_per_row + lane_index() / 2) * 4 + j % 4; }
 
-  /// This lane's part of one column of the first factor and one row of the second.
+  /// This lane's part of one column of A and one row of B.
   struct Factors {
     Vector left;
     Float4 right[runs];
@@ -31,7 +31,7 @@ struct ScalarTile {
     return own;
   }
 
-  /// Back and forth, so that each multiplication can reuse a register of the one before.
+  /// In serpentine order, so that each FMA can reuse a register of the previous one.
   DT_DEVICE void add(const Factors& factors) {
     DT_UNROLL
     for (int i = 0; i < vector_size; ++i) {
@@ -43,7 +43,7 @@ struct ScalarTile {
     }
   }
 
-  /// The tile as the first factor of another. Row r has every fourth column from r on, two vectors each.
+  /// The tile as the A operand of another GEMM. Row r has every fourth column from r on, two vectors each.
   using Columns = SplitVectors<runs * warp_size>;
 
   DT_DEVICE void write(Columns to) const {
@@ -56,9 +56,8 @@ struct ScalarTile {
     return from.get(i % 4, first / 2 + i / 4 * 2 + lane_index() % 2);
   }
 
-  /// This lane's share of its row `wanted`. Registers have no index, so each row is asked whether it is that.
-  /// Neighbours are swapped, which puts each sum in another register bank than the factor that is added to
-  /// it.
+  /// Writes this lane's share of its row `wanted`. Registers cannot be indexed dynamically, so every row is
+  /// tested. Neighbours are swapped, which puts each accumulator in another register bank than its B operand.
   DT_DEVICE void write_row(int wanted, float* to) const {
     DT_UNROLL
     for (int i = 0; i < vector_size; ++i) {
@@ -71,7 +70,7 @@ struct ScalarTile {
     }
   }
 
-  /// This lane's vector of a row that `write_row` wrote, where the second factor's rows were split.
+  /// This lane's vector of a row that `write_row` wrote, where the rows of B were SplitVectors.
   static DT_DEVICE Vector read_row(float* from) {
     const Vector swapped = SplitVectors<warp_size>{from}.get(0, lane_index());
     return vector_of([&](int i) { return swapped[i ^ 1]; });

@@ -6,18 +6,18 @@ namespace deltatune::kernels {
 
 constexpr int panel_columns = 64;
 
-/// How the second operand of a product lies in memory.
+/// The memory layout of a GEMM's B operand.
 enum class OperandLayout { n_by_k, k_by_n };
 
-/// A matrix of Halves in shared memory, or a corner of one. It lies in panels of 64 columns, and vector v of
-/// a panel's row r is kept in place v ^ (r % 8). That is free of bank conflicts along rows and down columns,
-/// and it is what the copy engine writes and wgmma reads.
+/// A swizzled matrix of Halves in shared memory, or a submatrix of one. It lies in panels of 64 columns, and
+/// vector v of a panel's row r is kept in place v ^ (r % 8). That is free of bank conflicts along rows and
+/// down columns, and it is what TMA writes and wgmma reads.
 struct SharedTile {
   Half* data;
   int rows;
   int first_column = 0;
 
-  /// The corner that starts here. `row` is a multiple of 8.
+  /// The submatrix that starts here. `row` is a multiple of 8.
   [[nodiscard]] DT_DEVICE SharedTile from(int row, int column) const {
     return {data + row * panel_columns, rows, first_column + column};
   }
@@ -25,7 +25,8 @@ struct SharedTile {
   /// Where a vector starts.
   [[nodiscard]] DT_DEVICE Half* at(u32 row, u32 column) const {
     const u32 whole = first_column + column;
-    // The panel is added by itself, as it is mostly a constant that the instruction can then hold.
+    // The panel's offset is added separately, as it is mostly a constant that can be the instruction's
+    // immediate.
     Half* in_first_panel = data + (row * panel_columns + ((whole % panel_columns) ^ (row % 8 * 8)));
     return in_first_panel + whole / panel_columns * rows * panel_columns;
   }
@@ -36,7 +37,7 @@ DT_DEVICE SharedTile tile_at(int offset, int rows) { return {shared_at<Half>(off
 /// The whole block starts copying a row-major matrix into a tile.
 template <int rows, int columns, int threads>
 DT_DEVICE void copy_tile(SharedTile to, const Half* from, i64 stride) {
-  // Every thread keeps its column, so that all its addresses are one and the same plus a constant.
+  // Every thread keeps its column, so that all its addresses are one base plus a constant.
   constexpr int per_row = columns / vector_size;
   constexpr int rows_at_once = threads / per_row;
   static_assert(threads % per_row == 0 && rows % rows_at_once == 0);

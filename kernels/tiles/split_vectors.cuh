@@ -5,7 +5,7 @@
 namespace deltatune::kernels {
 
 /// Rows of `count` vectors in shared memory. A row has all first halves before the second, or the stores of
-/// neighbouring lanes would meet in the banks.
+/// neighbouring lanes would have bank conflicts.
 template <int count>
 struct SplitVectors {
   float* data;

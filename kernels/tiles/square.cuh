@@ -1,5 +1,5 @@
-// Products of 16 x 16 squares of shared memory, one warp each, for generations without mma.sync. Halves are
-// multiplied by WMMA, and floats by scalar arithmetic.
+// Matrix products of 16 x 16 tiles (squares) in shared memory, one warp each, for generations without
+// mma.sync. Halves are multiplied by WMMA, and floats by scalar arithmetic.
 #pragma once
 
 #include "kernels/arch/wmma.cuh"
@@ -10,7 +10,7 @@ namespace deltatune::kernels {
 
 constexpr int square_side = 16;
 
-/// Sums. Which eight of them a lane holds depends on the card, but is the same in every Square.
+/// An accumulator. Which eight elements a lane holds depends on the GPU, but is the same in every Square.
 using Square = WmmaAccumulator;
 
 template <bool transposed = false>
@@ -23,11 +23,11 @@ DT_DEVICE WmmaFragment<false, order == OperandLayout::k_by_n> second_factor(Matr
   return {b.data, b.stride};
 }
 
-/// In scalar arithmetic a lane sums half a row.
+/// In scalar arithmetic a lane accumulates half a row.
 DT_DEVICE int row_in_square() { return lane_index() % square_side; }
 DT_DEVICE int column_in_square() { return lane_index() / square_side * vector_size; }
 
-/// The lane's row of a first factor.
+/// The lane's row of an A operand.
 struct ScalarRow {
   Vector halves[2];
 };
@@ -41,7 +41,7 @@ DT_DEVICE ScalarRow first_factor(Matrix<float> a) {
   return {{from(0), from(vector_size)}};
 }
 
-/// A second factor is read as it is used.
+/// A B operand is read from shared memory as it is used.
 template <OperandLayout order>
 struct ScalarColumns : Matrix<float> {};
 
@@ -67,7 +67,8 @@ DT_DEVICE void add_product(Square& sums, const ScalarRow& a, const ScalarColumns
   }
 }
 
-/// Which sums a lane holds. WMMA does not say, so it is given a square of numbered places to load.
+/// Which accumulator elements a lane holds. WMMA does not document it, so this loads a tile of indices to
+/// find out.
 template <class Element>
 class SquareLayout {
  public:

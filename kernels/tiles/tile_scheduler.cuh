@@ -4,13 +4,13 @@
 
 namespace deltatune::kernels {
 
-/// Where a tile of a product's result starts.
+/// Where an output tile of a GEMM starts.
 struct Tile {
   int row, output;
 };
 
-/// Numbers a result's tiles down bands of 2048 rows, so that the blocks running together share a few rows and
-/// columns in L2.
+/// Orders a GEMM's output tiles column by column within bands of 2048 rows, so that concurrent blocks share a
+/// few rows and columns in L2.
 template <int tile_rows, int tile_outputs>
 class TileScheduler {
  public:

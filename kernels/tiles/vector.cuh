@@ -1,4 +1,4 @@
-// Eight neighbouring values in one thread: the unit of every pass over memory.
+// Eight neighbouring values in one thread: the unit of every vectorised load and store.
 #pragma once
 
 #include "kernels/arch/memory.cuh"
@@ -96,7 +96,7 @@ DT_DEVICE void store(float* to, const Vector& x) {
   store(to + 4, Float4{{x[4], x[5], x[6], x[7]}});
 }
 
-/// Shares a `rows` by `columns` matrix among a block's threads: `visit(row, column)` for each vector.
+/// Divides a `rows` by `columns` matrix among a block's threads: `visit(row, column)` for each vector.
 template <int rows, int columns, int threads, class Visit>
 DT_DEVICE void for_each_vector(Visit visit) {
   constexpr int per_row = columns / vector_size;

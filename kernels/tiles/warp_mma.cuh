@@ -6,10 +6,10 @@ namespace deltatune::kernels {
 
 enum class Into { fresh, add };
 
-/// What is known to be zero in a product's second operand: nothing, or all where k is past n.
+/// What is known to be zero in the B operand: nothing, or every element with k > n.
 enum class Zeros { none, past_diagonal };
 
-/// Products of a register tile and a shared one on mma.sync. WarpgroupMma has the same interface.
+/// Multiplies an A fragment by a B tile in shared memory, on mma.sync. WarpgroupMma has the same interface.
 template <bool f16 = false>
 struct WarpMmaOf {
   template <OperandLayout order, Zeros zeros = Zeros::none, int n, int k>
@@ -28,12 +28,13 @@ struct WarpMmaOf {
     }
   }
 
-  /// These products are done when they return.
+  /// mma.sync is synchronous, so there is nothing to wait for.
   template <int pending, class... Results>
   static DT_DEVICE void wait(Results&...) {}
 
  private:
-  /// Takes 16 x 16 of b. An instruction wants its two quarters in neighbouring registers, and they come so.
+  /// Multiplies by 16 x 16 of b. An mma wants its two 8 x 8 matrices in neighbouring registers, and ldmatrix
+  /// puts them there.
   template <bool k_by_n>
   static DT_DEVICE void add_square(float* sums, const u32* a, SharedTile b) {
     u32 quarters[4];

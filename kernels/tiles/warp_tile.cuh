@@ -4,8 +4,9 @@
 
 namespace deltatune::kernels {
 
-/// The `m` by `n` sums of a product on WMMA, shared out among a block's warps in patches of whole squares. A
-/// patch is two squares high if it can be, as each factor that is loaded then serves two products or more.
+/// The `m` by `n` accumulator of a GEMM on WMMA, divided among a block's warps in warp tiles of whole 16 x 16
+/// squares. A warp tile is two squares high if it can be, as each fragment loaded then serves two MMAs or
+/// more.
 template <int m, int n, int warps>
 class WarpTile {
   static constexpr int squares = larger(1, m / square_side * (n / square_side) / warps);

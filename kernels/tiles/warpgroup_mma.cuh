@@ -5,8 +5,8 @@
 
 namespace deltatune::kernels {
 
-/// Products on wgmma. Four warps call `multiply` together, each with its own 16 rows, and go on with other
-/// work; the sums and operands are theirs again after `wait`.
+/// Asynchronous MMAs on wgmma. Four warps call `multiply` together, each with its own 16 rows, and go on with
+/// other work. They may touch the accumulator and operands again only after `wait`.
 struct WarpgroupMma {
   template <OperandLayout order, Zeros = Zeros::none, int n, int k>
   static DT_DEVICE void multiply(Into into, Accumulator<n>& sums, Fragment<k>& a, SharedTile b) {
@@ -14,13 +14,14 @@ struct WarpgroupMma {
     issue<order, k>(into, sums, b, [&](int depth) { return static_cast<const u32*>(a.pairs + depth / 4); });
   }
 
-  /// With all 64 rows of the first operand in shared memory.
+  /// With all 64 rows of the A operand in shared memory.
   template <OperandLayout order, int k, int n>
   static DT_DEVICE void multiply_shared(Into into, Accumulator<n>& sums, SharedTile a, SharedTile b) {
     issue<order, k>(into, sums, b, [&](int depth) { return describe(a, 0, depth); });
   }
 
-  /// Waits for all but the `pending` newest products. `results` are those that end here.
+  /// Waits for all but the `pending` newest `multiply` calls. `results` are the accumulators that this
+  /// completes.
   template <int pending, class... Results>
   static DT_DEVICE void wait(Results&... results) {
     wgmma_wait<pending>();

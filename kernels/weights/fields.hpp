@@ -1,4 +1,4 @@
-// What blocks are made of: 16-bit numbers, and small fields packed into bytes.
+// What GGUF blocks are made of: 16-bit numbers, and small fields packed into bytes.
 #pragma once
 
 #include "kernels/common/types.hpp"

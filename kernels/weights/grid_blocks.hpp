@@ -1,5 +1,6 @@
-// Blocks of 256 weights that store, for each run of eight or four, the number of a point in a fixed grid.
-// IQ2 and IQ3 points are magnitudes, with the signs kept apart. Every group's scale is an odd multiple.
+// Blocks of 256 weights that store, for each run of eight or four, the index of a point in a fixed grid (a
+// codebook). IQ2 and IQ3 points are magnitudes, with the signs kept apart. Every group's scale is an odd
+// multiple.
 #pragma once
 
 #include "kernels/weights/fields.hpp"
@@ -40,7 +41,7 @@ template <>
 struct Block<WeightType::iq1_s> {
   F16 scale;
   u8 points[32];
-  u16 groups[8];  ///< Four times three high bits of a point, three bits of scale, and the way to move.
+  u16 groups[8];  ///< Four times three high bits of a point, three bits of scale, and the shift's sign.
 
   [[nodiscard]] float weight(u32 i) const {
     const u32 group = groups[i / 32];
@@ -52,7 +53,7 @@ struct Block<WeightType::iq1_s> {
 template <>
 struct Block<WeightType::iq1_m> {
   u8 points[32];
-  u8 high[16];    ///< For each point, its three high bits and the way to move.
+  u8 high[16];    ///< For each point, its three high bits and the shift's sign.
   u16 groups[4];  ///< Four times three bits of scale, then a quarter of the block's scale.
 
   [[nodiscard]] F16 block_scale() const {

@@ -1,5 +1,5 @@
-// Blocks of 256 weights in groups of 16 or 32. A group's scale is a small multiple of the block's, and so is
-// its minimum, where it has one.
+// K-quants and IQ4_XS: blocks of 256 weights in groups of 16 or 32. A group's scale is a small multiple of
+// the block's, and so is its minimum, where it has one.
 #pragma once
 
 #include "kernels/weights/simple_blocks.hpp"

@@ -1,4 +1,4 @@
-// Lone numbers, and blocks of 32 weights under one scale.
+// Unquantised types, and blocks of 32 weights under one scale.
 #pragma once
 
 #include "kernels/weights/fields.hpp"

@@ -36,15 +36,15 @@ struct GemmCall {
   std::string algorithm;  ///< From Device::algorithms. Empty or unfit for this shape: cuBLASLt picks.
 };
 
-/// A row-major 16-bit matrix that the copy engine moves in boxes of `box_rows` by 64 columns, with the
-/// 128-byte swizzle. What lies outside it reads as zero and is not written.
+/// A row-major 16-bit matrix that TMA moves in boxes of `box_rows` by 64 columns, with the 128-byte swizzle.
+/// What lies outside it reads as zero and is not written.
 struct TiledMatrix {
   const void* data = nullptr;
   std::int64_t rows = 0, columns = 0, row_stride = 0;
   int box_rows = 0;
 };
 
-/// Takes work in order. A device runs it; a survey only notes what it would need.
+/// Takes work in order. A device runs it; a dry run only notes what it would need.
 class Queue {
  public:
   virtual ~Queue() = default;

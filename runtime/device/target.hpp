@@ -29,7 +29,7 @@ struct Target {
   [[nodiscard]] bool has_wgmma() const { return sm == 90; }
 };
 
-/// A known generation, with the multiprocessor count of a typical card.
+/// A known generation, with the SM count of a typical card.
 Target target_for(int sm);
 
 /// False for the chips of sm_75 that were made without: GTX 16xx, their Quadros and laptop parts, and one

@@ -32,7 +32,7 @@ struct Group {
 
 /// What a pass leaves, beside the sequences' states.
 struct PassOutputs {
-  bool logits = false;  ///< With the hidden state and a ArgmaxResult, for each sequence.
+  bool logits = false;  ///< With the hidden state and an ArgmaxResult, for each sequence.
   std::optional<Reading> reading;
   bool residual = false;  ///< Of every row, as if more layers followed.
 
@@ -50,7 +50,7 @@ struct BatchShape {
   Group last;                 ///< Each sequence's last token, as a step of its own.
   PassOutputs outputs;
 
-  /// The Steps come longest first.
+  /// The SequenceInfos come longest first.
   static BatchShape of(std::span<const kernels::SequenceInfo> infos, const PassOutputs& outputs);
 
   [[nodiscard]] bool is_one_step_each() const { return groups.front().tokens == 1; }

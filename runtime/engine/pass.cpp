@@ -311,7 +311,7 @@ void enqueue_pass(Queue& queue, const PassResources& resources, const BatchShape
   Pass(queue, resources, batch_shape, on_device, on_host).enqueue();
 }
 
-/// Only attention is ever told what the Steps hold.
+/// Only attention is ever told what the SequenceInfos hold.
 bool is_capturable(const Plan& plan, const BatchShape& batch_shape) {
   const auto capturable = [&](const Group& group) {
     const Key size = key_of_choice(group.key(Operation::attention));

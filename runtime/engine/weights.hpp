@@ -45,7 +45,7 @@ struct DeviceWeights {
   ModelWeights weights;
 };
 
-/// The size that an upload would have, with addresses that only a survey can take.
+/// The size that an upload would have, with addresses that only a dry run can take.
 DeviceWeights stand_in_weights(const ModelShape& shape);
 
 /// The weights of `with_layers(shape, layers)`, in the same memory.

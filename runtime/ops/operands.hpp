@@ -63,7 +63,7 @@ inline DataType output_type(const Projection& projection, const Target& target) 
   return projection.normed() ? target.half_type() : residual_type(target);
 }
 
-/// Operands that only a survey can take.
+/// Operands that only a dry run can take.
 Operands stand_in_operands(const Problem& problem);
 
 /// Throws unless the kernels cover the shape.

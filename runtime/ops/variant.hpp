@@ -19,8 +19,8 @@ struct Knob {
   int preferred;
 };
 
-/// One launch of an operation, over `problem.key.tokens` rows of each sequence. The Steps say how many are
-/// real.
+/// One launch of an operation, over `problem.key.tokens` rows of each sequence. The SequenceInfos say how
+/// many are real.
 struct Call {
   Queue& queue;
   Scratch scratch;
@@ -69,7 +69,7 @@ class Variant {
     return true;
   }
 
-  /// False if the launches depend on the host's copy of the Steps.
+  /// False if the launches depend on the host's copy of the SequenceInfos.
   [[nodiscard]] virtual bool capturable() const { return true; }
 
   virtual void launch(Call call) const = 0;

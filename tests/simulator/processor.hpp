@@ -7,8 +7,8 @@
 
 namespace deltatune::simulator {
 
-/// A multiprocessor. Whatever the hardware does in the background happens here as late as it may, and its
-/// destination is poisoned as early as it may change, so that a missing wait shows either way.
+/// An SM. Whatever the hardware does in the background happens here as late as it may, and its destination is
+/// poisoned as early as it may change, so that a missing wait shows either way.
 class Processor final : public Machine {
  public:
   explicit Processor(DataType half_type);

@@ -12,8 +12,8 @@ kernels::FlashShape flash_shape(const Call& call) {
           call.knob("stages")};
 }
 
-/// Half blocks while whole ones would not outnumber the multiprocessors, as the longest then sets the time.
-/// The generation decides and not the card, so that a bundle has the kernels.
+/// Half blocks while whole ones would not outnumber the SMs, as the longest then sets the time. The
+/// generation decides and not the card, so that a bundle has the kernels.
 int preferred_query_block(const Problem& problem, int whole = kernels::largest_query_block) {
   const Key& key = problem.key;
   const int half = whole / 2;
@@ -29,7 +29,7 @@ class ScalarAttention : public SplitAttention {
   [[nodiscard]] Fit fit(const Problem& /*problem*/) const override { return Fit::preferred; }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
-    // With 128 keys, a P100 would spill registers, and hold one block in a multiprocessor's 64 KB.
+    // With 128 keys, a P100 would spill registers, and hold one block in an SM's 64 KB.
     const int key_block = problem.target.sm == 60 ? 64 : 128;
     return {{"query_block", {32, 64}, 64},
             {"key_block", {64, 128}, key_block},

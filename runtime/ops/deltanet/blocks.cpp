@@ -15,7 +15,7 @@ class BlockDeltaNet : public Variant {
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
     if (!wmma_) return {{"chunk", {16, 32, 64}, 16}, {"j_splits", {2, 4, 8}, 4}};
-    // A block has a multiprocessor to itself, and a second wave would take as long as the first.
+    // A block has an SM to itself, and a second wave would take as long as the first.
     const int heads = problem.key.sequences * problem.shape.value_heads;
     const int j_splits = 4 * heads <= target_for(problem.target.sm).multiprocessors ? 4 : 2;
     return {{"chunk", {16, 32, 64}, problem.target.shared_bytes > 64 * 1024 ? 64 : 32},

@@ -5,7 +5,7 @@
 namespace deltatune {
 namespace {
 
-/// Of a multiprocessor. Fewer leave its memory idle, and more leave a thread too few registers.
+/// Of an SM. Fewer leave its memory idle, and more leave a thread too few registers.
 constexpr int fewest_warps = 8, most_warps = 24;
 
 int warps_for(const Problem& problem, int slabs_per_warp) {

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int longest_tile = 64;
 
-/// What a multiprocessor needs to keep its memory and its cores busy.
+/// What an SM needs to keep its memory and its cores busy.
 constexpr int wanted_warps = 12;
 
 class TiledProjection : public Variant {

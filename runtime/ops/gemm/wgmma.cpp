@@ -16,8 +16,7 @@ constexpr int most_columns_of_sums = 384;
 
 constexpr int most_stages = 8;
 
-/// With more, partial sums cost more than idle multiprocessors do, and each tile's own norm more than one for
-/// all.
+/// With more, partial sums cost more than idle SMs do, and each tile's own norm more than one for all.
 constexpr int most_tokens_to_split = 256;
 constexpr int most_tokens_to_norm = 2048;
 
@@ -28,7 +27,7 @@ int input_splits(const Knobs& knobs) {
   return value_of(knobs, "take_turns") != 0 ? 1 : value_of(knobs, "input_splits", 1);
 }
 
-/// A cluster must lie within one group of multiprocessors, which leaves some of each unused.
+/// A cluster must lie within one group of SMs, which leaves some of each unused.
 int room_for_clusters(const Target& target) { return target.multiprocessors * 9 / 10; }
 
 kernels::GemmWgmma tile_product(const Problem& problem, const Knobs& knobs) {
@@ -43,8 +42,7 @@ kernels::GemmWgmma tile_product(const Problem& problem, const Knobs& knobs) {
 }
 
 /// A rough count of cycles, enough to tell which tiles leave much of the card idle. A step is bound by the
-/// tensor cores or by what a multiprocessor can draw from L2. In turns, only the last epilogue takes time of
-/// its own.
+/// tensor cores or by what an SM can draw from L2. In turns, only the last epilogue takes time of its own.
 double estimated_cycles(const Problem& problem, const kernels::GemmWgmma& kernel, int tokens) {
   constexpr double sums_per_cycle = 32, cycles_per_row_loaded = 2.05, cycles_to_start_an_epilogue = 500;
   const Projection projection = projection_of(problem);
