@@ -54,7 +54,8 @@ struct alignas(16) SequenceInfo {
   int position;   ///< The position of the first new token.
   int first_row;  ///< Its first row in the pass, whose sequences lie end to end.
 
-  bool read_only;     ///< The four buffers below are not written, and may be shared with another sequence.
+  /// If so, the four buffers below are not written, and may be shared with another sequence.
+  bool read_only;
   float* recurrent;   ///< [DeltaNet layer][value head][value][key]
   float* conv_state;  ///< [DeltaNet layer][taps - 1][channel]
   float* hidden;      ///< The last token's, after the final norm.

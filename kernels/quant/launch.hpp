@@ -26,7 +26,8 @@ struct Dequantize {
   static constexpr int warps = 4;
   static constexpr int weights_per_block = warps * slab_rows * slab_columns;
 
-  /// Sixteen bytes of padding per quarter keep a warp's stores in different banks.
+  /// Sixteen bytes of padding per quarter, with the row order in dequantize.cuh, keep a warp's stores in
+  /// different banks.
   static constexpr int quarter_stride = quarter_columns + vector_size;
   static constexpr int row_stride = quarters * quarter_stride;
   static constexpr int slab_stride = slab_rows * row_stride;

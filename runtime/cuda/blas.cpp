@@ -24,7 +24,7 @@ SharedLibrary open_cublas_lt(const Driver& driver, int sm) {
       sm < 75 ? fmt::format("sm_{}", sm) : "a driver for CUDA " + driver.version_text());
 }
 
-// The two work only as a pair of one release.
+// cuBLAS and cuBLASLt work together only if they are of the same release.
 SharedLibrary open_cublas_beside(const LtApi& lt) {
   const std::string name = fmt::format("libcublas.so.{}", lt.cublasLtGetVersion() / 10000);
   std::string reason;

@@ -10,7 +10,8 @@
 
 namespace deltatune::cuda {
 
-/// Products through cuBLASLt and cuBLAS. All that they need is made up front, so any can be recorded.
+/// GEMMs through cuBLASLt and cuBLAS. Handles and workspace are made up front, so any can be captured in a
+/// CUDA graph.
 class Blas {
  public:
   Blas(const Context& context, const DeviceInfo& card);

@@ -7,10 +7,10 @@ namespace deltatune::cuda {
 
 CUdevice card_at(const Driver& driver, int index);
 
-/// What the driver knows of a card, with the target that `generation`'s kernels have on it (0: its own).
+/// The driver's description of a card, and its Target for the kernels of `generation` (0: the card's own).
 DeviceInfo describe_card(const Driver& driver, CUdevice card, int generation = 0);
 
-/// Such as "0000:3b:00.0".
+/// The PCI bus id, such as "0000:3b:00.0".
 std::string bus_of(const Driver& driver, CUdevice card);
 
 /// Whether it shares the host's memory, as a DGX Spark or a Jetson does.

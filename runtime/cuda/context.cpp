@@ -9,7 +9,8 @@
 namespace deltatune::cuda {
 
 // Destructors enter scopes too, so this cannot throw. If it fails, so does the call that it was entered for.
-// The relaxed mode lets cuBLAS set itself up, and memory be freed, while we or the app record a graph.
+// Relaxed capture mode lets cuBLAS set itself up, and memory be freed, while we or the app capture a CUDA
+// graph.
 Context::Scope::Scope(const Context& context)
     : driver_(context.driver_), pushed_(driver_.cuCtxPushCurrent(context.handle_) == CUDA_SUCCESS) {
   driver_.cuThreadExchangeStreamCaptureMode(&capture_mode_);

@@ -13,14 +13,15 @@
 
 namespace deltatune::cuda {
 
-/// A handle of the driver's or of cuBLAS, which any thread may release at any time.
+/// An owning driver or cuBLAS handle, which any thread may release at any time.
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<void(Handle)>>;
 
-/// A card's primary context, which the CUDA runtime and so most apps use too. What it owns keeps it alive.
+/// A card's primary context, which the CUDA runtime and so most apps use too. Every handle that it owns keeps
+/// it alive.
 class Context : public std::enable_shared_from_this<Context> {
  public:
-  /// Makes the context current, and then gives the thread back as it was.
+  /// Makes the context current, and restores the thread's context and capture mode on exit.
   class Scope {
    public:
     explicit Scope(const Context& context);
@@ -44,7 +45,7 @@ class Context : public std::enable_shared_from_this<Context> {
   [[nodiscard]] CUdevice card() const { return card_; }
   [[nodiscard]] CUcontext handle() const { return handle_; }
 
-  /// Calls a function of the driver's in this context. `action` completes "cannot ...".
+  /// Calls a driver function in this context. `action` completes "cannot ...".
   template <class Function, class... Args>
   void call(std::string_view action, Function Driver::*function, Args... args) const {
     const Scope scope(*this);
@@ -65,11 +66,11 @@ class Context : public std::enable_shared_from_this<Context> {
   [[nodiscard]] Owned<CUstream> make_stream() const;
   [[nodiscard]] Owned<CUevent> make_event(CUevent_flags flags) const;
 
-  /// What `work` enqueues on the stream, ready to launch. None of it runs now.
+  /// Captures what `work` enqueues on the stream as a CUDA graph. None of it runs now.
   [[nodiscard]] Owned<CUgraphExec> record(CUstream stream, const std::function<void()>& work) const;
 
-  /// Milliseconds that the card takes for what `work` enqueues on the stream: once between each two marks,
-  /// with no wait until the last.
+  /// GPU milliseconds for what `work` enqueues on the stream. It runs once between each two events of
+  /// `marks`, and the host waits only for the last.
   std::vector<double> time(CUstream stream, std::span<const Owned<CUevent>> marks,
                            const std::function<void()>& work) const;
 

@@ -42,7 +42,7 @@ class CudaDevice final : public Device {
     info_.cublas = blas_.version();
   }
 
-  // Only our own stream: the caller's may be gone by now.
+  // Synchronises only our own stream: the caller's may be gone by now.
   ~CudaDevice() override {
     const Context::Scope scope(*context_);
     context_->driver().cuStreamSynchronize(own_stream_.get());
@@ -115,8 +115,8 @@ class CudaDevice final : public Device {
     return context_->time(running_stream("time"), marks_, work).front();
   }
 
-  // What is still on our own stream comes first. A stream of the caller's is never touched again once it has
-  // been replaced, so the caller waits for it before that.
+  // The new stream waits for the work on our own. A caller's stream is never touched again once it has been
+  // replaced, so the caller must synchronise it first.
   void use_stream(void* stream) override {
     auto* const next = stream != nullptr ? static_cast<CUstream>(stream) : own_stream_.get();
     if (next != own_stream_.get()) {
@@ -143,7 +143,7 @@ class CudaDevice final : public Device {
   }
 
  private:
-  // Recording is always on our own stream: the caller's may be a default stream, or in use elsewhere.
+  // Graph capture is always on our own stream: the caller's may be a default stream, or in use elsewhere.
   [[nodiscard]] CUstream stream() const { return recording_ ? own_stream_.get() : stream_; }
 
   [[nodiscard]] CUstream running_stream(std::string_view action) const {

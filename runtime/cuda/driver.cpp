@@ -12,7 +12,7 @@ SharedLibrary open_driver() {
                     reason);
 }
 
-// What a kernel did wrong shows at some later call, and at every call after that.
+// Sticky errors: a kernel's fault is reported by some later call, and by every call after that.
 bool is_kernel_fault(CUresult result) {
   return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
          result == CUDA_ERROR_ASSERT ||

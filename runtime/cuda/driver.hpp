@@ -9,7 +9,7 @@
 
 namespace deltatune::cuda {
 
-/// The driver API, started. With no driver or no card, constructing it fails and says which.
+/// The driver API, loaded and initialised. With no driver or no card, constructing it fails and says which.
 struct Driver {
   Driver();
 
@@ -20,7 +20,7 @@ struct Driver {
   [[nodiscard]] int major_version() const { return version / 1000; }
 
   SharedLibrary library;
-  int version = 0;  ///< Of the CUDA that it supports: 12090 is 12.9.
+  int version = 0;  ///< The CUDA version that it supports: 12090 is 12.9.
 
   DELTATUNE_IMPORT(cuInit);
   DELTATUNE_IMPORT(cuDriverGetVersion);

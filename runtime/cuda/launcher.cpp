@@ -8,7 +8,8 @@
 
 namespace deltatune::cuda {
 
-// A card is never older than its target. Graphs can hold dependent launches from CUDA 12.3 on.
+// A card is never older than its target. CUDA graphs can hold programmatic dependent launches from CUDA 12.3
+// on.
 Launcher::Launcher(const Context& context, const Target& target)
     : context_(context),
       shared_limit_(target.shared_bytes),

@@ -8,7 +8,7 @@
 
 namespace deltatune::cuda {
 
-/// The kernels that are on the card.
+/// Compiles, loads and launches kernels, and keeps their modules.
 class Launcher {
  public:
   Launcher(const Context& context, const Target& target);

@@ -126,7 +126,7 @@ std::vector<cublasLtMatmulAlgo_t> LtMatmul::suggestions(int count) const {
 
   std::vector<cublasLtMatmulHeuristicResult_t> results(count);
   int found = 0;
-  // Whatever keeps the heuristic from answering, cublasGemmEx is tried next and reports its own failure.
+  // If the heuristic fails for any reason, cublasGemmEx is tried next and reports its own failure.
   if (api_.cublasLtMatmulAlgoGetHeuristic(handle_, operation_.get(), a_.get(), b_.get(), c_.get(), c_.get(),
                                           created, count, results.data(), &found) != CUBLAS_STATUS_SUCCESS) {
     return {};
@@ -145,7 +145,7 @@ bool LtMatmul::suits(const cublasLtMatmulAlgo_t& algorithm) const {
       result.workspaceSize > blas_workspace_bytes) {
     return false;
   }
-  // That check sees neither the pointers nor the precision that we ask for.
+  // cublasLtMatmulAlgoCheck sees neither the pointers nor the precision that we ask for.
   const auto read = [&](auto get, auto attribute) {
     std::uint32_t value = 0;
     std::size_t written = 0;
@@ -158,7 +158,7 @@ bool LtMatmul::suits(const cublasLtMatmulAlgo_t& algorithm) const {
           ~exact_reductions()) == 0;
 }
 
-// The other ways to sum a split k round each part to the output's type.
+// The other split-K reduction schemes round each partial sum to the output's type.
 std::uint32_t LtMatmul::exact_reductions() const {
   return gemm_.c.type == CUDA_R_32F ? CUBLASLT_REDUCTION_SCHEME_MASK : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
 }

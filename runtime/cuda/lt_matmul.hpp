@@ -12,8 +12,8 @@
 
 namespace deltatune::cuda {
 
-/// A product as cuBLAS sees it. Read column-major, a row-major matrix is its own transpose, so
-/// out = a b^T becomes out^T = b a^T: cuBLAS's A is `b`, its B is `a`, and its C and D are `out`.
+/// A GEMM as cuBLAS sees it. Read column-major, a row-major matrix is its own transpose, so out = a b^T
+/// becomes out^T = b a^T: cuBLAS's A is `b`, its B is `a`, and its C and D are `out`.
 struct Gemm {
   struct Operand {
     cudaDataType type{};

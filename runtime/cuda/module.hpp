@@ -7,7 +7,7 @@
 
 namespace deltatune::cuda {
 
-/// A binary on the card, and its kernel.
+/// A loaded CUDA module and its kernel.
 struct Module {
   Owned<CUmodule> handle;
   CUfunction function = nullptr;
@@ -23,7 +23,7 @@ inline CUlaunchAttributeValue& add_attribute(CUlaunchConfig& config, CUlaunchAtt
   return config.attrs[config.numAttrs++].value;
 }
 
-/// Of a kernel that was loaded in this context.
+/// `function` must have been loaded in this context.
 void launch_function(const Context& context, CUfunction function, const CUlaunchConfig& config,
                      void** arguments, const std::function<std::string()>& label);
 

@@ -1,3 +1,4 @@
+// Clock, power and throttling sensors through NVML.
 #include "runtime/cuda/monitor.hpp"
 
 #include <array>
@@ -35,7 +36,7 @@ struct Nvml {
       library.function<decltype(millijoules)>("nvmlDeviceGetTotalEnergyConsumption");
 };
 
-// Not the power cap (0x4): a healthy card reaches it in any long product.
+// Not the power cap (0x4): a healthy card reaches it in any long GEMM.
 constexpr std::array<std::pair<unsigned, const char*>, 3> throttle_reasons{{
     {0x20 | 0x40, "the card is throttled because it is too hot"},
     {0x80, "the card is throttled by its power supply"},
@@ -77,7 +78,8 @@ class NvmlSensors final : public Sensors {
 
   [[nodiscard]] bool has_energy_counter() const override { return read_counter().has_value(); }
 
-  /// The counter moves in ticks up to a tenth of a second apart, so the window runs from one tick to another.
+  /// The energy counter advances in ticks up to a tenth of a second apart, so the window runs from one tick
+  /// to another.
   [[nodiscard]] std::optional<double> meter_watts(std::chrono::milliseconds window) const override {
     const auto first = next_tick();
     if (!first) return std::nullopt;
@@ -94,7 +96,7 @@ class NvmlSensors final : public Sensors {
   };
 
   [[nodiscard]] std::optional<Count> read_counter() const {
-    const auto asked = std::chrono::steady_clock::now();  // The answer takes longer at a tick.
+    const auto asked = std::chrono::steady_clock::now();  // The call takes longer at a tick.
     unsigned long long millijoules = 0;
     if (nvml_.millijoules(card_, &millijoules) != 0) return std::nullopt;
     return Count{static_cast<double>(millijoules) / 1000, asked};

@@ -7,8 +7,8 @@
 
 namespace deltatune::cuda {
 
-/// NVML's, for the card at this PCI address, where this process has a context. Without NVML they tell
-/// nothing.
+/// NVML sensors for the card at this PCI address, on which this process has a context. Without NVML they
+/// report nothing.
 std::unique_ptr<Sensors> open_sensors(const std::string& bus);
 
 }  // namespace deltatune::cuda

@@ -18,7 +18,7 @@ struct DeviceOptions {
   std::filesystem::path bundle;  ///< Made by `deltatune build`. Empty: none.
   Warn warn;                     ///< May be empty. It is kept for as long as the device.
   EmbeddedFiles sources;         ///< Empty: the library's own kernels.
-  std::size_t memory_limit = HostMemory::unlimited;  ///< The card then seems to have no more.
+  std::size_t memory_limit = HostMemory::unlimited;  ///< The card reports no more memory than this.
 };
 
 /// Where there is no driver or no such card, the error is ErrorKind::unavailable.

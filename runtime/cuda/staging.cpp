@@ -38,7 +38,7 @@ void Staging::download(void* to, const void* from, std::size_t bytes, CUstream s
 
 void Staging::for_each_piece(std::size_t bytes, CUstream stream, const MovePiece& move) {
   const std::size_t pieces = (bytes + slot_bytes - 1) / slot_bytes;
-  // This one handle means a different stream in each thread.
+  // CU_STREAM_PER_THREAD means a different stream in each thread.
   const std::size_t threads = std::min(pieces, stream == CU_STREAM_PER_THREAD ? 1 : max_threads);
   const auto move_share = [&](std::size_t thread) {
     const Context::Scope scope(context_);

@@ -15,7 +15,7 @@ namespace deltatune {
 
 struct DeviceInfo {
   std::string name;
-  int sm = 0;  ///< The card's own.
+  int sm = 0;  ///< The card's own compute capability.
   Target target;
   bool emulated = false;  ///< The user asked for an older generation's kernels.
   std::size_t total_memory = 0;
@@ -23,11 +23,11 @@ struct DeviceInfo {
   std::string driver, compiler, cublas;  ///< Versions, such as "13.0.2".
 };
 
-/// Enqueues recorded work again, on the device's current stream.
+/// Launches a captured graph on the device's current stream.
 using Replay = std::function<void()>;
 
-/// All that the engine and the tuner know of a card. One thread at a time may use it, and any thread may
-/// be the next; `compile` and freeing a Buffer are safe at any time.
+/// The GPU interface of the engine and the tuner. One thread at a time may use it, and any thread may be the
+/// next; `compile` and freeing a Buffer are safe at any time.
 class Device : public Queue, public Memory {
  public:
   [[nodiscard]] virtual const DeviceInfo& info() const = 0;
@@ -39,10 +39,10 @@ class Device : public Queue, public Memory {
   virtual void load(std::span<const KernelSpec> kernels) = 0;
   [[nodiscard]] virtual int kernels_compiled() const = 0;
 
-  /// cuBLASLt's candidates for a product, likeliest first, as short printable text.
+  /// cuBLASLt's candidate algorithms for a GEMM, likeliest first, as short printable text.
   [[nodiscard]] virtual std::vector<std::string> algorithms(const GemmCall& product) = 0;
 
-  /// Records the launches and products that `work` enqueues, without running them.
+  /// Captures the launches and GEMMs that `work` enqueues as a graph, without running them.
   [[nodiscard]] virtual Replay record(const std::function<void()>& work) = 0;
 
   /// Milliseconds that the device takes for what `work` enqueues.

@@ -14,7 +14,7 @@ std::size_t physical_memory();
 /// How much of it Linux could hand out without swapping, which includes the page cache.
 std::size_t available_host_memory();
 
-/// Ordinary memory behind the interface of a card's, up to a limit.
+/// Host memory behind the Memory interface, up to a limit.
 class HostMemory final : public Memory {
  public:
   static constexpr std::size_t unlimited = std::numeric_limits<std::ptrdiff_t>::max();
@@ -24,7 +24,7 @@ class HostMemory final : public Memory {
   [[nodiscard]] Buffer allocate(std::size_t bytes) override;
   [[nodiscard]] std::size_t free_memory() const override { return limit_ - allocated_; }
 
-  /// Without touching it, so a sequence's unused capacity costs nothing.
+  /// calloc leaves the pages untouched, so a sequence's unused capacity costs nothing.
   [[nodiscard]] Buffer allocate_zeroed(std::size_t bytes) override { return allocate(bytes); }
 
   void upload(void* to, const void* from, std::size_t bytes) override { copy(to, from, bytes); }

@@ -13,7 +13,7 @@ namespace deltatune {
 /// One kernel with all its compile-time constants.
 struct KernelSpec {
   std::string source;  ///< Such as "kernels/deltanet/scan.cuh".
-  std::string name;    ///< Of the struct that holds the constants, and of the compiled entry point.
+  std::string name;    ///< The name of the struct that holds the constants, and of the compiled entry point.
   std::vector<int> constants;
   int threads = 0;
   int shared_bytes = 0;  ///< All of it is dynamic.

@@ -35,7 +35,7 @@ class Memory {
     return buffer;
   }
 
-  /// All four run in stream order. The host memory is the caller's again on return.
+  /// All four run in stream order. The caller may reuse the host memory on return.
   virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
   virtual void download(void* to, const void* from, std::size_t bytes) = 0;
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;

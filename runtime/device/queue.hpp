@@ -14,14 +14,14 @@ struct Grid {
   int x = 1, y = 1, z = 1;
 };
 
-/// out[m][n] = a[m][k] b[n][k]^T, row-major, with operands of the target's 16-bit type and f32 sums.
+/// out[m][n] = a[m][k] b[n][k]^T, row-major, with operands of the target's 16-bit type and f32 accumulation.
 struct GemmCall {
   enum class Library { cublaslt, gemm_ex };
 
   template <class Pointer>
   struct Matrix {
     Pointer data = nullptr;
-    std::int64_t row_stride = 0;  ///< In elements, as is the next.
+    std::int64_t row_stride = 0;  ///< In elements, as is `batch_stride`.
     std::int64_t batch_stride = 0;
   };
 
@@ -44,13 +44,13 @@ struct TiledMatrix {
   int box_rows = 0;
 };
 
-/// Takes work in order. A device runs it; a dry run only notes what it would need.
+/// An ordered queue of kernels and GEMMs. A Device runs them; a DryRun only records what they would need.
 class Queue {
  public:
   virtual ~Queue() = default;
 
-  /// The kernel takes `*params` as its one argument. Where the target has dependent launch, it may start
-  /// while the one before it runs: every kernel waits for its predecessor itself.
+  /// The kernel takes `*params` as its one argument. Where the target has programmatic dependent launch, it
+  /// may start while the one before it runs: every kernel waits for its predecessor itself.
   virtual void enqueue(const KernelSpec& kernel, Grid grid, const void* params) = 0;
   virtual void multiply(const GemmCall& product) = 0;
   [[nodiscard]] virtual kernels::TensorMap map_tiles(const TiledMatrix& matrix) = 0;

@@ -14,7 +14,7 @@ struct Load {
   bool operator==(const Load&) const = default;
 };
 
-/// What a card tells of itself. Any thread may ask, at any time. By itself this is a card that tells nothing.
+/// A card's sensors. Any thread may read them, at any time. This base class reports nothing.
 class Sensors {
  public:
   virtual ~Sensors() = default;
@@ -22,12 +22,12 @@ class Sensors {
   /// Why timings may be off right now: another process on the card, or throttling. Empty if nothing is known.
   [[nodiscard]] virtual std::string disturbance() const { return {}; }
 
-  /// Quick. On recent cards the power is the mean of the last second.
+  /// Returns at once. On recent cards the power is the mean of the last second.
   [[nodiscard]] virtual Load load() const { return {}; }
 
   [[nodiscard]] virtual bool has_energy_counter() const { return false; }
 
-  /// Waits for about that long, and gives the mean power meanwhile by the energy counter.
+  /// Blocks for about `window`, and returns the mean power over it from the energy counter.
   [[nodiscard]] virtual std::optional<double> meter_watts(std::chrono::milliseconds /*window*/) const {
     return std::nullopt;
   }

@@ -12,10 +12,10 @@ constexpr std::array<int, 10> known_generations{60, 61, 70, 75, 80, 86, 89, 90, 
 /// The generation whose instructions and limits the kernels keep to.
 struct Target {
   int sm = 0;            ///< One of `known_generations`.
-  int shared_bytes = 0;  ///< The most that a block may have.
+  int shared_bytes = 0;  ///< The most shared memory that a block may have.
   int multiprocessors = 0;
 
-  /// Some cards of sm_75 have only their instructions, which are slow there.
+  /// Some sm_75 cards have the MMA instructions but no tensor cores, and run them slowly.
   bool has_tensor_cores = sm >= 70;
 
   [[nodiscard]] DataType half_type() const { return sm >= 80 ? DataType::bf16 : DataType::f16; }
@@ -32,8 +32,8 @@ struct Target {
 /// A known generation, with the SM count of a typical card.
 Target target_for(int sm);
 
-/// False for the chips of sm_75 that were made without: GTX 16xx, their Quadros and laptop parts, and one
-/// card for mining. The driver has no attribute for it.
+/// False for the sm_75 chips that lack tensor cores: GTX 16xx, their Quadros and laptop parts, and one card
+/// for mining. The driver has no attribute for it.
 bool has_tensor_cores(std::string_view card_name, int sm);
 
 /// Reads sm_86, SM_86, 86, 8.6 or sm_90a. Anything but a known generation is bad input.

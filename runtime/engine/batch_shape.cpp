@@ -76,7 +76,7 @@ HostHeader::HostHeader(const BatchShape& batch_shape, std::span<const kernels::S
       storage_(bytes_ / sizeof(kernels::SequenceInfo) + 1),
       header_(batch_shape, {reinterpret_cast<std::byte*>(storage_.data()), bytes_}) {
   std::ranges::copy(page_tables, header_.page_tables);
-  // SequenceInfos that pad the launch have no tokens, and the first one's valid addresses.
+  // SequenceInfos that pad the launch have no tokens, and borrow the first one's valid addresses.
   kernels::SequenceInfo padding = infos.front();
   padding.tokens = 0;
   padding.first_row = 1;

@@ -19,9 +19,9 @@ namespace deltatune {
 constexpr int longest_in_a_group = 2048;
 
 struct Group {
-  int tokens = 0;  ///< At most, of each sequence.
+  int tokens = 0;  ///< The most tokens of each sequence.
   int sequences = 1;
-  int context = 0;  ///< Typical of the longest.
+  int context = 0;  ///< The typical_context of the longest.
 
   [[nodiscard]] Key key(Operation mixer) const {
     return {mixer, tokens, mixer == Operation::attention ? context : 0, {}, sequences};
@@ -30,11 +30,11 @@ struct Group {
   auto operator<=>(const Group&) const = default;
 };
 
-/// What a pass leaves, beside the sequences' states.
+/// What a pass outputs, besides updating the sequences' states.
 struct PassOutputs {
   bool logits = false;  ///< With the hidden state and an ArgmaxResult, for each sequence.
   std::optional<Reading> reading;
-  bool residual = false;  ///< Of every row, as if more layers followed.
+  bool residual = false;  ///< The residual of every row, as if more layers followed.
 
   [[nodiscard]] bool needs_every_row() const {
     return residual || (reading && reading != Reading::last_hidden);
@@ -43,14 +43,14 @@ struct PassOutputs {
   auto operator<=>(const PassOutputs&) const = default;
 };
 
-/// All that a pass's launches depend on. Passes of the same form share a graph.
+/// All that a pass's launches depend on. Passes of the same batch shape share a CUDA graph.
 struct BatchShape {
   int rows = 0;
   std::vector<Group> groups;  ///< Longest first.
-  Group last;                 ///< Each sequence's last token, as a step of its own.
+  Group last;                 ///< Each sequence's last token, as a decode step of its own.
   PassOutputs outputs;
 
-  /// The SequenceInfos come longest first.
+  /// `infos` must be sorted longest first.
   static BatchShape of(std::span<const kernels::SequenceInfo> infos, const PassOutputs& outputs);
 
   [[nodiscard]] bool is_one_step_each() const { return groups.front().tokens == 1; }
@@ -59,21 +59,22 @@ struct BatchShape {
   auto operator<=>(const BatchShape&) const = default;
 };
 
-/// The rows of a slice that so many tokens of one sequence use up. Groups need scratch for their longest.
+/// The rows of a slice that this many tokens of one sequence count for. A group needs scratch for its
+/// longest.
 int footprint_of(int tokens);
 
-/// What the host sends before a pass, in one copy.
+/// What the host uploads before a pass, in one copy.
 struct PassHeader {
   PassHeader(const BatchShape& batch_shape, Scratch space);
 
-  /// Up to the page tables.
+  /// The size without the page tables.
   static std::size_t bytes_for(const BatchShape& batch_shape);
 
   kernels::ArgmaxResult* argmax_results;
   kernels::SequenceInfo* infos;
   kernels::SequenceInfo* last_infos;  ///< The same as `infos` if those are one token each.
-  Token* ids;                         ///< One more than the rows, as each row is scored by the next one's.
-  kernels::Half** page_tables;        ///< Of any length, and so last.
+  Token* ids;                   ///< One more than the rows, as each row is scored against the next row's id.
+  kernels::Half** page_tables;  ///< Of any length, and so last.
 };
 
 /// The host's copy of a header. Its ids are the caller's to fill in.

@@ -22,7 +22,7 @@ Error not_finite_on(const Target& target) {
   return bad_input("the logits are not finite; check the checkpoint's weights for NaN and infinity");
 }
 
-/// Turns the runner's reading into the caller's, before the ids are committed. False if it is not finite.
+/// Finishes the runner's raw reading for the caller, before the ids are committed. False if it is not finite.
 bool finish_reading(BatchEntry& entry, Reading reading) {
   std::vector<float>& values = entry.reading;
   if (reading == Reading::mean_hidden) {

@@ -19,9 +19,9 @@ void require_room(const Device& device, const Plan& plan);
 std::shared_ptr<const DeviceWeights> upload_weights(Device& device, const Checkpoint& checkpoint);
 
 struct EngineOptions {
-  int token_count = 0;  ///< Logits from here on are padding. 0: none are.
+  int token_count = 0;  ///< Logits from here on are padding. 0: no padding.
   bool graphs = true;
-  int slice_limit = longest_slice;  ///< A power of two, which holds whatever the plan says.
+  int slice_limit = longest_slice;  ///< Caps the tokens per pass, whatever the plan says. A power of two.
   bool may_shorten_slices = true;   ///< Where the scratch and the sequences do not all fit the card.
 };
 

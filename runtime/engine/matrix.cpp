@@ -27,7 +27,7 @@ SourceRow source_of(const MatrixStack& stack, std::size_t row) {
   return {};
 }
 
-/// Whether the host's bytes are already those that the card wants.
+/// Whether the host's bytes already have the device's layout and type.
 bool can_go_as_it_is(const Tensor& matrix, Storage storage, const Target& target) {
   const WeightType wanted =
       storage.layout == Storage::halves ? weight_type_of(target.half_type()) : storage.type();

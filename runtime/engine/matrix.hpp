@@ -8,7 +8,7 @@
 
 namespace deltatune {
 
-/// Matrices of one width that become one on the card. Unless that is of Halves, they have one type too.
+/// Matrices of one width that are stacked into one on the device. Unless stored as Halves, they share a type.
 struct MatrixStack {
   std::vector<const Tensor*> matrices;
   kernels::Storage storage;
@@ -24,14 +24,14 @@ struct MatrixStack {
 /// Sends matrices to a device in pieces, so that neither side ever holds a second copy of one.
 class MatrixUploader {
  public:
-  /// What it takes of the card, for as long as it lives.
+  /// The device memory that an uploader holds while it lives.
   static constexpr std::size_t piece_bytes = 32 << 20;
 
   explicit MatrixUploader(Device& device) : device_(device) {}
 
   void upload(const MatrixStack& stack, std::byte* to);
 
-  /// To the device's 16-bit type. A weight that F16 cannot hold is an error.
+  /// Converts a row to the device's 16-bit type. A weight that F16 cannot hold is an error.
   void convert(const Tensor& tensor, std::size_t row, kernels::Half* to) const;
 
  private:
@@ -39,7 +39,7 @@ class MatrixUploader {
 
   Device& device_;
   std::vector<std::byte> piece_;
-  Buffer blocks_;  ///< A piece on the card, on its way to slabs.
+  Buffer blocks_;  ///< A piece's GGUF blocks on the device, before Repack.
 };
 
 }  // namespace deltatune

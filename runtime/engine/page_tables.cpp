@@ -37,7 +37,7 @@ void AddressWindows::cover(const Half* page) {
   if (address % AddressWindow::row_bytes != 0 || index + 1 >= AddressWindow::count)
     throw unavailable("the driver put a KV page at {:#x}, where TMA cannot reach it", address);
   if (!is_mapped_[index]) map(index);
-  if (!is_mapped_[index + 1]) map(index + 1);  // The page may reach into it.
+  if (!is_mapped_[index + 1]) map(index + 1);  // The page may reach into the next window.
 }
 
 void AddressWindows::map(int index) {
@@ -59,7 +59,7 @@ std::vector<Half*> pack_page_tables(std::span<kernels::SequenceInfo> infos, Half
     list.insert(list.end(), pages, pages + kernels::ceil_div(tokens, kernels::page_tokens));
     return placed;
   };
-  // Candidates after one prefix share its table.
+  // Sequences that continue the same prefix share its page table.
   Half* const* last_prefix = nullptr;
   Half** placed_prefix = nullptr;
   for (kernels::SequenceInfo& info : infos) {

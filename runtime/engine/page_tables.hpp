@@ -1,4 +1,4 @@
-// How the kernels are told of a sequence's memory.
+// Builds the SequenceInfos, page tables and tensor maps that describe a sequence's memory to the kernels.
 #pragma once
 
 #include <bitset>
@@ -13,7 +13,7 @@ namespace deltatune {
 
 CacheLayout device_layout(const ModelShape& shape, const Target& target);
 
-/// Its page table is still the host's, which must last until `pack_page_tables`.
+/// The result points at the host's `pages`, which must stay valid until `pack_page_tables`.
 kernels::SequenceInfo make_sequence_info(const CacheLayout& layout, const StateArrays& state,
                                          std::span<std::byte* const> pages, int position, int tokens);
 
@@ -35,7 +35,7 @@ class AddressWindows {
   std::bitset<kernels::AddressWindow::count> is_mapped_;
 };
 
-/// Joins the steps' page tables into one list, and points the steps to where the caller will upload it.
+/// Joins the page tables of `infos` into one list, and points `infos` to where the caller will upload it.
 std::vector<kernels::Half*> pack_page_tables(std::span<kernels::SequenceInfo> infos,
                                              kernels::Half** on_device, AddressWindows& windows);
 

@@ -1,3 +1,4 @@
+// The forward pass: enqueues the embedding, the layers and the LM head for one batch shape.
 #include "runtime/engine/pass.hpp"
 
 #include <algorithm>
@@ -16,7 +17,7 @@ namespace {
 /// Rows of logits that exist at a time while scoring.
 constexpr int scoring_rows = most_sequences;
 
-/// Any number of prompts has the choice of the next power of two, so that few choices occur.
+/// In prefill, the number of sequences is rounded up to a power of two, so that few distinct choices occur.
 Key key_of_choice(Key size) {
   if (size.tokens > 1) size.sequences = power_of_two_from(size.sequences);
   return size;
@@ -89,8 +90,8 @@ class Pass {
   Tokens through_layers(Tokens tokens) {
     const PassOutputs& outputs = batch_shape_.outputs;
     for (const LayerWeights& layer : weights_.layers) {
-      // No layer reads the last one's output. If it is attention, all but the last tokens need only leave
-      // their keys and values.
+      // No layer reads the last one's output. If it is attention, all but the last tokens only need to write
+      // the KV cache.
       if (&layer == &weights_.layers.back() && layer.kind == LayerKind::attention &&
           !outputs.needs_every_row() && !batch_shape_.is_one_step_each()) {
         fill_cache(layer, tokens);
@@ -203,7 +204,7 @@ class Pass {
     }
   }
 
-  /// Where gate and up differ in type, no one product sees both, and SwiGLU follows by itself.
+  /// Where gate and up differ in type, they are separate GEMMs, so SwiGLU is a kernel of its own.
   void activate(const LayerWeights& layer, int rows, Scratch scratch, const std::byte* residual,
                 Half* activated) {
     const bool apart = layer.gate_and_up.size() > 1;
@@ -247,7 +248,7 @@ class Pass {
                   {tokens.infos, tokens.residual, weights_.final_norm, resources_.readings});
   }
 
-  /// In scratch that the next operation takes again.
+  /// The result is in scratch, which the next operation reuses.
   const float* compute_logits(const std::byte* residual, int rows) {
     Scratch scratch = scratch_;
     auto* logits = scratch.take<float>(std::size_t{1} * rows * logits_stride_);
@@ -259,7 +260,7 @@ class Pass {
     return logits;
   }
 
-  /// One product for each part, side by side in `operands.out`.
+  /// One GEMM for each part, with their outputs side by side in `operands.out`.
   void project(Operation operation, const ProjectionWeights& parts, int rows, Scratch scratch,
                const ProjectionOperands& operands) {
     for (const PartWeights& weights : parts) {
@@ -311,7 +312,7 @@ void enqueue_pass(Queue& queue, const PassResources& resources, const BatchShape
   Pass(queue, resources, batch_shape, on_device, on_host).enqueue();
 }
 
-/// Only attention is ever told what the SequenceInfos hold.
+/// Only attention variants ever read the host's SequenceInfos.
 bool is_capturable(const Plan& plan, const BatchShape& batch_shape) {
   const auto capturable = [&](const Group& group) {
     const Key size = key_of_choice(group.key(Operation::attention));

@@ -11,17 +11,16 @@ struct PassResources {
   const ModelWeights& weights;
   int token_count;  ///< Logits from here on are padding.
 
-  /// Scores are those of each sequence's first id, from `batch_shape.last.sequences` on those of the id after
-  /// each row. Hidden states are summed over each sequence.
+  /// For scores: the logprob of each sequence's first id, then from index `batch_shape.last.sequences` on
+  /// that of the id after each row. For hidden states: their sum over each sequence.
   float* readings;
   Scratch scratch;
 
-  /// What the plan chose in earlier passes, which is half the cost of a dry run. May be null.
+  /// A cache of the plan's choices, which are half the cost of a dry run. May be null.
   std::map<Key, Choice>* choices = nullptr;
 };
 
-/// One slice of tokens through the whole model. Of the two copies of the header, few variants read the
-/// host's.
+/// The forward pass of one slice of tokens. Only a few variants read the header's host copy.
 void enqueue_pass(Queue& queue, const PassResources& resources, const BatchShape& batch_shape,
                   const PassHeader& on_device, const PassHeader& on_host);
 

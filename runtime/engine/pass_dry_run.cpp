@@ -29,7 +29,7 @@ std::vector<BatchShape> batch_shapes_with(int rows, int position) {
                                        {rows, {alone}, steps, logits},
                                        {rows, {alone}, steps, {true, Reading::scores}}};
   if (rows <= most_sequences) batch_shapes.push_back({rows, {steps}, steps, {true, Reading::last_hidden}});
-  // A step by itself may be fused, and then shows none of the mixers that it has beside a prompt.
+  // A decode step alone may run the persistent kernel, which hides the mixers that it uses beside a prompt.
   if (rows == few_tokens) batch_shapes.push_back({rows, {alone, one_step}, steps, logits});
   if (std::has_single_bit(static_cast<unsigned>(rows))) {
     BatchShape& crowded =
@@ -44,12 +44,12 @@ std::vector<BatchShape> batch_shapes_with(int rows, int position) {
 
 PassDryRun dry_run_passes(const Plan& plan, int longest) {
   PassDryRun dry_run;
-  // Drawing tokens takes the same scratch, between passes.
+  // Sampling uses the same scratch, between passes.
   dry_run.scratch_bytes = device_sampler::scratch_bytes(plan.shape().vocabulary);
   for (const KernelSpec& kernel : device_sampler::kernels_needed(plan.shape().vocabulary))
     dry_run.kernels.insert(kernel);
 
-  // Layers with the same tasks launch alike, but for the last.
+  // Layers with the same tasks launch the same kernels, except for the last layer.
   const ModelWeights weights =
       stand_in_weights(with_layers(plan.shape(), typical_layers(plan.shape()))).weights;
   std::size_t ignored = 0;

@@ -8,10 +8,10 @@
 namespace deltatune {
 
 struct PassDryRun : DryRun {
-  std::map<int, std::size_t> scratch_by_slice;  ///< Of passes up to that many rows.
+  std::map<int, std::size_t> scratch_by_slice;  ///< Scratch bytes for passes of up to that many rows.
 };
 
-/// The kernels and scratch of every form of pass that the plan can meet, up to `longest` rows.
+/// The kernels and scratch of every batch shape that the plan can meet, up to `longest` rows.
 PassDryRun dry_run_passes(const Plan& plan, int longest = longest_slice);
 
 }  // namespace deltatune

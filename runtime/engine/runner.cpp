@@ -56,7 +56,7 @@ void Runner::run(std::span<Progress> batch, const BatchOptions& options) {
   }
 }
 
-/// An entry is cut only at whole slices, as it would be alone.
+/// Chunked prefill: an entry is cut only at whole slices, as it would be if it ran alone.
 std::vector<Runner::Chunk> Runner::pack(std::span<Progress> batch, bool commit) const {
   const int slice = workspace_.slice();
   std::vector<Chunk> chunks;
@@ -88,12 +88,14 @@ std::vector<kernels::SequenceInfo> Runner::infos_of(std::span<const Chunk> chunk
   return infos;
 }
 
-/// Each step's pages become its prefix. Its own keys go to scratch, which holds one layer's at a time.
+/// Each sequence's pages become its prefix. Its new keys and values go to scratch, which holds one layer's at
+/// a time.
 void Runner::make_read_only(std::span<kernels::SequenceInfo> infos) {
   std::byte* const scratch = workspace_.layout().scratch_kv;
   std::size_t used = 0;
   scratch_pages_.clear();
-  scratch_pages_.reserve(infos.size() + workspace_.slice() / kernels::page_tokens);  // So that none moves.
+  // So that pointers into it stay valid.
+  scratch_pages_.reserve(infos.size() + workspace_.slice() / kernels::page_tokens);
   for (kernels::SequenceInfo& info : infos) {
     info.read_only = true;
     info.prefix = info.cache;
@@ -133,7 +135,7 @@ void Runner::enqueue(const BatchShape& batch_shape, const PassHeader& on_device,
   const PassResources resources{plan_, weights_->weights, token_count_, workspace_.layout().readings,
                                 workspace_.layout().scratch};
   const auto launches = [&] { enqueue_pass(device_, resources, batch_shape, on_device, on_host); };
-  // Other forms are too many to come again.
+  // Other batch shapes are too varied to recur, so they get no CUDA graph.
   const bool recurs = batch_shape.last.sequences == 1 || batch_shape.is_one_step_each();
   if (!use_graphs_ || !recurs) return launches();
   auto graph = graphs_.find(batch_shape);
@@ -144,7 +146,7 @@ void Runner::enqueue(const BatchShape& batch_shape, const PassHeader& on_device,
   graph->second ? graph->second() : launches();
 }
 
-/// The kernels follow the pass in the stream, so the host waits only once for both.
+/// The sampling kernels follow the pass in the stream, so the host synchronises only once for both.
 void Runner::sample(std::span<const Chunk> chunks) {
   std::vector<BatchEntry*> entries;
   std::vector<SampleRequest> draws;

@@ -15,21 +15,22 @@ namespace deltatune {
 struct Progress {
   BatchEntry* entry;
   int position;
-  Ids ids;                          ///< Those that are left.
-  std::optional<Token> best_token;  ///< None if a logit is not finite, or the batch is not committed.
+  Ids ids;  ///< The ids still to run.
+  /// The argmax. None if a logit is not finite, or the batch is not committed.
+  std::optional<Token> best_token;
 };
 
-/// Packs a batch into passes and launches them, through graphs where it can. Its caller holds the device
+/// Packs a batch into passes and launches them, through CUDA graphs where it can. Its caller holds the device
 /// lock.
 class Runner {
  public:
   Runner(Device& device, std::shared_ptr<const DeviceWeights> weights, Plan plan,
          const EngineOptions& options);
 
-  /// Leaves each entry its draw and its reading, which for hidden states is their sum.
+  /// Gives each entry its sampled token and its reading, which for hidden states is their sum.
   void run(std::span<Progress> batch, const BatchOptions& options);
 
-  /// As the workspace's.
+  /// As in Workspace.
   bool shorten_slices(bool is_alone);
   void restore_slices();
 
@@ -63,7 +64,7 @@ class Runner {
   AddressWindows windows_;
   Workspace workspace_;
   std::vector<kernels::Half*> scratch_pages_;  ///< The page tables of a read-only pass.
-  std::map<BatchShape, Replay> graphs_;        ///< Empty for a form that cannot be captured.
+  std::map<BatchShape, Replay> graphs_;        ///< Empty for a batch shape that cannot be captured.
 };
 
 }  // namespace deltatune

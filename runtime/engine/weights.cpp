@@ -19,7 +19,8 @@ void number_by_kind(std::vector<LayerWeights>& layers) {
   for (LayerWeights& layer : layers) layer.index = counts[layer.kind]++;
 }
 
-/// Walks through a checkpoint and gives each weight its place. Without a device it does no more than that.
+/// Walks through a checkpoint, gives each weight its device address and uploads it. Without a device it
+/// uploads nothing.
 class WeightPlacer {
  public:
   WeightPlacer(const Checkpoint& checkpoint, Scratch space, Device* device)

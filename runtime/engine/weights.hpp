@@ -9,7 +9,7 @@
 
 namespace deltatune {
 
-/// The matrix of one product, [output][input].
+/// The weight matrix of one GEMM, [output][input].
 struct PartWeights {
   Part part;
   int first_output = 0;
@@ -22,7 +22,7 @@ using ProjectionWeights = std::vector<PartWeights>;
 /// One layout serves every variant and length.
 struct LayerWeights {
   LayerKind kind{};
-  int index = 0;  ///< Among the layers of its kind.
+  int index = 0;  ///< Index among the layers of its kind.
   kernels::Norm mixer_norm{};
   ProjectionWeights in;
   kernels::DeltaWeights deltanet{};
@@ -45,16 +45,16 @@ struct DeviceWeights {
   ModelWeights weights;
 };
 
-/// The size that an upload would have, with addresses that only a dry run can take.
+/// The size that an upload would have, with dummy addresses for a dry run.
 DeviceWeights stand_in_weights(const ModelShape& shape);
 
 /// The weights of `with_layers(shape, layers)`, in the same memory.
 DeviceWeights with_layers(const DeviceWeights& all, const std::vector<int>& layers);
 
-/// Those that upload_weights launches.
+/// The kernels that upload_weights launches.
 std::vector<KernelSpec> kernels_of_upload(const ModelShape& shape);
 
-/// How fast each rotary pair turns.
+/// The RoPE frequency of each channel pair, in turns per position.
 std::vector<double> turns_per_position(const ModelShape& shape);
 
 }  // namespace deltatune

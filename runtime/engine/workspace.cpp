@@ -16,7 +16,7 @@ constexpr int shortest_shared_slice = 512;
 int most_sequences_in(int slice) { return std::min(slice, most_sequences); }
 
 std::size_t header_bytes(const ModelShape& shape, int slice) {
-  // Prompts and the padded steps after them may together be more than the most sequences.
+  // Prompts and the padded decode steps after them may together exceed `most_sequences`.
   const Group all{2, most_sequences_in(slice)};
   const std::size_t pages = shape.max_positions / kernels::page_tokens + 2;
   return PassHeader::bytes_for({slice, {all, all}, all}) + all.sequences * pages * sizeof(kernels::Half*);
@@ -80,7 +80,7 @@ bool Workspace::shorten_slices(bool is_alone) {
   return true;
 }
 
-/// Only with as much again to spare, or the next page would shorten them anew.
+/// Grows only if as much again stays free, or the next KV page would shorten the slices again.
 bool Workspace::restore_slices() {
   if (slice_ == longest()) return false;
   const std::size_t free = device_.free_memory();
@@ -97,7 +97,7 @@ void Workspace::allocate_for(int slice) {
   static_cast<void>(layout());
 }
 
-/// It allocates again if another process took the memory in between.
+/// Allocates on demand, so it retries if another process took the memory during a resize.
 const WorkspaceLayout& Workspace::layout() {
   if (!memory_) {
     memory_ = device_.allocate(needs().scratch);

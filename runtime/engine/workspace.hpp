@@ -12,7 +12,7 @@ namespace deltatune {
 struct WorkspaceLayout {
   WorkspaceLayout(const Plan& plan, int slice, Scratch space);
 
-  /// Of a read-only sequence: one layer's keys and values.
+  /// The scratch KV cache of a read-only sequence: one layer's keys and values.
   static std::size_t scratch_kv_bytes(const CacheLayout& layout, int tokens);
 
   std::byte* scratch_kv;  ///< First, for the alignment of pages.
@@ -21,7 +21,7 @@ struct WorkspaceLayout {
   Scratch scratch;
 };
 
-/// Owns that memory. It is for the longest slices that leave the sequences room.
+/// Owns that memory, sized for the longest slices that leave room for the sequences.
 class Workspace {
  public:
   /// `scratch_by_slice` is a PassDryRun's, up to the longest slice that is wanted.
@@ -31,7 +31,7 @@ class Workspace {
   static MemoryNeeds needs(const Plan& plan, std::size_t weight_bytes, int slice, std::size_t scratch);
   [[nodiscard]] MemoryNeeds needs() const { return needs_with(slice_); }
 
-  /// As Backend's. `is_alone` says that no other sequence would be slowed by shorter slices.
+  /// As in Backend. `is_alone` says that no other sequence would be slowed by shorter slices.
   void require_room(int tokens, std::size_t reclaimable, std::size_t slack, bool is_alone) const;
 
   /// Each says whether the slices changed, and so the layout.

@@ -1,3 +1,4 @@
+// Enumerates and validates the choices (a variant and its knobs) for a problem.
 #pragma once
 
 #include <optional>
@@ -12,7 +13,7 @@ namespace deltatune {
 
 Choice default_choice(const Problem& problem);
 
-/// With the preferred value for each knob that the choice lacks, as it may date from before that knob.
+/// Fills in the preferred value of each knob that the choice lacks, as it may predate that knob.
 Choice completed(const Problem& problem, Choice choice);
 
 /// Why the choice cannot run: an unknown variant, knob or value, or more than the card has.

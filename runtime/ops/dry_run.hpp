@@ -8,7 +8,8 @@
 
 namespace deltatune {
 
-/// A dry run. Kernels and scratch are found by launching into one of these, so they are never listed by hand.
+/// A Queue that runs nothing. Kernels and scratch are found by launching into one, so they are never listed
+/// by hand.
 class DryRun : public Queue {
  public:
   std::set<KernelSpec> kernels;

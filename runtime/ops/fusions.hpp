@@ -1,5 +1,5 @@
-// Operations that stand for several others. Their variant `parts` leaves the work to those, and each other
-// variant does it in one kernel.
+// Fused operations. Their variant `parts` runs the separate operations, and each other variant does their
+// work in one kernel.
 #pragma once
 
 #include "runtime/ops/variant.hpp"
@@ -22,7 +22,7 @@ VariantPointer wgmma_convolution();
 VariantPointer mma_convolution();
 VariantPointer persistent_step();
 
-/// Of the persistent step.
+/// The mailbox layout of the persistent step.
 kernels::LayerMail mail_of(const Problem& problem, const Choice& choice);
 
 }  // namespace deltatune

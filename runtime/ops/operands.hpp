@@ -22,8 +22,8 @@ struct ProjectionOperands {
   kernels::Norm norm{};
   const void* weight = nullptr;
   void* out = nullptr;
-  kernels::DeltaMixer mixer{};     ///< Only to convolve.
-  bool weight_is_scratch = false;  ///< An earlier kernel writes it, so it cannot be fetched ahead.
+  kernels::DeltaMixer mixer{};     ///< Only for Epilogue::convolve.
+  bool weight_is_scratch = false;  ///< An earlier kernel writes the weight, so it cannot be prefetched.
 };
 
 struct AttentionOperands {
@@ -37,7 +37,7 @@ struct StepOperands {
   std::span<const kernels::StepLayer> layers;
   const kernels::SequenceInfo* info = nullptr;
   const Half* residual = nullptr;
-  Half* mailboxes = nullptr;  ///< For all layers. The last one's hold the result.
+  Half* mailboxes = nullptr;  ///< For all layers. The last layer's hold the result.
 
   /// Launches the attention of a layer, for a variant that leaves it out.
   std::function<void(int layer, const Half* projected, Half* out)> attend;
@@ -63,7 +63,7 @@ inline DataType output_type(const Projection& projection, const Target& target) 
   return projection.normed() ? target.half_type() : residual_type(target);
 }
 
-/// Operands that only a dry run can take.
+/// Dummy operands for a dry run.
 Operands stand_in_operands(const Problem& problem);
 
 /// Throws unless the kernels cover the shape.

@@ -66,7 +66,7 @@ std::optional<Task> parse_task(std::string_view name) {
     if (field == "a8") part.activation_bits = 8;
     std::from_chars(field.data(), field.data() + field.size(), part.outputs);
   }
-  // Whatever was passed over above makes the name come out differently.
+  // The round trip rejects whatever the parsing above ignored.
   return part.outputs <= most_outputs && name_of(task) == name ? std::optional(task) : std::nullopt;
 }
 

@@ -10,7 +10,7 @@
 
 namespace deltatune {
 
-/// Journals know these by number, so new ones go last.
+/// Journals store these by number, so new ones go last.
 enum class Operation {
   deltanet_in,    ///< Norm and projection.
   deltanet,       ///< Projected rows to the gated norm's output.
@@ -21,7 +21,7 @@ enum class Operation {
   mlp_up,         ///< Norm, gate and up projections, SwiGLU.
   mlp_down,       ///< Projection, added to the residual.
   mlp,            ///< How many tokens go through the two above at a time.
-  prefill,        ///< How many tokens go through the whole model at a time.
+  prefill,        ///< Chunked prefill: how many tokens go through the model at a time.
   head,           ///< Norm and projection of the last token, to its logits.
   step,           ///< Whether one token goes through the layers in a persistent kernel.
   convolution,    ///< Whether deltanet_in also convolves.
@@ -54,11 +54,11 @@ inline bool is_projection(Operation operation) {
 std::optional<Operation> parse_operation(std::string_view name);
 bool runs_in(LayerKind layer, Operation operation);
 
-/// The weights of one product. A projection whose matrices differ in type is several products.
+/// The weights of one GEMM. A projection whose matrices differ in type is several GEMMs.
 struct Part {
   std::optional<WeightType> type;  ///< None: the card's 16-bit type.
-  int outputs = 0;                 ///< 0: all, with the projection's epilogue. Fewer are simply stored.
-  int activation_bits = 16;        ///< The fewest that a variant may round its input to.
+  int outputs = 0;           ///< 0: all outputs, with the projection's epilogue. Fewer get a plain store.
+  int activation_bits = 16;  ///< The fewest bits that a variant may quantize its input to.
 
   auto operator<=>(const Part&) const = default;
 };

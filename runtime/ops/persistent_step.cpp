@@ -16,8 +16,8 @@ int rows_of_a_block(const kernels::StepShape& shape, int blocks) {
                    ceil_div(shape.hidden, blocks)});
 }
 
-/// For the generation's typical card, so that a bundle has it, with room for one that is a fifth smaller and
-/// as long a ring as fits.
+/// Sized for the generation's typical card, so that a prebuilt bundle has it, with room for a card that has a
+/// fifth fewer SMs, and with as many pipeline stages as fit.
 PersistentStep kernel_for(const Problem& problem, const Knobs& knobs) {
   const ModelShape& model = problem.shape;
   const int typical = target_for(problem.target.sm).multiprocessors;
@@ -35,7 +35,7 @@ PersistentStep kernel_for(const Problem& problem, const Knobs& knobs) {
   return kernel;
 }
 
-/// A thread posts one output of a projection, and moves one vector of the history on.
+/// A thread posts one output of a projection, and updates one vector of the convolution state.
 bool has_enough_blocks(const PersistentStep& kernel, int blocks) {
   const kernels::StepShape& shape = kernel.shape;
   return rows_of_a_block(shape, blocks) <= kernel.most_rows &&
@@ -57,8 +57,9 @@ class PersistentVariant : public Variant {
                   problem.target.has_wgmma());
   }
 
-  /// Inside, each query head reads the cache for itself, which only a short one makes up for. Weights in
-  /// flight hold up the mail, which matters while a layer is small.
+  /// With `attention_inside`, each query head reads the KV cache for itself, which pays only at a short
+  /// context. Outstanding weight loads delay the mailbox traffic between blocks, which matters when layers
+  /// are small.
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
     const bool is_short = problem.key.context <= typical_context(1, 0);
     return {{"attention_inside", is_short ? std::vector{0, 1} : std::vector{0}, is_short ? 1 : 0},

@@ -20,7 +20,7 @@ Plan::Plan(ModelShape shape, Target target, const TunedChoices& tuned,
       activation_bits_(activation_bits(target, settings)) {
   require_kernels_for(shape_);
   const std::map<Task, int> tasks = tasks_of(shape_);
-  // A choice made with 8 bits allowed comes first in the map, and one made without fills in for it.
+  // A choice tuned with int8 activations allowed comes first in the map; one tuned without is its fallback.
   for (const auto& [key, choice] : tuned) {
     if (key.part.activation_bits < activation_bits_ || !tasks.contains(allowing(16, shape_, key).task()))
       continue;
@@ -60,7 +60,8 @@ bool Plan::is_set(Operation operation, const Choice& choice) const {
   });
 }
 
-/// A fused variant gives way to what was asked of its parts, unless it was asked for itself.
+/// A fused variant yields to a user's setting for one of its parts, unless a setting asks for the fusion
+/// itself.
 bool Plan::hides_a_setting(const Key& size, const Choice& choice) const {
   if (settings_.empty() || choice.variant == unfused || is_set(size.operation, choice)) return false;
   return std::ranges::any_of(operations_within(size.operation), [&](Operation part) {

@@ -23,7 +23,7 @@ class Plan {
   [[nodiscard]] const ModelShape& shape() const { return shape_; }
   [[nodiscard]] const Target& target() const { return target_; }
 
-  /// With the activation bits that this plan allows.
+  /// The problem at this size, with the activation bits that this plan allows.
   [[nodiscard]] Problem problem(const Key& size) const;
 
   /// The key whose tuned choice serves this size, whether or not there is one.
@@ -31,7 +31,7 @@ class Plan {
   [[nodiscard]] Choice choose(const Key& size) const;
   [[nodiscard]] int slice_tokens() const;
 
-  /// With other choices, under the same settings.
+  /// A copy with other tuned choices, under the same settings.
   [[nodiscard]] Plan with(const TunedChoices& tuned) const;
   [[nodiscard]] const std::vector<std::string>& settings() const { return settings_as_given_; }
 
@@ -50,7 +50,7 @@ class Plan {
   std::vector<std::string> settings_as_given_;
   int activation_bits_;
   TunedChoices tuned_;
-  std::set<Key> keys_;  ///< Those of a full tune, and any others that were tuned.
+  std::set<Key> keys_;  ///< The keys of a full tune, and any others that were tuned.
   std::vector<Setting> settings_;
 };
 

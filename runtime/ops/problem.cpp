@@ -32,7 +32,7 @@ void add_keys(std::set<Key>& keys, const ModelShape& shape, int tokens, int cont
     keys.insert({Operation::convolution, tokens});
 }
 
-/// One step of several sequences.
+/// One decode step of several sequences.
 void add_batch_keys(std::set<Key>& keys, const ModelShape& shape, int sequences) {
   for (const auto& [task, runs] : tasks_of(shape)) {
     if (is_projection(task.operation)) {

@@ -18,7 +18,7 @@ namespace deltatune {
 struct Key {
   Operation operation{};
   int tokens = 0;
-  int context = 0;  ///< Tokens already in the cache. 0 for all but attention.
+  int context = 0;  ///< Tokens already in the cache. 0 for all but attention and the persistent step.
   Part part;
   int sequences = 1;  ///< Each with up to `tokens`. Only mixers tell sequences apart.
 
@@ -38,7 +38,7 @@ struct Key {
 constexpr int longest_slice = 16384;
 constexpr int most_sequences = 256;
 
-/// Up to this many tokens are like a step: reading the weights and the cache takes all the time.
+/// Up to this many tokens are memory-bound like decode: reading the weights and the cache takes all the time.
 constexpr int few_tokens = 16;
 
 /// With fewer tokens, a projection has no second tile to hide the first one's convolution behind.
@@ -60,7 +60,7 @@ int typical_context(int tokens, int context);
 /// The rows that a pass over `tokens` is launched with. Few values occur, so few graphs do.
 int padded_rows(int tokens);
 
-/// Whether a full tune measures projections of this many rows only for steps of that many sequences.
+/// Whether a full tune measures projections of this many rows only for decode steps of that many sequences.
 bool is_batch_bucket(int rows);
 
 /// The keys that a full tune measures for this shape.
@@ -73,7 +73,7 @@ std::vector<Key> tuning_keys(const ModelShape& shape, const std::vector<int>& pr
 /// itself. Kinds are one, a few or more tokens; one or many sequences; and the buckets of context.
 Key nearest_key(const std::set<Key>& keys, const Key& size);
 
-/// The key under which a product competes where activations may be rounded to this many bits.
+/// The key under which a GEMM is tuned where activations may be quantized to this many bits.
 Key allowing(int activation_bits, const ModelShape& shape, Key key);
 
 struct Problem {
@@ -98,9 +98,9 @@ inline int value_of(const Knobs& knobs, std::string_view name, int if_absent) {
 struct Choice {
   std::string variant;
   Knobs knobs;
-  std::string algorithm;  ///< Of cuBLASLt, for the variant that calls it. Empty: the library picks.
+  std::string algorithm;  ///< The cuBLASLt algorithm, if the variant calls it. Empty: the library picks.
   bool replaces_a_faulty_default =
-      false;  ///< Then it serves its whole bucket, however well it suits a length.
+      false;  ///< If so, it serves its whole bucket, however well it suits a length.
 
   auto operator<=>(const Choice&) const = default;
 };

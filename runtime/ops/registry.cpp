@@ -1,3 +1,4 @@
+// The variants of each operation, in order of preference.
 #include <utility>
 
 #include "runtime/ops/attention/attention.hpp"

@@ -8,7 +8,7 @@
 
 namespace deltatune {
 
-/// A user's wish for one knob, or for the variant.
+/// A user's override of one knob, or of the variant.
 struct Setting {
   std::string text;                    ///< As typed.
   std::optional<Operation> operation;  ///< None: every operation that it fits.
@@ -22,7 +22,7 @@ struct Setting {
 
 Setting parse_setting(const std::string& text);
 
-/// This setting does not choose: it says how far any choice may round its activations.
+/// This setting picks no variant: it limits how far any choice may quantize its activations.
 constexpr std::string_view activation_bits_knob = "activation_bits";
 
 /// 8 or 16, by the last such setting. Without one it is 8 only on sm_61, where nothing else is fast.

@@ -87,7 +87,7 @@ std::vector<PartOfStack> parts_of(const ModelShape& shape, Operation operation, 
   int first_output = 0;
   for (int index = 0; index < std::ssize(stack); ++index) {
     const auto [stored, rows] = stack[index];
-    // The 16-bit products write whole vectors, so a part with an odd number of rows keeps the file's type.
+    // The 16-bit GEMMs write whole vectors, so a part with an odd number of rows keeps the file's type.
     const auto type = any_quantised && rows % kernels::vector_size != 0 ? stored : if_quantised(stored);
     if (parts.empty() || parts.back().part.type != type) parts.push_back({{type}, index, 0, first_output});
     parts.back().part.outputs += rows;

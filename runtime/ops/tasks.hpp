@@ -1,4 +1,4 @@
-// What a model's shape and weight types make of the operations.
+// The tasks and GEMM shapes that follow from a model's shape and weight types.
 #pragma once
 
 #include <map>
@@ -19,7 +19,7 @@ struct Projection {
   Storage storage;
   int out_stride = outputs;
 
-  /// All that do not add to the residual read it, through a norm.
+  /// Every projection that does not add to the residual reads it, through a norm.
   [[nodiscard]] bool normed() const { return epilogue != Epilogue::add_to_residual; }
   [[nodiscard]] int weight_rows() const { return epilogue == Epilogue::swiglu ? 2 * outputs : outputs; }
   [[nodiscard]] std::size_t weight_bytes() const {
@@ -37,14 +37,14 @@ Projection projection_of(const ModelShape& shape, const Task& task);
 Storage storage_for(std::optional<WeightType> type, int rows, int columns);
 Storage embedding_storage(const ModelShape& shape);
 
-/// A run of the matrices that a projection stacks, which one product multiplies.
+/// A run of the matrices that a projection stacks, which one GEMM multiplies.
 struct PartOfStack {
   Part part;
   int first_matrix = 0, matrices = 0;
   int first_output = 0;
 };
 
-/// `layer` means nothing to the head.
+/// `layer` is ignored for the LM head.
 std::vector<PartOfStack> parts_of(const ModelShape& shape, Operation operation, int layer);
 
 std::vector<Task> tasks_of_layer(const ModelShape& shape, int layer);
@@ -55,7 +55,7 @@ std::map<Task, int> tasks_of(const ModelShape& shape);
 /// Whether no layer has quantised weights.
 bool has_only_halves(const ModelShape& shape);
 
-/// A few layers that have every task between them, and after those the last layer.
+/// A few layers that together have every task, followed by the last layer.
 std::vector<int> typical_layers(const ModelShape& shape);
 
 /// The model with only these layers.

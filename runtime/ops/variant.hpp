@@ -90,7 +90,7 @@ const Variant* find_variant(const Task& task, std::string_view name);
 /// The variant with its preferred values.
 Choice preferred_choice(const Problem& problem, const Variant& variant);
 
-/// For a choice without an objection.
+/// The choice must have no objection (see `objection_to`).
 void launch(Queue& queue, Scratch scratch, const Problem& problem, const Choice& choice,
             const Operands& operands);
 

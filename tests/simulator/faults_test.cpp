@@ -1,4 +1,4 @@
-// The simulator is worth only the faults that it shows, so each kind is planted here.
+// Tests that the simulator detects kernel bugs, by planting one of each kind.
 #include <gmock/gmock.h>
 
 #include <cstring>

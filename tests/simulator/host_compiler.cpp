@@ -16,12 +16,12 @@ EmbeddedFiles twin_files();
 namespace deltatune::simulator {
 
 std::filesystem::path compile_for_host(const KernelSpec& kernel, int sm) {
-  // With the twins in place, generations differ only in the type of the residual.
+  // With the twins in place of kernels/arch/, generations differ only in the type of the residual.
   const std::string options = fmt::format("{} -DDT_SM={}", DELTATUNE_SIMULATOR_COMPILE, sm >= 80 ? 80 : 60);
   const std::string unit = kernel.translation_unit();
   const std::string key = hash_of(options + unit + source_hash(kernel) + source_hash(twin_files()));
   std::filesystem::path library = fmt::format("{}/{}-{}.so", DELTATUNE_SIMULATOR_CACHE, kernel.name, key);
-  // Its time says when it was last used, for whoever prunes the cache.
+  // The file's modification time records its last use, for whoever prunes the cache.
   std::error_code missing;
   std::filesystem::last_write_time(library, std::filesystem::file_time_type::clock::now(), missing);
   if (std::filesystem::exists(library)) return library;

@@ -19,7 +19,7 @@ struct Place {
   u8* shared;
 };
 
-/// The first operand of a wgmma: registers, or else a descriptor.
+/// The A operand of a wgmma: registers, or else a descriptor.
 struct WgmmaOperand {
   const u32* registers;
   u64 descriptor;
@@ -38,7 +38,7 @@ constexpr int dot_bytes(u32 a, u32 b) {
 class Machine {
  public:
   Place place{};
-  const float* half_values = nullptr;  ///< Of all 65,536 bit patterns.
+  const float* half_values = nullptr;  ///< The values of all 65,536 bit patterns.
   const float* f16_values = nullptr;
 
   virtual ~Machine() = default;
@@ -53,7 +53,7 @@ class Machine {
   virtual u32 vote(bool yes) = 0;
 
   virtual void let_other_blocks_run() = 0;
-  virtual int arrive_in_cluster() = 0;  ///< Says for which time.
+  virtual int arrive_in_cluster() = 0;  ///< Returns this thread's number of arrivals so far.
   virtual bool cluster_has_met(int times) = 0;
   virtual u8* shared_memory_of(int block) = 0;
 

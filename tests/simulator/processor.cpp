@@ -10,7 +10,7 @@
 namespace deltatune::simulator {
 namespace {
 
-/// A block that still waits for others after so many turns waits in vain.
+/// A block that still waits for others after this many turns is deadlocked.
 constexpr u64 most_turns = 200;
 
 std::vector<float> every_value(DataType type) {
@@ -33,7 +33,7 @@ void Processor::launch(const KernelSpec& kernel, Entry entry, Grid grid, const v
   if (std::min({grid.x, grid.y, grid.z}) < 1 || std::max(grid.y, grid.z) > 65535) fault("invalid grid");
   static std::mutex one_at_a_time;  // A compiled kernel knows of only one machine.
   const std::lock_guard turn(one_at_a_time);
-  // Backwards, as a kernel that counts on the order of its blocks most likely counts on the other.
+  // Blocks run in reverse, as a kernel that wrongly relies on their order most likely assumes ascending.
   std::vector<Place> together;
   const int company = kernel.cooperative ? grid.x : kernel.cluster_blocks;
   const int count = grid.x * grid.y * grid.z;
@@ -54,7 +54,8 @@ bool Processor::cluster_has_met(int times) {
                              [&](const Processor& block) { return block.cluster_arrivals_ >= times; });
 }
 
-/// Each block has a processor, and goes as far as it can before the next has its turn.
+/// For clusters and cooperative launches. Each block has a Processor, and runs until it must wait for
+/// another.
 void Processor::run_together(const KernelSpec& kernel, Entry entry, const std::vector<Place>& blocks,
                              const void* params) {
   using boost::context::fiber;

@@ -7,8 +7,8 @@
 
 namespace deltatune::simulator {
 
-/// An SM. Whatever the hardware does in the background happens here as late as it may, and its destination is
-/// poisoned as early as it may change, so that a missing wait shows either way.
+/// A simulated SM. Asynchronous work (cp.async, TMA, wgmma) completes as late as it may, and its destination
+/// is poisoned as early as it may change, so that a missing wait shows either way.
 class Processor final : public Machine {
  public:
   explicit Processor(DataType half_type);
@@ -55,7 +55,7 @@ class Processor final : public Machine {
  private:
   using Work = std::function<void()>;
 
-  /// Work that is started in groups and waited for by their number.
+  /// Asynchronous work with commit groups, as in cp.async.commit_group and wait_group.
   struct Groups {
     std::vector<Work> open;
     std::vector<std::vector<Work>> committed;
@@ -68,7 +68,7 @@ class Processor final : public Machine {
   struct ThreadState {
     bool waited = false;
     int cluster_arrivals = 0;
-    Groups copies, stores, products;  ///< A warp's products are kept by its first lane.
+    Groups copies, stores, products;  ///< A warp's wgmmas are kept by its first lane.
   };
 
   struct Barrier {
@@ -96,7 +96,7 @@ class Processor final : public Machine {
   std::deque<Work> loads_;
   Scheduler scheduler_;
 
-  // For blocks that run together.
+  // For the blocks of a cluster or a cooperative launch.
   std::deque<Processor>* company_ = nullptr;
   Work run_other_blocks_;
   int cluster_arrivals_ = 0;

@@ -15,13 +15,13 @@ namespace deltatune::simulator {
 
 constexpr int lanes = kernels::warp_size;
 
-/// Runs one block, a fiber a thread. Each warp goes as far as it can before another moves at all,
+/// Runs one block, with one fiber per thread. Each warp goes as far as it can before another moves at all,
 /// which is the order most likely to expose a missing barrier.
 class Scheduler {
  public:
   struct Hooks {
     std::function<void()> body;
-    std::function<bool()> when_idle;  ///< Lets background work finish. False if there is none.
+    std::function<bool()> when_idle;  ///< Completes asynchronous work. False if there is none.
   };
 
   /// `place` is kept up to date for the running thread. Throws what a thread threw, or on a deadlock.

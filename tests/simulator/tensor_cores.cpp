@@ -33,7 +33,7 @@ Square first_operand(Registers registers_of, const float* values) {
   return a;
 }
 
-/// Eight columns of a product, into four sums a lane. `b` is [k][8].
+/// Eight columns of an MMA, into four accumulator registers per lane. `b` is [k][8].
 template <class Accumulator>
 void multiply_eight(const Square& a, const std::array<std::array<float, 8>, 16>& b, bool add,
                     Accumulator sums_of) {
@@ -57,7 +57,7 @@ struct Described {
   u64 descriptor;
   bool k_major;
 
-  /// `outer` is the row of the first operand, or the column of the second.
+  /// `outer` is the row of A, or the column of B.
   [[nodiscard]] float at(u32 outer, u32 k) const {
     const auto field = [&](int shift) { return static_cast<u32>(descriptor >> shift & 0x3fffU) * 16; };
     const u32 offset = k_major ? outer / 8 * field(32) + outer % 8 * 128 + k * 2

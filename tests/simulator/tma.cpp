@@ -1,4 +1,4 @@
-// TMA and the barriers that it completes.
+// TMA and mbarriers.
 #include <cstdint>
 #include <cstring>
 
@@ -11,7 +11,7 @@ constexpr int box_columns = 64;
 
 struct Box {
   TiledMatrix matrix;
-  u8* shared;  ///< The block's.
+  u8* shared;  ///< The block's shared memory.
   u32 address;
   int row, column;
 

@@ -17,7 +17,7 @@ std::size_t all_query_rows(const Problem& problem) {
   return std::size_t{1} * problem.key.sequences * problem.shape.kv_heads * query_rows(problem);
 }
 
-/// How many blocks the card should get. Sequences differ in length, and several waves even that out.
+/// How many blocks to launch. Sequences differ in length, and several waves even that out.
 int wanted_blocks(const Problem& problem, int resident) {
   const bool in_waves = problem.key.sequences > 1 && typical_context(1, problem.key.context) == long_context;
   return in_waves ? 8 * resident : resident;
@@ -86,7 +86,7 @@ bool SplitAttention::carries_over(const Problem& problem, const Choice& choice, 
 
 Knob SplitAttention::key_splits(const Problem& problem, int rows_per_block, int least_keys,
                                 int blocks_per_processor) {
-  // The generation's typical card decides, so that a bundle has the kernels.
+  // Use the generation's typical card and not this one, so that a prebuilt bundle has the kernels.
   const int room =
       wanted_blocks(problem, blocks_per_processor * target_for(problem.target.sm).multiprocessors);
   int preferred = 1;

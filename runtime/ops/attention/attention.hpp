@@ -34,7 +34,7 @@ class SplitAttention : public Variant {
   void launch(Call call) const final;
 
  protected:
-  /// Prefers as many splits as give the card `blocks_per_processor` blocks, with enough keys for each.
+  /// Prefers as many splits as give each SM `blocks_per_processor` blocks, with enough keys for each.
   static Knob key_splits(const Problem& problem, int rows_per_block, int least_keys,
                          int blocks_per_processor);
 

@@ -1,5 +1,5 @@
-// Attention as two cuBLAS products with a softmax between them, for one block of query tokens and one window
-// of keys at a time, so that the scores and the dense copy of the keys take the same scratch at any context.
+// Attention as two cuBLAS GEMMs with a softmax between them, for one block of query tokens and one window of
+// keys at a time, so that the scores and the dense copy of the keys take the same scratch at any context.
 #include <algorithm>
 
 #include "runtime/ops/attention/attention.hpp"

@@ -1,4 +1,4 @@
-// Fused attention on each kind of tensor core, and on none. `query_block` counts packed rows: tokens times
+// Flash attention on each kind of tensor core, and on none. `query_block` counts packed rows: tokens times
 // the heads of a group.
 #include "runtime/ops/attention/attention.hpp"
 
@@ -12,8 +12,8 @@ kernels::FlashShape flash_shape(const Call& call) {
           call.knob("stages")};
 }
 
-/// Half blocks while whole ones would not outnumber the SMs, as the longest then sets the time. The
-/// generation decides and not the card, so that a bundle has the kernels.
+/// Half-size query blocks while full ones would not outnumber the SMs, as the longest block then sets the
+/// time. This depends on the generation and not the card, so that a prebuilt bundle has the kernels.
 int preferred_query_block(const Problem& problem, int whole = kernels::largest_query_block) {
   const Key& key = problem.key;
   const int half = whole / 2;
@@ -36,7 +36,7 @@ class ScalarAttention : public SplitAttention {
             key_splits(problem, 64, least_keys_per_split, blocks_per_processor())};
   }
 
-  /// It is here for cards without tensor cores.
+  /// This variant is meant for cards without tensor cores.
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
     return !problem.target.has_tensor_cores && SplitAttention::promising(problem, knobs);
   }
@@ -66,7 +66,7 @@ class WmmaAttention : public SplitAttention {
             key_splits(problem, query_block, least_keys_per_split, 1)};
   }
 
-  /// It is here for Volta.
+  /// This variant is meant for Volta.
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
     return !problem.target.has_async_copy() && SplitAttention::promising(problem, knobs);
   }

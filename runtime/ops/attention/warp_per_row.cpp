@@ -17,8 +17,8 @@ class RowAttentionVariant : public SplitAttention {
     return {key_splits(problem, kernels::RowAttention::warps, 16, blocks_per_processor())};
   }
 
-  /// Every row reads every key, which is hopeless for many of both. Beside tensor cores it wins more than a
-  /// few tokens only on an empty cache, and such a winner would serve contexts of thousands too.
+  /// Every row reads every key, which is too slow for many of both. Against tensor cores and with more than a
+  /// few tokens it wins only on an empty cache, and that winner would then serve contexts of thousands too.
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
     const Key& key = problem.key;
     if (key.tokens > few_tokens && problem.target.prefers_mma()) return false;

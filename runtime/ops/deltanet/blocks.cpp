@@ -22,7 +22,8 @@ class BlockDeltaNet : public Variant {
             {"j_splits", {2, 4, 8}, j_splits}};
   }
 
-  /// `scalar` is here for cards without tensor cores. The tiles that fit the others take seconds to compile.
+  /// `scalar` is meant for cards without tensor cores. On the others, the tiles that fit take seconds to
+  /// compile.
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& /*knobs*/) const override {
     return problem.key.tokens > 1 && (wmma_ || !problem.target.has_tensor_cores);
   }

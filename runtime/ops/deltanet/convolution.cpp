@@ -5,7 +5,7 @@
 namespace deltatune {
 namespace {
 
-/// Beyond this, Hopper loses more by tiles that are one head wide than it gains by the trip through memory.
+/// Beyond this, Hopper loses more to tiles that are one head wide than it saves in memory traffic.
 constexpr int most_tokens_on_hopper = 2560;
 
 class ConvolvingProjection : public Variant {

@@ -16,8 +16,9 @@ struct Spread {
   int segments;
 };
 
-/// Fills the card once. J-splits cost nothing but stop at two; segments need a prompt long enough to repay
-/// summarising them. The kernels follow the generation and not the card, so that a bundle has them.
+/// Aims at one wave of blocks. J-splits cost nothing but stop at two; segments need a prompt long enough to
+/// repay Summarise. The kernels depend on the generation and not the card, so that a prebuilt bundle has
+/// them.
 Spread preferred_spread(const Problem& problem) {
   const int heads = problem.key.sequences * problem.shape.value_heads;
   const int typical_room = target_for(problem.target.sm).multiprocessors / heads;
@@ -103,7 +104,7 @@ class RegisterDeltaNet : public Variant {
     segments.transitions = call.take<Half>(slots, kernels::state_size);
     segments.remembers = call.take<int>(slots, 1);
 
-    // The few heads that remember set the time, so each is spread as widely as it can be.
+    // The few heads with slow decay set the time, so each is split over as many blocks as possible.
     shape.j_splits = 2;
     shape.stages = call.problem.target.has_async_copy() ? 3 : 1;
     shape.outputs = 0;

@@ -1,4 +1,4 @@
-// The variants that take the delta rule a token at a time.
+// The variants that apply the delta rule token by token.
 #include "runtime/ops/deltanet/deltanet.hpp"
 
 namespace deltatune {
@@ -14,7 +14,7 @@ class StepDeltaNet : public Variant {
     return fit_if(tokens <= most_step_tokens, tokens == 1 || delta_heads(problem.shape).group() <= 2);
   }
 
-  /// Two smaller blocks share an SM, and one's state moves while the other computes.
+  /// Two smaller blocks share an SM, and one loads or stores its state while the other computes.
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
     return {{"step_warps",
              {8, 16},

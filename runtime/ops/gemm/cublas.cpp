@@ -12,8 +12,8 @@ class CublasProjection : public Variant {
   }
   [[nodiscard]] Fit fit(const Problem& /*problem*/) const override { return Fit::preferred; }
 
-  /// An algorithm's tiles fill the card at the length it won at, and may leave half of it idle at the next.
-  /// That stops mattering once there are many tiles for each SM.
+  /// A cuBLASLt algorithm's tiles fill the GPU at the length it won at, and may leave half of it idle at the
+  /// next (wave quantisation). That stops mattering once there are many tiles for each SM.
   [[nodiscard]] bool carries_over(const Problem& problem, const Choice& choice, int measured) const override {
     constexpr std::int64_t eight_large_tiles = std::int64_t{8} * 128 * 256;
     const std::int64_t tokens = problem.key.tokens;

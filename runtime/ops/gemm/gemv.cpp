@@ -1,4 +1,4 @@
-// The products for so few tokens that the weights go straight from memory into registers.
+// GEMV and skinny GEMM: so few tokens that the weights go straight from global memory into registers.
 #include "runtime/ops/gemm/projection.hpp"
 
 namespace deltatune {
@@ -21,7 +21,7 @@ class GemvProjection : public Variant {
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
-    // Decoded blocks take many more registers than Halves do.
+    // Dequantized blocks take many more registers than Halves do.
     const Projection projection = projection_of(problem);
     const int outputs_per_warp = projection.storage.layout == Storage::blocks ? 1
                                  : projection.epilogue == Epilogue::logits    ? 4
@@ -45,8 +45,8 @@ class SkinnyProjection : public Variant {
  public:
   [[nodiscard]] std::string_view name() const override { return "few_rows"; }
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    // Each further tile of tokens reads the weights again, from L2. That beats a tiled product only where
-    // those have too few tiles to fill the card.
+    // Each further tile of tokens reads the weights again, from L2. That beats a tiled GEMM only where that
+    // has too few tiles to fill the card.
     constexpr int most_tokens = 128, most_weights = 1 << 22;
     const Projection projection = projection_of(problem);
     const int tokens = problem.key.tokens;
@@ -55,7 +55,7 @@ class SkinnyProjection : public Variant {
                   tokens <= few_tokens || (is_small && tokens <= 2 * few_tokens));
   }
 
-  /// Those that add to the residual have few outputs, and so few blocks to fill the card with.
+  /// Projections that add to the residual have few outputs, and so few blocks to fill the card with.
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
     return {{"warps", {2, 4, 8, 16}, projection_of(problem).normed() ? 4 : 16}};
   }

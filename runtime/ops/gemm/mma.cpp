@@ -5,7 +5,7 @@
 namespace deltatune {
 namespace {
 
-/// Without background copies, a second block on the SM does more good than a second stage.
+/// Without cp.async, a second block on the SM does more good than a second pipeline stage.
 std::vector<int> stage_counts(const Target& target) {
   return target.has_async_copy() ? std::vector{2, 3, 4} : std::vector{1};
 }

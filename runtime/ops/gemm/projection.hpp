@@ -19,7 +19,7 @@ inline void apply_norm(Queue& queue, int width, const kernels::RmsNorm::Params& 
   queue.launch(kernel, {ceil_div(params.rows, kernel.rows())}, params);
 }
 
-/// The rows to multiply: the operand itself, or the residual after a pass through the norm.
+/// The GEMM's input rows: `operands.in` itself, or the residual after a separate norm kernel.
 inline const Half* product_input(Call& call, const ProjectionOperands& operands, bool norm_inside = false) {
   if (norm_inside || !operands.projection.normed()) return static_cast<const Half*>(operands.in);
   auto* normed = call.take<Half>(call.rows(), operands.projection.inputs);
@@ -32,7 +32,7 @@ inline void apply_swiglu(Queue& queue, int width, const kernels::SwiGlu::Params&
   queue.launch(kernels::SwiGlu{width}, {ceil_div(vectors, kernels::SwiGlu::threads())}, params);
 }
 
-// The rest is for the tiled products.
+// The functions below are for the tiled GEMMs.
 
 inline int normed_inputs(const Projection& projection, const Knobs& knobs) {
   return value_of(knobs, "norm_inside", 0) != 0 ? round_up(projection.inputs, kernels::GemmShape::depth) : 0;

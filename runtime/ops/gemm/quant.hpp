@@ -14,7 +14,7 @@ VariantPointer slab_mma_projection();
 VariantPointer slab_wgmma_projection();
 VariantPointer integer_projection();
 
-/// Writes the weights out in 16 bits, and hands them to `product`.
+/// Dequantizes the weights to 16 bits in scratch, and runs the variant `product` on them.
 VariantPointer expanded_projection(std::string_view name, VariantPointer product);
 
 inline bool has_slabs(const Problem& problem) {
@@ -27,7 +27,7 @@ inline kernels::Results results_of(const ProjectionOperands& operands, int token
   return {operands.out, operands.projection.out_stride, tokens, operands.projection.weight_rows()};
 }
 
-/// The values of the knob `splits`: into how many shares the inputs may be cut, to make more blocks.
+/// The values of the split-K knob `splits`, which cuts the inputs into shares to make more blocks.
 inline std::vector<int> possible_splits(const Projection& projection) {
   std::vector<int> values{1, 2, 3, 4, 6, 8, 16};
   std::erase_if(values, [&](int splits) { return splits > slabs_across(projection); });
@@ -38,7 +38,7 @@ inline int epilogue_before_summing(const Projection& projection, int splits) {
   return splits > 1 ? Epilogue::partial_sums : projection.epilogue;
 }
 
-/// Tells `multiply` where to leave its results, and adds them up if the inputs are split.
+/// Tells `multiply` where to write its results and, with split-K, reduces them.
 inline void multiply_in_splits(Call& call, int splits,
                                const std::function<void(kernels::Results)>& multiply) {
   const auto& operands = std::get<ProjectionOperands>(call.operands);

@@ -5,7 +5,7 @@
 namespace deltatune {
 namespace {
 
-/// A whole head in 16 bits would take gigabytes.
+/// The whole LM head in 16 bits would take gigabytes.
 constexpr int expanded_head_rows = 16384;
 
 /// Writes `projection.weight_rows()` rows of Halves, gate above up.

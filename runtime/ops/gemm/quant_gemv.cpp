@@ -1,3 +1,4 @@
+// The variant that runs kernels::QuantGemv.
 #include <algorithm>
 
 #include "runtime/ops/gemm/quant.hpp"
@@ -5,7 +6,7 @@
 namespace deltatune {
 namespace {
 
-/// Of an SM. Fewer leave its memory idle, and more leave a thread too few registers.
+/// Warps per SM. Fewer leave memory bandwidth unused, and more leave a thread too few registers.
 constexpr int fewest_warps = 8, most_warps = 24;
 
 int warps_for(const Problem& problem, int slabs_per_warp) {
@@ -26,7 +27,7 @@ std::vector<int> even_shares(const Problem& problem) {
 /// Whether a thread's registers hold two slabs and its part of the input. Four schedulers divide the warps.
 bool has_registers_for(const Problem& problem, int slabs_per_warp, int blocks) {
   constexpr int in_all = 65536;
-  // These numbers are by what ptxas reports.
+  // These numbers come from what ptxas reports.
   const bool is_hopper = problem.target.sm == 90;
   const int for_the_rest = is_hopper ? 32 : 72;
   const kernels::SlabFormat format = projection_of(problem).storage.format();

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int longest_tile = 64;
 
-/// What an SM needs to keep its memory and its cores busy.
+/// The warps that an SM needs to keep its memory and its cores busy.
 constexpr int wanted_warps = 12;
 
 class TiledProjection : public Variant {
@@ -96,7 +96,7 @@ class SlabMmaProjection : public TiledProjection {
  public:
   [[nodiscard]] std::string_view name() const override { return "mma"; }
 
-  /// It decodes each weight again for every tile of tokens, so expanding once wins in the end.
+  /// It dequantizes each weight again for every tile of tokens, so on long prompts dequantizing once wins.
   [[nodiscard]] Fit fit(const Problem& problem) const override {
     return fit_if(has_slabs(problem) && on_tensor_cores(problem) && problem.key.tokens > longest_tile,
                   problem.key.tokens < 1024);

@@ -1,3 +1,4 @@
+// The variant that runs kernels::QuantGemmWgmma.
 #include <algorithm>
 #include <limits>
 
@@ -21,7 +22,7 @@ struct Tiling {
 
 /// A rough count of cycles, enough to tell which tilings leave much of the card idle.
 double estimated_cycles(const Problem& problem, Tiling tiling) {
-  constexpr double per_slab = 1000, per_token_and_slab = 15;  // Decoding, and multiplying.
+  constexpr double per_slab = 1000, per_token_and_slab = 15;  // Dequantizing, and multiplying.
   constexpr double per_task = 1500, per_token_and_task = 10;
   constexpr double per_launch = 3000, partial_sums_per_cycle = 300;
   const Projection projection = projection_of(problem);

@@ -11,23 +11,24 @@ namespace {
 constexpr std::array tile_heights{64, 128};
 constexpr std::array tile_widths{64, 128, 192, 224, 256};
 
-/// 192 registers a thread.
+/// 192 accumulator registers per thread.
 constexpr int most_columns_of_sums = 384;
 
 constexpr int most_stages = 8;
 
-/// With more, partial sums cost more than idle SMs do, and each tile's own norm more than one for all.
+/// With more tokens, split-K's partial sums cost more than idle SMs do, and a norm fused into every tile
+/// costs more than one norm kernel.
 constexpr int most_tokens_to_split = 256;
 constexpr int most_tokens_to_norm = 2048;
 
 constexpr int most_splits = 4;
 
-/// Turns are for blocks with many tiles, and so rule out splits.
+/// Ping-pong (`take_turns`) is for blocks with many tiles, and so rules out split-K.
 int input_splits(const Knobs& knobs) {
   return value_of(knobs, "take_turns") != 0 ? 1 : value_of(knobs, "input_splits", 1);
 }
 
-/// A cluster must lie within one group of SMs, which leaves some of each unused.
+/// A cluster must lie within one GPC, which leaves some SMs of each unused.
 int room_for_clusters(const Target& target) { return target.multiprocessors * 9 / 10; }
 
 kernels::GemmWgmma tile_product(const Problem& problem, const Knobs& knobs) {
@@ -41,8 +42,9 @@ kernels::GemmWgmma tile_product(const Problem& problem, const Knobs& knobs) {
                           problem.target);
 }
 
-/// A rough count of cycles, enough to tell which tiles leave much of the card idle. A step is bound by the
-/// tensor cores or by what an SM can draw from L2. In turns, only the last epilogue takes time of its own.
+/// A rough count of cycles, enough to tell which tiles leave much of the card idle. A K step is bound by the
+/// tensor cores or by what an SM can load from L2. With ping-pong, only the last epilogue takes time of its
+/// own.
 double estimated_cycles(const Problem& problem, const kernels::GemmWgmma& kernel, int tokens) {
   constexpr double sums_per_cycle = 32, cycles_per_row_loaded = 2.05, cycles_to_start_an_epilogue = 500;
   const Projection projection = projection_of(problem);
@@ -55,7 +57,7 @@ double estimated_cycles(const Problem& problem, const kernels::GemmWgmma& kernel
          epilogues * (multiplying + cycles_to_start_an_epilogue);
 }
 
-/// Results leave in boxes of 64 columns, which may overlap unless they are added.
+/// Results are stored in TMA boxes of 64 columns, which may overlap unless they are added to the residual.
 bool can_run(const kernels::GemmWgmma& kernel) {
   const kernels::GemmShape& shape = kernel.shape;
   if (shape.epilogue == Epilogue::add_to_residual && shape.tile_outputs() % 64 != 0) return false;
@@ -81,7 +83,7 @@ kernels::GemmWgmma likeliest_tile(const Problem& problem) {
   return best;
 }
 
-/// Where even the smallest tiles leave most of the card idle, they are split.
+/// Where even the smallest tiles leave most of the card idle, use split-K.
 kernels::GemmWgmma preferred_tile(const Problem& problem) {
   constexpr int fewest_steps = 4;
   const Projection projection = projection_of(problem);
@@ -97,8 +99,8 @@ class WgmmaProjection : public Variant {
   [[nodiscard]] std::string_view name() const override { return "wgmma"; }
 
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    // It wins by the SwiGLU that it fuses, and beats cuBLASLt's first pick at a plain product on the shortest
-    // and on long prompts. Adding to the residual, it wins in splits, and at some lengths that the tuner
+    // It wins by the SwiGLU that it fuses, and beats cuBLASLt's first pick at a plain GEMM on the shortest
+    // and on long prompts. Adding to the residual, it wins with split-K, and at some lengths that the tuner
     // finds.
     const int epilogue = projection_of(problem).epilogue;
     const int tokens = problem.key.tokens;

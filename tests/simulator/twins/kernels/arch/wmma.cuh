@@ -31,7 +31,7 @@ inline void wmma_store(float* tile, int stride, const WmmaAccumulator& sums) {
   for (int i = 0; i < 8; ++i) tile[wmma_row(i) * stride + wmma_column()] = sums.values[i];
 }
 
-/// The rows of the first factor, or the column of the second, that the lane's sums need.
+/// The rows of A, or the column of B, that the lane's accumulator needs.
 template <bool first, bool by_rows>
 struct WmmaFragment {
   Half lines[first ? 8 : 1][16] = {};
