@@ -33,7 +33,7 @@ std::string opening_messages(const std::optional<std::string>& system, const Jso
   return Json{{"messages", messages}, {"chat_template_kwargs", variables}}.dump();
 }
 
-/// Whoever gives a temperature can do without a checkpoint's sampling that is not supported.
+/// With an explicit temperature, unsupported sampling settings in the checkpoint are no error.
 Decoding chat_decoding(const Model& model, Thinking thinking, const DecodingOptions& flags) try {
   return flags.over(model.chat_decoding(thinking));
 } catch (const Error&) {
@@ -42,7 +42,7 @@ Decoding chat_decoding(const Model& model, Thinking thinking, const DecodingOpti
 }
 
 bool run_chat(ChatArguments arguments) {
-  // Slips are reported before the model is loaded.
+  // Usage errors are reported before the model is loaded.
   const PromptRequest request = arguments.model.request();
   const std::string opening = opening_messages(arguments.system, request.template_variables);
   check_decoding_options(arguments.decoding);

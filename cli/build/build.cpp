@@ -55,7 +55,7 @@ KernelsByGeneration kernels_to_build(const BuildRequest& request, const std::set
   const ModelShape shape = read_shape(request.model);
   KernelsByGeneration kernels;
   const auto add = [&](const Target& target, const TunedChoices& choices) {
-    // On a small card or a slice of one, a persistent step gives way to its parts.
+    // On a small card or a MIG slice, the persistent decode kernel is replaced by separate kernels.
     Target small = target;
     small.multiprocessors = 1;
     for (const Target& card : {target, small}) {

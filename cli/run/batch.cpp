@@ -8,7 +8,7 @@
 namespace deltatune {
 namespace {
 
-/// Results wait in memory for their turn. This many keep the card busy behind a prompt that runs long.
+/// Results are buffered to print in order. This many keep the card busy behind a prompt that runs long.
 constexpr std::size_t most_unprinted = 1024;
 
 }  // namespace

@@ -23,14 +23,14 @@ struct Prompt {
   std::vector<Token> ids;
   std::optional<chat::Chat> messages;
 
-  // What a request in JSON says for itself.
+  // The settings that a JSON request carries itself.
   std::optional<Json> id;
   DecodingOptions decoding;
   std::optional<int> max_tokens;
   std::vector<std::string> stop_strings;
 };
 
-/// Comes before the model is loaded, so that a slip is reported at once.
+/// Called before the model is loaded, so that bad input is reported at once.
 Prompt read_prompt(const PromptSource& source, const Warn& warn);
 
 /// Names the prompt's origin in whatever Error `work` throws.

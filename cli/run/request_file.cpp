@@ -42,7 +42,7 @@ std::string letters_of(std::string_view key) {
   return letters;
 }
 
-/// Gives those that are passed over, separated by commas.
+/// Returns the keys that are ignored, separated by commas.
 std::string check_other_keys(const SearchSpace& request) {
   std::string unread;
   for (const auto& [key, value] : request.value->get_ref<const Json::object_t&>()) {
@@ -84,7 +84,7 @@ void read_content(const SearchSpace& request, Prompt& prompt) {
   }
 }
 
-/// The first request with keys that are passed over leaves its `warning`.
+/// The first request with ignored keys sets `warning`.
 Prompt read_request(const Json& request, const std::string& origin, std::string& warning) {
   Prompt prompt{origin};
   blaming(prompt, [&] {

@@ -48,7 +48,7 @@ void run_model(const RunRequest& request, std::ostream& out, std::ostream& notes
   } else {
     for (const float logit : completion.prompt_logits) out << fmt::format("{}\n", logit);
   }
-  // The state may be the one that was loaded, which must not move on past results that nobody got.
+  // Save only if the output was written: this may overwrite the loaded state, and the results would be lost.
   if (request.save_state && out.flush()) sequence.save(*request.save_state);
 }
 

@@ -7,7 +7,7 @@
 namespace deltatune {
 
 struct RunRequest : PromptRequest {
-  /// What a request says for itself wins over the flags.
+  /// A request's own settings override the flags.
   [[nodiscard]] CompletionOptions options_for(const Prompt& prompt) const;
 
   DecodingOptions decoding;

@@ -1,4 +1,4 @@
-// What `run` and `score` do before they part ways.
+// The set-up that `run` and `score` share.
 #pragma once
 
 #include "cli/run/prompt.hpp"

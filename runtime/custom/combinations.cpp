@@ -12,7 +12,7 @@
 namespace deltatune::custom {
 namespace {
 
-/// Each is put to the validity rule.
+/// Bounded because the validity rule is called on each combination.
 constexpr std::uint64_t most_combinations = 1'000'000'000;
 
 void check_knob(const Knob& knob) {

@@ -16,7 +16,7 @@ class Combinations {
 
   [[nodiscard]] Config config(std::uint64_t number) const;
 
-  /// Of the knob's value, in its list.
+  /// The index of the knob's value in its list.
   [[nodiscard]] std::size_t place(std::uint64_t number, std::size_t knob) const {
     return number / strides_[knob] % kernel_.knobs[knob].values.size();
   }
@@ -25,7 +25,7 @@ class Combinations {
   [[nodiscard]] std::vector<std::uint64_t> valid(std::size_t limit) const;
   [[nodiscard]] Config default_config() const { return config(valid(1).front()); }
 
-  /// With its knobs in the kernel's order, if it is one of the valid ones.
+  /// The stored config with its knobs in the kernel's order, if it is valid.
   [[nodiscard]] std::optional<Config> admit(const Config& stored) const;
   [[nodiscard]] std::uint64_t number_of(const Config& admitted) const;
 

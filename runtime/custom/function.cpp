@@ -51,7 +51,7 @@ Function::Function(Gpu& gpu, const Source& source, const Instance& instance, con
                    CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
   }
 
-  // A stream of its own, as the app's may be recording a graph.
+  // Uses its own stream, as the app's may be capturing a graph.
   const std::string action = "set up kernel " + name_;
   const cuda::Owned<CUstream> stream = context_->make_stream();
   std::vector<std::pair<CUdeviceptr, Bytes>> uploads;

@@ -26,7 +26,7 @@ bool lies_within(const Extent& extent, const Extent& limit) {
 
 std::string spelled(const Extent& extent) { return fmt::format("{}x{}x{}", extent.x, extent.y, extent.z); }
 
-/// A thread gets registers in eights, and each quarter of a multiprocessor has its own for whole warps.
+/// Registers are allocated per thread in multiples of 8, and per warp from one of an SM's four partitions.
 int threads_with(int registers) {
   constexpr int warp = 32, quarters = 4, registers_in_a_quarter = 16384;
   const int registers_of_a_warp = warp * std::max((registers + 7) / 8 * 8, 8);

@@ -19,7 +19,7 @@ class Geometry {
  public:
   Geometry(const Launch& launch, const std::vector<std::string>& size_names, const Config& knobs);
 
-  /// Otherwise it is only known to be right at the size that it was made for.
+  /// Whether the grid has a formula. If not, it is only known to be right at the size that it was made for.
   [[nodiscard]] bool follows_size() const { return !grid_.empty(); }
   [[nodiscard]] bool allows(SizeView size) const;
 
@@ -35,7 +35,7 @@ class Geometry {
 /// It saturates at the limits of an int.
 int volume_of(const Extent& extent);
 
-/// Why no card of this SM could launch the code so.
+/// Why no card of this SM could launch the code with this geometry.
 std::optional<std::string> obstacle_to(const Launch& launch, const Binary& binary, int sm);
 
 }  // namespace deltatune::custom

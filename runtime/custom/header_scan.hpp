@@ -10,7 +10,7 @@
 
 namespace deltatune::custom {
 
-/// The same whichever way its lines end, and after a stay in a profile.
+/// Normalises text so that neither line endings nor a round trip through a profile change it.
 std::string normalised(std::string text);
 std::string read_code(const std::filesystem::path& file);
 

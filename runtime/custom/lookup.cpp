@@ -63,7 +63,7 @@ const Record& latest_at(const Size& size, const std::vector<Record>& records) {
   return here == records.end() ? records.front() : *here;
 }
 
-/// Puts the record's sizes in the order of the names. False if it has others.
+/// Puts the record's sizes in the order of `names`. False if it has other names.
 bool reorder(Record& record, const std::vector<std::string>& names) {
   if (!std::ranges::is_permutation(record.size_names, names)) return false;
   for (std::size_t i = 0; i < names.size(); ++i) {

@@ -23,10 +23,12 @@ struct Choice {
   [[nodiscard]] bool serves(SizeView wanted) const;
 };
 
-/// The one to launch: the winner nearest by ratio, else a default. Null if none may run at this size.
+/// The choice to launch: the winner whose size is nearest by ratio, else a default. Null if none may run at
+/// this size.
 const Choice* choose(const std::vector<Choice>& choices, SizeView size, SizeView loaded);
 
-/// What a description and a profile offer between them. The kernel must outlive it.
+/// Finds the configs that a kernel can launch with, from its description and a profile. The kernel must
+/// outlive it.
 class Lookup {
  public:
   Lookup(const Kernel& kernel, const LoadOptions& options);
@@ -38,7 +40,7 @@ class Lookup {
   [[nodiscard]] const std::vector<std::string>& size_names() const { return size_names_; }
   [[nodiscard]] SizeReader size_reader() const;
 
-  /// All that a launch on this card can come to. It is bad input if none serves the lookup's own size.
+  /// Every choice that a launch on this card may use. It is bad input if none serves the lookup's own size.
   [[nodiscard]] std::vector<Choice> for_card(const std::string& name, int sm) const;
 
   /// None if it is known to be wrong.

@@ -9,7 +9,7 @@
 
 namespace deltatune::custom {
 
-/// Whether an array of one type may be given for a pointer to the other.
+/// Whether an array of one element type may be passed for a pointer to the other.
 bool suits(Element array, Element pointee);
 
 /// A kernel's parameters. The compiler works them out, and leaves them in a variable on the card.

@@ -1,4 +1,4 @@
-// How a launch tells the size of its problem from its arguments.
+// How a launch infers its problem size from the kernel's arguments.
 #pragma once
 
 #include <map>
@@ -37,7 +37,7 @@ class SizeReader {
   SizeReader(const Source& source, Size loaded, const std::vector<std::string>& names,
              const std::optional<SizeArguments>& seen);
 
-  /// Arguments that may stand for a larger problem than can be told from them are bad input.
+  /// Infers the size. Arguments that may imply a larger problem than the inferred one are bad input.
   [[nodiscard]] Size read(const std::vector<Parameter>& arguments) const;
 
  private:

@@ -54,7 +54,8 @@ struct WrongList {
   Size size;
   std::set<std::string> configs;
 
-  /// Against an answer that another candidate met. Only a tune that has an answer too can overrule it.
+  /// They missed an expected output that another candidate matched. Only a tune that has one can overrule
+  /// that.
   bool proven = false;
 
   [[nodiscard]] bool is_about(const Source& source) const {
@@ -69,10 +70,10 @@ struct KernelProfile {
   std::vector<Record> records;  ///< The oldest first.
   std::vector<WrongList> wrong;
 
-  /// On any card at any size.
+  /// Whether the config was found wrong on any card at any size.
   [[nodiscard]] bool is_known_wrong(const Source& source, const Config& config) const;
 
-  /// Where the record was measured, by a later tune.
+  /// Whether a later tune found the config wrong where the record was measured.
   [[nodiscard]] bool is_refuted(const Record& record, const Config& config) const;
 };
 
@@ -83,7 +84,7 @@ KernelProfile read_winners(const std::filesystem::path& file);
 struct Findings {
   std::vector<Record> records;   ///< They replace all that they compete with.
   std::vector<WrongList> wrong;  ///< They add to the lists of their size, SM and proof.
-  std::vector<WrongList> right;  ///< These come off them.
+  std::vector<WrongList> right;  ///< These configs are removed from those lists.
 };
 
 /// Atomically. All else in the file stays.

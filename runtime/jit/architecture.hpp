@@ -8,9 +8,9 @@ namespace deltatune {
 struct Architecture {
   int generation = 0;  ///< One of `known_generations`; the kernels see it as DT_SM.
   int card = generation;
-  bool through_ptx = false;  ///< The driver finishes the job, as it must for an older generation's kernels.
+  bool through_ptx = false;  ///< The driver JIT-compiles PTX, as it must for an older generation.
 
-  /// With the instructions that only this very SM has, as in sm_100a. Hopper always gets them.
+  /// With architecture-specific instructions, as in sm_100a. Hopper always gets them.
   bool specific = false;
 };
 

@@ -11,7 +11,7 @@ struct Binary {
   std::string code;  ///< CUBIN or PTX.
   std::string log;   ///< All that the compiler said: warnings, and for a CUBIN the assembler's report.
 
-  /// From the report, so 0 for PTX. The last two are bytes a thread.
+  /// From ptxas's report, so 0 for PTX. The last two are bytes per thread.
   [[nodiscard]] int registers() const;
   [[nodiscard]] int spill_bytes() const;
   [[nodiscard]] int stack_bytes() const;

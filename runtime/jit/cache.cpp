@@ -68,7 +68,7 @@ std::uintmax_t kernel_cache_limit() {
 std::optional<Binary> KernelCache::find(const fs::path& name) const {
   if (folder_.empty()) return std::nullopt;
   std::optional<Binary> binary = read_binary(folder_ / name);
-  // The time of change marks the last use, as few file systems keep that of access.
+  // The modification time marks the last use, as few file systems keep access times.
   if (binary) utimensat(AT_FDCWD, (folder_ / name).c_str(), nullptr, 0);
   return binary;
 }

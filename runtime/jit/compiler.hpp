@@ -45,7 +45,7 @@ class Compiler {
   [[nodiscard]] std::string version() const { return nvrtc_ ? nvrtc_->version() : ""; }
 
  private:
-  /// What the bundle lacks is a warning, or without NVRTC an error.
+  /// Reports a kernel that the bundle lacks: a warning, or without NVRTC an error.
   void note_gap(const std::string& kernel, int sm, const char* build_options);
   Binary cached_or_compiled(const std::string& name, const std::string& input,
                             const std::function<Binary()>& compile);

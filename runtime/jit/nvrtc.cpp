@@ -14,7 +14,7 @@
 namespace deltatune {
 namespace {
 
-// Before it, NVRTC aborts the process (12.0), fails on sm_90, or serialises every wgmma product (to 12.8).
+// Older NVRTC aborts the process (12.0), fails on sm_90, or serialises every wgmma (up to 12.8).
 constexpr std::pair oldest_version{12, 9};
 
 constexpr const char* standard = "-std=c++20";
@@ -91,7 +91,7 @@ struct Nvrtc::Api {
     return std::count(supported.begin(), supported.end(), sm) > 0;
   }
 
-  /// Null if it can be used.
+  /// Why this library cannot be used, or null.
   [[nodiscard]] const char* objection(int generation, int newest_major) const {
     if (version < oldest_version) return "is too old for the kernels";
     if (version.first > newest_major) return "is too new for the driver";

@@ -6,7 +6,7 @@
 
 namespace deltatune {
 
-/// Text by the name that includes it.
+/// Header text by include name.
 using Headers = std::map<std::string, std::string>;
 
 /// A translation unit that is not the library's own. The compiler sees these headers and CUDA's, and no

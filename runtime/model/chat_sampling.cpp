@@ -50,7 +50,7 @@ struct SamplingReader {
 
 Decoding ChatSampling::decoding(bool thinking) const {
   if (named.temperature || named.names_a_cut()) return named.over({});
-  // From Qwen's model cards. Greedy thinking goes round in circles.
+  // From Qwen's model cards. Greedy decoding makes thinking loop.
   const Sampling recommended = thinking ? Sampling{1.0F, 20, 0.95F} : Sampling{0.7F, 20, 0.8F};
   return named.over({.sampling = recommended, .presence_penalty = 1.5F});
 }

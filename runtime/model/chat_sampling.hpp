@@ -8,9 +8,9 @@ namespace deltatune {
 
 class ConfigFields;
 
-/// How a checkpoint asks for replies to be drawn.
+/// The sampling settings that a checkpoint asks for in chat.
 struct ChatSampling {
-  /// Qwen's recommended values, unless the checkpoint names a temperature or a cut.
+  /// Qwen's recommended values, unless the checkpoint sets a temperature or a truncation such as top-k.
   [[nodiscard]] Decoding decoding(bool thinking) const;
 
   DecodingOptions named;

@@ -14,7 +14,7 @@ struct ChatTemplate {
   std::string source;                                 ///< Empty if it has none.
   std::string tool_use_source;                        ///< Some have another for chats with tools.
   std::map<std::string, std::string> special_tokens;  ///< The variables such as eos_token.
-  std::optional<Error> unreadable;                    ///< Which must not keep a model from its other uses.
+  std::optional<Error> unreadable;                    ///< Deferred, so that the model still loads.
 };
 
 /// From wherever transformers keeps it.

@@ -26,7 +26,7 @@ bool is_of_safetensors(std::string_view name) {
 bool says_it_is_no_model(const fs::path& file) try {
   return !side_file_kind(open_gguf(file)).empty();
 } catch (const Error&) {
-  return false;  // A broken model must not hand its place to another.
+  return false;  // A broken model must not make lookup fall back to another.
 }
 
 struct Contents {

@@ -18,7 +18,8 @@ inline constexpr std::array settings_files{
     "tokenizer_config.json",  "added_tokens.json",   "special_tokens_map.json",
     "chat_template.jinja",    "chat_template.json",  "additional_chat_templates/tool_use.jinja"};
 
-/// By its name. Vision encoders, drafters and importance matrices are GGUF files too.
+/// Whether the name is that of an auxiliary GGUF file: a vision encoder, a draft model or an importance
+/// matrix.
 bool lies_beside_models(const std::string& file_name);
 
 /// What a user's name for a model stands for: random weights of a shape, or the file to start from.

@@ -50,7 +50,7 @@ bool has_row_per_token(std::string_view name) {
   return name.ends_with("embed_tokens.weight") || name.ends_with("lm_head.weight");
 }
 
-/// A product keeps the size of its input, or shrinks it on the way into the residual stream.
+/// A GEMM keeps the magnitude of its input, or shrinks it on the way into the residual stream.
 float deviation_of(const Tensor& matrix) {
   const std::string_view name = matrix.name;
   if (is_convolution(name)) return 0.4F;

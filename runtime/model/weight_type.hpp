@@ -31,7 +31,7 @@ WeightType weight_type_of(DataType type);
 /// Of a whole number of blocks.
 std::size_t bytes_of(WeightType type, std::size_t weights);
 
-/// Reads `out.size()` weights, a whole number of blocks, from memory of any alignment.
+/// Dequantizes `out.size()` weights, a whole number of blocks, from memory of any alignment.
 void decode(WeightType type, const std::byte* blocks, std::span<float> out);
 
 }  // namespace deltatune

@@ -10,7 +10,7 @@
 namespace deltatune {
 namespace {
 
-/// Gathers choices from one profile after another; the first to offer one for a key has its way.
+/// Gathers choices from one profile after another; the first profile with a choice for a key wins.
 class Gatherer {
  public:
   Gatherer(const DeviceInfo& device, const ModelShape& shape, const Warn& warn)

@@ -42,8 +42,8 @@ std::string label_of(const Card& card);
 /// Such as "attention/128", "attention/128+8192" after a context, or "deltanet:x64/1" for 64 sequences.
 std::string label_of(const Key& key);
 
-/// An entry's "operation": its task, and for several sequences such as ":x64" after it. A release that knows
-/// neither passes over the entry, where a key of its own would make it look like a duplicate.
+/// An entry's "operation": its task, with a suffix such as ":x64" for several sequences. A release that knows
+/// neither skips the entry, whereas a separate JSON key would make it look like a duplicate.
 std::string operation_of(const Key& key);
 std::optional<Key> parse_entry_operation(std::string_view text);
 
@@ -54,7 +54,7 @@ struct Toolchain {
   std::string driver, compiler, cublas;
 };
 
-/// What a tune makes least. A profile holds the choices for one of them.
+/// What a tune minimises. A profile holds the choices for one objective.
 enum class Objective { time, energy };
 
 std::string_view name_of(Objective objective);
@@ -72,11 +72,11 @@ struct Entry {
   Choice choice;
   std::string cublas;       ///< The version that `choice.algorithm` belongs to.
   std::string source_hash;  ///< Of the choice's kernels. Empty: never stale.
-  std::string search_hash;  ///< Of all that competed, and the toolchain. Empty if the search was cut short.
+  std::string search_hash;  ///< Of all candidates and the toolchain. Empty if the search was cut short.
   std::string release;
   std::optional<double> ms, default_ms, error;
   std::string decision;
-  bool confirmed = false;  ///< It is the default, or it held its own in a pass through the whole model.
+  bool confirmed = false;  ///< It is the default, or it passed a whole-model A/B test.
   int candidates = 0;
   int measured = 0;
   std::map<std::string, int> rejected;  ///< By reason.
@@ -85,7 +85,7 @@ struct Entry {
 
   [[nodiscard]] bool default_was_rejected() const { return decision == "default_rejected"; }
 
-  /// Then it is no choice, but only the record that its key cannot run correctly on the card.
+  /// If so, the entry is no choice: it only records that its key cannot run correctly on the card.
   [[nodiscard]] bool all_were_rejected() const { return decision == all_rejected; }
   static constexpr const char* all_rejected = "all_rejected";
 };
@@ -105,7 +105,7 @@ struct PassTime {
   Load load, default_load;
 };
 
-/// What a card does best for every model of these dimensions.
+/// A card's tuned choices for every model of these dimensions.
 struct ModelProfile {
   ModelShape shape;
   std::map<Key, Entry> entries;
@@ -139,7 +139,7 @@ struct Profile {
   Card card;
   Toolchain toolchain;
   std::vector<ModelProfile> models;
-  std::vector<std::string> unknown_operations;  ///< Their entries were passed over.
+  std::vector<std::string> unknown_operations;  ///< Their entries were skipped.
   Objective objective = Objective::time;
 
   /// Null if there is none for these dimensions.

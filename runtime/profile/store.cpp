@@ -27,7 +27,7 @@ Error not_a_file(const fs::path& file) {
   return bad_input("cannot keep a profile in {}: it is not a regular file; name one", file.string());
 }
 
-/// And a file that cannot be written.
+/// Also refuses a file that cannot be written.
 void refuse_stream(const fs::path& file) {
   if (std::error_code absent; fs::exists(file, absent) && Destination(file).is_stream())
     throw not_a_file(file);

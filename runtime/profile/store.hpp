@@ -43,8 +43,7 @@ std::vector<StoredProfile> user_profiles(const Warn& warn);
 /// Those that are built into the library.
 std::vector<StoredProfile> shipped_profiles();
 
-/// Where `tune` keeps this card's profile. One for energy lies in a folder of its own, which lookup passes
-/// over.
+/// Where `tune` keeps this card's profile. Energy profiles have their own folder, which lookup skips.
 std::filesystem::path user_profile_path(const Card& card, Objective objective = Objective::time);
 
 /// What `file` holds, if anything. Another card's or objective's profile is bad input, like any file that is

@@ -12,7 +12,7 @@ namespace deltatune {
 namespace reference {
 namespace {
 
-/// Tokens that go through the model at a time, which bounds the activations.
+/// The prefill chunk size, which bounds the memory for activations.
 constexpr std::size_t slice_tokens = 64;
 
 constexpr int page_tokens = 64;
@@ -60,7 +60,7 @@ class CpuBackend final : public Backend {
   }
 
  private:
-  /// It has no passes that entries share, so it skips all that are not committed.
+  /// The CPU backend has no batched passes, so it skips a batch that is not committed.
   void run(const DeviceLock& device, std::span<BatchEntry> batch, const BatchOptions& options) override {
     if (!options.commit) return;
     for (BatchEntry& entry : batch) {

@@ -5,7 +5,8 @@
 namespace deltatune::reference {
 namespace {
 
-/// The causal depthwise convolution with its SiLU. Leaves the last inputs in `history`.
+/// The causal depthwise convolution with its SiLU. Leaves the last inputs in `history`, the convolution
+/// state.
 Rows convolve(const Rows& input, const Tensor& weight, Vector history) {
   const std::size_t taps = weight.columns;
   const std::vector<float> filters = weight.values();

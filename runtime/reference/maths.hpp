@@ -51,7 +51,8 @@ std::vector<float> norm_scales(const Tensor& weight);
 
 void rms_norm(Vector x, ConstVector scales, float epsilon);
 
-/// Runs `work` for each index below `count`: on all cores, if `cost` multiplications in all repay that.
+/// Runs `work` for each index below `count`: in parallel, if `cost` multiplications in total make that
+/// worthwhile.
 void share_out(std::size_t count, std::size_t cost, const std::function<void(std::size_t)>& work);
 
 }  // namespace deltatune::reference

@@ -11,7 +11,7 @@ namespace deltatune {
 /// Who may read a file that is new. One that is replaced keeps its mode.
 enum class Readers { by_umask, owner };
 
-/// Where an output's name leads: to a file, which is replaced whole, or to a stream, which is added to.
+/// A resolved output path: a file, which is replaced whole, or a stream, which is appended to.
 class Destination {
  public:
   /// Refuses a folder, and whatever this user may not write to.

@@ -7,8 +7,8 @@
 
 namespace deltatune {
 
-/// What a file is to hold next, gathered beside it. Failures throw std::system_error.
-/// A draft is locked while its writer lives, which tells it from one that a killed writer left.
+/// A temporary file beside its target, for atomic replacement. Failures throw std::system_error. A draft is
+/// locked while its writer lives, which tells it from one that a killed writer left.
 class Draft {
  public:
   /// Takes on the owner and the mode of `target`, if that exists, and otherwise `new_mode`.
@@ -19,7 +19,7 @@ class Draft {
 
   void append(std::string_view bytes) const { file_.write(bytes); }
 
-  /// Takes the target's place, whole and on the disk.
+  /// Replaces the target atomically and durably.
   void publish();
 
  private:

@@ -14,8 +14,8 @@ struct CloseFolder {
 };
 using FolderLock = std::unique_ptr<DIR, CloseFolder>;
 
-/// A file is replaced by each writer, so they queue at its folder. Where that cannot be locked, as
-/// on some network mounts, writing is still atomic and the last writer wins.
+/// Each writer replaces the file, so writers lock its folder instead. Where that cannot be locked, as on some
+/// network mounts, writing is still atomic and the last writer wins.
 inline FolderLock lock_folder_of(const std::filesystem::path& file) {
   std::error_code ignored;  // Writing will fail too, and say why.
   const std::filesystem::path path =

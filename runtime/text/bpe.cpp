@@ -41,8 +41,8 @@ Bpe::Bpe(const Definition& definition, std::string_view origin)
   }
 }
 
-// Merges are made by rank, and then from left to right. One that an earlier merge has spoiled stays in the
-// queue, and is passed over when its turn comes.
+// Merges are made by rank, and then from left to right. One that an earlier merge has invalidated stays in
+// the queue, and is skipped when popped.
 void Bpe::encode(std::string_view word, std::vector<std::int32_t>& ids) const {
   if (const auto whole = whole_words_first_ ? find(word) : std::nullopt) return ids.push_back(*whole);
 

@@ -56,7 +56,7 @@ void Splitter::split(std::string_view text, const std::function<void(std::string
   const std::unique_ptr<pcre2_match_context, void (*)(pcre2_match_context*)> limits(
       pcre2_match_context_create(nullptr), pcre2_match_context_free);
   if (!match || !limits) throw std::bad_alloc();
-  // Room to step back over a run of any length, and none for a pattern that explodes.
+  // Enough backtracking for a run of any length, but not for a pattern that backtracks exponentially.
   pcre2_set_match_limit(limits.get(), std::min<std::size_t>(100'000 + 16 * text.size(), UINT32_MAX));
   pcre2_set_heap_limit(limits.get(), 64 << 10);
 

@@ -47,7 +47,8 @@ TEST_F(Tuning, LeavesAFileThatHasOnlyTheJournalsName) {
   EXPECT_EQ(run().measured, 1) << "a journal whose header was cut off is still one";
 }
 
-/// DeltaNet goes first, and one dawdler uses up its share, as many entries of like weight wait behind it.
+/// DeltaNet is tuned first, and one slow candidate uses up its share of the budget, as many entries of
+/// similar weight follow it.
 class HurriedTuning : public Tuning {
  protected:
   HurriedTuning() {

@@ -9,11 +9,11 @@ namespace {
 
 constexpr const char* tiny_model = DELTATUNE_TEST_DATA "/tiny-model";
 
-// Planted candidates are real products, marked by these names for an algorithm.
+// Faulty candidates are real GEMMs, marked by these algorithm names.
 constexpr const char* half_sums = "bad";
 constexpr const char* wild_pointer = "dead";
 
-/// A real device, on which the marked products go astray.
+/// A real device that injects faults into the marked GEMMs.
 class Saboteur : public Device {
  public:
   explicit Saboteur(std::unique_ptr<Device> real) : real_(std::move(real)) {}
@@ -50,7 +50,7 @@ class Saboteur : public Device {
   std::unique_ptr<Device> real_;
 };
 
-/// The first two real candidates for each key, and the plants between them for mlp_down.
+/// The first two real candidates for each key, with the faulty ones between them for mlp_down.
 class PlantedHarness : public DeviceHarness {
  public:
   explicit PlantedHarness(std::unique_ptr<Device> device)
@@ -99,7 +99,7 @@ TEST_F(TuningKernels, SlowSimulatorRejectsAWrongProductAndACrash) {
   tune_with_plants([] { return open_simulator(80); }, 16);
 }
 
-/// The lab alone: times on the simulator cannot be relied on to send a finalist into its layer.
+/// Tests the harness directly: the simulator's times cannot be relied on to send a finalist into its layer.
 TEST(DeviceHarness, SlowRunsLayersAndStepsOfManySequences) {
   DeviceHarness harness(open_simulator(80), tiny_model);
   const Key attention{Operation::attention, 1, 1024, {}, 8};

@@ -36,7 +36,7 @@ enum class Vice {
   slow_when_sustained,  ///< In the whole model, from its third pass in a row on.
 };
 
-/// A candidate that does as it is told.
+/// A fake candidate with scripted times and faults.
 struct Plant {
   std::string variant;
   double ms = 1;
@@ -48,7 +48,7 @@ struct Plant {
   double ms_in_layer = 0;  ///< 0: the same as in the model.
 };
 
-/// A card and a catalog, made up.
+/// A fake card and its candidates.
 struct Script {
   std::map<Operation, std::vector<Plant>> plants;  ///< The default first.
   DeviceInfo device{.name = "Fake Card", .sm = 80, .target = {80, 163 << 10, 108}, .cublas = "13.0"};

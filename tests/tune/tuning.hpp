@@ -20,7 +20,7 @@ inline bool mentions(const std::string& text, std::string_view part) {
   return text.find(part) != std::string::npos;
 }
 
-/// A tune of made-up candidates, into a folder of its own.
+/// A tune of fake candidates, into a folder of its own.
 class Tuning : public testing::Test {
  protected:
   Tuning() {
@@ -43,7 +43,7 @@ class Tuning : public testing::Test {
     return saved().entries.at(key);
   }
 
-  /// How many lines of the log begin so.
+  /// How many lines of the log begin with `prefix`.
   [[nodiscard]] int timings_of(std::string_view prefix) const {
     std::istringstream lines(sandbox.read("log"));
     int count = 0;

@@ -18,14 +18,14 @@ using std::chrono_literals::operator""ms;
 constexpr std::size_t least_rounds = 12;
 constexpr double wanted_noise = 0.0025;
 
-/// Each meeting has new engines, and the two plans take turns to be made and timed first.
+/// Each A/B comparison makes new engines, and the two plans alternate in being made and timed first.
 struct Series {
   std::size_t most_rounds;
   Pace pace;
 };
 
-/// Where an engine's memory lies moves a short pass by up to a percent. At the power limit, the clock moves
-/// a long one's rounds by as much.
+/// Memory placement moves a short pass's time by up to a percent. At the power limit, the clock moves a long
+/// pass's rounds by as much.
 Series series_for(int tokens) {
   if (tokens < sustained_tokens) return {least_rounds, {.most_rounds = 1, .block = 30ms, .warm_up = 10ms}};
   return {40, {.least_rounds = 2, .most_rounds = 2}};

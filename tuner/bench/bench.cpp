@@ -70,7 +70,7 @@ class RowRunner {
     current_ = &row;
   }
 
-  /// A long pass swings in its first second, so it gets that out of the way with or without a counter.
+  /// A long pass's time swings in its first second, so it is warmed up even without an energy counter.
   [[nodiscard]] std::optional<double> settle_and_meter(bool is_long) const {
     constexpr std::chrono::milliseconds short_window(300);
     if (is_long) run_for(stopwatch_.sample, warm_up_time);
@@ -123,7 +123,7 @@ void describe_run(const BenchOptions& options, const ModelShape& shape, const De
   benchmark::AddCustomContext("cublas", card.cublas);
   benchmark::AddCustomContext("commit", std::string(build_commit()));
   benchmark::AddCustomContext("model", model_name(options.model));
-  // Two models may have one file name. Histories go by this text, so it must never change.
+  // Two models may have one file name. Benchmark histories are keyed by this text, so it must never change.
   benchmark::AddCustomContext(
       "shape", fmt::format("{} layers of {}, MLP {}", shape.layers.size(), shape.hidden, shape.mlp));
   benchmark::AddCustomContext("profile", std::string(name_of(profile.source)));
@@ -191,8 +191,8 @@ void run_benchmarks(const BenchOptions& options, const OpenDevice& open_device, 
                             .settings = options.settings,
                             .arch = options.arch.value_or(0)});
   RowRunner runner(device->sensors());
-  // The card may not hold the model twice. Made anew in its place, Measurements holds nothing and its rows
-  // still work.
+  // The card may not hold the model twice. Reconstructing Measurements in place frees its memory, and its
+  // rows still work.
   register_rows(
       measurements->rows(options.lengths), [&] { jobs.unload(); }, options, runner);
   register_rows(

@@ -17,7 +17,8 @@ struct JobSizes {
 /// It takes seconds, so it runs only when asked for.
 constexpr std::string_view serving_row = "job/serve";
 
-/// What apps do, timed by the wall clock through the public API. Nothing is loaded until a row starts.
+/// End-to-end benchmarks, timed by the wall clock through the public API. Nothing is loaded until a row
+/// starts.
 class Jobs {
  public:
   Jobs(std::string path, LoadOptions options, const JobSizes& sizes = {});
@@ -25,7 +26,7 @@ class Jobs {
   /// Those that fit a model with so many positions.
   [[nodiscard]] std::vector<Measurement> rows(int max_positions);
 
-  /// The next row to start loads it again.
+  /// Frees the model. The next row to start loads it again.
   void unload() { model_.reset(); }
 
  private:

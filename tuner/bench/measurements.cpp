@@ -109,7 +109,7 @@ void Measurements::add_mixers(std::vector<Measurement>& rows, int tokens) {
   }
 }
 
-/// A prompt of several slices is shown as that many runs of its middle one.
+/// A chunked prefill is shown as one run of its middle chunk for each chunk.
 void Measurements::add_operations(std::vector<Measurement>& rows, int tokens) {
   const ModelShape& shape = plan_.shape();
   const int slices = ceil_div(tokens, plan_.slice_tokens());

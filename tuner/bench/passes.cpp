@@ -25,7 +25,7 @@ Stopwatch Passes::decode(int context, int count) const {
     batch->sequences.push_back(engine.start(context + decode_steps, nullptr));
     batch->entries.push_back({batch->sequences.back().get(), std::span(batch->next).subspan(i, 1)});
   }
-  // Forks would share one cache and find it in L2, and computing the prompt again would heat the card.
+  // Forks would share one KV cache and find it in L2, and repeating the prefill would heat the card.
   SequenceState& first = *batch->sequences.front();
   first.append(random_ids(context, vocabulary));
   return [&card = device, &backend = engine, batch, prompt = first.snapshot()] {

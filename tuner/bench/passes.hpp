@@ -19,7 +19,7 @@ struct Passes {
 
   [[nodiscard]] Stopwatch prefill(int tokens) const;
 
-  /// One step of `count` sequences.
+  /// One decode step of `count` sequences.
   [[nodiscard]] Stopwatch decode(int context, int count) const;
 };
 

@@ -4,7 +4,7 @@
 
 namespace deltatune {
 
-/// What the model's definition calls for, however it is computed.
+/// The FLOPs and bytes that the model's definition calls for, however it is computed.
 struct Work {
   double operations = 0;  ///< Multiplications and additions.
   double bytes = 0;       ///< Each input and weight read once, and each output written once.
@@ -16,11 +16,10 @@ Work work_of(const ModelShape& shape, const Key& size);
 /// How often a pass runs each task on all its tokens, rather than on the last alone.
 std::map<Task, int> tasks_over_all_tokens(const ModelShape& shape, int tokens);
 
-/// New tokens through the model, to the last one's logits. Of a final attention layer only what that needs
-/// counts.
+/// A forward pass, to the last token's logits. Of a final attention layer, only what those need counts.
 Work work_of_pass(const ModelShape& shape, int tokens, int context);
 
-/// One step of several sequences.
+/// One decode step of several sequences.
 Work work_of_batch(const ModelShape& shape, int sequences, int context);
 
 }  // namespace deltatune

@@ -1,3 +1,4 @@
+// Compares a kernel's output arrays with the expected ones, within a tolerance.
 #include "tuner/custom/agreement.hpp"
 
 #include <fmt/core.h>
@@ -43,8 +44,7 @@ struct Traits {
   std::size_t size;
   Numbers (*read)(std::string_view);
 
-  /// How far another order of a long sum may move a value, as a share of it and of a typical one. 0 for
-  /// integers.
+  /// How far reordering a long sum may move a value, relative to it and to a typical value. 0 for integers.
   double slack = 0;
 };
 
@@ -115,7 +115,7 @@ struct Difference {
   double value, other;
 };
 
-/// The first value that is not the other's bit for bit, and that `matters`. With no other, each meets a zero.
+/// The first value that differs bitwise from `other`'s and that `matters`. An empty `other` counts as zeros.
 template <class Matters>
 std::optional<Difference> first_difference(const Traits& traits, std::string_view result,
                                            std::string_view other, const Matters& matters) {

@@ -10,7 +10,7 @@ namespace deltatune::custom {
 
 std::size_t size_of(Element element);
 
-/// What an array must hold. It only refers to the values.
+/// The expected contents of an array. It does not own the values.
 class Expectation {
  public:
   Expectation(Element element, std::string_view values, const std::optional<Tolerance>& tolerance);

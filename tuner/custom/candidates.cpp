@@ -12,7 +12,7 @@ constexpr std::size_t most_candidates = 20'000'000;
 
 constexpr std::size_t most_recent = 256;
 
-/// Numbers lie in their own order, however they were listed.
+/// Numeric knob values are ordered by value, however they were listed.
 std::vector<double> positions_of(const Knob& knob) {
   std::vector<double> positions;
   const bool has_text = std::ranges::any_of(

@@ -11,10 +11,10 @@
 
 namespace deltatune::custom {
 
-/// A kernel's valid combinations, of which only the numbers are listed. The default is the first.
+/// A kernel's valid configs, stored only as combination numbers. The default is the first.
 class Candidates {
  public:
-  /// Both must outlive it.
+  /// `kernel` and `source` must outlive this object.
   Candidates(const Kernel& kernel, const Source& source);
 
   [[nodiscard]] std::size_t size() const { return numbers_.size(); }
@@ -26,12 +26,12 @@ class Candidates {
 
   [[nodiscard]] std::optional<std::size_t> find(const Config& stored) const;
 
-  /// Changes with the knobs, the rule's verdicts and the default's launch.
+  /// Changes with the knobs, the set of valid configs and the default's launch.
   [[nodiscard]] std::string hash() const;
 
   void make_default(std::size_t index) { std::swap(numbers_.front(), numbers_[index]); }
 
-  /// It refers to this object.
+  /// The result holds a reference to this object.
   [[nodiscard]] SearchSpace field(const Subject& subject, const JournalKey& journal_key) const;
 
  private:
@@ -40,7 +40,8 @@ class Candidates {
   Combinations combinations_;
   std::vector<std::uint64_t> numbers_;
 
-  /// By number. The search asks for those to come at every step, and the user's functions may be slow.
+  /// Recent configs by number. The search asks for upcoming ones at every step, and user callbacks may be
+  /// slow.
   mutable std::map<std::uint64_t, TrialConfig> recent_;
 };
 

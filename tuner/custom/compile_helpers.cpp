@@ -48,7 +48,7 @@ void CompileHelpers::fill_cache(const std::string& instance, int sm, int newest_
 
   Channel& channel = hired.front().channel();
   channel.send(Message(Order{instance, sm, newest_cuda_major}).dump());
-  if (!channel.receive(never)) return;  // It has crashed.
+  if (!channel.receive(never)) return;  // The helper has crashed.
   lock.lock();
   idle_.splice(idle_.begin(), hired);
 }

@@ -23,7 +23,8 @@ constexpr double needs_no_lead_ms = 2;
 constexpr int most_samples_behind_a_lead = 16;
 constexpr double most_leads = 8;
 
-/// Each array has its own, so that a copy from one guard to another shows. As floats, all are finite.
+/// Each array has its own guard byte, so that a copy between guard zones is detected. As floats, all are
+/// finite.
 std::uint8_t guard_byte(std::size_t index) { return 0xC1 + index % 15; }
 
 std::size_t aligned(std::size_t bytes) { return (bytes + alignment - 1) / alignment * alignment; }
@@ -209,7 +210,8 @@ Stopwatch GuardedOperands::stopwatch(std::shared_ptr<const Function> function, i
   const int at_once = needs_lead ? std::min(samples_in_a_row, most_samples_behind_a_lead) : 1;
   return [=, this, kept = std::move(function), unread = std::vector<double>()]() mutable {
     if (unread.empty()) {
-      // The card is busy with these while the timed ones are enqueued, however many compilers have the cores.
+      // Untimed launches keep the card busy while the timed ones are enqueued, even if compilers occupy all
+      // cores.
       for (int lead = 0; lead < leads; ++lead) {
         sample.prepare();
         sample.replay();

@@ -16,7 +16,7 @@ class GuardedOperands {
  public:
   GuardedOperands(const Gpu& gpu, const KernelJob& job);
 
-  /// Runs it once on fresh values. Throws Rejected if it wrote in a guard zone.
+  /// Runs the kernel once on fresh values. Throws Rejected if it wrote in a guard zone.
   void run(const Function& function);
 
   /// What the run left in an array. It lasts until the next run.

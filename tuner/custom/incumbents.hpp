@@ -5,26 +5,26 @@
 
 namespace deltatune::custom {
 
-/// The stored winners that one tune competes with, and what that tune changes in their profile.
+/// The stored winners that a tune measures again, and the changes that the tune makes to their profile.
 class Incumbents {
  public:
   /// `blank` says which card, source, size and objective the tune is for. An answer may also be a
   /// reference or a verify function.
   Incumbents(std::filesystem::path profile, Record blank, bool has_answer);
 
-  /// The one that apps get first, and none that is known to be wrong.
+  /// The stored winners, without those known to be wrong. The one that apps would load comes first.
   [[nodiscard]] const std::vector<Record>& records() const { return records_; }
 
-  /// Wrong by an earlier tune's answer, where this tune has none to overrule that.
+  /// Whether an earlier tune found the config wrong, and this tune has no expected output to overrule that.
   [[nodiscard]] bool is_disqualified(const Config& config) const {
     return disqualified_.contains(key_of(config));
   }
 
-  /// It stays ahead of the tune's own record.
+  /// Keeps a stored record ahead of this tune's own.
   void keep(const Record& record) { kept_ = record; }
   [[nodiscard]] std::optional<Config> kept_winner() const;
 
-  /// Verdicts to save beside those of the search.
+  /// Correctness results to save beside those of the search.
   void note(const std::vector<Measurement>& measurements) { earlier_ = measurements; }
 
   void save(const Record& record, const std::vector<Measurement>& measurements) const;

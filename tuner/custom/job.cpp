@@ -13,7 +13,7 @@
 namespace deltatune::custom {
 namespace {
 
-/// Says where a run of bytes is kept.
+/// Stores bytes, and returns JSON that says where they are.
 using Keep = std::function<Json(std::string_view)>;
 using Fetch = std::function<std::string_view(const Json&)>;
 

@@ -10,7 +10,7 @@
 
 namespace deltatune::custom {
 
-/// All that a worker needs to run a user's kernel. It only refers to the arrays.
+/// All that a worker process needs to run a user's kernel. It does not own the arrays.
 struct KernelJob {
   struct Code {
     Source source;
@@ -45,7 +45,7 @@ struct KernelJob {
 
   [[nodiscard]] bool has_answer() const;
 
-  /// Nothing else says what is right, and something is compared.
+  /// Whether outputs are compared with the default config's, for lack of any other expected output.
   [[nodiscard]] bool follows_default() const;
 };
 
@@ -55,12 +55,12 @@ KernelJob job_of(const Kernel& kernel, const Workload& workload, int device);
 /// All that a verdict or a time depends on, the values of inputs and answers included.
 std::string conditions_of(const KernelJob& job);
 
-/// A file in memory, which is the worker's standard input.
+/// A job in an in-memory file, which is the worker process's standard input.
 class JobFile {
  public:
   explicit JobFile(KernelJob job);
 
-  /// The worker program, which lies beside the library.
+  /// Starts the worker program, which is installed beside the library.
   [[nodiscard]] std::unique_ptr<Process> start_worker() const;
 
   /// What the latest check handed back, for each operand.
@@ -71,7 +71,7 @@ class JobFile {
   Descriptor file_;
 };
 
-/// The worker's side.
+/// Parses the job file, in the worker process.
 KernelJob read_job(std::string_view file);
 void hand_back(const KernelJob::Operand& operand, std::string_view result);
 

@@ -41,7 +41,7 @@ class KernelExperiment : public Experiment {
     return stage_.stopwatch(function_of(trial_config), samples_in_a_row);
   }
 
-  /// Shows `take` each array that counts as output, once it has passed.
+  /// Runs the kernel, and passes each output array to `take` once it has passed its check.
   void run(const Function& function, const std::function<void(std::size_t, std::string_view)>& take) {
     stage_.run(function);
     for (std::size_t i = 0; i < job_.operands.size(); ++i) {
@@ -66,7 +66,7 @@ class KernelExperiment : public Experiment {
   }
 
  private:
-  /// A check is followed by a timing, or by more checks.
+  /// Caches the latest function, as a check is followed by a timing or more checks of the same config.
   std::shared_ptr<const Function> function_of(const TrialConfig& trial_config) {
     if (trial_config != latest_entrant_) {
       latest_ =
@@ -120,7 +120,7 @@ class KernelHarness : public Harness {
     return "null";
   }
 
-  // The answers outlast an experiment, which each wrong candidate ends.
+  // The expected outputs outlive the experiment, which is destroyed after each wrong candidate.
   std::unique_ptr<Experiment> set_up(const Subject& subject) override {
     const auto [known, is_new] = answers_.try_emplace(subject.description);
     auto experiment = std::make_unique<KernelExperiment>(gpu_, job_, known->second);

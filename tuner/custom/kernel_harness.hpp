@@ -7,8 +7,9 @@
 
 namespace deltatune::custom {
 
-/// An entrant is an Instance. A subject is the Instance whose output is the answer, or null. A question is
-/// {"toolchain_of": INSTANCE}, or {"run": INSTANCE} to hand back its arrays. The job must outlive the lab.
+/// The harness for users' kernels. A config is an Instance. A subject is the Instance whose output is the
+/// expected one, or null. A query is {"toolchain_of": INSTANCE}, or {"run": INSTANCE} to return its arrays.
+/// The job must outlive the harness.
 std::unique_ptr<Harness> open_kernel_lab(const KernelJob& job, const Warn& warn);
 
 }  // namespace deltatune::custom

@@ -37,7 +37,7 @@ class Python {
   Callback callback_;
 };
 
-/// Python has the values as its user gave them, so a config travels as their places in the knobs' lists.
+/// Python holds the knob values as its user gave them, so a config is sent as indices into the knobs' lists.
 std::string places_of(const Config& config, const std::vector<Knob>& knobs) {
   std::string places;
   for (std::size_t i = 0; i < knobs.size(); ++i) {
@@ -87,7 +87,7 @@ Kernel kernel_in(const Json& json, const Python& python) {
   return kernel;
 }
 
-/// Python may read them until it replies.
+/// The arrays' locations in memory. Python may read them until it replies.
 std::string places_in_memory(const std::vector<std::string>& arrays) {
   Json places = Json::array();
   for (const std::string& array : arrays)

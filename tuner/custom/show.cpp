@@ -17,14 +17,14 @@ std::string title_of(const Record& record) {
                      objective.empty() ? "" : ", for ", objective);
 }
 
-/// Empty if it is not stale.
+/// Why the record is stale, or empty.
 std::string staleness_of(const Record& record, const KernelProfile& profile) {
   if (record.lost_headers) return "its headers have moved or changed";
   return profile.is_refuted(record, record.winner.instance.config) ? "a later tune found its winner wrong"
                                                                    : "";
 }
 
-/// Empty if it is valid.
+/// Why the record is invalid, or empty.
 std::string flaw_of(const Record& record) try {
   for (const std::optional<Timed>& timed : {std::optional(record.winner), record.by_default}) {
     if (!timed) continue;

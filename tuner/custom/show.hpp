@@ -5,7 +5,7 @@
 
 namespace deltatune::custom {
 
-/// Each winner against its default and its runner-up.
+/// Prints each winner against its default and its runner-up.
 void show_winners(const std::filesystem::path& file, std::ostream& results);
 
 /// Whether this release can use each winner. An invalid one is bad input, and stale ones are only listed.

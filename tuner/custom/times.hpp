@@ -13,7 +13,7 @@ namespace deltatune::custom {
 /// A file of Google Benchmark's JSON, which gathers the times of any kernels on one card.
 class TimesFile {
  public:
-  /// What the file holds stays, so any but this card's times is bad input.
+  /// The file's contents are kept, so a file that holds anything but this card's times is bad input.
   TimesFile(std::filesystem::path file, const DeviceInfo& card);
 
   /// Each sample is a repetition. They replace any of that name.

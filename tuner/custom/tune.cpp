@@ -75,7 +75,7 @@ class KernelTuner {
         session_([this] { return job_file_.start_worker(); }, session_options(options)) {
     const DeviceInfo& card = session_.device();
     const std::string toolchain = session_.ask(dump({{"toolchain_of", candidates_.instance(0)}}));
-    // A function has no hash, so its verdicts never serve another tune.
+    // A verify function cannot be hashed, so its results are never reused by another tune.
     filing_.conditions =
         hash_of(fmt::format("{} {} {} {} {} {}", card.name, toolchain, options.samples,
                             options.deadline.count(), conditions_of(job_), workload.verify ? moment() : ""));
@@ -117,8 +117,8 @@ class KernelTuner {
     return *record;
   }
 
-  /// After a failure, what was found wrong must not run, and an earlier tune's times must not pass for this
-  /// one's. A profile that was named and does not exist offers nothing to run.
+  /// After a failed tune, configs found wrong must not run, and an earlier tune's times must not pass for
+  /// this one's. A profile that was named and does not exist offers nothing to run.
   void withdraw() {
     try {
       if (options_.profile.empty() || std::filesystem::exists(profile_))
@@ -252,8 +252,8 @@ class KernelTuner {
             ms(whole - compile - check - timing)};
   }
 
-  /// Gives up as soon as it is plain that no candidate will do. Knobs can change a kernel's parameters, so a
-  /// misfit with the arguments is that only until one has passed.
+  /// Records an evaluation, and gives up once it is clear that no candidate can pass. Knobs can change a
+  /// kernel's parameters, so an argument mismatch is fatal only while no candidate has passed.
   void note(const Evaluation& evaluation) {
     measurements_.push_back(measurement_of(evaluation, take_overheads()));
     any_passed_ = any_passed_ || evaluation.fault == Fault::none;
@@ -263,7 +263,8 @@ class KernelTuner {
     if (measurements_.size() == most_failures) throw explain_failures(kernel_.name, measurements_);
   }
 
-  /// The default, or else the first that passes of some from all over the space, which then takes its place.
+  /// Finds the baseline config: the default, or else the first to pass of a sample spread over the search
+  /// space, which then becomes the default.
   Subject find_sound_default() {
     const std::size_t tries = std::min(most_failures, candidates_.size());
     const auto index_of = [&](std::size_t attempt) { return attempt * candidates_.size() / tries; };
@@ -294,7 +295,7 @@ class KernelTuner {
     throw explain_failures(kernel_.name, measurements_);
   }
 
-  /// With all that is known before the search.
+  /// A record with the fields that are known before the search.
   [[nodiscard]] Record blank_record() const {
     std::vector<Parameter> arguments(job_.operands.size());
     std::ranges::transform(job_.operands, arguments.begin(),

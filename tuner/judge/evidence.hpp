@@ -1,4 +1,4 @@
-// What the searches of a tune found, and the two forms that users get it in.
+// The record of a tune's searches, and its two outputs: a T4 log and an HTML page.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 
 namespace deltatune {
 
-/// A candidate as others know it.
+/// A candidate's name and knobs, for reports.
 struct Identity {
   std::string name;
   Description knobs;  ///< An object, with numbers or text for values.

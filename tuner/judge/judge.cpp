@@ -1,3 +1,4 @@
+// The tuning loop for one search space: screening, the final among the best, and the determinism check.
 #include "tuner/judge/judge.hpp"
 
 #include <algorithm>
@@ -8,9 +9,10 @@
 namespace deltatune {
 namespace {
 
-// Screenings are seconds apart, and the card's clock moves, so the final takes all that come close.
+// Screenings are seconds apart and the card's clock drifts, so all candidates close to the best are timed
+// again, interleaved, in a final.
 struct Final {
-  double slowest;  ///< Times the best screening.
+  double slowest;  ///< Cutoff, as a multiple of the best screening time.
   std::size_t challengers;
 };
 constexpr Final usual_final{1.15, 6};
@@ -19,7 +21,7 @@ constexpr Final end_to_end_final{1.15, 2};
 
 constexpr double winning_margin = 0.01;
 
-// A family is given up only when it is both far behind and costly to measure.
+// A kernel family is pruned only when it is both far slower than the best and costly to measure.
 constexpr double far_behind = 10;
 constexpr double costly_ms = 2;
 constexpr int tries_before_giving_up = 2;
@@ -84,7 +86,7 @@ class Judge {
     session_.compile_ahead(std::move(lookaheads));
   }
 
-  /// By its screening.
+  /// The candidate's cost, from its screening time.
   [[nodiscard]] double cost_of(std::size_t candidate) const {
     return rules_.cost ? rules_.cost(candidate, sound_.at(candidate)) : sound_.at(candidate);
   }
@@ -123,7 +125,7 @@ class Judge {
     return report;
   }
 
-  /// A candidate at fault is out for good.
+  /// A candidate with a fault is excluded from the rest of the search.
   void reject(std::size_t culprit, const Report& report) {
     sound_.erase(culprit);
     const auto screened = std::ranges::find(ranking_.evaluations, culprit, &Evaluation::candidate);
@@ -159,7 +161,7 @@ class Judge {
     return std::ranges::min_element(costs) - costs.begin();
   }
 
-  /// Crowns nobody if the winner does not repeat.
+  /// Picks the winner of the final. Picks none if the best finalist fails the determinism check.
   void crown(const std::vector<std::size_t>& finalists, const Report& race) {
     const std::vector<Samples>& costs = race.costs();
     const std::size_t best = rules_.cost ? cheapest_of(finalists, race) : fastest_of(costs);
@@ -168,7 +170,7 @@ class Judge {
     const std::size_t place = !has_default || is_clear ? best : 0;
     if (rules_.must_repeat && !run(Trial::Task::repeat, {finalists[place]}).passed()) return;
 
-    // Some left the race early, so each time is taken from its ratio to the winner's in the same rounds.
+    // Some finalists were dropped early, so each time comes from its ratio to the winner's in shared rounds.
     std::vector<Placing>& placings = ranking_.finalists;
     for (std::size_t each = 0; each < finalists.size(); ++each) {
       const double ms =
@@ -204,7 +206,7 @@ class Judge {
   Session& session_;
   const SearchSpace& field_;
   const Rules& rules_;
-  std::map<std::size_t, double> sound_;  ///< The times of those that were screened and have no fault so far.
+  std::map<std::size_t, double> sound_;  ///< Screening times of the candidates with no fault so far.
   Ranking ranking_;
 };
 

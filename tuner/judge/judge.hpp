@@ -12,8 +12,8 @@
 
 namespace deltatune {
 
-/// All who compete on one subject, known by their places in the space. The default is number 0. Nothing is
-/// asked about a candidate until the search comes to it.
+/// The candidates for one subject, by index. The default is index 0. The callbacks are lazy: none is called
+/// for a candidate until the search reaches it.
 struct SearchSpace {
   std::string label;
   Subject subject;
@@ -23,19 +23,19 @@ struct SearchSpace {
   std::function<TrialConfig(std::size_t)> trial_config;
   std::function<std::string(std::size_t)> describe;
 
-  /// For the evidence: a JSON object of numbers and text.
+  /// For the log and the HTML page: a JSON object of numbers and text.
   std::function<Description(std::size_t)> knobs = [](std::size_t) { return Description("{}"); };
 
-  /// Those of one family share their code, and are given up together when far behind.
+  /// Candidates of one family share their code, and are pruned together when far slower than the best.
   std::function<std::string(std::size_t)> family = [](std::size_t) { return std::string(); };
   std::function<bool(std::size_t)> is_barred = [](std::size_t) { return false; };
 };
 
 struct Rules {
-  std::size_t evaluations = 80;  ///< A field up to this size is swept whole, and a larger one is searched.
+  std::size_t evaluations = 80;  ///< A space up to this size is swept whole; a larger one is searched.
   int samples = 0;               ///< Of each screening. 0: until the time is steady or clearly loses.
-  bool must_repeat = true;       ///< The winner must give the same bits every time.
-  bool sustained = false;        ///< The final is held in blocks, at settled clocks.
+  bool must_repeat = true;       ///< The winner must be bitwise deterministic.
+  bool sustained = false;        ///< Time the finalists under sustained load.
   bool follow_search = false;    ///< Spare cores compile what the search is likely to ask for next.
   Clock::time_point hurry = Clock::time_point::max();  ///< After it, only the starts are still screened.
   std::function<void(const Evaluation&)> on_screened = [](const Evaluation&) {};
@@ -48,11 +48,12 @@ struct Rules {
   std::function<double(std::size_t candidate, double ms)> cost;
 };
 
-/// Screens candidates, races the best of them against the default, and sees that the winner repeats.
-/// Screenings are by time, and the final by the session's objective. The session keeps the evidence.
+/// Tunes one search space: screens candidates, times the best against the default, and checks that the winner
+/// is deterministic. Screening ranks by time, and the final by the session's objective. The session keeps the
+/// record.
 Ranking judge(Session& session, const SearchSpace& field, const Rules& rules);
 
-/// The default's time from a screening, if it is sound.
+/// The default's screening time, if it passes its check.
 std::optional<double> screen_default(Session& session, const SearchSpace& field);
 
 }  // namespace deltatune

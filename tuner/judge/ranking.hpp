@@ -20,7 +20,7 @@ struct Evaluation {
   std::string detail;
 };
 
-/// How a sound candidate did in the final.
+/// A finalist's result.
 struct Placing {
   std::size_t candidate = 0;
   double ms = 0;

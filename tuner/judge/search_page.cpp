@@ -42,7 +42,7 @@ std::string progress_figure(const std::vector<Timed>& timed) {
                 line_chart({line}, "µs", Along::candidates));
 }
 
-/// In speed and not in time, or one hopeless candidate would flatten the rest.
+/// Plots speed, not time, or one very slow candidate would flatten the rest.
 std::string spread_figure(std::vector<Timed> timed) {
   std::ranges::sort(timed, {}, &Timed::seconds);
   ChartLine line{"", "f1"};

@@ -20,7 +20,7 @@ struct SessionOptions {
   Warn warn;
   Progress progress;
   Objective objective = Objective::time;
-  std::filesystem::path log, html;  ///< Where the evidence goes. Empty: nowhere.
+  std::filesystem::path log, html;  ///< Paths of the T4 log and HTML page. Empty: not written.
 };
 
 /// Where a trial's report goes in the journal.
@@ -29,7 +29,7 @@ struct JournalKey {
   std::string conditions;  ///< All that a report depends on, besides its trial.
 };
 
-/// The worker, the journal and the budget of one tune.
+/// The worker process, the journal and the time budget of one tune.
 class Session {
  public:
   /// The energy objective is an error on a card that has no counter for it.
@@ -38,12 +38,12 @@ class Session {
   [[nodiscard]] const DeviceInfo& device() const { return device_; }
   [[nodiscard]] Objective objective() const { return options_.objective; }
 
-  /// The trial that ranks entrants by the objective. `sustained` is for work that takes a card to its power
-  /// limit.
+  /// The kind of trial that ranks configs by the objective. `sustained` is for work that takes a card to its
+  /// power limit.
   [[nodiscard]] Trial::Task race_task(bool sustained) const;
 
-  /// Before any trial. Waits for another tune that has the profile's journal.
-  /// Reports on topics that are outdated are dropped.
+  /// Call before any trial. Waits while another tune has the profile's journal locked. Drops the reports of
+  /// outdated topics.
   void open_journal(const std::filesystem::path& profile,
                     const std::function<bool(const std::string& topic)>& is_outdated = {});
   void close_journal(const std::set<std::string>& finished_topics);
@@ -52,19 +52,19 @@ class Session {
   TrialTimes take_times() { return worker_.take_times(); }
   void compile_ahead(std::vector<Lookahead> lookaheads) { worker_.compile_ahead(std::move(lookaheads)); }
 
-  /// From the journal, or else from the worker. Throws OutOfTime and SetUpFailed.
+  /// Replays the trial's report from the journal, or else runs it. Throws OutOfTime and SetUpFailed.
   Report run(const Trial& trial, const JournalKey& journal_key);
 
   /// When this share of what is left of the budget will have gone. Without a budget, never.
   [[nodiscard]] Clock::time_point budget_mark(double share) const;
 
-  /// Takes the place of an earlier search with its label.
+  /// Records a search for the log and the HTML page, replacing an earlier one with its label.
   void keep_evidence(SearchRecord search);
 
-  /// Tells what became of a search's winner, and adds that to the evidence.
+  /// Prints what later happened to a search's winner, and adds that to the search's record.
   void tell_sequel(const std::string& label, const std::string& text);
 
-  /// If nothing was searched, it says so and leaves the files alone.
+  /// Writes the log and the HTML page. If nothing was searched, it warns and leaves the files alone.
   void write_evidence();
 
   void tell(const std::string& text) const;
@@ -76,7 +76,7 @@ class Session {
   std::set<std::string> warnings_;
   Worker worker_;
   DeviceInfo device_;
-  std::optional<Journal> journal_;  ///< Empty if another tune had it for the whole budget.
+  std::optional<Journal> journal_;  ///< Empty if another tune had it locked for the whole budget.
   int disturbances_ = 0;
   Evidence evidence_;
 };

@@ -10,7 +10,7 @@
 namespace deltatune {
 namespace {
 
-/// Two blocks of one entrant differ by about the first, and hardly ever by the second.
+/// Two blocks of one config differ by about `least_lead`, and hardly ever by `clear_lead`.
 constexpr double least_lead = 0.003;
 constexpr double clear_lead = 0.015;
 
@@ -37,7 +37,7 @@ bool is_narrowly_led(const std::vector<Blocks>& all) {
   return best < 1 - least_lead && best > 1 - clear_lead;
 }
 
-/// Every other round goes backwards, so that a card that is still heating up favours nobody.
+/// Every other round runs in reverse order, so that a card that is still heating up favours no config.
 std::vector<Blocks> take_turns(const std::vector<Stopwatch>& stopwatches, const Pace& pace,
                                const std::function<void(const Stopwatch&, Blocks&)>& add_block) {
   for (const Stopwatch& first_run : stopwatches) first_run();

@@ -1,5 +1,6 @@
-// Timing in blocks of unbroken work. A card at its power limit sets its clock by what it has been running, so
-// entrants that take quick turns share a clock, and the hungrier one looks better than it is.
+// Timing under sustained load, in blocks of back-to-back runs. A card at its power limit sets its clock by
+// its recent load, so finely interleaved configs share a clock, and the one that draws more power looks too
+// fast.
 #pragma once
 
 #include <chrono>
@@ -23,27 +24,27 @@ constexpr std::chrono::milliseconds power_period(1000);
 /// In this time a card that was idle comes down to the clock that it can keep.
 constexpr std::chrono::milliseconds warm_up_time(300);
 
-/// One entrant's blocks.
+/// The timed blocks of one config.
 struct Blocks {
   Samples ms;           ///< Of one run: the mean of each block.
-  Samples millijoules;  ///< The same, if they were metered.
-  Load load;            ///< The mean of all.
+  Samples millijoules;  ///< Energy per run, if metered.
+  Load load;            ///< The mean over all blocks.
 
   void add(double mean_ms, const Load& block_load);
 };
 
 struct Pace {
   std::size_t least_rounds = 1;
-  std::size_t most_rounds = 2;  ///< While the best of the others is only narrowly ahead of the first entrant.
+  std::size_t most_rounds = 2;  ///< Used while another config is only narrowly ahead of the first.
   std::chrono::milliseconds block = power_period;
   std::chrono::milliseconds warm_up = warm_up_time;
 };
 
-/// Warms the card up, and then gives each entrant a block in turn with no pause.
+/// Warms the card up, then times one block of each config in turn, with no pause.
 std::vector<Blocks> time_sustained(const std::vector<Stopwatch>& stopwatches, const Sensors& sensors,
                                    const Pace& pace = {});
 
-/// The same, with the power by the energy counter. It is an error if that gives no reading.
+/// As time_sustained, and reads power from the energy counter. Throws if the counter gives no reading.
 std::vector<Blocks> meter_sustained(const std::vector<Stopwatch>& stopwatches, const Sensors& sensors);
 
 struct Metered {
@@ -54,7 +55,7 @@ struct Metered {
 /// One block of about that length.
 Metered meter_block(const Stopwatch& stopwatch, const Sensors& sensors, std::chrono::milliseconds length);
 
-/// The mean of the samples of at least that long.
+/// Takes samples for at least `length`, and returns their mean.
 double run_for(const Stopwatch& stopwatch, std::chrono::milliseconds length);
 
 }  // namespace deltatune

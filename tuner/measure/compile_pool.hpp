@@ -12,27 +12,27 @@
 
 namespace deltatune {
 
-/// One kernel's way into the cache.
+/// A job that compiles one kernel into the cache.
 struct Compilation {
-  std::string label;          ///< Tells it from all others.
+  std::string label;          ///< Unique to the kernel.
   std::function<void()> run;  ///< Safe on any thread, at any time.
 };
 
-/// How many compilers may work ahead of need.
+/// How many background compilations may run at once.
 unsigned spare_cores();
 
-/// Runs each compilation once: ahead of need on threads of its own, or at once for a caller who is waiting.
+/// Runs each compilation once: ahead of time on background threads, or at once for a caller that waits.
 class CompilePool {
  public:
   using Compile = std::function<void(const Compilation&, bool ahead)>;
 
   explicit CompilePool(Compile compile);
 
-  /// Forgets what was wanted ahead and has not begun.
+  /// Drops the background compilations that have not started.
   void clear_queue();
   void compile_ahead(Compilation compilation);
 
-  /// Throws what one of them threw, whenever that was.
+  /// Waits for these compilations. Rethrows an error of any of them, even from an earlier attempt.
   void finish(const std::vector<Compilation>& compilations);
 
  private:

@@ -14,22 +14,22 @@
 
 namespace deltatune {
 
-/// A subject, ready on the card.
+/// The benchmark of one subject, set up on the card.
 class Experiment {
  public:
   virtual ~Experiment() = default;
 
-  /// May throw Rejected, where it knows more than an outcome can say.
+  /// Checks a config's output. May throw Rejected for a fault that an Outcome cannot express.
   virtual Outcome check(const TrialConfig& trial_config) = 0;
 
-  /// Several may be alive at once, and none may outlive the experiment. The caller will read it
-  /// `samples_in_a_row` times with nothing in between, which may come cheaper.
+  /// Several stopwatches may be alive at once, and none may outlive the experiment. The caller takes
+  /// `samples_in_a_row` samples back to back, which may save set-up work.
   virtual Stopwatch stopwatch(const TrialConfig& trial_config, int samples_in_a_row) = 0;
 
   [[nodiscard]] virtual RaceLimits race_limits() const { return {}; }
 };
 
-/// A client's side of the worker process: it alone knows what its subjects and entrants mean.
+/// What a client of the tuner implements in the worker process. Only it interprets subjects and configs.
 class Harness {
  public:
   virtual ~Harness() = default;
@@ -40,10 +40,10 @@ class Harness {
   /// False once a fault has poisoned the context.
   [[nodiscard]] virtual bool is_usable() = 0;
 
-  /// Whatever else the client must learn from the card. The tuner only passes both on.
+  /// Answers a client-defined query about the card. The tuner only forwards the query and the reply.
   [[nodiscard]] virtual Description answer(const Description& /*question*/) { return "null"; }
 
-  /// What must be compiled before the entrant can run.
+  /// What must be compiled before the config can run.
   [[nodiscard]] virtual std::vector<Compilation> compilations(const Subject& subject,
                                                               const TrialConfig& trial_config) = 0;
   [[nodiscard]] virtual std::unique_ptr<Experiment> set_up(const Subject& subject) = 0;

@@ -5,7 +5,7 @@
 
 namespace deltatune {
 
-/// What one run that was checked gave.
+/// The result of one correctness check.
 struct Outcome {
   double error =
       0;  ///< The distance from the right answer. NaN if any value is not finite or was not written.

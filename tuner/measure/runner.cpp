@@ -33,7 +33,7 @@ Report TrialRunner::run(const Trial& trial) {
     perform(trial, report);
   } catch (const Rejected& rejected) {
     report = {rejected.fault, step_.trial_config, rejected.what()};
-    experiment_ = nullptr;  // Code that is wrong may also have written over the inputs.
+    experiment_ = nullptr;  // A wrong kernel may also have overwritten the inputs.
   } catch (const std::exception& error) {
     const Fault fault = step_.stage == WorkerActivity::Phase::compile ? Fault::not_compiled : Fault::refused;
     report = {harness_.is_usable() ? fault : Fault::crashed, step_.trial_config, error.what()};
@@ -47,7 +47,7 @@ void TrialRunner::begin(WorkerActivity::Phase stage, std::size_t trial_config) {
 }
 
 void TrialRunner::perform(const Trial& trial, Report& report) {
-  // Listing a whole program's kernels takes about as long as making it.
+  // Listing the kernels of an end-to-end subject takes about as long as setting it up.
   for (std::size_t trial_config = 0; trial_config < trial.trial_configs.size() && !trial.subject.end_to_end;
        ++trial_config) {
     begin(WorkerActivity::Phase::compile, trial_config);
@@ -79,7 +79,7 @@ void TrialRunner::race(const Trial& trial, Report& report) {
   const Sensors& sensors = harness_.sensors();
   if (trial.task == Trial::Task::race) {
     report.samples = time_interleaved(stopwatches, experiment_->race_limits());
-    // The power that the card tells would be mostly that of earlier trials.
+    // The card's power reading lags, and would mostly reflect earlier trials.
     report.loads.assign(stopwatches.size(), {.megahertz = sensors.load().megahertz});
   } else {
     const bool metered = trial.task == Trial::Task::meter;

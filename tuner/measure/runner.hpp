@@ -7,7 +7,7 @@
 
 namespace deltatune {
 
-/// Runs trials on a lab, and announces each step before it takes it.
+/// Runs trials on a harness, and announces each activity before it starts.
 class TrialRunner {
  public:
   TrialRunner(Harness& harness, CompilePool& pool, std::function<void(const WorkerActivity&)> announce)

@@ -13,7 +13,7 @@ double median(Samples samples);
 double relative_noise(const Samples& samples);
 
 struct PairedTimes {
-  double ratio = 1;  ///< The first's time over the second's.
+  double ratio = 1;  ///< The first config's time over the second's.
   double noise = 0;  ///< Of the ratio, as a share of it.
 
   /// By more than the noise, and by more than `margin`, which is a share too.
@@ -24,7 +24,7 @@ struct PairedTimes {
 /// Pairs the samples round by round, as far as both go, so that a drifting clock cancels out.
 PairedTimes compare_rounds(const Samples& first, const Samples& second);
 
-/// The index of the one that wins when each in turn meets the best of those before it.
+/// The index of the fastest config, comparing each in turn with the best before it.
 std::size_t fastest_of(const std::vector<Samples>& trial_configs);
 
 }  // namespace deltatune

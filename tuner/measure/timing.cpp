@@ -60,7 +60,7 @@ std::vector<Samples> time_interleaved(const std::vector<Stopwatch>& stopwatches,
   for (std::size_t round = 1; round <= max_rounds; ++round) {
     for (const std::size_t trial_config : running)
       samples[trial_config].push_back(stopwatches[trial_config]());
-    std::ranges::reverse(running);  // Going first must not be anyone's lasting advantage.
+    std::ranges::reverse(running);  // So that no config always runs first.
     if (round < min_rounds) continue;
 
     const Samples& leader = samples[fastest_of(samples)];

@@ -15,11 +15,11 @@ Samples time_alone(const Stopwatch& stopwatch, double best_ms);
 
 struct RaceLimits {
   std::chrono::milliseconds time{160};  ///< Once there are enough rounds to tell anything.
-  double clear_gap = 0.03;              ///< One that is this share behind, beyond the noise, has lost.
+  double clear_gap = 0.03;              ///< A config this much slower, beyond noise, is dropped.
 };
 
-/// Samples all in turn, round after round, until their order is settled. Clear losers leave early, so they
-/// have fewer samples; the first entrant stays to the end.
+/// Times the configs round-robin until their ranking is stable. Clearly slower ones are dropped early, so
+/// they have fewer samples; the first config stays to the end.
 std::vector<Samples> time_interleaved(const std::vector<Stopwatch>& stopwatches,
                                       const RaceLimits& limits = {});
 

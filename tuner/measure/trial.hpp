@@ -11,43 +11,43 @@
 
 namespace deltatune {
 
-/// A client's own words for a thing, as JSON. The tuner only passes it on, compares it and hashes it.
+/// Client-defined JSON. The tuner only forwards, compares and hashes it.
 using Description = std::string;
 
 /// What is measured.
 struct Subject {
   Description description;
 
-  /// A whole program, not one operation: it compiles for itself, takes long, and is checked in a race too.
+  /// A whole program, not one operation: it compiles its own kernels, is slow, and is checked in a race too.
   bool end_to_end = false;
 
   bool operator==(const Subject&) const = default;
 };
 
-/// What a subject runs with.
+/// The config that a subject runs with.
 using TrialConfig = Description;
 
-/// What a later trial is likely to need.
+/// A config that a later trial is likely to need, to compile ahead of time.
 struct Lookahead {
   Subject subject;
   TrialConfig trial_config;
 };
 
-/// One piece of work for the worker.
+/// One measurement request to the worker process.
 struct Trial {
   enum class Task {
-    screen,   ///< Check one entrant, then time it.
+    screen,   ///< Check one config, then time it.
     race,     ///< Time several, interleaved. End to end, check them first.
-    repeat,   ///< See that one gives the same bits every time.
-    sustain,  ///< A race in blocks, at settled clocks.
-    meter,    ///< The same, with the energy that each takes.
+    repeat,   ///< Check that one config is bitwise deterministic.
+    sustain,  ///< A race under sustained load, at settled clocks.
+    meter,    ///< As `sustain`, and measure energy too.
   };
 
   Task task{};
   Subject subject;
   std::vector<TrialConfig> trial_configs;
-  double best_ms = 0;  ///< Lets a screening give up on a clear loser. 0: there is no best yet.
-  int samples = 0;     ///< Makes a screening take exactly so many.
+  double best_ms = 0;  ///< Lets a screening stop early on a slow config. 0: no best time yet.
+  int samples = 0;     ///< If positive, a screening's exact sample count.
 };
 
 enum class Fault {
@@ -65,7 +65,7 @@ enum class Fault {
 /// As profiles and journals spell it.
 std::string_view name_of(Fault fault);
 
-/// Ends a trial with a fault of the entrant that is running.
+/// Ends a trial with a fault of the config that is running.
 class Rejected : public std::runtime_error {
  public:
   Rejected(Fault reason, const std::string& detail) : std::runtime_error(detail), fault(reason) {}
@@ -73,18 +73,18 @@ class Rejected : public std::runtime_error {
   Fault fault;
 };
 
-/// A trial ends at its first fault.
+/// The result of a trial, which ends at its first fault.
 struct Report {
   Fault fault = Fault::none;
-  std::size_t culprit = 0;  ///< The entrant at fault.
+  std::size_t culprit = 0;  ///< The config at fault.
   std::string detail;
-  double error = 0;              ///< Of the last entrant that was checked.
-  std::vector<Samples> samples;  ///< For each entrant that was timed.
+  double error = 0;              ///< Of the last config that was checked.
+  std::vector<Samples> samples;  ///< For each config that was timed.
   std::string disturbance;
-  std::vector<Load> loads;           ///< For each entrant of a race, unless an earlier release held it.
+  std::vector<Load> loads;           ///< For each config of a race. Older journals lack it.
   std::vector<Samples> millijoules;  ///< Beside the samples, if they were metered.
 
-  /// What the entrants are judged by.
+  /// What the configs are ranked by: energy if metered, else time.
   [[nodiscard]] const std::vector<Samples>& costs() const {
     return millijoules.empty() ? samples : millijoules;
   }
@@ -94,7 +94,7 @@ struct Report {
   [[nodiscard]] bool passed() const { return fault == Fault::none; }
 };
 
-/// What the worker is about to do, which sets its deadline and says whom to blame.
+/// What the worker is about to do. It sets the timeout, and says which config a crash is charged to.
 struct WorkerActivity {
   enum class Phase { set_up, compile, run };
 

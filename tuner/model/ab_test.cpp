@@ -23,7 +23,8 @@ AbTest race_against_baseline(ModelSession& session, const TuningState& tuning_st
   return {session.run(trial, session.filing_of(subject))};
 }
 
-/// Where the plan departs from the defaults. Those of the pass's own size are the likeliest, and come last.
+/// The keys where the plan differs from the baseline. Those of the pass's own size are the likeliest cause of
+/// a failure, and come last.
 std::vector<Key> suspects_in(const TunedChoices& plan, const TuningState& tuning_state,
                              const PassSize& size) {
   const TunedChoices baseline = tuning_state.baseline();
@@ -36,7 +37,7 @@ std::vector<Key> suspects_in(const TunedChoices& plan, const TuningState& tuning
   return suspects;
 }
 
-/// Bisects for the shortest run of suspects that fails, and withdraws its last.
+/// Bisects for the shortest prefix of `suspects` that fails, and withdraws that prefix's last choice.
 void withdraw_culprit(ModelSession& session, TuningState& tuning_state, const Venue& venue,
                       const TunedChoices& plan, const std::vector<Key>& suspects, AbTest failed) {
   std::size_t passing = 0, failing = suspects.size();
@@ -50,7 +51,7 @@ void withdraw_culprit(ModelSession& session, TuningState& tuning_state, const Ve
       if (!ab_test.report.passed()) failed = ab_test;
     }
   } catch (const OutOfTime&) {
-    // It is one of these, so none may be saved.
+    // The faulty choice is among these, so none may be saved.
     for (std::size_t i = passing; i < failing; ++i) tuning_state.reopen(suspects[i]);
     throw;
   }

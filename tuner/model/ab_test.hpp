@@ -8,10 +8,10 @@
 
 namespace deltatune {
 
-/// Two engines with one plan differ by up to this much, from where their memory happens to lie.
+/// Two engines with one plan differ in time by up to this share, from memory placement alone.
 constexpr double chance_margin = 0.005;
 
-/// A plan against the defaults on the whole model, judged by the session's objective.
+/// An A/B test of a plan against the defaults on the whole model, by the session's objective.
 struct AbTest {
   Report report;
 
@@ -20,7 +20,7 @@ struct AbTest {
     return compare_rounds(report.costs().at(1), report.costs().at(0));
   }
 
-  /// What it would have shown of a plan that is the defaults.
+  /// The result for a plan equal to the defaults: both sides get the baseline's measurements.
   [[nodiscard]] AbTest between_defaults() const;
 
   /// Such as "-1.2%", or the fault.
@@ -36,11 +36,11 @@ struct Venue {
   bool unfused = false;  ///< Both plans run without fusions, which would hide the operations within them.
 };
 
-/// With `parts` for each fusion that a pass of this size could meet.
+/// Sets each fusion that a pass of this size could use to its unfused variant, `parts`.
 TunedChoices without_fusions(TunedChoices choices, const PassSize& size);
 
-/// Races the ledger's `plan()` against the defaults. While it fails, the choice at fault is withdrawn from
-/// the ledger, so the duel that is returned has passed. If the defaults fail too, it warns and gives nothing.
+/// A/B tests `plan()` against the defaults. While it fails, the choice at fault is withdrawn from the tuning
+/// state, so a test that is returned has passed. If the defaults fail too, it warns and returns nothing.
 std::optional<AbTest> hold_duel(ModelSession& session, TuningState& tuning_state, const Venue& venue,
                                 const std::function<TunedChoices()>& plan);
 

@@ -8,7 +8,7 @@ bool is_discredited(const TuningState& tuning_state, const Key& key, const Choic
   return tuning_state.fault_of(key, choice) || tuning_state.suspect.contains({key, choice});
 }
 
-/// Whether the stored entry rests on more than the new one does.
+/// Whether the stored entry was measured more thoroughly than the new one.
 bool is_outranked(const TuningState& tuning_state, const Key& key) {
   if (!tuning_state.stored.contains(key)) return false;
   const Entry &stored = tuning_state.stored.at(key), &fresh = tuning_state.entries.at(key);

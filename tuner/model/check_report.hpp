@@ -20,7 +20,7 @@ inline void list_faults(const CheckReport& report, std::ostream& results) {
   for (const std::string& text : report.invalid) results << "  invalid: " << printable(text) << '\n';
 }
 
-/// Prints it. An invalid entry is then bad input.
+/// Prints the report, then throws bad input if an entry is invalid.
 inline void report_check(const std::string& origin, const CheckReport& report, std::ostream& results) {
   results << fmt::format("{}: {} entries current, {} stale, {} invalid\n", printable(origin), report.current,
                          report.stale.size(), report.invalid.size());

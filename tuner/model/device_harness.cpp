@@ -19,7 +19,7 @@ class OneOperation : public ModelExperiment {
     return workload_->stopwatch(trial_config.at(key_));
   }
 
-  /// The layer has the last word, so the fewest rounds will do.
+  /// The in-layer benchmark makes the final choice, so the fewest rounds will do.
   [[nodiscard]] RaceLimits race_limits() const override { return {.time = std::chrono::milliseconds(20)}; }
 
  private:

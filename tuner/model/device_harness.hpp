@@ -8,7 +8,7 @@
 
 namespace deltatune {
 
-/// The catalog's candidates, measured on a device.
+/// The harness that measures the catalog's candidates on a device.
 class DeviceHarness : public ModelHarness {
  public:
   /// `model` is as open_checkpoint takes it. Its weights are read only for layers and passes.

@@ -1,3 +1,4 @@
+// The `profile show` and `profile check` commands, for profiles of models.
 #include <ostream>
 
 #include "runtime/profile/store.hpp"

@@ -1,5 +1,5 @@
-// Alone, a kernel finds its input in L2 and overlaps with no neighbour. So a key's finalists race once more,
-// inside their layer, and that decides among them.
+// Benchmarked alone, a kernel finds its input in L2 and overlaps with no neighbour. So a key's finalists are
+// timed again inside their layer, and that picks the winner.
 #include <algorithm>
 
 #include "tuner/model/ab_test.hpp"
@@ -10,7 +10,7 @@ namespace {
 /// Of the layer's time. A finalist that did not win alone must gain this much to take over.
 constexpr double takeover_margin = 0.003;
 
-/// The default first, and then the winner if that is another.
+/// The default first, then the standalone winner if it differs, then the rivals.
 std::vector<Entry> finalists_of(const TuningState& tuning_state, const Key& key) {
   std::vector<Entry> finalists{tuning_state.entries.at(key)};
   if (tuning_state.fallbacks.contains(key))
@@ -31,7 +31,7 @@ class LayerFinal {
     while (finalists_.size() > 1) {
       const Report report = race();
       if (!report.passed()) {
-        // Then the fault may be any neighbour's, which the whole model will show.
+        // If the default fails, any kernel of the layer may be at fault. The whole-model test will show it.
         if (report.culprit == 0) return;
         drop(report.culprit, report);
         continue;
@@ -44,7 +44,7 @@ class LayerFinal {
   }
 
  private:
-  /// The winner of the operation alone.
+  /// The index of the finalist that won the standalone benchmark.
   [[nodiscard]] std::size_t place_of_winner() const { return tuning_state_.fallbacks.contains(key_) ? 1 : 0; }
 
   Report race() {
@@ -65,7 +65,7 @@ class LayerFinal {
     return session_.run(trial, session_.filing_of({key_}));
   }
 
-  /// The winner has shown a gain alone, so here any will do.
+  /// The standalone winner has already shown a gain, so here it needs no margin over the default.
   [[nodiscard]] std::size_t best_of(const std::vector<Samples>& costs) const {
     const std::size_t winner = place_of_winner();
     const std::size_t holder = compare_rounds(costs[winner], costs[0]).ratio < 1 ? winner : 0;

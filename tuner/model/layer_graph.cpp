@@ -13,7 +13,7 @@ namespace {
 /// Twice the largest L2.
 constexpr std::size_t bytes_to_evict_l2 = std::size_t{256} << 20;
 
-/// What a layer's projections read and write.
+/// The bytes that a layer's GEMMs read and write.
 std::size_t traffic_of(const ModelShape& shape, int layer, int rows) {
   std::size_t bytes = 0;
   for (const Task& task : tasks_of_layer(shape, layer)) {
@@ -24,7 +24,7 @@ std::size_t traffic_of(const ModelShape& shape, int layer, int rows) {
   return bytes;
 }
 
-/// One layer by itself would keep its weights in L2, so it is repeated with those of its like.
+/// A single layer would keep its weights in L2, so the benchmark runs enough similar layers to evict them.
 std::vector<int> layers_for(const ModelShape& shape, const Key& key) {
   const int depth = static_cast<int>(shape.layers.size());
   if (key.operation == Operation::head) return {depth - 1};
@@ -39,7 +39,7 @@ std::vector<int> layers_for(const ModelShape& shape, const Key& key) {
   return layers;
 }
 
-/// The pass that a key is met in, with a context that is typical of it.
+/// The pass that uses a key, with a typical context length.
 PassSize typical_pass_of(const Key& key) {
   const bool is_for_steps = is_projection(key.operation) && is_batch_bucket(key.tokens);
   PassSize size = is_for_steps ? PassSize{.tokens = 1, .sequences = key.tokens} : pass_of(key);
@@ -116,7 +116,8 @@ class LayerGraph : public ModelExperiment {
     return on_host_.upload(batch_shape_, device_, header_memory_.get());
   }
 
-  /// With room to spare, so that entrants share it: where memory lies moves a time as much as they do.
+  /// Allocates extra, so that configs share one buffer: memory placement moves a time as much as the config
+  /// does.
   void reserve_scratch(std::size_t bytes) {
     constexpr std::size_t spare = std::size_t{64} << 20;
     if (bytes <= scratch_bytes_) return;

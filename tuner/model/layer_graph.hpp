@@ -8,8 +8,9 @@
 
 namespace deltatune {
 
-/// A graph of the layer that the key's operation runs in, so that it has its real neighbours and finds in L2
-/// what it would in a pass. It only times: the oracle has checked each choice, and the whole model will.
+/// Benchmarks a graph of the layer that the key's operation runs in, so that it has its real neighbours and
+/// L2 contents. It only times: each choice was checked against the CPU reference, and the whole-model test
+/// follows.
 std::unique_ptr<ModelExperiment> set_up_layer_graph(Device& device, const DeviceWeights& weights,
                                                     const Plan& defaults, const Key& key);
 

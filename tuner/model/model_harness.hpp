@@ -1,4 +1,4 @@
-// The model as a client of the tuner: what its subjects and entrants mean, on both sides of the worker.
+// The harness for model tuning: how its subjects and configs are encoded between tuner and worker process.
 #pragma once
 
 #include <memory>
@@ -16,7 +16,7 @@ struct Candidate {
   std::string source_hash;
 };
 
-/// The pass in which a key's choice is used. Only a step of many sequences has logits of many rows.
+/// The pass in which a key's choice is used. Only batched decode has logits of many rows.
 PassSize pass_of(const Key& key);
 
 inline int rows_of(const Key& key) { return key.tokens * key.sequences; }
@@ -40,11 +40,11 @@ struct ModelSubject {
 Subject as_subject(const ModelSubject& subject);
 TrialConfig as_entrant(const TunedChoices& choices);
 
-/// What a ModelHarness is asked, and what its answer says.
+/// Encode the query for a key's candidates, and decode a ModelHarness's reply.
 Description ask_for_candidates(const Key& key);
 std::vector<Candidate> candidates_in(const Description& answer);
 
-/// An entrant is a set of choices, and an operation looks only at its own key.
+/// A config is a set of choices, and an operation looks only at its own key.
 class ModelExperiment : public Experiment {
  public:
   virtual Outcome check_choices(const TunedChoices& trial_config) = 0;
@@ -55,7 +55,7 @@ class ModelExperiment : public Experiment {
   Stopwatch stopwatch(const TrialConfig& trial_config, int samples_in_a_row) final;
 };
 
-/// One card and one model.
+/// The harness for one card and one model.
 class ModelHarness : public Harness {
  public:
   /// The default first.

@@ -39,7 +39,7 @@ ModelSession::ModelSession(const OpenHarness& open_harness, const TuneOptions& o
       profile_path_(options.out.empty() ? user_profile_path(card_of(device()), objective()) : options.out) {
   for (const Dimension& each : speed_dimensions) dimensions_ += fmt::format("{},", options.shape.*each.value);
   if (options.out.empty()) set_aside_if_broken(profile_path_, options.warn);
-  // Refuse it before leaving a journal beside it.
+  // Refuse an unusable profile before creating a journal beside it.
   profile_to_extend(profile_path_, card_of(device()), objective());
   check_outputs({profile_path_});
   open_journal(profile_path_);

@@ -9,7 +9,7 @@
 
 namespace deltatune {
 
-/// One key and all who compete for it.
+/// One key and its candidates.
 struct TuningTask {
   Key key;
   std::vector<Candidate> candidates;  ///< The default first.
@@ -19,7 +19,7 @@ struct TuningTask {
   [[nodiscard]] std::size_t find(const Choice& choice) const;
 };
 
-/// A session that knows the model's profile, and where its keys are filed in the journal.
+/// A tuning session for a model: adds the profile's path, and the journal topic of each key.
 class ModelSession : public Session {
  public:
   ModelSession(const OpenHarness& open_harness, const TuneOptions& options);
@@ -35,7 +35,7 @@ class ModelSession : public Session {
 
   [[nodiscard]] JournalKey filing_of(const ModelSubject& subject) const;
 
-  /// Keeps only the reports that bear on other keys than these.
+  /// Closes the journal. Drops the reports of the finished keys, except those that unfinished keys share.
   void close_keys(const std::vector<Key>& finished, const std::vector<Key>& unfinished);
 
  private:

@@ -1,3 +1,4 @@
+// The first phase of a model tune: searches each operation alone, and divides the budget among them.
 #include <algorithm>
 #include <tuple>
 
@@ -11,7 +12,7 @@ constexpr double share_of_budget = 0.7;
 
 using Weights = std::map<Task, double>;
 
-/// Each task's part in the model's time, from its default in the middle one of its buckets.
+/// Each task's share of the model's time, estimated from its default in its middle bucket.
 Weights measure_weights(ModelSession& session, const ModelShape& shape, const TuningState& tuning_state,
                         const std::vector<Key>& keys) {
   std::map<Task, std::vector<Key>> buckets;
@@ -31,8 +32,8 @@ Weights measure_weights(ModelSession& session, const ModelShape& shape, const Tu
   return weights;
 }
 
-/// The heaviest first. Among equals the mixers come last: they have the most kernels, which compile
-/// meanwhile.
+/// The most expensive task first. Among equals, attention and DeltaNet come last: they have the most kernels,
+/// which compile meanwhile.
 void put_in_order(std::vector<Key>& keys, const Weights& weights) {
   std::ranges::sort(keys, {}, [&](const Key& key) {
     const bool is_mixer = !is_projection(key.operation);
@@ -40,7 +41,7 @@ void put_in_order(std::vector<Key>& keys, const Weights& weights) {
   });
 }
 
-/// The key's own share of the time that is left for those from it on.
+/// The soft deadline of the first remaining key: its weighted share of the time until `end`.
 Clock::time_point time_to_hurry(std::span<const Key> remaining, const Weights& weights,
                                 Clock::time_point end) {
   double total = 0;

@@ -1,4 +1,4 @@
-// The part of a tune that needs the model's weights, size by size.
+// The whole-model phase of a tune, which needs the weights. It goes through the pass sizes in order.
 #include <algorithm>
 
 #include "runtime/ops/fusions.hpp"
@@ -57,7 +57,7 @@ class PassTuner {
     });
   }
 
-  /// Where not even the defaults run, nothing can be vouched for.
+  /// Runs an A/B test. If even the defaults fail, nothing can be verified, and the size's keys are given up.
   std::optional<AbTest> duel_at(const Venue& venue, const std::function<TunedChoices()>& plan) {
     std::optional<AbTest> ab_test = hold_duel(session_, tuning_state_, venue, plan);
     if (ab_test) return ab_test;
@@ -84,8 +84,8 @@ class PassTuner {
     return keys;
   }
 
-  /// Each operation's finalists race in their layer. Where a fusion may hide the winners from the whole model
-  /// later, or is about to be measured against them, they meet it now.
+  /// Times each operation's finalists in their layer. Where a fusion may later hide the winners from the
+  /// whole model, or is about to be measured against them, they are A/B tested now with fusions off.
   void hold_finals(const PassSize& size, const Keys& keys) {
     for (const Key& key : keys) {
       if (tuning_state_.entries.contains(key) && tuning_state_.rivals.contains(key))
@@ -126,7 +126,7 @@ class PassTuner {
     return keys;
   }
 
-  /// The MLP's chunk and the slice serve all lengths, but bear only on passes that are longer than they are.
+  /// The MLP chunk and the prefill chunk apply to all lengths, but affect only passes longer than the chunk.
   [[nodiscard]] bool bears_on(const Key& schedule, const PassSize& size) const {
     const auto cuts = [&](const Choice& choice) {
       return std::ranges::all_of(choice.knobs, [&](const auto& knob) { return knob.second < size.tokens; });
@@ -147,7 +147,7 @@ class PassTuner {
     return keys;
   }
 
-  /// But for a prompt's last token. One that is cut into slices meets the choices of other sizes.
+  /// Ignores the kernels for a prompt's last token. A chunked prefill also uses the choices of other sizes.
   [[nodiscard]] bool runs_only_defaults(const PassSize& size) const {
     return size != pass_of(prefill_key) && std::ranges::all_of(tuning_state_.entries, [&](const auto& entry) {
              const Key& key = entry.first;
@@ -157,9 +157,9 @@ class PassTuner {
            });
   }
 
-  /// A winner that was only lucky in its layer is unlikely to pass this. For a long pass it is the first look
-  /// under sustained load, so there the plan must show a gain. What all lengths share goes for a clear loss
-  /// at any.
+  /// A/B tests the plan and reverts regressions, such as a winner that was only lucky in its layer. For a
+  /// long pass this is the first test under sustained load, so there the plan must show a gain. A choice that
+  /// all lengths share is reverted on a clear regression at any length.
   std::optional<AbTest> hold_to_defaults(const PassSize& size, const Keys& keys) {
     const Venue venue{size, size.tokens >= sustained_tokens};
     const auto plan = [&] { return tuning_state_.choices(); };
@@ -180,7 +180,7 @@ class PassTuner {
   }
 
   void time_against_defaults(const PassSize& size, const Keys& keys) {
-    // That would show the winners of the same length without a context once more.
+    // Timing the other sizes would only measure again the winners of the same length without a context.
     const bool is_worth_a_time = size.context == 0 || size.tokens <= few_tokens ||
                                  (size.context == long_context && size.tokens < sustained_tokens);
     if (!is_worth_a_time && challengers_among(keys).empty()) return;
@@ -204,7 +204,7 @@ class PassTuner {
   TuningState& tuning_state_;
   std::map<PassSize, Keys> keys_by_size_;
   std::vector<PassSize> misfits_;
-  std::set<PassSize> failed_;  ///< Where the defaults did.
+  std::set<PassSize> failed_;  ///< Sizes at which the defaults failed.
 };
 
 }  // namespace

@@ -11,7 +11,8 @@ namespace deltatune {
 /// Candidates as the search sees them: the variant, the algorithm, and every knob that any variant has.
 std::vector<Point> points_of(const std::vector<Candidate>& candidates);
 
-/// Where the search begins: the default, those `winners` that compete here, and one of each other variant.
+/// The search's starting points: the default, the `winners` that are candidates here, and one of each other
+/// variant.
 std::vector<std::size_t> starts_of(const TuningTask& tuning_task, const std::vector<Choice>& winners);
 
 }  // namespace deltatune

@@ -18,7 +18,8 @@ bool is_wanted(const Key& key, const TuneOptions& options) {
          std::ranges::any_of(options.only, [&](const std::string& name) { return is_named(key, name); });
 }
 
-/// The current entries of operations that are not wanted are there to be run with, in the whole model.
+/// Also loads the current entries of operations that are not being tuned: the whole-model tests run with
+/// them.
 TuningState open_ledger(ModelSession& session, const TuneOptions& options, const std::vector<Key>& keys,
                         const ModelProfile& earlier) {
   TuningState tuning_state{.stored = earlier.entries};
@@ -37,7 +38,7 @@ TuningState open_ledger(ModelSession& session, const TuneOptions& options, const
   return tuning_state;
 }
 
-/// False if the budget ended it.
+/// One round of tuning. Returns false if the budget ran out.
 bool hold_round(ModelSession& session, const ModelShape& shape, TuningState& tuning_state) {
   try {
     tune_operations(session, shape, tuning_state);
@@ -65,7 +66,7 @@ void measure(ModelSession& session, const ModelShape& shape, TuningState& tuning
     session.tell("Going on with the searches that are still open");
     TuningState attempt = tuning_state;
     if (!hold_round(session, shape, attempt)) {
-      // Its winners may be unconfirmed, so the last round's stand unless they have since failed.
+      // This round's winners may be unconfirmed, so keep the last round's unless they have since failed.
       tuning_state.adopt_faults(attempt);
       session.tell("The budget ended this round. Its results are in the journal for the next run.");
       return;

@@ -27,8 +27,8 @@ struct TuneResult {
   ModelProfile model;  ///< The entries for the keys that were asked for, old and new.
   int measured = 0;
   int up_to_date = 0;
-  int kept = 0;             ///< Stored entries that rest on more than what this tune found for their keys.
-  int unfinished = 0;       ///< For want of time. Some have an entry: the best so far.
+  int kept = 0;             ///< Stored entries kept because they were measured more thoroughly.
+  int unfinished = 0;       ///< The budget ran out. Some have an entry: the best so far.
   std::vector<Key> failed;  ///< Those for which nothing ran correctly.
 };
 

@@ -1,3 +1,4 @@
+// The `tune` command: checks its arguments, tunes each kind of card, and prints the results.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -16,7 +17,7 @@
 namespace deltatune {
 namespace {
 
-/// Asks in a child process, because one that has started the driver can fork no workers.
+/// Lists the cards in a child process, because a process that has initialised CUDA cannot fork workers.
 std::vector<std::string> card_names() {
   Process lister([](Channel& channel) {
     for (const DeviceInfo& card : list_devices()) channel.send(card.name);

@@ -72,7 +72,7 @@ void TuningState::withdraw_unsound_choices() {
     if (fallbacks.contains(key)) {
       overturn(key, fault == Fault::not_repeatable ? "winner_was_racy" : "winner_was_wrong", *fault);
     } else if (suspect.contains({key, choice})) {
-      give_up(key);  // It has won again, so nothing else runs.
+      give_up(key);  // It failed before and won again, so no other candidate works.
     } else {
       reopen(key);
     }

@@ -9,7 +9,7 @@
 namespace deltatune {
 namespace {
 
-/// The longer an operation runs, the less it minds its neighbours, and the more its rivals cost to time.
+/// The longer an operation runs, the less its neighbours affect it, and the more its rivals cost to time.
 constexpr double long_rival_cost = 1.05;
 constexpr std::size_t most_long_rivals = 2;
 
@@ -23,7 +23,7 @@ Description knobs_of(const Key& key, const Choice& choice) {
   return knobs.dump();
 }
 
-/// It refers to all its arguments.
+/// The result holds references to all the arguments.
 SearchSpace field_of(const ModelSession& session, const TuningTask& tuning_task, const Hints& hints) {
   const ModelSubject subject = is_schedule(tuning_task.key.operation)
                                    ? ModelSubject::pass(pass_of(tuning_task.key), hints.baseline)
@@ -75,7 +75,7 @@ Entry entry_of(const Winner& winner, const TuningTask& tuning_task, const Rankin
   return entry;
 }
 
-/// The other finalists, and the incumbent wherever it came: it may have won in its layer.
+/// The other finalists, and the stored choice whatever its rank: it may have won in its layer.
 std::vector<Placing> rivals_of(const TuningTask& tuning_task, const Ranking& ranking, const Hints& hints) {
   const bool is_long = tuning_task.key.tokens >= sustained_tokens;
   std::vector<Placing> rivals;
@@ -101,10 +101,10 @@ Decision decide(ModelSession& session, const TuningTask& tuning_task, const Hint
   const auto tell_fault = [&](const Evaluation& each) {
     if (each.fault != Fault::none) on_fault(tuning_task.candidates[each.candidate].choice, each.fault);
   };
-  // The other schedule's passes are short enough for quick turns, and meet sustained load with their length.
+  // The MLP schedule's passes are short enough to interleave; the A/B tests of long passes put it under load.
   const Rules rules{.sustained = tuning_task.key == prefill_key, .hurry = hurry, .on_screened = tell_fault};
   const Ranking ranking = judge(session, field_of(session, tuning_task, hints), rules);
-  std::ranges::for_each(ranking.evaluations, tell_fault);  // Those of the final.
+  std::ranges::for_each(ranking.evaluations, tell_fault);  // Faults found in the final.
   Decision decision{.hopeless_variants = ranking.hopeless_families};
   if (!ranking.winner) return decision;
 

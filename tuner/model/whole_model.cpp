@@ -65,7 +65,8 @@ class TimedPass {
   [[nodiscard]] MemoryNeeds memory() const { return engine_->memory(); }
 
  private:
-  /// Forking many sequences takes much longer than a step, and so few steps barely lengthen the context.
+  /// Forking many sequences takes much longer than a decode step, and this few steps barely lengthen the
+  /// context.
   static constexpr int steps_between_forks = 16;
 
   void rewind() {
@@ -91,7 +92,7 @@ class TimedPass {
       context_ = std::move(context);
     }
     auto fork = context_->fork(capacity);
-    // This gives it a cache of its own. One that many shared would be found in L2.
+    // Give each fork its own KV cache. A shared one would be served from L2.
     if (size_.sequences > 1) fork->unshare();
     return fork;
   }
@@ -119,7 +120,7 @@ double logit_distance(const std::vector<float>& logits, const std::vector<float>
 
 class WholeModel : public ModelExperiment {
  public:
-  /// It runs nothing, so that a plan that fails is never taken for one that does not fit.
+  /// Runs no pass, so that a plan that fails is never mistaken for one that does not fit in memory.
   WholeModel(Device& device, Excerpt timed, Excerpt checked, const ModelSubject& subject)
       : device_(device),
         timed_(std::move(timed)),
@@ -127,7 +128,8 @@ class WholeModel : public ModelExperiment {
         size_(subject.key),
         baseline_(subject.baseline),
         ids_(random_ids(size_.context + size_.sequences * size_.tokens, timed_.defaults.shape().vocabulary)) {
-    // A second engine, and for both the sequences and the one that they are forked from.
+    // Check for room for a second engine, and for both engines' sequences and the parent they are forked
+    // from.
     MemoryNeeds rest = pass_for(baseline_)->memory();
     const int sequences = 2 * (size_.sequences + (size_.context > 0 ? 1 : 0));
     const int caches = size_.sequences > 1 ? sequences : 2;
@@ -155,11 +157,11 @@ class WholeModel : public ModelExperiment {
  private:
   std::vector<std::vector<float>> logits_of(const TunedChoices& choices) {
     if (checked_.depth() == timed_.depth()) return pass_for(choices)->logits();
-    earlier_ = nullptr;  // There may be room for only two.
+    earlier_ = nullptr;  // The card may have room for only two engines.
     return make_pass(checked_, choices)->logits();
   }
 
-  /// Keeps the last two: one of them is the holder in the next comparison.
+  /// Caches the last two engines: the next comparison reuses one of them.
   std::shared_ptr<TimedPass> pass_for(const TunedChoices& choices) {
     if (latest_ && latest_->choices() == choices) return latest_;
     if (!earlier_ || earlier_->choices() != choices) {
@@ -171,7 +173,7 @@ class WholeModel : public ModelExperiment {
   }
 
   std::shared_ptr<TimedPass> make_pass(const Excerpt& model, const TunedChoices& choices) {
-    // Scratch for longer slices than are timed would only crowd a small card.
+    // Scratch for longer prefill chunks than are timed would only crowd a small card.
     const int needed = power_of_two_from(std::max(size_.tokens, 1024));
     const EngineOptions options{.slice_limit = needed, .may_shorten_slices = false};
     return std::make_shared<TimedPass>(

@@ -56,7 +56,7 @@ void check_request(const CompareRequest& request) {
     throw bad_input("--fail-slower needs a baseline; give its file first, or give --baseline or --history");
   }
   if (request.history && request.history->empty()) throw bad_input("--history needs the name of a folder");
-  // Results beside a history are where it began, and have been stale since.
+  // Result files beside a history only seeded it, and have been stale since.
   if (std::error_code missing; request.baseline && exists(history_file_in(*request.baseline), missing) &&
                                !holds_results(history_file_in(*request.baseline))) {
     throw bad_input("{} holds a gate's history; give it as --history", *request.baseline);

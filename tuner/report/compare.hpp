@@ -12,7 +12,7 @@ struct CompareRequest {
   std::optional<std::string> baseline;  ///< A folder of results.
   std::optional<std::string> history;   ///< A folder for the gate's history.
   bool record = false;                  ///< Add the files to that history.
-  bool accept = false;                  ///< Likewise, and hold later ones to them.
+  bool accept = false;                  ///< As `record`, and make them the new baseline.
   std::string commit;                   ///< Of the files that name none.
   std::string markdown, html, verdicts;    ///< Where to write these reports, if anywhere.
   std::optional<std::string> fail_slower;  ///< A percentage, as it was typed.

@@ -1,3 +1,4 @@
+// The summary sentences of a benchmark comparison.
 #include <fmt/core.h>
 
 #include <set>

@@ -1,3 +1,4 @@
+// The regression gate: checks a commit's benchmark results against each card's history.
 #include "tuner/report/gate.hpp"
 
 #include <algorithm>
@@ -62,7 +63,7 @@ bool is_gone(const std::vector<ComparedFile>& files, const std::vector<CardHisto
          });
 }
 
-/// The levels stand where a baseline's times would.
+/// The history's recent levels, in the form of a baseline's results.
 TitledResults levels_of(const CardHistory& card, const std::string& file) {
   TitledResults levels{"its history", {file}};
   for (const RowHistory& row : card.rows) {
@@ -79,7 +80,7 @@ std::string digest_of(const Results& results) {
   return hash_of(text);
 }
 
-/// One file's way through the gate.
+/// Checks one result file against its card's history.
 class CardRun {
  public:
   CardRun(Comparison& comparison, std::size_t file, CardHistory& card, const GateOptions& options,

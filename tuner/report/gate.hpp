@@ -10,11 +10,12 @@ namespace deltatune {
 
 struct GateOptions {
   double margin = 0;
-  bool accept = false;  ///< Hold later commits to these results, whatever their verdicts.
+  bool accept = false;  ///< Make these results the baseline, whatever their verdicts.
   std::string commit;   ///< Of the results that name none.
 };
 
-/// Judges one commit's results, each against its own card's past. The comparison's `history` has them added.
+/// Checks one commit's results for regressions, each against its card's history. The returned `history` has
+/// them added.
 Comparison judge_commit(std::vector<Results> results, GateHistory history, const GateOptions& options);
 
 }  // namespace deltatune

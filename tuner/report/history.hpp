@@ -1,4 +1,4 @@
-// What the gate remembers between commits, and the file that holds it.
+// The regression gate's benchmark history, and the file that holds it.
 #pragma once
 
 #include <filesystem>
@@ -15,7 +15,7 @@ constexpr int history_format_version = 2;  // Version 1 of the folder has one re
 struct HistoryRun {
   int number = 0;
   std::string commit, date;
-  std::string digest;  ///< Tells a result that is handed in again. Empty if it had no date.
+  std::string digest;  ///< Detects a result submitted twice. Empty if it had no date.
   bool accepted = false;
 };
 

@@ -38,7 +38,8 @@ std::pair<RowTime, std::size_t> typical_time(std::span<const HistoryPoint> point
   return {{median_of(seconds), median_of(errors)}, seconds.size()};
 }
 
-/// From the steps between neighbours, which a drift hardly widens. `prior` stands in while they are few.
+/// Estimates noise from differences between consecutive runs, which drift hardly widens. `prior` stands in
+/// while they are few.
 double noise_of(const RowHistory& row, double prior) {
   double variances = weight_of_assumption * prior * prior, weight = weight_of_assumption;
   const HistoryPoint* later = nullptr;
@@ -60,7 +61,7 @@ double tolerance_of(const RowLimits& limits) {
   return std::max(limits.margin, ordinary_sigmas * limits.noise) + rounding_slack;
 }
 
-/// A time that a row is held to.
+/// A baseline time that a row is compared with.
 struct HeldTo {
   double seconds = 0, error = 0;
 };

@@ -1,4 +1,4 @@
-// The statistics of the gate: one benchmark on one card, over commits.
+// The statistics of the regression gate: one benchmark on one card, over commits.
 #pragma once
 
 #include <optional>
@@ -39,7 +39,7 @@ struct RowLimits {
 
 struct RowHistory {
   std::string name;
-  std::optional<RowTime> anchor;     ///< Empty while the row is held to nothing. Else some point counts.
+  std::optional<RowTime> anchor;     ///< The fixed baseline, if any. With one, some point counts.
   std::vector<HistoryPoint> points;  ///< Oldest first.
 
   /// The median of the last points that count. This and `judge` need an anchor.
@@ -48,10 +48,10 @@ struct RowHistory {
   /// Points before `run` may back up what `time` shows, but never add to it.
   [[nodiscard]] Change judge(const Estimate& time, int run, const RowLimits& limits) const;
 
-  /// Of the last point, whose run passed.
+  /// Updates the history from the last point, whose run passed.
   void learn(const RowLimits& limits);
 
-  /// Holds the row to its last point from now on, or to nothing if that has no time.
+  /// Makes the last point the row's anchor, or clears the anchor if that point has no time.
   void accept();
 
   /// Keeps those that the level and the noise rest on, however old.

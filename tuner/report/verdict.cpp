@@ -19,7 +19,7 @@ double square(double value) { return value * value; }
 
 double log_of(double seconds) { return std::log(std::max(seconds, 1e-18)); }
 
-/// At most a fifth of the runs can be hiccups.
+/// Drops outliers ("hiccups"), which are at most a fifth of the runs.
 void drop_hiccups(std::vector<double>& logs, double median) {
   const auto distance = [&](double value) { return std::abs(value - median); };
   std::ranges::sort(logs, {}, distance);

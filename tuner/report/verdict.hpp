@@ -15,7 +15,7 @@ struct Estimate {
   double lowest = 0, highest = 0;
 };
 
-/// Hiccups are left out, so that one neither hides nor makes a regression. A single run gets a wide spread.
+/// Outliers are left out, so that one neither hides nor makes a regression. A single run gets a wide spread.
 Estimate estimate_from_samples(std::vector<double> seconds);
 
 Estimate estimate_from_summary(double median, double mean, double deviation, double repetitions);

@@ -18,7 +18,7 @@ struct MeasuredSpace {
 /// Reads Kernel Tuner's cache format.
 MeasuredSpace read_measured_space(const std::filesystem::path& file);
 
-/// The tuner's search, and two plain strategies to hold it against.
+/// The tuner's search, and two baseline strategies to compare it with.
 enum class Strategy { tuner, random, hill_climbing };
 
 /// How many different candidates the strategy evaluates until one is within 5% of the best.

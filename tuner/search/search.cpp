@@ -14,7 +14,7 @@ constexpr std::size_t blind_draws = 8;
 constexpr std::size_t turns_ahead = 15;
 
 // A step's cost stays bounded in a space of any size: the surrogate considers a random sample and the
-// neighbours of the leaders, and when it is full it starts again from a selection of the results.
+// neighbours of the best candidates, and when it is full it restarts from a selection of the results.
 constexpr std::size_t sample_size = 512;
 constexpr std::size_t leaders = 8;
 constexpr std::size_t surrogate_capacity = 256;

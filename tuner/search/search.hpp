@@ -12,12 +12,12 @@
 
 namespace deltatune {
 
-/// Says which candidate to evaluate next: the one expected to gain most over the best so far, judging by how
-/// those like it did. It offers each candidate at most once, and in the end offers them all.
+/// Bayesian optimisation: picks the candidate with the largest expected improvement, judging by the results
+/// of similar ones. It offers each candidate at most once, and in the end offers them all.
 class Search {
  public:
-  /// In step, each choice knows all results before it. Ahead, choices are made some turns early, so that
-  /// there is time to compile them.
+  /// `in_step`: each pick uses all earlier results. `ahead`: picks are made some steps early, so that there
+  /// is time to compile them.
   enum class Pace { in_step, ahead };
 
   /// Begins with `starts`, in that order. `space` must outlive the search.
@@ -26,7 +26,7 @@ class Search {
 
   [[nodiscard]] std::optional<std::size_t> next();
 
-  /// Up to `limit` of those that it has chosen and will offer next.
+  /// Up to `limit` of the candidates that are picked and will be offered next.
   [[nodiscard]] std::vector<std::size_t> upcoming(std::size_t limit) const;
 
   /// No time means that it failed. A candidate that is never reported teaches the search nothing.

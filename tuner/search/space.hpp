@@ -9,7 +9,7 @@ namespace deltatune {
 /// A candidate's value for each knob. Only their order matters.
 using Point = std::vector<double>;
 
-/// The valid candidates, and how alike any two should be expected to perform.
+/// The valid candidates, and the similarity between any two that the surrogate model uses.
 class Space {
  public:
   explicit Space(const std::vector<Point>& points);

@@ -16,7 +16,7 @@ class Surrogate {
  public:
   explicit Surrogate(const Space& space) : space_(&space) {}
 
-  /// Only candidates under consideration are forecast.
+  /// Adds a candidate to those that the model predicts.
   void consider(std::size_t candidate);
   void dismiss(std::size_t candidate) { forecasts_.erase(candidate); }
 

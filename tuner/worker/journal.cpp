@@ -25,7 +25,7 @@ bool are_times(const Samples& samples) {
   return !samples.empty() && std::ranges::all_of(samples, [](double ms) { return ms > 0; });
 }
 
-/// Where the file system has no locks, nobody waits.
+/// On a file system without locks, this is always false.
 bool is_held_by_another(int descriptor) {
   return lockf(descriptor, F_TLOCK, 0) != 0 && (errno == EAGAIN || errno == EACCES);
 }

@@ -16,7 +16,7 @@ namespace deltatune {
 
 constexpr int journal_format_version = 1;
 
-/// Names a trial for the journal. `conditions` is whatever else its report depends on.
+/// A trial's id in the journal. `conditions` is whatever else its report depends on.
 std::string id_of(const Trial& trial, const std::string& conditions);
 
 /// Every report so far, one a line, so that a tune that was stopped replays them and goes on from there.

@@ -23,7 +23,7 @@ constexpr int socket_of_program = 3;
 
 Error cannot_start() { return unavailable("cannot start a worker process: {}", std::strerror(errno)); }
 
-/// Its own process group keeps Ctrl-C from it, so an interruption is never taken for a candidate's crash.
+/// A process group of its own shields the child from Ctrl-C, which would look like a candidate's crash.
 [[noreturn]] void live_as_child(pid_t parent, int socket,
                                 const std::function<void(Channel&)>& body) noexcept {
   const rlimit no_core_dump{0, 0};

@@ -35,13 +35,13 @@ class Channel {
   bool closed_ = false;
 };
 
-/// A child, which dies with this object and with this thread.
+/// A child process, which is killed when this object is destroyed or the creating thread exits.
 class Process {
  public:
   /// Forks. CUDA does not survive that, so the parent must never have started the driver.
   explicit Process(const std::function<void(Channel&)>& body);
 
-  /// Starts a program afresh, which is safe in any parent. It reads the file `input` as its standard input.
+  /// Executes a program, which is safe in any parent. It reads the file `input` as its standard input.
   Process(const std::filesystem::path& program, int input);
   ~Process() { stop(); }
   Process(const Process&) = delete;
@@ -53,14 +53,14 @@ class Process {
   std::string stop();
 
  private:
-  /// Gives the child's end.
+  /// Returns the child's end of the channel.
   Descriptor open_channel();
 
   pid_t id_ = 0;
   std::optional<Channel> channel_;
 };
 
-/// The whole life of a program that a Process started.
+/// The main function of a program that a Process started.
 [[noreturn]] void live_as_program(const std::function<void(Channel&)>& body);
 
 }  // namespace deltatune

@@ -5,7 +5,8 @@
 
 namespace deltatune {
 
-/// The worker's side: answers requests until the channel closes. After an error it is to be killed.
+/// The worker process's loop: answers requests until the channel closes. After an error the worker must be
+/// killed.
 void serve(const OpenHarness& open_harness, Channel& channel);
 
 }  // namespace deltatune

@@ -13,7 +13,7 @@
 
 namespace deltatune {
 
-/// How long one step may take.
+/// The timeout of each phase of a trial.
 struct Deadlines {
   Clock::duration set_up = std::chrono::minutes(15);
   Clock::duration compile = std::chrono::minutes(2);
@@ -26,25 +26,25 @@ struct TrialTimes {
   Clock::duration compile{}, check{}, timing{}, whole{};
 };
 
-/// The caller's time ran out, through no fault of any entrant.
+/// The caller's time budget ran out, through no fault of any config.
 class OutOfTime : public std::runtime_error {
  public:
   OutOfTime() : std::runtime_error("the budget is spent") {}
 };
 
-/// The worker could not get as far as an entrant: no card, no memory for the subject, and the like.
+/// The worker failed before it reached any config: no card, no memory for the subject, and the like.
 class SetUpFailed : public Error {
  public:
   using Error::Error;
 };
 
-/// Starts a process that serves a lab.
+/// Starts a worker process that serves a harness.
 using StartWorker = std::function<std::unique_ptr<Process>()>;
 
 /// For a caller that has never started the driver.
 StartWorker fork_worker(OpenHarness open_harness);
 
-/// A lab in a process of its own, which is replaced whenever a candidate takes it down.
+/// Runs a harness in a worker process, which is restarted whenever a candidate crashes or hangs it.
 class Worker {
  public:
   Worker(StartWorker start_worker, Deadlines deadlines, Warn warn)
@@ -57,14 +57,14 @@ class Worker {
   /// From the next trial on, spare cores compile for these, in order, and for no others.
   void compile_ahead(std::vector<Lookahead> lookaheads);
 
-  /// A crash or a hang is a fault like any other.
+  /// A crash or a hang is reported as a fault, not thrown.
   Report run(const Trial& trial, Clock::time_point give_up = Clock::time_point::max());
 
   /// Of the trials since the last call.
   TrialTimes take_times() { return std::exchange(times_, {}); }
 
  private:
-  /// The reply, or else the fault that ended the process and the step at which it did.
+  /// The reply, or else the fault that ended the process and what it was doing then.
   struct Exchange {
     std::string reply;
     Fault fault = Fault::none;
@@ -82,8 +82,8 @@ class Worker {
   TrialTimes times_;
   std::unique_ptr<Process> process_;
   std::optional<std::vector<Lookahead>> prospects_;
-  bool compiles_ahead_ = false;      ///< The present process knows of `prospects_`.
-  std::set<std::string> compiling_;  ///< Ahead of need, right now.
+  bool compiles_ahead_ = false;      ///< The current process has been sent the lookaheads.
+  std::set<std::string> compiling_;  ///< Background compilations in progress.
   std::set<std::string> suspects_;   ///< Were being compiled ahead when a process died.
 };
 

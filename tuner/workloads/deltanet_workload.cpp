@@ -84,7 +84,7 @@ class MixerWorkload : public DeltaNetBenchmark {
     conv_state_.tile(remembered_.values());
   }
 
-  /// Rows are counted from the oldest of the history.
+  /// Rows are counted from the oldest in the convolution state.
   [[nodiscard]] oracle::Values before_conv(std::size_t row, int column, std::size_t count) const {
     return row < conv_taps - 1
                ? remembered_.run(row * channels_ + column, count)

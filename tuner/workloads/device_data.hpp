@@ -17,7 +17,7 @@ std::vector<std::int32_t> random_ids(int count, int vocabulary);
 /// A prime, so that no two rows of a matrix filled with this much noise are alike.
 constexpr std::size_t noise_period = 131071;
 
-/// Values on a device, in memory that belongs to another.
+/// A non-owning view of values in device memory.
 struct DeviceSpan {
   Device* device;
   DataType type;

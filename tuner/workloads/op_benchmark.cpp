@@ -14,7 +14,7 @@ namespace {
 
 using kernels::Digest;
 
-/// Of any one sample. Rounding alone gives about a quarter of it.
+/// The error allowed in any one sample. Rounding alone gives about a quarter of it.
 double tolerance_for(DataType half, const Choice& choice) {
   if (choice.knobs.contains(activation_bits_knob)) return 0.04;
   return half == DataType::bf16 ? 0.02 : 0.004;

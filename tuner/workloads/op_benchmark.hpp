@@ -9,7 +9,8 @@
 
 namespace deltatune {
 
-/// What all workloads do alike: own buffers, run a choice in poisoned scratch, compare samples, and time.
+/// The base of all operation benchmarks: owns buffers, runs a choice in poisoned scratch, compares samples of
+/// the output, and times.
 class OpBenchmark : public Workload {
  public:
   Outcome check(const Choice& choice) override;
@@ -34,7 +35,7 @@ class OpBenchmark : public Workload {
 
   OpBenchmark(Device& device, Problem problem);
 
-  /// The `run`th of several timed together, which may take its weights from elsewhere than the others.
+  /// The operands of the `run`th of several runs timed together. Each may use another copy of the weights.
   [[nodiscard]] virtual Operands operands(int run) const = 0;
   [[nodiscard]] virtual int runs_timed_together() const { return 6; }
 
@@ -48,7 +49,7 @@ class OpBenchmark : public Workload {
   /// The problem's sequences, each with a state for one layer of the kind. Only the last one's is checked.
   void start_sequences(LayerKind kind, int tokens, int position);
 
-  /// Rows of this width for all sequences, of which it gives the last one's.
+  /// Allocates rows of this width for all sequences, and returns the last sequence's.
   DeviceSpan allocate_rows(std::size_t width);
   DeviceSpan upload_rows(const Pattern& pattern, std::size_t width);
   [[nodiscard]] Half* first_of_all(const DeviceSpan& last_rows) const {

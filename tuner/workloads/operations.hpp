@@ -12,7 +12,7 @@ std::unique_ptr<OpBenchmark> projection(Device& device, const Problem& problem);
 
 std::unique_ptr<OpBenchmark> attention_mixer(Device& device, const Problem& problem, int tokens);
 
-/// From rotated queries and a full cache to the gated output.
+/// From queries after RoPE and a full KV cache to the gated output.
 std::unique_ptr<OpBenchmark> attention_core(Device& device, const Problem& problem, int tokens);
 
 /// Its heads range from those that never forget to those that forget at once.
@@ -23,13 +23,13 @@ struct DeltaInputs {
   float key_cosine = 0;  ///< Of a head's keys to each other.
   bool zero_state = true;
 
-  /// Both get a head and a Gaussian draw.
+  /// Both take a head and a Gaussian sample.
   std::function<double(int, double)> log_decay;
   std::function<double(int, double)> beta = [](int /*head*/, double draw) { return oracle::sigmoid(draw); };
 };
 
-/// From normalised q, k, v and gates to the output before its norm, and the final state. Needs one
-/// sequence, and a variant other than `info`.
+/// From normalised q, k, v and gates to the output before its norm, and the final state. Needs one sequence,
+/// and a variant other than `step`.
 std::unique_ptr<OpBenchmark> deltanet_core(Device& device, const Problem& problem, const DeltaInputs& inputs);
 
 /// The gate of the published benchmarks: logsigmoid(draw) / 16.

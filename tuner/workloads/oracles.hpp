@@ -1,4 +1,4 @@
-// The operations by their definitions, in float64.
+// CPU references for the operations, written from their definitions in float64.
 #pragma once
 
 #include <span>

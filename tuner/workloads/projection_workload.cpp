@@ -103,7 +103,7 @@ class ProjectionWorkload : public OpBenchmark {
   std::size_t rows_ = problem_.key.tokens;
   std::size_t weight_stride_ = (projection_.weight_bytes() + 255) / 256 * 256;
 
-  /// Enough to push each other out of L2, as a real pass's layers do.
+  /// Enough copies of the weights to evict each other from L2, as a real pass's layers do.
   int copies_ =
       static_cast<int>(std::clamp<std::size_t>(2 * device_.info().l2_bytes / weight_stride_ + 1, 2, 32));
 

@@ -14,7 +14,7 @@ class SyntheticSequences {
   /// Their page tables are on the device.
   [[nodiscard]] const std::vector<kernels::SequenceInfo>& infos() const { return infos_; }
 
-  /// All pages of one sequence. They lie in reverse, so a kernel that ignores the page table fails its check.
+  /// All KV pages of one sequence, in reverse order, so a kernel that ignores the page table fails its check.
   [[nodiscard]] DeviceSpan cache(int sequence) const;
 
   /// Of a token's row in that span.

@@ -35,8 +35,8 @@ class TensorViewer {
     }
   }
 
-  /// A bias or a scale that was passed over would change the result. Blocks after the layers are MTP's, and
-  /// Ollama keeps that and the vision encoder in the model's file.
+  /// Ignoring a bias or a scale would change the result. Blocks after the layers are MTP's, and Ollama keeps
+  /// that and the vision encoder in the model's file.
   void refuse_unused(std::size_t layers, std::size_t blocks) const {
     for (const auto& [name, tensor] : unused_) {
       if (name.starts_with("v.") || name.starts_with("mm.") || name.starts_with("mtp.")) continue;

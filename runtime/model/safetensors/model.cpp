@@ -60,8 +60,8 @@ void bind_tensors(Shards& shards, Checkpoint& checkpoint) {
   if (checkpoint.shape.tied_head) checkpoint.head = checkpoint.embedding;
 }
 
-/// Within the text model, a bias or a scale that was passed over would change the result. Beside it there may
-/// be heads for other tasks.
+/// Within the text model, ignoring a bias or a scale would change the result. Beside it there may be heads
+/// for other tasks.
 void check_stray_tensors(const Shards& shards, const std::string& prefix, Checkpoint& checkpoint) {
   std::set<std::string> stray = shards.unbound();
   std::erase_if(stray, [](const std::string& name) {
