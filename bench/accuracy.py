@@ -2,8 +2,8 @@
 
     python3 accuracy.py CHECKPOINT --tokens 128,520,2048,8192 [-- FLAGS OF deltatune run]
 
-Errors are relative, in the L2 norm, and the mean over eight random prompts of each length. Exits 1 if
-deltatune's is more than 5% above transformers'.
+Errors are relative, in the L2 norm, and the mean over eight random prompts of each length. Prints them
+as JSON, and exits 1 if deltatune's is more than 5% above transformers'.
 """
 
 import argparse
@@ -56,14 +56,15 @@ def main() -> int:
         return [((logits - reference).norm() / reference.norm()).item() for logits in (ours, theirs)]
 
     within_bounds = True
-    print("| Tokens | deltatune | transformers in BF16 |\n|--:|--:|--:|")
+    ours, theirs = {}, {}
     for tokens in map(int, args.tokens.split(",")):
         prompts = torch.randint(
             exact.config.vocab_size, (PROMPTS, tokens), generator=torch.Generator().manual_seed(tokens)
         )
         our_error, their_error = torch.tensor([errors_on(ids) for ids in prompts]).mean(0).tolist()
-        print(f"| {tokens} | {our_error:.4f} | {their_error:.4f} |", flush=True)
+        ours[tokens], theirs[tokens] = round(our_error, 4), round(their_error, 4)
         within_bounds &= our_error <= 1.05 * their_error
+    print(json.dumps({"deltatune": ours, "transformers in BF16": theirs}))
     return 0 if within_bounds else 1
 
 

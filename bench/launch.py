@@ -1,5 +1,6 @@
 """Times the host's side of a launch from Python, beside CuPy's RawKernel. Needs a GPU, CuPy and PyTorch."""
 
+import json
 import statistics
 import tempfile
 import time
@@ -34,21 +35,17 @@ def main() -> None:
     tensor_x, tensor_y = torch.ones(2, N, device="cuda")
     with tempfile.NamedTemporaryFile() as profile:
         knobs = {"block_size_x": [256]}
-        _, env = deltatune.tune_kernel(
-            "saxpy", SOURCE, N, [y, x, a, n], knobs, quiet=True, profile=profile.name
-        )
+        deltatune.tune_kernel("saxpy", SOURCE, N, [y, x, a, n], knobs, quiet=True, profile=profile.name)
         ours = deltatune.load_kernel("saxpy", N, profile=profile.name)
     theirs = cupy.RawKernel(SOURCE, "saxpy")
-    entrants = {
-        "CuPy": lambda: theirs((N // 256,), (256,), (y, x, a, n)),
-        "deltatune, CuPy arrays": lambda: ours(y, x, a, n),
-        "deltatune, PyTorch tensors": lambda: ours(tensor_y, tensor_x, 2.0, N),
+    launches = {
+        "CuPy's RawKernel": lambda: theirs((N // 256,), (256,), (y, x, a, n)),
+        "load_kernel, with CuPy arrays": lambda: ours(y, x, a, n),
+        "load_kernel, with PyTorch tensors": lambda: ours(tensor_y, tensor_x, 2.0, N),
     }
-    rounds = [[microseconds(launch) for launch in entrants.values()] for _ in range(ROUNDS)]
+    rounds = [[microseconds(launch) for launch in launches.values()] for _ in range(ROUNDS)]
     medians = [statistics.median(each) for each in zip(*rounds, strict=True)]
-    print(env["device_name"])
-    for name, median in zip(entrants, medians, strict=True):
-        print(f"{name:28} {median:6.2f} us {median / medians[0]:5.2f} times CuPy's")
+    print(json.dumps({name: {"µs": round(us, 2)} for name, us in zip(launches, medians, strict=True)}))
 
 
 if __name__ == "__main__":

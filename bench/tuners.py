@@ -4,6 +4,7 @@ Needs a GPU, CuPy and `pip install kernel_tuner==1.5.0`.
 """
 
 import argparse
+import json
 import math
 import os
 import statistics
@@ -116,12 +117,13 @@ def microseconds_in_turns(case: Case, winners: list[dict[str, Any]]) -> list[flo
     return [statistics.median(own) for own in samples]
 
 
-def compare(case: Case, evaluations: int, backend: str) -> None:
+def compare(case: Case, evaluations: int, backend: str) -> dict[str, dict[str, float]]:
     case["kernel_source"] = (KERNELS / f"{case['kernel_name']}.cu").read_text()
-    entrants = [("deltatune", deltatune.tune_kernel, "search")]
-    entrants += [(f"Kernel Tuner, {strategy}", kernel_tuner.tune_kernel, strategy) for strategy in STRATEGIES]
-    lines, winners = [], []
-    for label, tune_kernel, strategy in entrants:
+    tuners = [("deltatune", deltatune.tune_kernel, "search")]
+    tuners += [(f"Kernel Tuner, {strategy}", kernel_tuner.tune_kernel, strategy) for strategy in STRATEGIES]
+    figures: dict[str, dict[str, float]] = {}
+    winners = []
+    for label, tune_kernel, strategy in tuners:
         with tempfile.TemporaryDirectory() as empty:
             os.environ.update(XDG_CACHE_HOME=empty, XDG_DATA_HOME=empty, CUPY_CACHE_DIR=empty)
             options = {"max_fevals": evaluations}
@@ -130,14 +132,15 @@ def compare(case: Case, evaluations: int, backend: str) -> None:
                 **case, lang=backend, quiet=True, strategy=strategy, strategy_options=options
             )
             seconds = time.perf_counter() - start
-        if "candidates" in env:
-            print(f"\n{case['kernel_name']} on {env['device_name']}: {env['candidates']} candidates")
         tried = len({tuple(row[knob] for knob in case["tune_params"]) for row in results})
         winners.append(env["best_config"])
-        lines.append(f"{label:32} {tried:4} evaluations {seconds:6.2f} s ({seconds / tried:.3f} s each)")
-    for line, best, us in zip(lines, winners, microseconds_in_turns(case, winners), strict=True):
-        knobs = " ".join(f"{knob}={best[knob]}" for knob in case["tune_params"])
-        print(f"{line}  winner {us:6.1f} us  {knobs}", flush=True)
+        figures[f"{case['kernel_name']}: {label}"] = {
+            "Candidates tried": tried,
+            "Wall time, s": round(seconds, 1),
+        }
+    for row, us in zip(figures.values(), microseconds_in_turns(case, winners), strict=True):
+        row["Winner, µs"] = round(us, 1)
+    return figures
 
 
 def main() -> None:
@@ -148,8 +151,10 @@ def main() -> None:
     parser.add_argument("--backend", choices=("cupy", "nvcuda"), default="cupy", help="Kernel Tuner's")
     options = parser.parse_args()
     os.environ["CUDA_CACHE_DISABLE"] = "1"  # No tuner may gain from what another compiled.
+    figures: dict[str, dict[str, float]] = {}
     for name in options.kernels:
-        compare(cases[name](), options.evaluations, options.backend)
+        figures |= compare(cases[name](), options.evaluations, options.backend)
+    print(json.dumps(figures))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,66 @@
+"""bench/tables.py, and the manual's figures."""
+
+import json
+import shutil
+
+import pytest
+from support import ROOT, python
+
+DRAWN = ("README.md", "docs/performance.md", "docs/speed.svg")
+CONTEXT = {"gpu": "Made-up card", "driver": "580.1", "commit": "0123456", "model": "0.8B"}
+
+
+@pytest.fixture
+def tree(tmp_path):
+    for folder in ("bench", "docs"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    shutil.copy(ROOT / "README.md", tmp_path)
+    return tmp_path
+
+
+def write_result(file, runs, context=CONTEXT, **keys):
+    rows = [
+        {"name": name, "run_name": f"{name}/manual_time", "real_time": us, "time_unit": "us", **keys}
+        for name, times in runs.items()
+        for us in times
+    ]
+    file.write_text(json.dumps({"context": context, "benchmarks": rows}))
+    return file
+
+
+def assert_unchanged(tree):
+    for name in DRAWN:
+        assert (tree / name).read_text() == (ROOT / name).read_text(), "see `bench/tables.py redraw`"
+
+
+def test_the_pages_show_the_stored_results(tree):
+    (tree / "docs/speed.svg").unlink()
+    python(tree / "bench/tables.py", "redraw")
+    assert_unchanged(tree)
+
+
+def test_an_import_replaces_a_table_with_the_medians(tree):
+    first = write_result(tree / "1.json", {"prefill/128": [1000, 9000, 2000], "operation/head/1": [5]})
+    second = write_result(tree / "2.json", {"job/agent": [12_345_000]})
+    python(tree / "bench/tables.py", "import", first, second)
+
+    stored = json.loads((tree / "bench/results/0.8B.json").read_text())
+    assert stored["figures"] == {"deltatune": {"prefill/128": 2, "job/agent": 12345}}
+    page = (tree / "docs/performance.md").read_text()
+    assert "| `job/agent` | 12,300 |\n\nMade-up card, driver 580.1, commit 0123456." in page
+    assert "| `0.8B`, Made-up card | 2.00 | 12,300 |" in (tree / "README.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("context", "keys", "message"),
+    [
+        ({"emulated": "sm_75"}, {}, "--arch"),
+        ({"model": "4B"}, {}, "has no table"),
+        ({}, {"error_occurred": True}, "prefill/128 failed"),
+    ],
+)
+def test_an_unfit_result_changes_nothing(tree, context, keys, message):
+    file = write_result(tree / "result.json", {"prefill/128": [1]}, CONTEXT | context, **keys)
+    assert message in python(tree / "bench/tables.py", "import", file, status=1).stderr
+    python(tree / "bench/tables.py", "redraw")
+    assert_unchanged(tree)
