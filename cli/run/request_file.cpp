@@ -13,7 +13,7 @@
 namespace deltatune {
 namespace {
 
-using chat::SearchSpace;
+using chat::Field;
 
 constexpr std::size_t max_batch_bytes = 256 << 20;
 constexpr const char* line_advice =
@@ -43,7 +43,7 @@ std::string letters_of(std::string_view key) {
 }
 
 /// Returns the keys that are ignored, separated by commas.
-std::string check_other_keys(const SearchSpace& request) {
+std::string check_other_keys(const Field& request) {
   std::string unread;
   for (const auto& [key, value] : request.value->get_ref<const Json::object_t&>()) {
     const bool is_read = has_key(request_keys, key) || (has_key(chat_keys, key) && request.at("messages"));
@@ -58,18 +58,18 @@ std::string check_other_keys(const SearchSpace& request) {
   return unread;
 }
 
-void read_options(const SearchSpace& request, Prompt& prompt) {
+void read_options(const Field& request, Prompt& prompt) {
   prompt.decoding = chat::read_decoding(request);
   check_decoding(prompt.decoding.over({}), std::numeric_limits<int>::max());  // No key names a token.
   for (const char* key : {"max_new_tokens", "max_tokens", "max_completion_tokens"}) {
     if (const auto limit = chat::read_count(request.at(key))) prompt.max_tokens = limit;
   }
   prompt.stop_strings = chat::read_stop_strings(request.at("stop"));
-  if (const SearchSpace id = request.at("id")) prompt.id = *id.value;
+  if (const Field id = request.at("id")) prompt.id = *id.value;
 }
 
-void read_content(const SearchSpace& request, Prompt& prompt) {
-  const SearchSpace ids = request.at("ids"), text = request.at("prompt");
+void read_content(const Field& request, Prompt& prompt) {
+  const Field ids = request.at("ids"), text = request.at("prompt");
   if (ids && text) throw bad_input("it has both `ids` and `prompt`; give one");
   if (ids && request.at("messages")) throw bad_input("it has both `ids` and `messages`; give one");
   if (request.at("messages")) {

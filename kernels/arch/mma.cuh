@@ -55,7 +55,7 @@ DT_DEVICE void store_matrices(Half* row, const u32* pairs) {
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
 
 /// sums[16 x 8] += a[16 x 8] b[8 x 8] in F16, the largest F16 mma that Turing has.
-DT_DEVICE void mma_shallow(float* sums, const u32* a, u32 b) {
+DT_DEVICE void mma_k8(float* sums, const u32* a, u32 b) {
   asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
       : "r"(a[0]), "r"(a[1]), "r"(b));
@@ -66,8 +66,8 @@ DT_DEVICE void mma_f16(float* sums, const u32* a, u32 b0, u32 b1) {
 #if DT_SM >= 80
   DT_MMA_K16("f16");
 #else
-  mma_shallow(sums, a, b0);
-  mma_shallow(sums, a + 2, b1);
+  mma_k8(sums, a, b0);
+  mma_k8(sums, a + 2, b1);
 #endif
 }
 
@@ -83,7 +83,7 @@ DT_DEVICE void mma(float* sums, const u32* a, u32 b0, u32 b1) {
 #undef DT_MMA_K16
 
 /// The same in int8. A lane holds four of a's columns in each of its two rows, and those four of b.
-DT_DEVICE void mma_bytes(int* sums, const u32* a, u32 b) {
+DT_DEVICE void mma_int8(int* sums, const u32* a, u32 b) {
 #if DT_SM >= 80
   asm("mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
       : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])

@@ -72,7 +72,7 @@ DT_DEVICE u32 multiply_add_pairs(u32 a, u32 b, u32 c) {
 DT_DEVICE u32 pick_bytes(u32 low, u32 high, u32 nibbles) { return __byte_perm(low, high, nibbles); }
 
 /// dp4a: sum + the dot product of four int8 pairs. sm_60 lacks it.
-DT_DEVICE int dot_bytes(u32 a, u32 b, int sum) {
+DT_DEVICE int dot_int8(u32 a, u32 b, int sum) {
   asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
   return sum;
 }

@@ -18,7 +18,7 @@ class KeysAndValues {
   static constexpr FlashShape shape = config.shape;
   static constexpr int slots = 2 * shape.stages;
   static constexpr bool in_background = DT_SM >= 80;
-  static_assert(in_background || slots == 2, "the relay holds one turn");
+  static_assert(in_background || slots == 2, "the registers prefetch one tile");
 
  public:
   DT_DEVICE KeysAndValues(const Rows<shape.heads>& rows, KeyBlocks blocks)

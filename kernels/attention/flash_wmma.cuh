@@ -18,7 +18,7 @@ struct RowSoftmax {
 
   int row = thread_index() / warp_size * rows_per_warp + lane_index() % rows_per_warp;
   int first_key = lane_index() / rows_per_warp * 4;
-  RowTotals totals = no_keys;
+  SoftmaxState totals = no_keys;
 
   /// Writes the softmax weights of the keys up to `visible`. The row's first sixteen scores become the factor
   /// that rescales its accumulator.
@@ -113,7 +113,7 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   DT_UNROLL
   for (int lane = 0; lane < softmax.rows_per_warp; ++lane) {
     const int row = softmax.row - lane_index() % softmax.rows_per_warp + lane;
-    const RowTotals totals{shuffle(softmax.totals.largest, lane), shuffle(sum, lane)};
+    const SoftmaxState totals{shuffle(softmax.totals.largest, lane), shuffle(sum, lane)};
     if (first_row + row < rows.count)
       rows.finish(first_row + row, load(staged.at(row, lane_index() * vector_size)), totals);
   }

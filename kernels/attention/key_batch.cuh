@@ -8,9 +8,9 @@ namespace deltatune::kernels {
 /// One row's accumulator and online softmax state, over some of its keys.
 struct PartialRow {
   Vector sums{};
-  RowTotals totals = no_keys;
+  SoftmaxState totals = no_keys;
 
-  DT_DEVICE void absorb(const Vector& other_sums, RowTotals other) {
+  DT_DEVICE void absorb(const Vector& other_sums, SoftmaxState other) {
     const float rescale = raise(totals, other.largest);
     const float weight = fast_exp2((other.largest - totals.largest) * score_scale);
     sums = sums * rescale + other_sums * weight;

@@ -34,7 +34,7 @@ DT_DEVICE void run(const MergeSplits::Params& params) {
   }
 
   auto* sums = shared_at<float>(config.shared().sums) + channel;
-  auto* totals = shared_at<RowTotals>(config.shared().totals);
+  auto* totals = shared_at<SoftmaxState>(config.shared().totals);
   store(sums + warp * attention_dim, merged.sums);
   if (lane_index() == 0) totals[warp] = merged.totals;
   sync_block();

@@ -29,7 +29,7 @@ struct AttentionWeights {
 };
 
 /// One row's online softmax state: its largest score so far, and the sum of its weights relative to that.
-struct alignas(8) RowTotals {
+struct alignas(8) SoftmaxState {
   float largest;
   float sum;
 };
@@ -47,7 +47,7 @@ struct AttentionMixer {
 
   /// With key splits: [split][sequence][KV head][query_rows], for MergeSplits. Otherwise null.
   float* partial_sums;
-  RowTotals* partial_totals;
+  SoftmaxState* partial_totals;
 
   Half* out;
 };

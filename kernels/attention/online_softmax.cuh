@@ -39,7 +39,7 @@ class OnlineSoftmax {
   template <int keys>
   DT_DEVICE void exponentiate(Accumulator<keys>& scores) {
     scores.update([&](Float2 pair, int i) {
-      RowTotals& totals = totals_[i % 2];
+      SoftmaxState& totals = totals_[i % 2];
       const Float2 weights{weight_of(pair.x, totals.largest), weight_of(pair.y, totals.largest)};
       totals.sum += weights.x + weights.y;
       return weights;
@@ -101,7 +101,7 @@ class OnlineSoftmax {
 
   const Rows<heads>& rows_;
   int first_row_;
-  RowTotals totals_[2] = {no_keys, no_keys};
+  SoftmaxState totals_[2] = {no_keys, no_keys};
   float rescale_[2] = {1, 1};
 };
 

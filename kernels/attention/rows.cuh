@@ -11,7 +11,7 @@ namespace deltatune::kernels {
 constexpr float score_scale = log2_e / 16;
 
 /// Finite, so that a row that has seen no key yet never computes inf - inf.
-constexpr RowTotals no_keys{-1e30F, 0};
+constexpr SoftmaxState no_keys{-1e30F, 0};
 DT_DEVICE float masked_score() { return float_from_bits(0xff800000U); }
 
 DT_DEVICE float weight_of(float score, float largest) {
@@ -19,7 +19,7 @@ DT_DEVICE float weight_of(float score, float largest) {
 }
 
 /// Updates the row's running maximum, and returns the factor that rescales its accumulator.
-DT_DEVICE float raise(RowTotals& totals, float score) {
+DT_DEVICE float raise(SoftmaxState& totals, float score) {
   const float largest = maximum(totals.largest, score);
   const float rescale = fast_exp2((totals.largest - largest) * score_scale);
   totals = {largest, totals.sum * rescale};
@@ -91,7 +91,7 @@ struct Rows {
   }
 
   /// Writes the row's output, or this split's partial result.
-  DT_DEVICE void finish(int row, const Vector& sums, RowTotals totals) const {
+  DT_DEVICE void finish(int row, const Vector& sums, SoftmaxState totals) const {
     if (mixer.partial_sums == nullptr) return write(row, sums * fast_reciprocal(totals.sum), gate(row));
     store(mixer.partial_sums + partial(block_y(), row) * attention_dim + lane_index() * vector_size, sums);
     if (lane_index() == 0) mixer.partial_totals[partial(block_y(), row)] = totals;

@@ -148,7 +148,7 @@ class ScalarRows {
       sync_warp();
       for (int half = 0; half < 2; ++half) {
         const int row = half * vector_size + i;
-        const RowTotals totals{shuffle(totals_.largest, 2 * i + half), shuffle(totals_.sum, 2 * i + half)};
+        const SoftmaxState totals{shuffle(totals_.largest, 2 * i + half), shuffle(totals_.sum, 2 * i + half)};
         if (first_row_ + own_row_ + row < rows_.count)
           rows_.finish(first_row_ + own_row_ + row, Accumulator::read_row(staged.at(half, 0)), totals);
       }
@@ -172,7 +172,7 @@ class ScalarRows {
   int first_row_;
   int own_row_ = warp_index() * Accumulator::rows;
   Accumulator sums_;
-  RowTotals totals_ = no_keys;  ///< Lanes 2 i and 2 i + 1 keep the totals of their row i.
+  SoftmaxState totals_ = no_keys;  ///< Lanes 2 i and 2 i + 1 keep the totals of their row i.
 };
 
 template <ScalarAttention config>

@@ -26,7 +26,7 @@ DT_DEVICE void run(const WindowSoftmax::Params& params) {
     return vector_of([&](int i) { return key + i <= visible ? scores[i] : masked_score(); });
   };
 
-  RowTotals totals = params.first_key == 0 ? no_keys : mixer.partial_totals[rows.index(row)];
+  SoftmaxState totals = params.first_key == 0 ? no_keys : mixer.partial_totals[rows.index(row)];
   float largest = masked_score();
   for (int key = own; key < params.keys; key += stride) {
     for (const float score : visible_scores(key).values) largest = maximum(largest, score);

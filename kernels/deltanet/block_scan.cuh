@@ -78,7 +78,7 @@ DT_DEVICE void run(const ChunkParams& params) {
   const auto decayed_u = s.from(chunk, 0);
   const auto out = error;
   const auto square_of = [](Matrix<Element> b, int row, int value) {
-    return second_factor<OperandLayout::k_by_n>(b.from(row, value));
+    return b_fragment<OperandLayout::k_by_n>(b.from(row, value));
   };
 
   const int head = block_y();
@@ -118,8 +118,8 @@ DT_DEVICE void run(const ChunkParams& params) {
       DT_UNROLL
       for (int key = 0; key < delta_dim; key += square_side) {
         const auto right = square_of(s, key, column);
-        add_product(ks, first_factor(k.from(token, key)), right);
-        add_product(o[i], first_factor(q.from(token, key)), right);
+        add_product(ks, a_fragment(k.from(token, key)), right);
+        add_product(o[i], a_fragment(q.from(token, key)), right);
       }
       layout.for_each(o[i], token, column,
                       [&](float& sum, int t, int) { sum *= query_scale * from_start[t]; });
@@ -134,7 +134,7 @@ DT_DEVICE void run(const ChunkParams& params) {
     squares.for_each([&](int /*i*/, int token, int column) {
       Square sums{};
       for (int earlier = 0; earlier <= token; earlier += square_side)
-        add_product(sums, first_factor<true>(mixing.from(earlier, token)), square_of(error, earlier, column));
+        add_product(sums, a_fragment<true>(mixing.from(earlier, token)), square_of(error, earlier, column));
       Square decayed = sums;
       layout.for_each(decayed, token, column, [&](float& sum, int t, int) { sum *= to_end[t]; });
       layout.for_each(sums, token, column, [&](float sum, int t, int value) { store(u.at(t, value), sum); });
@@ -147,14 +147,14 @@ DT_DEVICE void run(const ChunkParams& params) {
 
     DT_UNROLL
     for (int token = 0; token < chunk; token += square_side) {
-      const auto left = first_factor<true>(k.from(token, own_keys));
+      const auto left = a_fragment<true>(k.from(token, own_keys));
       DT_UNROLL
       for (int j = 0; j < across; ++j)
         add_product(state[j], left, square_of(decayed_u, token, j * square_side));
     }
     squares.for_each([&](int i, int token, int column) {
       for (int earlier = 0; earlier <= token; earlier += square_side)
-        add_product(o[i], first_factor(mixing.from(token, chunk + earlier)), square_of(u, earlier, column));
+        add_product(o[i], a_fragment(mixing.from(token, chunk + earlier)), square_of(u, earlier, column));
       layout.for_each(o[i], token, column,
                       [&](float sum, int t, int value) { store(out.at(t, value), sum); });
     });

@@ -25,8 +25,7 @@ DT_DEVICE void for_products_with_keys(const SquareLayout<Element>& layout, Matri
     Square sums{};
     DT_UNROLL
     for (int key = 0; key < delta_dim; key += square_side)
-      add_product(sums, first_factor(a.from(row, key)),
-                  second_factor<OperandLayout::n_by_k>(k.from(column, key)));
+      add_product(sums, a_fragment(a.from(row, key)), b_fragment<OperandLayout::n_by_k>(k.from(column, key)));
     layout.for_each(sums, row, column, use);
   }
 }

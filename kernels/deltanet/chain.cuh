@@ -37,7 +37,7 @@ DT_DEVICE void run(const Chain::Params& params) {
   const auto slot = [&](int segment) { return i64{segment} * heads.values + head; };
   const auto start = [&](int segment) { return segments.starts + slot(segment) * state_size + own; };
   const auto fetch = [&](int segment) {
-    SegmentMap map{.offset = load_sums<16>(start(segment + 1), delta_dim)};
+    SegmentMap map{.offset = load_accumulator<16>(start(segment + 1), delta_dim)};
     const Half* from = segments.transitions + slot(segment) * state_size + SegmentMap::column();
     DT_UNROLL
     for (int i = 0; i < rounds; ++i) map.transition[i] = load_packed(from + SegmentMap::row(i) * delta_dim);
@@ -48,7 +48,7 @@ DT_DEVICE void run(const Chain::Params& params) {
   release_next_kernel();
 
   // The scan's last segment overwrites the stored state, perhaps before its first has read it.
-  Accumulator<16> state = load_sums<16>(stored + own, delta_dim);
+  Accumulator<16> state = load_accumulator<16>(stored + own, delta_dim);
   u32 pending = vote(lane_index() < used - 1 && segments.remembers[slot(lane_index())] != 0);
   store_accumulator(start(0), state, delta_dim);
   if (pending == 0) return;
@@ -56,7 +56,7 @@ DT_DEVICE void run(const Chain::Params& params) {
   SegmentMap map = fetch(lowest_bit(pending));
   for (int reached = 0; pending != 0;) {
     const int segment = lowest_bit(pending);
-    if (segment != reached) state = load_sums<16>(start(segment), delta_dim);
+    if (segment != reached) state = load_accumulator<16>(start(segment), delta_dim);
     const Fragment<16> halves = rounded(state);
     store_fragment(nearest.from(0, first_key), halves);
     store_fragment(rest.from(0, first_key),

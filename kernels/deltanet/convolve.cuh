@@ -25,7 +25,7 @@ template <Convolve config>
 DT_DEVICE void run(const DeltaMixer& mixer) {
   constexpr DeltaHeads heads = config.heads;
   constexpr int reach = conv_taps - 1;
-  static_assert(config.run >= reach, "only the first run may reach into the history");
+  static_assert(config.run >= reach, "only the first run may reach into the convolution state");
 
   const DeltaSequence<heads> sequence{mixer};
   const int tokens = sequence.tokens;

@@ -85,7 +85,7 @@ DT_DEVICE void run(const ScanParams& params) {
   scanner.begin(range, true);
   const i64 slot = i64{segment} * shape.heads.values + head;
   const float* start = in_segments ? params.segments.starts + slot * state_size : stored;
-  scanner.state = load_sums<delta_dim>(start + scanner.value() * delta_dim);
+  scanner.state = load_accumulator<delta_dim>(start + scanner.value() * delta_dim);
 
   for (int index = range.first; index < range.end; ++index) {
     const auto write_the_one_before = [&] {

@@ -50,7 +50,7 @@ DT_DEVICE Accumulator<16> write_lower_band(int band, SharedTile k, const float* 
   sync_warp();
 
   invert_diagonal(diagonal);
-  const Accumulator<16> inverse = load_sums<16>(diagonal);
+  const Accumulator<16> inverse = load_accumulator<16>(diagonal);
   store_fragment<true>(lower.from(16 * band, 16 * band),
                        fragment_of<16, true>([&](int i) { return inverse.pair(i); }));
   return inverse;

@@ -55,7 +55,7 @@ DT_DEVICE void run(const ScanParams& params) {
       return Float2{past_diagonal == 0 ? 1.0F : 0.0F, past_diagonal == -1 ? 1.0F : 0.0F};
     });
   } else if (segment == 0 && horizon < 0) {
-    scanner.state = load_sums<delta_dim>(sequence.state(head) + rows);
+    scanner.state = load_accumulator<delta_dim>(sequence.state(head) + rows);
   }
   for (int step = 0; step < needed.end - needed.first; ++step)
     scanner.advance(

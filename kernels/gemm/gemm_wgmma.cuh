@@ -21,7 +21,7 @@ struct WgmmaBlock {
   static constexpr int half_columns = shape.tile_columns / 2;
   static constexpr bool gated = shape.epilogue == Epilogue::swiglu;
   using Cores = WarpgroupMma;
-  using TileSums = Accumulator<shape.tile_columns>[bands];
+  using TileAccumulators = Accumulator<shape.tile_columns>[bands];
 
   const GemmWgmma::Params& params;
   const GemmParams& product = params.product;
@@ -83,7 +83,7 @@ struct WgmmaBlock {
 
     int turn = team - 1;
     u32 boxes = 0;
-    TileSums sums;
+    TileAccumulators sums;
     for_each_tile(team, config.teams(), [&](Tile at, u32 step) {
       RowNorm norm;
       if constexpr (config.take_turns != 0) turns[team].wait(turn++);
@@ -96,7 +96,7 @@ struct WgmmaBlock {
       Cores::wait<0>(sums[0], sums[bands - 1]);
       pipeline.release(step + steps - 1);
       if constexpr (config.splits > 1) {
-        if (!join_splits(sums[0], warp)) return;
+        if (!reduce_split_k(sums[0], warp)) return;
       }
       DT_UNROLL
       for (int band = 0; band < bands; ++band) {
@@ -111,7 +111,7 @@ struct WgmmaBlock {
 
   static DT_DEVICE int row_of(int band, int member) { return band * 64 + member * warp_rows; }
 
-  DT_DEVICE void multiply(TileSums& sums, int member, u32 first) const {
+  DT_DEVICE void multiply(TileAccumulators& sums, int member, u32 first) const {
     for (u32 step = first; step < first + steps; ++step) {
       pipeline.wait(step);
       DT_UNROLL
@@ -147,7 +147,7 @@ struct WgmmaBlock {
 
   /// Split-K reduce: each warp's accumulator is summed in one block of the cluster. True if that is this
   /// block.
-  DT_DEVICE bool join_splits(Accumulator<shape.tile_columns>& sums, int warp) const {
+  DT_DEVICE bool reduce_split_k(Accumulator<shape.tile_columns>& sums, int warp) const {
     constexpr int count = shape.tile_columns / 2;
     const int owner = warp % config.splits;
     const auto place = [&](int other, int i) {
@@ -195,7 +195,7 @@ struct WgmmaBlock {
     }
   }
 
-  DT_DEVICE void convolve(TileSums& sums, int team, int member, Tile at) const {
+  DT_DEVICE void convolve(TileAccumulators& sums, int team, int member, Tile at) const {
     constexpr int threads = config.warps_per_tile() * warp_size;
     const SharedTile tile =
         tile_at(shared.out + team * shape.tile_rows * shape.tile_columns * 2, shape.tile_rows);

@@ -59,7 +59,7 @@ class KeySplit {
   /// The largest score is posted as a Half, so the sum is made relative to the rounded value.
   DT_DEVICE void post_all_warps(const PartialRow& row, Half* totals) const {
     auto* sums = shared_at<float>(config.shared().sums);
-    auto* of_warps = shared_at<RowTotals>(config.shared().totals);
+    auto* of_warps = shared_at<SoftmaxState>(config.shared().totals);
     sync_workers();
     store(sums + warp_ * attention_dim + channel_, row.sums);
     if (lane_index() == 0) of_warps[warp_] = row.totals;

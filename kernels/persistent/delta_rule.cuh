@@ -76,7 +76,7 @@ class StatePiece {
 /// Updates the convolution state. Call it after collecting every head's output: only then have all blocks
 /// read the old state. The last threads do it, as they have the least to collect.
 template <PersistentStep config>
-DT_DEVICE void remember_token(const DeltaSequence<config.shape.deltanet>& sequence) {
+DT_DEVICE void update_conv_state(const DeltaSequence<config.shape.deltanet>& sequence) {
   constexpr int channels = config.shape.deltanet.channels();
   const int vector = (PersistentStep::workers - 1 - thread_index()) * blocks_in_x() + block_x();
   if (vector >= channels / vector_size || sequence.read_only) return;

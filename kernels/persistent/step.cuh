@@ -44,7 +44,7 @@ class LayerBlock {
   DT_DEVICE void out_of_deltanet() {
     const DeltaMixer mixer = deltanet();
     add<Of::deltanet_out>(residual_, mail.after_mixer, [&] { Input::collect_deltanet(mixer); });
-    remember_token<config>({mixer});
+    update_conv_state<config>({mixer});
   }
 
   DT_DEVICE void into_attention() {

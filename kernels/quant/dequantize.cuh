@@ -9,7 +9,7 @@ namespace deltatune::kernels {
 
 /// A lane dequantizes runs of 64 columns. They pass through shared memory so that the warp stores whole rows.
 template <Storage storage>
-DT_DEVICE void expand_slab(const Dequantize::Params& params, int index, Half* staged) {
+DT_DEVICE void dequantize_slab(const Dequantize::Params& params, int index, Half* staged) {
   const auto slab = Slab<storage, Share::columns>::at(params.weight + i64{index} * storage.format().bytes());
   const auto place = [&](int row, int column) {
     // Rows 2 p and 2 p + 1 lie eight apart, which puts neighbouring quads in different banks.
@@ -47,7 +47,7 @@ DT_DEVICE void run(const Dequantize::Params& params) {
   release_next_kernel();
   if constexpr (config.storage.layout == Storage::slabs) {
     if (first >= size) return wait_for_previous_kernel();
-    expand_slab<config.storage>(params, index, shared_at<Half>(0) + warp * Dequantize::slab_stride);
+    dequantize_slab<config.storage>(params, index, shared_at<Half>(0) + warp * Dequantize::slab_stride);
   } else {
     wait_for_previous_kernel();
     for (i64 at = first + lane_index() * vector_size; at < first + share && at < size;

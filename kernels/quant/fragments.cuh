@@ -43,13 +43,13 @@ struct BiasedCodes {
 /// Dequantizes a slab to 16-bit weights. The codes are centred first, so that rounding the scale and the
 /// offset costs little.
 template <Storage storage>
-class Decoder {
+class SlabDequantizer {
   static constexpr SlabFormat format = storage.format();
   using Codes = BiasedCodes<storage>;
 
  public:
-  Decoder() = default;
-  explicit DT_DEVICE Decoder(const Slab<storage, Share::fragments>& slab) : slab_(slab) {
+  SlabDequantizer() = default;
+  explicit DT_DEVICE SlabDequantizer(const Slab<storage, Share::fragments>& slab) : slab_(slab) {
     DT_UNROLL
     for (int i = 0; i < 2 * format.groups_per_quarter(); ++i) {
       const Affine group = slab.affine(i % 2, i / 2);

@@ -12,15 +12,15 @@
 namespace deltatune::kernels {
 
 template <QuantGemmWgmma config>
-struct SlabBlock {
+struct QuantWgmmaBlock {
   static constexpr auto shared = config.shared();
   static constexpr int in_bytes = config.tile_tokens * quarter_columns * 2;
   static constexpr int slab_bytes = config.storage.format().bytes();
   using Cores = WarpgroupMma;
 
   const QuantGemmWgmma::Params& params;
-  Pipeline<config.stages> in_ring{shared.in_ring};
-  Pipeline<QuantGemmWgmma::weight_stages> weight_ring{shared.weight_ring};
+  Pipeline<config.stages> in_pipeline{shared.in_pipeline};
+  Pipeline<QuantGemmWgmma::weight_stages> weight_pipeline{shared.weight_pipeline};
 
   static DT_DEVICE SharedTile in(u32 step) {
     return tile_at(shared.in + step % config.stages * in_bytes, config.tile_tokens);
@@ -47,21 +47,21 @@ struct SlabBlock {
     }
   }
 
-  DT_DEVICE void feed_activations() const {
+  DT_DEVICE void produce_activations() const {
     u32 step = 0;
     for_each_task([&](const Task& task) {
       for (int quarter = task.slabs.first * quarters; quarter < task.slabs.end * quarters; ++quarter, ++step)
         tma_load(in(step).data, params.in, task.first_token, quarter * quarter_columns,
-                 in_ring.claim(step, in_bytes));
+                 in_pipeline.claim(step, in_bytes));
     });
   }
 
   /// Bands past the last repeat it.
-  DT_DEVICE void feed_weights() const {
+  DT_DEVICE void produce_weights() const {
     u32 step = 0;
     for_each_task([&](const Task& task) {
       for (int slab = task.slabs.first; slab < task.slabs.end; ++slab, ++step) {
-        Barrier& landed = weight_ring.claim(step, QuantGemmWgmma::warps * slab_bytes);
+        Barrier& landed = weight_pipeline.claim(step, QuantGemmWgmma::warps * slab_bytes);
         for (int warp = 0; warp < QuantGemmWgmma::warps; ++warp) {
           const i64 band = smaller(task.first_band + warp, params.results.rows / slab_rows - 1);
           tma_load_bytes(weight(step, warp), params.weight + (band * params.across + slab) * slab_bytes,
@@ -76,25 +76,25 @@ struct SlabBlock {
     Accumulator<config.tile_tokens> sums;
     for_each_task([&](const Task& task) {
       for (int slab = task.slabs.first; slab < task.slabs.end; ++slab, ++step) {
-        weight_ring.wait(step);
-        const Decoder decoder(Slab<config.storage, Share::fragments>::at(weight(step, warp)));
+        weight_pipeline.wait(step);
+        const SlabDequantizer decoder(Slab<config.storage, Share::fragments>::at(weight(step, warp)));
         finish_shared_reads();
         sync_warp();
-        weight_ring.release(step);
+        weight_pipeline.release(step);
         DT_UNROLL
         for (int quarter = 0; quarter < quarters; ++quarter) {
           const bool is_first = quarter == 0 && slab == task.slabs.first;
           const u32 in_step = step * quarters + quarter;
           auto weights = decoder.template operand<quarter_columns>(quarter * quarter_columns);
-          in_ring.wait(in_step);
+          in_pipeline.wait(in_step);
           Cores::multiply<OperandLayout::n_by_k>(is_first ? Into::fresh : Into::add, sums, weights,
                                                  in(in_step));
           Cores::wait<1>();
-          if (!is_first) in_ring.release(in_step - 1);
+          if (!is_first) in_pipeline.release(in_step - 1);
         }
       }
       Cores::wait<0>(sums);
-      in_ring.release(step * quarters - 1);
+      in_pipeline.release(step * quarters - 1);
       write_fragments<config.epilogue, config.tile_tokens>(params.results, task.split, task.first_band + warp,
                                                            task.first_token, sums.values);
     });
@@ -103,11 +103,11 @@ struct SlabBlock {
 
 template <QuantGemmWgmma config>
 DT_DEVICE void run(const QuantGemmWgmma::Params& params) {
-  const SlabBlock<config> block{params};
+  const QuantWgmmaBlock<config> block{params};
   const int warp = warp_index();
   if (thread_index() == 0) {
-    block.in_ring.init(QuantGemmWgmma::warps);
-    block.weight_ring.init(QuantGemmWgmma::warps);
+    block.in_pipeline.init(QuantGemmWgmma::warps);
+    block.weight_pipeline.init(QuantGemmWgmma::warps);
     prefetch_map(params.in);
   }
   sync_block();
@@ -116,9 +116,9 @@ DT_DEVICE void run(const QuantGemmWgmma::Params& params) {
   if (warp >= QuantGemmWgmma::warps) {
     give_up_registers();
     // No kernel writes the weights, so they are requested before the wait.
-    if (warp == QuantGemmWgmma::warps && elected()) block.feed_weights();
+    if (warp == QuantGemmWgmma::warps && elected()) block.produce_weights();
     wait_for_previous_kernel();
-    if (warp == QuantGemmWgmma::warps + 1 && elected()) block.feed_activations();
+    if (warp == QuantGemmWgmma::warps + 1 && elected()) block.produce_activations();
   } else {
     take_registers();
     wait_for_previous_kernel();

@@ -72,7 +72,7 @@ struct SplitKReduce {
 };
 
 /// 64 activations of a token, quantized to int8.
-struct alignas(16) ByteQuarter {
+struct alignas(16) Int8Activations {
   u32 codes[4][steps_per_quarter];  ///< Indexed by the quad member that holds these columns of a slab.
 
   /// One for every 32 activations.
@@ -87,7 +87,7 @@ struct QuantizeInt8 {
 
   struct Params {
     const Half* in;
-    ByteQuarter* out;
+    Int8Activations* out;
   };
 
   int groups;  ///< Per token.
@@ -152,7 +152,7 @@ struct QuantGemm {
 
   [[nodiscard]] constexpr int tile_bands() const { return warps * bands_per_warp; }
   [[nodiscard]] constexpr int quarter_bytes() const {
-    return in_bytes != 0 ? sizeof(ByteQuarter) : quarter_columns * 2;
+    return in_bytes != 0 ? sizeof(Int8Activations) : quarter_columns * 2;
   }
 
   /// A stage is [quarter][token]. Both strides are odd multiples of 16 bytes, which spreads either over the
@@ -187,15 +187,15 @@ struct QuantGemmWgmma {
   int stages;  ///< Pipeline stages, each a quarter's activations.
 
   struct Shared {
-    int in, weight, in_ring, weight_ring, bytes;
+    int in, weight, in_pipeline, weight_pipeline, bytes;
   };
 
   [[nodiscard]] constexpr Shared shared() const {
     SharedLayout layout;
     return {.in = layout.tile(stages * tile_tokens, quarter_columns),
             .weight = layout.take(weight_stages * warps * storage.format().bytes(), 16),
-            .in_ring = layout.barriers(2 * stages),
-            .weight_ring = layout.barriers(2 * weight_stages),
+            .in_pipeline = layout.barriers(2 * stages),
+            .weight_pipeline = layout.barriers(2 * weight_stages),
             .bytes = layout.bytes};
   }
 

@@ -30,7 +30,7 @@ DT_DEVICE void run(const QuantizeInt8::Params& params) {
   sum = sum_lanes<4>(sum);
   if (own_group >= config.groups) return;
 
-  ByteQuarter& out = params.out[group / 2];
+  Int8Activations& out = params.out[group / 2];
   const float inverse = largest > 0 ? 127 / largest : 0;
   DT_UNROLL
   for (int step = 0; step < 2; ++step) {

@@ -21,12 +21,12 @@ struct Stage {
 
 /// Converts one group's int8 dot product to its f32 contribution.
 template <SlabFormat format>
-DT_DEVICE float rescaled(int products, Affine weights, ByteQuarter::Group in) {
+DT_DEVICE float rescaled(int products, Affine weights, Int8Activations::Group in) {
   const float scaled = static_cast<float>(products) * (weights.scale * in.scale);
   return format.has_offset ? scaled + weights.offset * in.sum : scaled;
 }
 
-DT_DEVICE Packed load_codes(const ByteQuarter& from, int member) {
+DT_DEVICE Packed load_codes(const Int8Activations& from, int member) {
   return load_packed(reinterpret_cast<const Half*>(from.codes[member]));
 }
 
@@ -59,9 +59,9 @@ class TensorCores {
 
  private:
   DT_DEVICE void multiply_halves(const Weights (&slabs)[bands], Stage<config> in) {
-    Decoder<config.storage> decoders[bands];
+    SlabDequantizer<config.storage> decoders[bands];
     DT_UNROLL
-    for (int band = 0; band < bands; ++band) decoders[band] = Decoder(slabs[band]);
+    for (int band = 0; band < bands; ++band) decoders[band] = SlabDequantizer(slabs[band]);
     DT_UNROLL
     for (int column = 0; column < slab_columns; column += 32) {
       Fragment<32> weights[bands];
@@ -93,8 +93,8 @@ class TensorCores {
     }
     DT_UNROLL
     for (int eight = 0; eight < eights; ++eight) {
-      const auto token = [&](int i) -> const ByteQuarter& {
-        return *in.template at<ByteQuarter>(quarter, 8 * eight + i);
+      const auto token = [&](int i) -> const Int8Activations& {
+        return *in.template at<Int8Activations>(quarter, 8 * eight + i);
       };
       const Packed x = load_codes(token(quad_index()), member_index());
       DT_UNROLL
@@ -104,7 +104,7 @@ class TensorCores {
         for (int i = 0; i < format.steps_per_group(); ++i) {
           const int step = group * format.steps_per_group() + i;
           const u32 codes[2] = {slab.signed_codes(quarter, step, 0), slab.signed_codes(quarter, step, 1)};
-          mma_bytes(products, codes, x.pairs[step]);
+          mma_int8(products, codes, x.pairs[step]);
         }
         DT_UNROLL
         for (int i = 0; i < 4; ++i) {
@@ -173,7 +173,7 @@ class ScalarCores {
     constexpr int groups = format.groups_per_quarter();
     DT_UNROLL
     for (int token = 0; token < tokens; ++token) {
-      const ByteQuarter& x = *in.template at<ByteQuarter>(member_index(), token);
+      const Int8Activations& x = *in.template at<Int8Activations>(member_index(), token);
       int products[groups][2] = {};
       DT_UNROLL
       for (int piece = 0; piece < 4; ++piece) {
@@ -181,7 +181,7 @@ class ScalarCores {
         DT_UNROLL
         for (int i = 0; i < 2 * steps_per_quarter; ++i) {
           int& sum = products[i / 2 / format.steps_per_group()][i % 2];
-          sum = dot_bytes(slab.signed_codes(piece, i / 2, i % 2), codes.pairs[i / 2], sum);
+          sum = dot_int8(slab.signed_codes(piece, i / 2, i % 2), codes.pairs[i / 2], sum);
         }
       }
       DT_UNROLL

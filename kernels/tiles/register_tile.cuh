@@ -94,7 +94,7 @@ DT_DEVICE void store_fragment(SharedTile tile, const Fragment<columns>& operand)
 }
 
 template <int columns>
-DT_DEVICE Accumulator<columns> load_sums(const float* rows, int stride = columns) {
+DT_DEVICE Accumulator<columns> load_accumulator(const float* rows, int stride = columns) {
   Accumulator<columns> sums{};
   sums.update([&](Float2, int i) { return load_two(rows + row_of_pair(i) * stride + column_of_pair(i)); });
   return sums;

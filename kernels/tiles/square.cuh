@@ -14,12 +14,12 @@ constexpr int square_side = 16;
 using Square = WmmaAccumulator;
 
 template <bool transposed = false>
-DT_DEVICE WmmaFragment<true, !transposed> first_factor(Matrix<Half> a) {
+DT_DEVICE WmmaFragment<true, !transposed> a_fragment(Matrix<Half> a) {
   return {a.data, a.stride};
 }
 
 template <OperandLayout order>
-DT_DEVICE WmmaFragment<false, order == OperandLayout::k_by_n> second_factor(Matrix<Half> b) {
+DT_DEVICE WmmaFragment<false, order == OperandLayout::k_by_n> b_fragment(Matrix<Half> b) {
   return {b.data, b.stride};
 }
 
@@ -33,7 +33,7 @@ struct ScalarRow {
 };
 
 template <bool transposed = false>
-DT_DEVICE ScalarRow first_factor(Matrix<float> a) {
+DT_DEVICE ScalarRow a_fragment(Matrix<float> a) {
   const auto from = [&](int depth) {
     if constexpr (transposed) return vector_of([&](int i) { return *a.at(depth + i, row_in_square()); });
     return load(a.at(row_in_square(), depth));
@@ -46,7 +46,7 @@ template <OperandLayout order>
 struct ScalarColumns : Matrix<float> {};
 
 template <OperandLayout order>
-DT_DEVICE ScalarColumns<order> second_factor(Matrix<float> b) {
+DT_DEVICE ScalarColumns<order> b_fragment(Matrix<float> b) {
   return {b};
 }
 

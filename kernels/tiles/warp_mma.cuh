@@ -50,7 +50,7 @@ struct WarpMmaOf {
     u32 quarters[4];
     load_matrices<k_by_n>(quarters, k_by_n ? b.at(lane % 8, lane / 8 * 8) : b.at(lane, 0));
     DT_UNROLL
-    for (int i = 0; i < 4; ++i) mma_shallow(sums + 4 * i, a, quarters[i]);
+    for (int i = 0; i < 4; ++i) mma_k8(sums + 4 * i, a, quarters[i]);
   }
 };
 

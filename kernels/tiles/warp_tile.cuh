@@ -22,12 +22,12 @@ class WarpTile {
     if (idle()) return;
     DT_UNROLL
     for (int depth = 0; depth < k; depth += square_side) {
-      const auto top = first_factor(a.from(row(0), depth));
-      const auto bottom = high == 1 ? top : first_factor(a.from(row(1), depth));
+      const auto top = a_fragment(a.from(row(0), depth));
+      const auto bottom = high == 1 ? top : a_fragment(a.from(row(1), depth));
       DT_UNROLL
       for (int j = 0; j < wide; ++j) {
-        const auto right = second_factor<order>(order == OperandLayout::k_by_n ? b.from(depth, column(j))
-                                                                               : b.from(column(j), depth));
+        const auto right = b_fragment<order>(order == OperandLayout::k_by_n ? b.from(depth, column(j))
+                                                                            : b.from(column(j), depth));
         DT_UNROLL
         for (int i = 0; i < high; ++i) add_product(sums_[i][j], i == 0 ? top : bottom, right);
       }

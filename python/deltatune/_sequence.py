@@ -201,7 +201,7 @@ class Sequence(Locked):
         self._change(_restore, arguments.path("file", file))
 
     def view(self) -> StateView:
-        """The state's arrays where they lie, through DLPack.
+        """The state's arrays on the device, through DLPack. The keys and values are a dense copy.
 
         They keep their values: if one is still in use when the sequence changes, that goes on in a copy.
         """

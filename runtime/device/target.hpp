@@ -19,7 +19,7 @@ struct Target {
   bool has_tensor_cores = sm >= 70;
 
   [[nodiscard]] DataType half_type() const { return sm >= 80 ? DataType::bf16 : DataType::f16; }
-  [[nodiscard]] bool has_byte_products() const { return sm >= 61; }
+  [[nodiscard]] bool has_dp4a() const { return sm >= 61; }
   [[nodiscard]] bool has_wmma() const { return sm >= 70; }
   [[nodiscard]] bool has_mma() const { return sm >= 75; }
   [[nodiscard]] bool prefers_mma() const { return has_mma() && has_tensor_cores; }

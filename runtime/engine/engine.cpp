@@ -43,7 +43,7 @@ class Engine final : public Backend {
         runner_(device, std::move(weights), std::move(plan), options) {
     pool_.shorten_chunks = [this] {
       const DeviceLock lock = pool_.lock();
-      return runner_.shorten_slices(is_alone());
+      return runner_.workspace().shorten_slices(is_alone());
     };
   }
 
@@ -71,7 +71,7 @@ class Engine final : public Backend {
     const auto outgrows_a_slice = [&](const BatchEntry& entry) {
       return std::ssize(entry.ids) > runner_.workspace().slice();
     };
-    if (std::ranges::any_of(batch, outgrows_a_slice)) runner_.restore_slices();
+    if (std::ranges::any_of(batch, outgrows_a_slice)) runner_.workspace().restore_slices();
     runner_.run(all, options);
     for (const Progress& progress : all) {
       if (progress.position > progress.entry->sequence->length()) finish(device, progress, options);

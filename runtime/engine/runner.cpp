@@ -30,16 +30,6 @@ Runner::Runner(Device& device, std::shared_ptr<const DeviceWeights> weights, Pla
       workspace_(device, plan_, weights_->bytes, load_kernels(device, plan_, options.slice_limit),
                  options.may_shorten_slices) {}
 
-bool Runner::shorten_slices(bool is_alone) {
-  const bool moved = workspace_.shorten_slices(is_alone);
-  if (moved) graphs_.clear();
-  return moved;
-}
-
-void Runner::restore_slices() {
-  if (workspace_.restore_slices()) graphs_.clear();
-}
-
 void Runner::run(std::span<Progress> batch, const BatchOptions& options) {
   std::vector<Chunk> without_ids;
   for (Progress& progress : batch) {
@@ -138,6 +128,8 @@ void Runner::enqueue(const BatchShape& batch_shape, const PassHeader& on_device,
   // Other batch shapes are too varied to recur, so they get no CUDA graph.
   const bool recurs = batch_shape.last.sequences == 1 || batch_shape.is_one_step_each();
   if (!use_graphs_ || !recurs) return launches();
+  if (std::exchange(generation_of_graphs_, workspace_.generation()) != workspace_.generation())
+    graphs_.clear();
   auto graph = graphs_.find(batch_shape);
   if (graph == graphs_.end())
     graph =

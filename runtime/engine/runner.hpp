@@ -30,10 +30,7 @@ class Runner {
   /// Gives each entry its sampled token and its reading, which for hidden states is their sum.
   void run(std::span<Progress> batch, const BatchOptions& options);
 
-  /// As in Workspace.
-  bool shorten_slices(bool is_alone);
-  void restore_slices();
-
+  [[nodiscard]] Workspace& workspace() { return workspace_; }
   [[nodiscard]] const Workspace& workspace() const { return workspace_; }
   [[nodiscard]] int token_count() const { return token_count_; }
 
@@ -65,6 +62,7 @@ class Runner {
   Workspace workspace_;
   std::vector<kernels::Half*> scratch_pages_;  ///< The page tables of a read-only pass.
   std::map<BatchShape, Replay> graphs_;        ///< Empty for a batch shape that cannot be captured.
+  int generation_of_graphs_ = 0;
 };
 
 }  // namespace deltatune

@@ -81,18 +81,17 @@ bool Workspace::shorten_slices(bool is_alone) {
 }
 
 /// Grows only if as much again stays free, or the next KV page would shorten the slices again.
-bool Workspace::restore_slices() {
-  if (slice_ == longest()) return false;
+void Workspace::restore_slices() {
+  if (slice_ == longest()) return;
   const std::size_t free = device_.free_memory();
   int slice = longest();
   while (slice > slice_ && 2 * (needs_with(slice).scratch - needs().scratch) + headroom > free) slice /= 2;
-  if (slice == slice_) return false;
-  allocate_for(slice);
-  return true;
+  if (slice != slice_) allocate_for(slice);
 }
 
 void Workspace::allocate_for(int slice) {
   memory_.reset();
+  ++generation_;
   slice_ = slice;
   static_cast<void>(layout());
 }

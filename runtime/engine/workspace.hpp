@@ -34,12 +34,17 @@ class Workspace {
   /// As in Backend. `is_alone` says that no other sequence would be slowed by shorter slices.
   void require_room(int tokens, std::size_t reclaimable, std::size_t slack, bool is_alone) const;
 
-  /// Each says whether the slices changed, and so the layout.
+  /// False if they are as short as they may be.
   bool shorten_slices(bool is_alone);
-  bool restore_slices();
+
+  /// Lengthens them again, as far as free memory allows.
+  void restore_slices();
 
   [[nodiscard]] int slice() const { return slice_; }
   [[nodiscard]] const WorkspaceLayout& layout();
+
+  /// Changes with each new layout, which voids all that was recorded with the last.
+  [[nodiscard]] int generation() const { return generation_; }
 
  private:
   [[nodiscard]] int longest() const { return scratch_by_slice_.rbegin()->first; }
@@ -53,6 +58,7 @@ class Workspace {
   std::map<int, std::size_t> scratch_by_slice_;
   bool may_shorten_slices_;
   int slice_ = longest();
+  int generation_ = 0;
   Buffer memory_;
   std::size_t used_ = 0;
   std::optional<WorkspaceLayout> layout_;

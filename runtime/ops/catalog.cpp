@@ -74,7 +74,7 @@ std::optional<std::string> objection_to(const Problem& problem, const Choice& ch
   }
   if (auto objection = objection_to_values(variant->knobs(problem), choice)) return objection;
   if (auto conflict = variant->conflict(problem, choice.knobs)) return conflict;
-  for (const KernelSpec& kernel : survey_of(problem, choice).kernels) {
+  for (const KernelSpec& kernel : dry_run_of(problem, choice).kernels) {
     if (kernel.shared_bytes > problem.target.shared_bytes) {
       return fmt::format("{} needs {} bytes of shared memory, and sm_{} has {}", describe(choice),
                          kernel.shared_bytes, problem.target.sm, problem.target.shared_bytes);
@@ -92,7 +92,7 @@ std::vector<Choice> candidates(const Problem& problem, Device* device) {
       if (choice != choices.front()) choices.push_back(choice);
       if (device == nullptr) continue;
 
-      const std::vector<GemmCall> products = survey_of(problem, choice).products;
+      const std::vector<GemmCall> products = dry_run_of(problem, choice).products;
       if (products.size() != 1 || products[0].library != GemmCall::Library::cublaslt) continue;
       for (const std::string& algorithm : device->algorithms(products[0])) {
         choice.algorithm = algorithm;
@@ -103,14 +103,14 @@ std::vector<Choice> candidates(const Problem& problem, Device* device) {
   return choices;
 }
 
-DryRun survey_of(const Problem& problem, const Choice& choice) {
+DryRun dry_run_of(const Problem& problem, const Choice& choice) {
   DryRun dry_run;
   launch(dry_run, dry_run.scratch(), problem, choice, stand_in_operands(problem));
   return dry_run;
 }
 
 std::vector<KernelSpec> kernels_of(const Problem& problem, const Choice& choice) {
-  return survey_of(problem, choice).kernel_list();
+  return dry_run_of(problem, choice).kernel_list();
 }
 
 std::string source_hash(const Problem& problem, const Choice& choice) {

@@ -22,7 +22,7 @@ std::optional<std::string> objection_to(const Problem& problem, const Choice& ch
 /// Every choice without an objection, the default first. With a device, cuBLASLt's algorithms too.
 std::vector<Choice> candidates(const Problem& problem, Device* device = nullptr);
 
-DryRun survey_of(const Problem& problem, const Choice& choice);
+DryRun dry_run_of(const Problem& problem, const Choice& choice);
 std::vector<KernelSpec> kernels_of(const Problem& problem, const Choice& choice);
 
 /// Changes when the source of a kernel that the choice launches does.

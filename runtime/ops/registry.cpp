@@ -28,9 +28,9 @@ const std::vector<VariantPointer>& variants_of(const Task& task) {
                                          cublaslt_projection(), gemm_ex_projection(), mma_projection());
   static const auto quantised = list_of(integer_projection(), one_row_projection(), slab_wgmma_projection(),
                                         few_rows_projection(), slab_mma_projection(), mat_vec_projection(),
-                                        expanded_projection("expand", cublaslt_projection()),
-                                        expanded_projection("expand_wgmma", wgmma_projection()),
-                                        expanded_projection("expand_gemm_ex", gemm_ex_projection()));
+                                        dequantized_projection("expand", cublaslt_projection()),
+                                        dequantized_projection("expand_wgmma", wgmma_projection()),
+                                        dequantized_projection("expand_gemm_ex", gemm_ex_projection()));
   static const auto mlp = list_of(mlp_schedule());
   static const auto prefill = list_of(prefill_schedule());
   static const auto step = list_of(persistent_step(), in_parts());

@@ -54,7 +54,7 @@ int activation_bits(const Target& target, const std::vector<std::string>& settin
     if (const Setting setting = parse_setting(text); setting.knob == activation_bits_knob)
       bits = setting.value;
   }
-  return target.has_byte_products() ? bits : 16;
+  return target.has_dp4a() ? bits : 16;
 }
 
 void require_only_activation_bits(const std::vector<std::string>& settings) {

@@ -20,7 +20,7 @@ constexpr int count = 1000;
 
 /// out = 2 in, unless VICE plants a fault.
 inline constexpr const char* doubling_source = R"(
-enum Vice { none, wrong, past_the_end, before_the_start, unwritten, racy, crash, hang };
+enum InjectedFault { none, wrong, past_the_end, before_the_start, unwritten, racy, crash, hang };
 __device__ int runs;
 __global__ void doubling(float* out, const float* in, int n) {
   const int i = blockIdx.x * BLOCK + threadIdx.x;

@@ -35,8 +35,8 @@ TEST_F(GpuOwnKernel, IsTunedToTheEndPastPlantedCandidatesAndNoneOfThemWins) {
   EXPECT_EQ(result.winner.at("VICE"), Value("none"));
   EXPECT_TRUE(!is_fake() || result.winner["BLOCK"] == 256);
   EXPECT_THAT(result.measurements,
-              testing::Contains(testing::SearchSpace(&Measurement::detail,
-                                                     HasSubstr("4 bytes past the end of argument 0"))));
+              testing::Contains(
+                  testing::Field(&Measurement::detail, HasSubstr("4 bytes past the end of argument 0"))));
   EXPECT_EQ(output_of(LoadedKernel(kernel)), answer);
 }
 

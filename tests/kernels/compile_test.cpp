@@ -82,7 +82,7 @@ class Generation : public testing::TestWithParam<int> {
         for (const Problem& size : sizes_for(*variant, task, target_)) {
           const Choice choice = preferred_choice(size, *variant);
           EXPECT_EQ(objection_to(size, choice), std::nullopt) << name_of(task);
-          kernels.merge(survey_of(size, choice).kernels);
+          kernels.merge(dry_run_of(size, choice).kernels);
         }
       }
     }
@@ -140,7 +140,7 @@ TEST_P(Generation, SlowSpillsInNoStepOfAnyReleasedSize) {
   Target without_tensor_cores = target_;
   without_tensor_cores.has_tensor_cores = false;
   const auto add_default = [&](const Problem& size) {
-    kernels.merge(survey_of(size, default_choice(size)).kernels);
+    kernels.merge(dry_run_of(size, default_choice(size)).kernels);
   };
   for (const char* name : {"0.8B", "2B", "4B", "9B", "27B"}) {
     for (const char* mix : {":Q4_K_M", ":Q8_0"}) {
@@ -154,7 +154,7 @@ TEST_P(Generation, SlowSpillsInNoStepOfAnyReleasedSize) {
     // Hopper's tunes have chosen this for a few tokens, where heads are grouped.
     if (target_.has_wgmma() && shape.value_heads > shape.key_heads)
       kernels.merge(
-          survey_of({shape, target_, {Operation::deltanet, 8}}, {"recurrent", {{"j_splits", 4}}}).kernels);
+          dry_run_of({shape, target_, {Operation::deltanet, 8}}, {"recurrent", {{"j_splits", 4}}}).kernels);
   }
   compile(kernels, expect_no_spills);
 }

@@ -69,7 +69,7 @@ TEST(Catalog, PrunesWhatDoesNotFitBeforeCompiling) {
 }
 
 TEST(Catalog, SweepsScalarMixersOnlyWithoutTensorCores) {
-  const auto has_scalar = testing::Contains(testing::SearchSpace(&Choice::variant, "scalar"));
+  const auto has_scalar = testing::Contains(testing::Field(&Choice::variant, "scalar"));
   for (const Operation operation : {Operation::deltanet, Operation::attention}) {
     Target target = target_for(75);
     EXPECT_THAT(candidates({smallest(), target, {operation, 512}}), testing::Not(has_scalar));
@@ -174,7 +174,7 @@ TEST(Plans, FollowSettingsInEveryProductOfAPass) {
   enqueue_pass(dry_run, {plan, weights, 0, nullptr, nowhere}, batch_shape, header, header);
   EXPECT_THAT(dry_run.products, testing::Not(testing::IsEmpty()));
   EXPECT_THAT(dry_run.products,
-              testing::Each(testing::SearchSpace(&GemmCall::library, GemmCall::Library::gemm_ex)));
+              testing::Each(testing::Field(&GemmCall::library, GemmCall::Library::gemm_ex)));
 }
 
 TEST(Plans, RefuseSettingsThatCanRunNowhere) {

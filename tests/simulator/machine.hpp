@@ -27,7 +27,7 @@ struct WgmmaOperand {
 
 enum class BoxMove { load, store, add };
 
-constexpr int dot_bytes(u32 a, u32 b) {
+constexpr int dot_int8(u32 a, u32 b) {
   int sum = 0;
   for (int shift = 0; shift < 32; shift += 8)
     sum += static_cast<signed char>(a >> shift) * static_cast<signed char>(b >> shift);
@@ -67,7 +67,7 @@ class Machine {
   virtual void load_matrices(u32* pairs, const Half* row, bool transposed) = 0;
   virtual void store_matrices(Half* row, const u32* pairs, bool transposed) = 0;
   virtual void mma(float* sums, const u32* a, u32 b0, u32 b1, bool f16) = 0;
-  virtual void mma_bytes(int* sums, const u32* a, u32 b) = 0;
+  virtual void mma_int8(int* sums, const u32* a, u32 b) = 0;
 
   virtual void wgmma(int columns, float* sums, WgmmaOperand a, u64 b, bool b_is_k_by_n, bool add) = 0;
   virtual void wgmma_commit() = 0;

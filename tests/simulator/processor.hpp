@@ -39,7 +39,7 @@ class Processor final : public Machine {
   void load_matrices(u32* pairs, const Half* row, bool transposed) override;
   void store_matrices(Half* row, const u32* pairs, bool transposed) override;
   void mma(float* sums, const u32* a, u32 b0, u32 b1, bool f16) override;
-  void mma_bytes(int* sums, const u32* a, u32 b) override;
+  void mma_int8(int* sums, const u32* a, u32 b) override;
 
   void wgmma(int columns, float* sums, WgmmaOperand a, u64 b, bool b_is_k_by_n, bool add) override;
   void wgmma_commit() override;

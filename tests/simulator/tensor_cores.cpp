@@ -116,7 +116,7 @@ void Processor::mma(float* sums, const u32* a, u32 b0, u32 b1, bool f16) {
   });
 }
 
-void Processor::mma_bytes(int* sums, const u32* a, u32 b) {
+void Processor::mma_int8(int* sums, const u32* a, u32 b) {
   struct Share {
     int* sums;
     const u32* a;
@@ -127,7 +127,7 @@ void Processor::mma_bytes(int* sums, const u32* a, u32 b) {
       for (int i = 0; i < 4; ++i) {
         const int column = lane % 4 * 2 + i % 2;
         for (int k = 0; k < 4; ++k)
-          share(lane).sums[i] += dot_bytes(share(lane / 4 * 4 + k).a[i / 2], share(4 * column + k).b);
+          share(lane).sums[i] += dot_int8(share(lane / 4 * 4 + k).a[i / 2], share(4 * column + k).b);
       }
     }
   });

@@ -9,14 +9,14 @@ TEST_F(Tuning, SpendsABudgetOnTheHeaviestOperationAndGoesOnNextTime) {
   options.keys = {deltanet_key, mlp_up_key};
   options.budget_seconds = 1.5;
   script.plants[Operation::deltanet] = {{"default", 50.0}, {"quick", 40.0}};
-  script.plants[Operation::mlp_up].push_back({"endless", 0.1, Vice::hangs});
+  script.plants[Operation::mlp_up].push_back({"endless", 0.1, InjectedFault::hangs});
   EXPECT_EQ(run().unfinished, 2);
   EXPECT_EQ(saved().entries.size(), 1);
   EXPECT_EQ(saved().entries.at(deltanet_key).choice.variant, "quick");
   EXPECT_FALSE(saved().entries.at(deltanet_key).confirmed);
 
   options.budget_seconds.reset();
-  script.plants[Operation::mlp_up].back().vice = Vice::none;
+  script.plants[Operation::mlp_up].back().vice = InjectedFault::none;
   sandbox.write("log", "");
   EXPECT_EQ(tuned(mlp_up_key).choice.variant, "endless") << "the budget's end is no candidate's fault";
   EXPECT_TRUE(saved().entries.at(deltanet_key).confirmed);
@@ -57,11 +57,11 @@ class HurriedTuning : public Tuning {
     script.plants[Operation::mlp_up] = {{"default", 0.7}};
     script.plants[Operation::deltanet] = {{"default", 1.0},
                                           {.variant = "quick", .ms = 0.8, .knobs = {{"chunk", 16}}},
-                                          {"dawdler", 2.0, Vice::dawdles},
+                                          {"dawdler", 2.0, InjectedFault::dawdles},
                                           {.variant = "quick", .ms = 0.5, .knobs = {{"chunk", 32}}}};
   }
 
-  Plant& latecomer() { return script.plants[Operation::deltanet].back(); }
+  FakeCandidate& latecomer() { return script.plants[Operation::deltanet].back(); }
 };
 
 TEST_F(HurriedTuning, ComesBackWithTheTimeThatIsLeft) {
@@ -74,14 +74,14 @@ TEST_F(HurriedTuning, ComesBackWithTheTimeThatIsLeft) {
 }
 
 TEST_F(HurriedTuning, KeepsAConfirmedWinnerOverOneThatThereWasNoTimeToConfirm) {
-  latecomer().vice = Vice::hangs_in_model;
+  latecomer().vice = InjectedFault::hangs_in_model;
   EXPECT_EQ(run().unfinished, 1);
   const Entry entry = saved().entries.at(deltanet_key);
   EXPECT_EQ(describe(entry.choice), "quick chunk=16");
   EXPECT_TRUE(entry.confirmed);
 
   options.budget_seconds.reset();
-  latecomer().vice = Vice::none;
+  latecomer().vice = InjectedFault::none;
   sandbox.write("log", "");
   EXPECT_EQ(describe(tuned().choice), "quick chunk=32");
   EXPECT_EQ(timings_of("deltanet"), 0) << "the journal has what was measured of it";
@@ -89,9 +89,10 @@ TEST_F(HurriedTuning, KeepsAConfirmedWinnerOverOneThatThereWasNoTimeToConfirm) {
 
 TEST_F(HurriedTuning, RemembersARaceFromTheFirstRound) {
   options.keys.push_back({Operation::deltanet, 512});
-  std::vector<Plant>& plants = script.plants[Operation::deltanet];
+  std::vector<FakeCandidate>& plants = script.plants[Operation::deltanet];
   plants[0].ms = 4;  // The same weight, now that it is taken at 512 tokens.
-  plants[1] = {.variant = "quick", .ms = 0.1, .vice = Vice::not_repeatable_at_512, .knobs = {{"chunk", 16}}};
+  plants[1] = {
+      .variant = "quick", .ms = 0.1, .vice = InjectedFault::not_repeatable_at_512, .knobs = {{"chunk", 16}}};
   EXPECT_EQ(describe(tuned().choice), "quick chunk=32");
 }
 

@@ -20,14 +20,14 @@ TEST_F(Tuning, KeepsAFasterCandidateWithBothTimes) {
 TEST_F(Tuning, NoFaultyCandidateWinsAndTheSearchEnds) {
   options.deadlines.run = std::chrono::seconds(1);
   script.plants[Operation::deltanet] = {{"default", 1.0},
-                                        {"wrong", 0.1, Vice::wrong},
-                                        {"nan", 0.1, Vice::not_finite},
-                                        {"racy", 0.1, Vice::not_repeatable},
-                                        {"refused", 0.1, Vice::throws},
-                                        {"poison", 0.1, Vice::poisons},
-                                        {"crash", 0.1, Vice::crashes},
-                                        {"late-crash", 0.1, Vice::crashes_when_timed_long},
-                                        {"hang", 0.1, Vice::hangs},
+                                        {"wrong", 0.1, InjectedFault::wrong},
+                                        {"nan", 0.1, InjectedFault::not_finite},
+                                        {"racy", 0.1, InjectedFault::not_repeatable},
+                                        {"refused", 0.1, InjectedFault::throws},
+                                        {"poison", 0.1, InjectedFault::poisons},
+                                        {"crash", 0.1, InjectedFault::crashes},
+                                        {"late-crash", 0.1, InjectedFault::crashes_when_timed_long},
+                                        {"hang", 0.1, InjectedFault::hangs},
                                         {"honest", 0.8}};
   options.keys.push_back({Operation::deltanet, 512});
   const Entry entry = tuned();
@@ -46,7 +46,7 @@ TEST_F(Tuning, NoFaultyCandidateWinsAndTheSearchEnds) {
 }
 
 TEST_F(Tuning, ACandidateThatRacesAtOneLengthWinsAtNone) {
-  script.plants[Operation::deltanet][1].vice = Vice::not_repeatable_at_512;
+  script.plants[Operation::deltanet][1].vice = InjectedFault::not_repeatable_at_512;
   options.keys = {deltanet_key, {Operation::deltanet, 512}, {Operation::deltanet, 2048}};
   EXPECT_EQ(tuned().decision, "winner_was_racy");
   for (const Key& key : options.keys) EXPECT_EQ(saved().entries.at(key).choice.variant, "default");
@@ -57,9 +57,9 @@ TEST_F(Tuning, BlamesTheCompilersFaultsOnTheirOwnCandidates) {
   script.time_to_check = std::chrono::milliseconds(5);  // So that compiling ahead strikes during a check.
   script.plants[Operation::deltanet] = {{"default", 1.0},
                                         {"honest", 0.8},
-                                        {"error", 0.1, Vice::fails_to_compile},
-                                        {"crash", 0.1, Vice::crashes_the_compiler},
-                                        {"hang", 0.1, Vice::hangs_the_compiler}};
+                                        {"error", 0.1, InjectedFault::fails_to_compile},
+                                        {"crash", 0.1, InjectedFault::crashes_the_compiler},
+                                        {"hang", 0.1, InjectedFault::hangs_the_compiler}};
   const Entry entry = tuned();
   EXPECT_EQ(entry.choice.variant, "honest");
   EXPECT_EQ(entry.default_ms, 1.0);
@@ -94,7 +94,7 @@ TEST_F(Tuning, SmallLossesInTheWholeModelDoNotAddUp) {
 }
 
 TEST_F(Tuning, AWinnerThatIsWrongInTheWholeModelGivesWayToTheDefault) {
-  script.plants[Operation::deltanet][1].vice = Vice::wrong_in_model;
+  script.plants[Operation::deltanet][1].vice = InjectedFault::wrong_in_model;
   const Entry entry = tuned();
   EXPECT_EQ(entry.choice.variant, "default");
   EXPECT_EQ(entry.rejected, (Counts{{"wrong", 1}}));
@@ -102,7 +102,8 @@ TEST_F(Tuning, AWinnerThatIsWrongInTheWholeModelGivesWayToTheDefault) {
 
 TEST_F(Tuning, MeasuresSchedulesOnTheWholeModelWithTheOtherWinners) {
   const Key slice{Operation::prefill, 128};
-  script.plants[slice.operation] = {{"default", 1.0}, {"wrong", 0.1, Vice::wrong_in_model}, {"long", 0.5}};
+  script.plants[slice.operation] = {
+      {"default", 1.0}, {"wrong", 0.1, InjectedFault::wrong_in_model}, {"long", 0.5}};
   options.keys.push_back(slice);
   const Entry entry = tuned(slice);
   EXPECT_EQ(entry.choice.variant, "long");
@@ -113,7 +114,7 @@ TEST_F(Tuning, MeasuresSchedulesOnTheWholeModelWithTheOtherWinners) {
 TEST_F(Tuning, AScheduleThatSlowsAnotherLengthIsNotKept) {
   const Key slice{Operation::prefill, 8192};
   script.plants[Operation::deltanet].pop_back();
-  script.plants[slice.operation] = {{"default", 1.0}, {"short", 0.5, Vice::slow_at_128}};
+  script.plants[slice.operation] = {{"default", 1.0}, {"short", 0.5, InjectedFault::slow_at_128}};
   options.keys.push_back(slice);
   EXPECT_EQ(tuned(slice).decision, "lost_in_model");
   EXPECT_EQ(saved().passes.at({128, 0}).ms, saved().passes.at({128, 0}).default_ms);
@@ -133,7 +134,7 @@ TEST_F(Tuning, KeepsEachOperationsWinnerIfTheModelDoesNotFit) {
 }
 
 TEST_F(Tuning, ReplacesAWrongDefaultEvenAtACost) {
-  script.plants[Operation::deltanet] = {{"default", 1.0, Vice::wrong}, {"slow", 5.0}};
+  script.plants[Operation::deltanet] = {{"default", 1.0, InjectedFault::wrong}, {"slow", 5.0}};
   const Entry entry = tuned();
   EXPECT_EQ(entry.choice.variant, "slow");
   EXPECT_EQ(entry.decision, "default_rejected");
@@ -142,7 +143,7 @@ TEST_F(Tuning, ReplacesAWrongDefaultEvenAtACost) {
 }
 
 TEST_F(Tuning, ReportsAKeyWithNothingCorrectAndKeepsTheRest) {
-  script.plants[Operation::deltanet] = {{"default", 1.0, Vice::wrong_at_512}};
+  script.plants[Operation::deltanet] = {{"default", 1.0, InjectedFault::wrong_at_512}};
   const Key hopeless{Operation::deltanet, 512};
   options.keys = {hopeless, mlp_up_key};
   EXPECT_EQ(run().failed, std::vector{hopeless});
@@ -152,7 +153,7 @@ TEST_F(Tuning, ReportsAKeyWithNothingCorrectAndKeepsTheRest) {
 
 TEST_F(Tuning, SweepsASmallSpaceAndSearchesALargeOne) {
   for (const int side : {5, 14}) {
-    std::vector<Plant>& plants = script.plants[Operation::deltanet] = {};
+    std::vector<FakeCandidate>& plants = script.plants[Operation::deltanet] = {};
     for (int x = 0; x < side; ++x) {
       for (int y = 0; y < side; ++y) {
         const double ms = 1 + 0.1 * std::abs(x - side + 2) + 0.05 * std::abs(y - 3);

@@ -14,9 +14,9 @@ constexpr const char* half_sums = "bad";
 constexpr const char* wild_pointer = "dead";
 
 /// A real device that injects faults into the marked GEMMs.
-class Saboteur : public Device {
+class FaultInjectingDevice : public Device {
  public:
-  explicit Saboteur(std::unique_ptr<Device> real) : real_(std::move(real)) {}
+  explicit FaultInjectingDevice(std::unique_ptr<Device> real) : real_(std::move(real)) {}
 
   void multiply(const GemmCall& product) override {
     GemmCall changed = product;
@@ -54,7 +54,7 @@ class Saboteur : public Device {
 class PlantedHarness : public DeviceHarness {
  public:
   explicit PlantedHarness(std::unique_ptr<Device> device)
-      : DeviceHarness(std::make_unique<Saboteur>(std::move(device)), tiny_model) {}
+      : DeviceHarness(std::make_unique<FaultInjectingDevice>(std::move(device)), tiny_model) {}
 
   std::vector<Candidate> candidates(const Key& key) override {
     std::vector<Candidate> few = DeviceHarness::candidates(key);

@@ -58,7 +58,7 @@ TEST_F(EnergyTuning, ReplaysNoJournalOfATuneForTime) {
   script.plants[Operation::deltanet].pop_back();
   sandbox.write("profile.json.journal",
                 read_file(DELTATUNE_TEST_DATA "/journals/version-1-stopped.journal", 1 << 20));
-  script.plants[Operation::deltanet][1].vice = Vice::wrong;  // The journal says that it is sound.
+  script.plants[Operation::deltanet][1].vice = InjectedFault::wrong;  // The journal says that it is sound.
   EXPECT_EQ(tuned().choice.variant, "default");
   EXPECT_EQ(timings_of("deltanet/128 quick"), 0);
 }

@@ -11,10 +11,10 @@ class TuningEvidence : public Tuning {
     script.plants[Operation::deltanet] = {{"default", 1.0},
                                           {.variant = "tiled", .ms = 0.8, .knobs = {{"chunk", 32}}},
                                           {.variant = "tiled", .ms = 2, .knobs = {{"chunk", 128}}},
-                                          {"<wrong>", 0.1, Vice::wrong},
-                                          {"racy", 0.1, Vice::not_repeatable},
-                                          {"error", 0.1, Vice::fails_to_compile},
-                                          {"crash", 0.1, Vice::crashes}};
+                                          {"<wrong>", 0.1, InjectedFault::wrong},
+                                          {"racy", 0.1, InjectedFault::not_repeatable},
+                                          {"error", 0.1, InjectedFault::fails_to_compile},
+                                          {"crash", 0.1, InjectedFault::crashes}};
     options.log = sandbox.path("t4.json");
     options.html = sandbox.path("page.html");
   }
@@ -52,7 +52,7 @@ TEST_F(TuningEvidence, DrawsEachSearchOnAPageThatFetchesNothing) {
 }
 
 TEST_F(TuningEvidence, KeepsWhatABudgetCutShort) {
-  script.plants[Operation::deltanet] = {{"default", 1.0}, {"endless", 0.1, Vice::hangs}};
+  script.plants[Operation::deltanet] = {{"default", 1.0}, {"endless", 0.1, InjectedFault::hangs}};
   options.budget_seconds = 2;
   run();
   EXPECT_EQ(read_json(options.log).at("results").size(), 1);

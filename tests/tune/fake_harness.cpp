@@ -34,7 +34,7 @@ class FakeHarness : public ModelHarness, Sensors {
 
   std::vector<Candidate> candidates(const Key& key) override {
     std::vector<Candidate> all;
-    for (const Plant& plant : script_.plants.at(key.operation)) {
+    for (const FakeCandidate& plant : script_.plants.at(key.operation)) {
       all.push_back({{plant.variant, plant.knobs}, plant.source_hash});
     }
     return all;
@@ -51,10 +51,10 @@ class FakeHarness : public ModelHarness, Sensors {
   }
 
   void compile(const KernelSpec& kernel) override {
-    const auto vice = static_cast<Vice>(kernel.constants.at(0));
-    if (vice == Vice::fails_to_compile) throw unavailable("planted syntax error");
-    if (vice == Vice::crashes_the_compiler) crash();
-    if (vice == Vice::hangs_the_compiler) hang();
+    const auto vice = static_cast<InjectedFault>(kernel.constants.at(0));
+    if (vice == InjectedFault::fails_to_compile) throw unavailable("planted syntax error");
+    if (vice == InjectedFault::crashes_the_compiler) crash();
+    if (vice == InjectedFault::hangs_the_compiler) hang();
   }
 
   std::unique_ptr<ModelExperiment> prepare(const ModelSubject& subject) override {
@@ -69,17 +69,18 @@ class FakeHarness : public ModelHarness, Sensors {
     Alone(FakeHarness& owner, Key own_key) : harness(owner), key(own_key) {}
 
     Outcome check_choices(const TunedChoices& trial_config) override {
-      const Vice vice = harness.plant_of(key, trial_config).vice;
-      if (key.tokens == 512 && vice == Vice::not_repeatable_at_512)
-        return harness.check(Vice::not_repeatable);
-      return harness.check(key.tokens == 512 && vice == Vice::wrong_at_512 ? Vice::wrong : vice);
+      const InjectedFault vice = harness.plant_of(key, trial_config).vice;
+      if (key.tokens == 512 && vice == InjectedFault::not_repeatable_at_512)
+        return harness.check(InjectedFault::not_repeatable);
+      return harness.check(key.tokens == 512 && vice == InjectedFault::wrong_at_512 ? InjectedFault::wrong
+                                                                                    : vice);
     }
 
     Stopwatch time_choices(const TunedChoices& trial_config) override {
       std::ofstream(harness.script_.log, std::ios::app)
           << label_of(key) + ' ' + describe(trial_config.at(key)) + '\n';
       return [this, plant = harness.plant_of(key, trial_config), samples = 0]() mutable {
-        if (plant.vice == Vice::crashes_when_timed_long && ++samples > 8) crash();
+        if (plant.vice == InjectedFault::crashes_when_timed_long && ++samples > 8) crash();
         harness.watts_ = plant.watts;
         return harness.noisy(plant.ms);
       };
@@ -95,12 +96,12 @@ class FakeHarness : public ModelHarness, Sensors {
 
     Stopwatch time_choices(const TunedChoices& trial_config) override {
       return [this, plant = harness.plant_of(key, trial_config)] {
-        if (plant.vice == Vice::crashes_in_layer) crash();
+        if (plant.vice == InjectedFault::crashes_in_layer) crash();
         const double ms = plant.ms_in_layer > 0   ? plant.ms_in_layer
                           : plant.ms_in_model > 0 ? plant.ms_in_model
                                                   : plant.ms;
-        const bool sags = plant.vice == Vice::slow_after_a_context && key.context > 0;
-        harness.watts_ = (Plant().watts + ms * plant.watts) / (1 + ms);
+        const bool sags = plant.vice == InjectedFault::slow_after_a_context && key.context > 0;
+        harness.watts_ = (FakeCandidate().watts + ms * plant.watts) / (1 + ms);
         return harness.noisy(1 + ms * (sags ? 10 : 1));
       };
     }
@@ -110,8 +111,8 @@ class FakeHarness : public ModelHarness, Sensors {
   struct InModel : ModelExperiment {
     InModel(FakeHarness& owner, Key own_size) : harness(owner), size(own_size) {}
 
-    [[nodiscard]] std::vector<Plant> plants(const TunedChoices& trial_config) const {
-      std::vector<Plant> used;
+    [[nodiscard]] std::vector<FakeCandidate> plants(const TunedChoices& trial_config) const {
+      std::vector<FakeCandidate> used;
       for (const auto& [operation, all] : harness.script_.plants) {
         Key key{operation, size.tokens, size.context};
         for (const auto& [other, choice] : trial_config) {
@@ -119,22 +120,24 @@ class FakeHarness : public ModelHarness, Sensors {
           if (other.operation == operation && serves) key = other;
         }
         used.push_back(harness.plant_of(key, trial_config));
-        if (used.back().vice == Vice::slow_at_128 && size.tokens == 128) used.back().ms *= 10;
-        if (used.back().vice == Vice::slow_after_a_context && size.context > 0) used.back().ms *= 10;
+        if (used.back().vice == InjectedFault::slow_at_128 && size.tokens == 128) used.back().ms *= 10;
+        if (used.back().vice == InjectedFault::slow_after_a_context && size.context > 0) used.back().ms *= 10;
       }
       return used;
     }
 
     Outcome check_choices(const TunedChoices& trial_config) override {
-      const std::vector<Plant> used = plants(trial_config);
-      if (std::ranges::count(used, Vice::hangs_in_model, &Plant::vice) > 0) hang();
-      bool is_wrong = std::ranges::count(used, Vice::wrong_in_model, &Plant::vice) > 0 ||
-                      std::ranges::count(used, Vice::wrong, &Plant::vice) > 0;
+      const std::vector<FakeCandidate> used = plants(trial_config);
+      if (std::ranges::count(used, InjectedFault::hangs_in_model, &FakeCandidate::vice) > 0) hang();
+      bool is_wrong = std::ranges::count(used, InjectedFault::wrong_in_model, &FakeCandidate::vice) > 0 ||
+                      std::ranges::count(used, InjectedFault::wrong, &FakeCandidate::vice) > 0;
       for (const auto& [key, choice] : trial_config) {
-        is_wrong = is_wrong || (size.tokens == 512 && harness.script_.plants.contains(key.operation) &&
-                                harness.plant_of(key, trial_config).vice == Vice::wrong_in_a_pass_of_512);
+        is_wrong =
+            is_wrong || (size.tokens == 512 && harness.script_.plants.contains(key.operation) &&
+                         harness.plant_of(key, trial_config).vice == InjectedFault::wrong_in_a_pass_of_512);
       }
-      if (!is_wrong && std::ranges::count(used, Vice::hangs_in_company, &Plant::vice) > 0) hang();
+      if (!is_wrong && std::ranges::count(used, InjectedFault::hangs_in_company, &FakeCandidate::vice) > 0)
+        hang();
       return {is_wrong ? 1.0 : 0.0, 0.06, 0};
     }
 
@@ -142,8 +145,8 @@ class FakeHarness : public ModelHarness, Sensors {
       return [this, trial_config, used = plants(trial_config)] {
         passes_in_a_row = std::exchange(latest, trial_config) == trial_config ? passes_in_a_row + 1 : 1;
         double ms = 0, millijoules = 0;
-        for (const Plant& plant : used) {
-          const bool sags = plant.vice == Vice::slow_when_sustained && passes_in_a_row > 2;
+        for (const FakeCandidate& plant : used) {
+          const bool sags = plant.vice == InjectedFault::slow_when_sustained && passes_in_a_row > 2;
           const double own = (plant.ms_in_model > 0 ? plant.ms_in_model : plant.ms) * (sags ? 2 : 1);
           ms += own;
           millijoules += own * plant.watts;
@@ -159,24 +162,24 @@ class FakeHarness : public ModelHarness, Sensors {
     int passes_in_a_row = 0;
   };
 
-  [[nodiscard]] const Plant& plant_of(const Key& key, const TunedChoices& trial_config) const {
-    const std::vector<Plant>& plants = script_.plants.at(key.operation);
+  [[nodiscard]] const FakeCandidate& plant_of(const Key& key, const TunedChoices& trial_config) const {
+    const std::vector<FakeCandidate>& plants = script_.plants.at(key.operation);
     if (!trial_config.contains(key)) return plants.front();
-    return *std::ranges::find(plants, trial_config.at(key), [](const Plant& plant) {
+    return *std::ranges::find(plants, trial_config.at(key), [](const FakeCandidate& plant) {
       return Choice{plant.variant, plant.knobs};
     });
   }
 
-  Outcome check(Vice vice) {
+  Outcome check(InjectedFault vice) {
     std::this_thread::sleep_for(script_.time_to_check);
-    poisoned_ = poisoned_ || vice == Vice::poisons;
-    if (poisoned_ || vice == Vice::throws) throw unavailable("planted launch failure");
-    if (vice == Vice::crashes) crash();
-    if (vice == Vice::hangs) hang();
-    if (vice == Vice::dawdles) std::this_thread::sleep_for(std::chrono::milliseconds(400));
-    Outcome outcome{vice == Vice::wrong ? 0.011 : 0.004, 0.01, 7};
-    if (vice == Vice::not_finite) outcome.error = std::numeric_limits<double>::quiet_NaN();
-    if (vice == Vice::not_repeatable && ++racy_runs_ % 4 == 0) outcome.digest = 8;
+    poisoned_ = poisoned_ || vice == InjectedFault::poisons;
+    if (poisoned_ || vice == InjectedFault::throws) throw unavailable("planted launch failure");
+    if (vice == InjectedFault::crashes) crash();
+    if (vice == InjectedFault::hangs) hang();
+    if (vice == InjectedFault::dawdles) std::this_thread::sleep_for(std::chrono::milliseconds(400));
+    Outcome outcome{vice == InjectedFault::wrong ? 0.011 : 0.004, 0.01, 7};
+    if (vice == InjectedFault::not_finite) outcome.error = std::numeric_limits<double>::quiet_NaN();
+    if (vice == InjectedFault::not_repeatable && ++racy_runs_ % 4 == 0) outcome.digest = 8;
     return outcome;
   }
 
@@ -191,7 +194,7 @@ class FakeHarness : public ModelHarness, Sensors {
 
 }  // namespace
 
-OpenHarness fake_lab(const Script& script) {
+OpenHarness open_fake_harness(const Script& script) {
   return [&script](const Warn&) { return std::make_unique<FakeHarness>(script); };
 }
 

@@ -10,7 +10,7 @@
 
 namespace deltatune {
 
-enum class Vice {
+enum class InjectedFault {
   none,
   wrong,
   not_finite,
@@ -37,10 +37,10 @@ enum class Vice {
 };
 
 /// A fake candidate with scripted times and faults.
-struct Plant {
+struct FakeCandidate {
   std::string variant;
   double ms = 1;
-  Vice vice = Vice::none;
+  InjectedFault vice = InjectedFault::none;
   double ms_in_model = 0;  ///< 0: the same as alone.
   Knobs knobs;
   std::string source_hash = "first";
@@ -50,7 +50,7 @@ struct Plant {
 
 /// A fake card and its candidates.
 struct Script {
-  std::map<Operation, std::vector<Plant>> plants;  ///< The default first.
+  std::map<Operation, std::vector<FakeCandidate>> plants;  ///< The default first.
   DeviceInfo device{.name = "Fake Card", .sm = 80, .target = {80, 163 << 10, 108}, .cublas = "13.0"};
   std::string disturbance;
   double noise = 0;  ///< Samples are up to this share too slow.
@@ -61,6 +61,6 @@ struct Script {
 };
 
 /// `script` is read as each worker starts.
-OpenHarness fake_lab(const Script& script);
+OpenHarness open_fake_harness(const Script& script);
 
 }  // namespace deltatune

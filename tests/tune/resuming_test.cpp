@@ -94,7 +94,7 @@ TEST_F(Tuning, SurvivesBeingKilledAtRandomMoments) {
 TEST_F(Tuning, ReplaysAJournalThatAnEarlierReleaseLeft) {
   sandbox.write("profile.json.journal",
                 read_file(DELTATUNE_TEST_DATA "/journals/version-1-stopped.journal", 1 << 20));
-  script.plants[Operation::deltanet][1].vice = Vice::wrong;  // Only a new trial would see it.
+  script.plants[Operation::deltanet][1].vice = InjectedFault::wrong;  // Only a new trial would see it.
   script.plants[Operation::deltanet][1].ms_in_model = 0.5;
   EXPECT_EQ(tuned().choice.variant, "quick");
   EXPECT_EQ(saved().passes.at({128, 0}).ms, 2.8);

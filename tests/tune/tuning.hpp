@@ -34,7 +34,7 @@ class Tuning : public testing::Test {
     options.progress = [this](const std::string& text) { progress += text + '\n'; };
   }
 
-  TuneResult run() { return tune(fake_lab(script), options); }
+  TuneResult run() { return tune(open_fake_harness(script), options); }
 
   [[nodiscard]] ModelProfile saved() const { return read_profile(options.out).profile.models.at(0); }
 

@@ -59,7 +59,7 @@ std::string Candidates::hash() const {
                  hash_of({reinterpret_cast<const char*>(numbers_.data()), size() * sizeof(std::uint64_t)}));
 }
 
-SearchSpace Candidates::field(const Subject& subject, const JournalKey& journal_key) const {
+SearchSpace Candidates::search_space(const Subject& subject, const JournalKey& journal_key) const {
   std::vector<std::vector<double>> positions(kernel_.knobs.size());
   std::ranges::transform(kernel_.knobs, positions.begin(), positions_of);
   return {.label = label_of(kernel_),

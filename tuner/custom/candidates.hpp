@@ -32,7 +32,7 @@ class Candidates {
   void make_default(std::size_t index) { std::swap(numbers_.front(), numbers_[index]); }
 
   /// The result holds a reference to this object.
-  [[nodiscard]] SearchSpace field(const Subject& subject, const JournalKey& journal_key) const;
+  [[nodiscard]] SearchSpace search_space(const Subject& subject, const JournalKey& journal_key) const;
 
  private:
   const Kernel& kernel_;

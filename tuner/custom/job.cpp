@@ -17,7 +17,7 @@ namespace {
 using Keep = std::function<Json(std::string_view)>;
 using Fetch = std::function<std::string_view(const Json&)>;
 
-KernelJob::Operand fragment_of(const Argument& argument, std::size_t index) {
+KernelJob::Operand operand_of(const Argument& argument, std::size_t index) {
   const auto& [kind, element, size, data, answer, compared] = argument;
   const bool is_array = kind == Parameter::Kind::pointer;
   if ((data.size() != size && !(is_array && data.empty())) || size % size_of(element) != 0) {
@@ -82,7 +82,7 @@ KernelJob job_of(const Kernel& kernel, const Workload& workload, int device) {
                 .tolerance = workload.tolerance,
                 .hands_back = workload.verify != nullptr};
   for (const Argument& argument : workload.arguments)
-    job.operands.push_back(fragment_of(argument, job.operands.size()));
+    job.operands.push_back(operand_of(argument, job.operands.size()));
   if (const auto& limit = job.tolerance; limit && !(limit->absolute >= 0 && limit->relative >= 0 &&
                                                     std::isfinite(limit->absolute + limit->relative))) {
     throw bad_input("the tolerance is {} and {} times the value; give numbers from 0 on", limit->absolute,

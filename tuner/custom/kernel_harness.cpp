@@ -23,7 +23,7 @@ struct Answers {
 class KernelExperiment : public Experiment {
  public:
   KernelExperiment(Gpu& gpu, const KernelJob& job, const Answers& answers)
-      : gpu_(gpu), job_(job), answers_(answers), stage_(gpu, job) {}
+      : gpu_(gpu), job_(job), answers_(answers), operands_on_card_(gpu, job) {}
 
   Outcome check(const TrialConfig& trial_config) override try {
     std::string hashes;
@@ -36,26 +36,26 @@ class KernelExperiment : public Experiment {
   }
 
   Stopwatch stopwatch(const TrialConfig& trial_config, int samples_in_a_row) override {
-    if (trial_config != latest_entrant_)
-      stage_.run(*function_of(trial_config));  // To see which arrays it changes.
-    return stage_.stopwatch(function_of(trial_config), samples_in_a_row);
+    if (trial_config != latest_config_)
+      operands_on_card_.run(*function_of(trial_config));  // To see which arrays it changes.
+    return operands_on_card_.stopwatch(function_of(trial_config), samples_in_a_row);
   }
 
   /// Runs the kernel, and passes each output array to `take` once it has passed its check.
   void run(const Function& function, const std::function<void(std::size_t, std::string_view)>& take) {
-    stage_.run(function);
+    operands_on_card_.run(function);
     for (std::size_t i = 0; i < job_.operands.size(); ++i) {
       const KernelJob::Operand& operand = job_.operands[i];
       const auto expected = answers_.expected.find(i);
       const bool is_output =
           job_.has_answer() ? operand.data.empty() : !function.signature().points_to_const(i);
       if (operand.compared && job_.hands_back) {
-        hand_back(operand, stage_.result(i));
-        take(i, stage_.result(i));
+        hand_back(operand, operands_on_card_.result(i));
+        take(i, operands_on_card_.result(i));
         continue;
       }
       if (!operand.compared || (expected == answers_.expected.end() && !is_output)) continue;
-      const std::string_view result = stage_.result(i);
+      const std::string_view result = operands_on_card_.result(i);
       if (expected == answers_.expected.end()) {
         refuse_new_nan(operand.element, result, operand.data, name_of_operand(i));
       } else {
@@ -68,10 +68,10 @@ class KernelExperiment : public Experiment {
  private:
   /// Caches the latest function, as a check is followed by a timing or more checks of the same config.
   std::shared_ptr<const Function> function_of(const TrialConfig& trial_config) {
-    if (trial_config != latest_entrant_) {
+    if (trial_config != latest_config_) {
       latest_ =
           std::make_shared<Function>(gpu_, job_.code.source, Json::parse(trial_config), job_.code.constants);
-      latest_entrant_ = trial_config;
+      latest_config_ = trial_config;
     }
     return latest_;
   }
@@ -79,8 +79,8 @@ class KernelExperiment : public Experiment {
   Gpu& gpu_;
   const KernelJob& job_;
   const Answers& answers_;
-  GuardedOperands stage_;
-  TrialConfig latest_entrant_;
+  GuardedOperands operands_on_card_;
+  TrialConfig latest_config_;
   std::shared_ptr<const Function> latest_;
 };
 
@@ -161,7 +161,7 @@ class KernelHarness : public Harness {
 
 }  // namespace
 
-std::unique_ptr<Harness> open_kernel_lab(const KernelJob& job, const Warn& warn) {
+std::unique_ptr<Harness> open_kernel_harness(const KernelJob& job, const Warn& warn) {
   return std::make_unique<KernelHarness>(job, warn);
 }
 

@@ -225,9 +225,9 @@ Json perform(const Json& json, const Python& python, Loaded** handle) {
   return task == "load" ? load_as_asked(kernel, json, python, handle) : compile_as_asked(kernel, json);
 }
 
-template <class SearchSpace>
-SearchSpace unpack(const char*& packed) {
-  SearchSpace field{};
+template <class Field>
+Field unpack(const char*& packed) {
+  Field field{};
   std::memcpy(&field, std::exchange(packed, packed + sizeof field), sizeof field);
   return field;
 }

@@ -76,11 +76,11 @@ class KernelTuner {
     const DeviceInfo& card = session_.device();
     const std::string toolchain = session_.ask(dump({{"toolchain_of", candidates_.instance(0)}}));
     // A verify function cannot be hashed, so its results are never reused by another tune.
-    filing_.conditions =
+    journal_key_.conditions =
         hash_of(fmt::format("{} {} {} {} {} {}", card.name, toolchain, options.samples,
                             options.deadline.count(), conditions_of(job_), workload.verify ? moment() : ""));
     lineage_ = hash_of(card.name + label_of(kernel) + job_.code.source.hash);
-    filing_.topic = lineage_ + filing_.conditions;
+    journal_key_.topic = lineage_ + journal_key_.conditions;
   }
 
   TuneResult run() {
@@ -88,7 +88,7 @@ class KernelTuner {
     if (!options_.times.empty()) TimesFile(options_.times, session_.device());  // Refuse it before the work.
     session_.open_journal(
         options_.keep_results.empty() ? profile_ : options_.keep_results,
-        [&](const std::string& topic) { return topic.starts_with(lineage_) && topic != filing_.topic; });
+        [&](const std::string& topic) { return topic.starts_with(lineage_) && topic != journal_key_.topic; });
     incumbents_.emplace(profile_, blank_record(), job_.has_answer() || job_.reference || job_.hands_back);
     const JournalKey unrepeated{"times", moment()};
     TuneResult result;
@@ -99,7 +99,7 @@ class KernelTuner {
       throw;
     }
     result.stored_winner = incumbents_->kept_winner();
-    session_.close_journal({unrepeated.topic, options_.keep_results.empty() ? filing_.topic : ""});
+    session_.close_journal({unrepeated.topic, options_.keep_results.empty() ? journal_key_.topic : ""});
     return result;
   }
 
@@ -141,11 +141,11 @@ class KernelTuner {
             profile_,
             record.card,
             record.sm,
-            filing_.conditions};
+            journal_key_.conditions};
   }
 
   [[nodiscard]] std::string search_hash() const {
-    return hash_of(fmt::format("{} {} {} {} {}", filing_.conditions, space_hash_, options_.evaluations,
+    return hash_of(fmt::format("{} {} {} {} {}", journal_key_.conditions, space_hash_, options_.evaluations,
                                workload_.repeatable, options_.seed));
   }
 
@@ -170,8 +170,8 @@ class KernelTuner {
     return cost;
   }
 
-  Rules rules_for(const SearchSpace& field) {
-    Rules rules{.evaluations = std::max(options_.evaluations, field.starts.size()),
+  Rules rules_for(const SearchSpace& search_space) {
+    Rules rules{.evaluations = std::max(options_.evaluations, search_space.starts.size()),
                 .samples = options_.samples,
                 .must_repeat = workload_.repeatable,
                 .follow_search = true,
@@ -191,16 +191,17 @@ class KernelTuner {
   /// Stored winners compete again, so that only a better one takes their place.
   Record search() try {
     const Subject subject = job_.follows_default() ? find_sound_default() : own_answers;
-    SearchSpace field = candidates_.field(subject, filing_);
+    SearchSpace search_space = candidates_.search_space(subject, journal_key_);
     std::vector<Record> outsiders;
     for (const Record& stored : incumbents_->records()) {
       const auto index = candidates_.find(stored.winner.instance.config);
       if (!index) outsiders.push_back(stored);
-      if (index && std::ranges::count(field.starts, *index) == 0) field.starts.push_back(*index);
+      if (index && std::ranges::count(search_space.starts, *index) == 0)
+        search_space.starts.push_back(*index);
     }
     session_.take_times();
     last_noted_ = Clock::now();
-    const Ranking ranking = judge(session_, field, rules_for(field));
+    const Ranking ranking = judge(session_, search_space, rules_for(search_space));
     for (std::size_t i = 0; i < measurements_.size(); ++i)  // The final may have found more faults.
       measurements_[i] = measurement_of(ranking.evaluations.at(i), measurements_[i].overheads);
     if (!ranking.winner) throw explain_failures(kernel_.name, measurements_);
@@ -213,17 +214,17 @@ class KernelTuner {
     return record;
   } catch (const Untunable&) {
     session_.write_evidence();
-    session_.close_journal({filing_.topic});
+    session_.close_journal({journal_key_.topic});
     throw;
   }
 
   bool still_wins(const Instance& stored, const Instance& challenger, const Subject& subject) {
     constexpr double margin = 0.01;
-    if (!session_.run({Trial::Task::screen, subject, {dump(stored)}}, filing_).passed() ||
+    if (!session_.run({Trial::Task::screen, subject, {dump(stored)}}, journal_key_).passed() ||
         !objection(stored.config).empty())
       return false;
     const Report race =
-        session_.run({session_.race_task(false), subject, {dump(challenger), dump(stored)}}, filing_);
+        session_.run({session_.race_task(false), subject, {dump(challenger), dump(stored)}}, journal_key_);
     if (!race.passed()) return false;
     if (!options_.metric) return compare_rounds(race.costs()[1], race.costs()[0]).is_faster(margin);
     const auto knob_names = [](const Config& config) {
@@ -277,7 +278,7 @@ class KernelTuner {
       }
       const std::size_t index = index_of(attempt);
       Report report =
-          session_.run({Trial::Task::screen, own_answers, {candidates_.trial_config(index)}}, filing_);
+          session_.run({Trial::Task::screen, own_answers, {candidates_.trial_config(index)}}, journal_key_);
       if (std::string text = objection(candidates_.config(index)); report.passed() && !text.empty())
         report = {Fault::wrong, 0, std::move(text)};
       note({index, {}, 0, report.fault, report.detail});
@@ -364,7 +365,7 @@ class KernelTuner {
   JobFile job_file_;
   Session session_;
   std::string lineage_;  ///< Begins the topic of each tune of this source and size on this card.
-  JournalKey filing_;
+  JournalKey journal_key_;
   std::optional<Incumbents> incumbents_;
   std::vector<Measurement> measurements_;
   bool any_passed_ = false;

@@ -11,7 +11,7 @@ int main() {
   custom::KernelJob job;
   const OpenHarness open_harness = [&](const Warn& warn) {
     job = custom::read_job(file.emplace("/proc/self/fd/0").bytes());
-    return custom::open_kernel_lab(job, warn);
+    return custom::open_kernel_harness(job, warn);
   };
   live_as_program([&](Channel& channel) { serve(open_harness, channel); });
 }

@@ -28,8 +28,8 @@ constexpr int tries_before_giving_up = 2;
 
 class Judge {
  public:
-  Judge(Session& session, const SearchSpace& field, const Rules& rules)
-      : session_(session), field_(field), rules_(rules) {}
+  Judge(Session& session, const SearchSpace& search_space, const Rules& rules)
+      : session_(session), search_space_(search_space), rules_(rules) {}
 
   std::optional<double> screen(std::size_t candidate) {
     const Report report = run(Trial::Task::screen, {candidate});
@@ -40,12 +40,12 @@ class Judge {
   }
 
   void screen_all() {
-    Search search(field_.space, field_.starts, rules_.seed,
+    Search search(search_space_.space, search_space_.starts, rules_.seed,
                   rules_.follow_search ? Search::Pace::ahead : Search::Pace::in_step);
     for (std::size_t offered = 0; ranking_.evaluations.size() < rules_.evaluations; ++offered) {
       const auto candidate = search.next();
       if (!candidate) break;
-      if (offered >= field_.starts.size() && !sound_.empty() && Clock::now() > rules_.hurry) {
+      if (offered >= search_space_.starts.size() && !sound_.empty() && Clock::now() > rules_.hurry) {
         ranking_.cut_short = true;
         break;
       }
@@ -54,24 +54,25 @@ class Judge {
       search.report(*candidate, skipped ? std::nullopt : screen(*candidate));
     }
     for (const auto& [candidate, ms] : sound_) {
-      const std::string family = field_.family(candidate);
+      const std::string family = search_space_.family(candidate);
       if (is_hopeless(family, 1)) ranking_.hopeless_families.insert(family);
     }
   }
 
-  void hold_final() {
+  void rank_finalists() {
     while (!sound_.empty() && !ranking_.winner) {
       const std::vector<std::size_t> finalists = pick_finalists();
       const Report race = run(session_.race_task(rules_.sustained), finalists);
-      if (race.passed()) crown(finalists, race);
+      if (race.passed()) pick_winner(finalists, race);
     }
   }
 
   Ranking conclude(bool interrupted) {
     ranking_.cut_short = ranking_.cut_short || interrupted;
-    SearchRecord record{field_.label, field_.space.size(), ranking_};
+    SearchRecord record{search_space_.label, search_space_.space.size(), ranking_};
     for (const Evaluation& each : ranking_.evaluations)
-      record.identities.push_back({field_.describe(each.candidate), field_.knobs(each.candidate)});
+      record.identities.push_back(
+          {search_space_.describe(each.candidate), search_space_.knobs(each.candidate)});
     if (!record.identities.empty()) session_.keep_evidence(std::move(record));
     return ranking_;
   }
@@ -81,7 +82,7 @@ class Judge {
     std::vector<Lookahead> lookaheads;
     for (const std::size_t candidate :
          search.upcoming(rules_.evaluations - ranking_.evaluations.size() - 1)) {
-      lookaheads.push_back({field_.subject, field_.trial_config(candidate)});
+      lookaheads.push_back({search_space_.subject, search_space_.trial_config(candidate)});
     }
     session_.compile_ahead(std::move(lookaheads));
   }
@@ -101,7 +102,7 @@ class Judge {
     const double bar = std::max(costly_ms, far_behind * best_ms());
     int tries = 0;
     for (const auto& [candidate, ms] : sound_) {
-      if (field_.family(candidate) != family) continue;
+      if (search_space_.family(candidate) != family) continue;
       if (ms < bar) return false;
       ++tries;
     }
@@ -109,14 +110,15 @@ class Judge {
   }
 
   [[nodiscard]] bool is_futile(std::size_t candidate) const {
-    return field_.is_barred(candidate) || is_hopeless(field_.family(candidate), tries_before_giving_up);
+    return search_space_.is_barred(candidate) ||
+           is_hopeless(search_space_.family(candidate), tries_before_giving_up);
   }
 
   Report run(Trial::Task task, const std::vector<std::size_t>& candidates) {
-    Trial trial{task, field_.subject, {}, best_ms(), rules_.samples};
+    Trial trial{task, search_space_.subject, {}, best_ms(), rules_.samples};
     for (const std::size_t candidate : candidates)
-      trial.trial_configs.push_back(field_.trial_config(candidate));
-    Report report = session_.run(trial, field_.journal_key);
+      trial.trial_configs.push_back(search_space_.trial_config(candidate));
+    Report report = session_.run(trial, search_space_.journal_key);
     if (report.passed() && task == Trial::Task::screen && rules_.objection) {
       if (std::string objection = rules_.objection(candidates[0]); !objection.empty())
         report = {Fault::wrong, 0, std::move(objection)};
@@ -133,12 +135,12 @@ class Judge {
       screened->fault = report.fault;
       screened->detail = report.detail;
     }
-    session_.tell(fmt::format("{}: rejected {} as {}: {:.400}", field_.label, field_.describe(culprit),
-                              name_of(report.fault), report.detail));
+    session_.tell(fmt::format("{}: rejected {} as {}: {:.400}", search_space_.label,
+                              search_space_.describe(culprit), name_of(report.fault), report.detail));
   }
 
   [[nodiscard]] std::vector<std::size_t> pick_finalists() const {
-    const Final& kind = field_.subject.end_to_end                   ? end_to_end_final
+    const Final& kind = search_space_.subject.end_to_end            ? end_to_end_final
                         : session_.objective() == Objective::energy ? energy_final
                                                                     : usual_final;
     const double bar = kind.slowest * best_ms();
@@ -162,7 +164,7 @@ class Judge {
   }
 
   /// Picks the winner of the final. Picks none if the best finalist fails the determinism check.
-  void crown(const std::vector<std::size_t>& finalists, const Report& race) {
+  void pick_winner(const std::vector<std::size_t>& finalists, const Report& race) {
     const std::vector<Samples>& costs = race.costs();
     const std::size_t best = rules_.cost ? cheapest_of(finalists, race) : fastest_of(costs);
     const bool has_default = finalists[0] == 0;
@@ -171,7 +173,7 @@ class Judge {
     if (rules_.must_repeat && !run(Trial::Task::repeat, {finalists[place]}).passed()) return;
 
     // Some finalists were dropped early, so each time comes from its ratio to the winner's in shared rounds.
-    std::vector<Placing>& placings = ranking_.finalists;
+    std::vector<FinalistResult>& placings = ranking_.finalists;
     for (std::size_t each = 0; each < finalists.size(); ++each) {
       const double ms =
           median(race.samples[place]) / compare_rounds(race.samples[place], race.samples[each]).ratio;
@@ -185,18 +187,18 @@ class Judge {
       winner.default_load = placings[0].load;
       winner.decision = place != 0 ? "faster" : best == 0 ? "default_fastest" : "within_noise";
     }
-    std::ranges::stable_sort(placings, {}, [&](const Placing& each) {
+    std::ranges::stable_sort(placings, {}, [&](const FinalistResult& each) {
       return rules_.cost ? rules_.cost(each.candidate, each.ms) : each.cost;
     });
     ranking_.runner_up = runner_up_to(winner.candidate);
     ranking_.winner = winner;
   }
 
-  [[nodiscard]] std::optional<Placing> runner_up_to(std::size_t winner) const {
-    for (const Placing& finalist : ranking_.finalists) {
+  [[nodiscard]] std::optional<FinalistResult> runner_up_to(std::size_t winner) const {
+    for (const FinalistResult& finalist : ranking_.finalists) {
       if (finalist.candidate != winner) return finalist;
     }
-    std::optional<Placing> best;
+    std::optional<FinalistResult> best;
     for (const auto& [candidate, ms] : sound_) {
       if (candidate != winner && (!best || ms < best->ms)) best = {candidate, ms, {}, ms / best_ms()};
     }
@@ -204,7 +206,7 @@ class Judge {
   }
 
   Session& session_;
-  const SearchSpace& field_;
+  const SearchSpace& search_space_;
   const Rules& rules_;
   std::map<std::size_t, double> sound_;  ///< Screening times of the candidates with no fault so far.
   Ranking ranking_;
@@ -212,11 +214,11 @@ class Judge {
 
 }  // namespace
 
-Ranking judge(Session& session, const SearchSpace& field, const Rules& rules) {
-  Judge tuning_task(session, field, rules);
+Ranking judge(Session& session, const SearchSpace& search_space, const Rules& rules) {
+  Judge tuning_task(session, search_space, rules);
   try {
     tuning_task.screen_all();
-    tuning_task.hold_final();
+    tuning_task.rank_finalists();
   } catch (const OutOfTime&) {
     tuning_task.conclude(true);
     throw;
@@ -224,8 +226,8 @@ Ranking judge(Session& session, const SearchSpace& field, const Rules& rules) {
   return tuning_task.conclude(false);
 }
 
-std::optional<double> screen_default(Session& session, const SearchSpace& field) {
-  return Judge(session, field, {}).screen(0);
+std::optional<double> screen_default(Session& session, const SearchSpace& search_space) {
+  return Judge(session, search_space, {}).screen(0);
 }
 
 }  // namespace deltatune

@@ -51,9 +51,9 @@ struct Rules {
 /// Tunes one search space: screens candidates, times the best against the default, and checks that the winner
 /// is deterministic. Screening ranks by time, and the final by the session's objective. The session keeps the
 /// record.
-Ranking judge(Session& session, const SearchSpace& field, const Rules& rules);
+Ranking judge(Session& session, const SearchSpace& search_space, const Rules& rules);
 
 /// The default's screening time, if it passes its check.
-std::optional<double> screen_default(Session& session, const SearchSpace& field);
+std::optional<double> screen_default(Session& session, const SearchSpace& search_space);
 
 }  // namespace deltatune

@@ -21,7 +21,7 @@ struct Evaluation {
 };
 
 /// A finalist's result.
-struct Placing {
+struct FinalistResult {
   std::size_t candidate = 0;
   double ms = 0;
   Load load;        ///< Where energy is the objective, the power is by the card's counter.
@@ -37,9 +37,10 @@ struct Winner {
 };
 
 struct Ranking {
-  std::optional<Winner> winner;      ///< None if every candidate was rejected.
-  std::vector<Placing> finalists;    ///< The best first. The winner is one of them.
-  std::optional<Placing> runner_up;  ///< The best of the rest: from the screenings, if none was in the final.
+  std::optional<Winner> winner;           ///< None if every candidate was rejected.
+  std::vector<FinalistResult> finalists;  ///< The best first. The winner is one of them.
+  std::optional<FinalistResult>
+      runner_up;  ///< The best of the rest: from the screenings, if none was in the final.
   std::vector<Evaluation> evaluations;  ///< In the order of the search.
   std::set<std::string> hopeless_families;
   bool cut_short = false;

@@ -28,7 +28,7 @@ Json measurements_of(const Evaluation& evaluation, const Ranking& ranking, Objec
   if (evaluation.fault != Fault::none) return all;
   add("time", median(evaluation.samples), "ms");
   add("error", evaluation.error, "");
-  const auto placing = std::ranges::find(ranking.finalists, evaluation.candidate, &Placing::candidate);
+  const auto placing = std::ranges::find(ranking.finalists, evaluation.candidate, &FinalistResult::candidate);
   if (placing == ranking.finalists.end()) return all;
   add("final_time", placing->ms, "ms");
   add("clock", placing->load.megahertz, "MHz");

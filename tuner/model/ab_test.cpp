@@ -9,7 +9,7 @@
 namespace deltatune {
 namespace {
 
-AbTest race_against_baseline(ModelSession& session, const TuningState& tuning_state, const Venue& venue,
+AbTest race_against_baseline(ModelSession& session, const TuningState& tuning_state, const AbTestSetup& venue,
                              TunedChoices plan) {
   TunedChoices baseline = tuning_state.baseline();
   const ModelSubject subject = ModelSubject::pass(venue.size, baseline);
@@ -18,9 +18,10 @@ AbTest race_against_baseline(ModelSession& session, const TuningState& tuning_st
     baseline = without_fusions(baseline, venue.size);
     plan = without_fusions(plan, venue.size);
   }
-  const Trial trial{
-      session.race_task(venue.sustained), as_subject(subject), {as_entrant(baseline), as_entrant(plan)}};
-  return {session.run(trial, session.filing_of(subject))};
+  const Trial trial{session.race_task(venue.sustained),
+                    as_subject(subject),
+                    {as_trial_config(baseline), as_trial_config(plan)}};
+  return {session.run(trial, session.journal_key_of(subject))};
 }
 
 /// The keys where the plan differs from the baseline. Those of the pass's own size are the likeliest cause of
@@ -38,7 +39,7 @@ std::vector<Key> suspects_in(const TunedChoices& plan, const TuningState& tuning
 }
 
 /// Bisects for the shortest prefix of `suspects` that fails, and withdraws that prefix's last choice.
-void withdraw_culprit(ModelSession& session, TuningState& tuning_state, const Venue& venue,
+void withdraw_culprit(ModelSession& session, TuningState& tuning_state, const AbTestSetup& venue,
                       const TunedChoices& plan, const std::vector<Key>& suspects, AbTest failed) {
   std::size_t passing = 0, failing = suspects.size();
   try {
@@ -93,8 +94,8 @@ TunedChoices without_fusions(TunedChoices choices, const PassSize& size) {
   return choices;
 }
 
-std::optional<AbTest> hold_duel(ModelSession& session, TuningState& tuning_state, const Venue& venue,
-                                const std::function<TunedChoices()>& plan) {
+std::optional<AbTest> run_ab_test(ModelSession& session, TuningState& tuning_state, const AbTestSetup& venue,
+                                  const std::function<TunedChoices()>& plan) {
   while (true) {
     const TunedChoices choices = plan();
     const AbTest ab_test = race_against_baseline(session, tuning_state, venue, choices);

@@ -30,7 +30,7 @@ struct AbTest {
 /// Such as "-1.2% ± 0.3".
 std::string summary_of(const PairedTimes& matchup);
 
-struct Venue {
+struct AbTestSetup {
   PassSize size;
   bool sustained = false;
   bool unfused = false;  ///< Both plans run without fusions, which would hide the operations within them.
@@ -41,7 +41,7 @@ TunedChoices without_fusions(TunedChoices choices, const PassSize& size);
 
 /// A/B tests `plan()` against the defaults. While it fails, the choice at fault is withdrawn from the tuning
 /// state, so a test that is returned has passed. If the defaults fail too, it warns and returns nothing.
-std::optional<AbTest> hold_duel(ModelSession& session, TuningState& tuning_state, const Venue& venue,
-                                const std::function<TunedChoices()>& plan);
+std::optional<AbTest> run_ab_test(ModelSession& session, TuningState& tuning_state, const AbTestSetup& venue,
+                                  const std::function<TunedChoices()>& plan);
 
 }  // namespace deltatune

@@ -27,7 +27,7 @@ std::optional<Entry> placeholder_for(ModelSession& session, const TuningState& t
   const bool is_stored = tuning_state.stored.contains(key);
   if (is_stored && !is_discredited(tuning_state, key, tuning_state.stored.at(key).choice))
     return std::nullopt;
-  const Candidate usual = session.open_contest(key).candidates.front();
+  const Candidate usual = session.make_tuning_task(key).candidates.front();
   const bool is_unsound = tuning_state.fault_of(key, usual.choice).has_value();
   // A default that failed at another length has passed at its own.
   if (!tuning_state.failed.contains(key) && is_stored && tuning_state.stored.at(key).choice == usual.choice)

@@ -21,9 +21,9 @@ std::vector<Entry> finalists_of(const TuningState& tuning_state, const Key& key)
   return finalists;
 }
 
-class LayerFinal {
+class InLayerRanking {
  public:
-  LayerFinal(ModelSession& session, TuningState& tuning_state, const Key& key)
+  InLayerRanking(ModelSession& session, TuningState& tuning_state, const Key& key)
       : session_(session), tuning_state_(tuning_state), key_(key) {}
 
   void hold() {
@@ -38,7 +38,7 @@ class LayerFinal {
       }
       const std::size_t best = best_of(report.costs());
       const Report repeats = best > place_of_winner() ? repeat(finalists_[best].choice) : Report();
-      if (repeats.passed()) return crown(best, report.costs());
+      if (repeats.passed()) return pick_winner(best, report.costs());
       drop(best, repeats);
     }
   }
@@ -55,14 +55,14 @@ class LayerFinal {
     Trial trial{session_.race_task(false), as_subject(subject)};
     for (const Entry& finalist : finalists_) {
       choices[key_] = finalist.choice;
-      trial.trial_configs.push_back(as_entrant(choices));
+      trial.trial_configs.push_back(as_trial_config(choices));
     }
-    return session_.run(trial, session_.filing_of(subject));
+    return session_.run(trial, session_.journal_key_of(subject));
   }
 
   Report repeat(const Choice& choice) {
-    const Trial trial{Trial::Task::repeat, as_subject({key_}), {as_entrant({{key_, choice}})}};
-    return session_.run(trial, session_.filing_of({key_}));
+    const Trial trial{Trial::Task::repeat, as_subject({key_}), {as_trial_config({{key_, choice}})}};
+    return session_.run(trial, session_.journal_key_of({key_}));
   }
 
   /// The standalone winner has already shown a gain, so here it needs no margin over the default.
@@ -76,12 +76,12 @@ class LayerFinal {
   void drop(std::size_t place, const Report& report) {
     const Choice choice = finalists_[place].choice;
     tell(fmt::format("rejected {} as {}: {:.400}", describe(choice), name_of(report.fault), report.detail));
-    if (place == place_of_winner()) tuning_state_.overturn(key_, "lost_in_layer", report.fault);
+    if (place == place_of_winner()) tuning_state_.revert_to_default(key_, "lost_in_layer", report.fault);
     tuning_state_.note_fault(key_, choice, report.fault);
     finalists_.erase(finalists_.begin() + static_cast<std::ptrdiff_t>(place));
   }
 
-  void crown(std::size_t best, const std::vector<Samples>& costs) {
+  void pick_winner(std::size_t best, const std::vector<Samples>& costs) {
     const std::size_t winner = place_of_winner();
     const auto told = [&](std::size_t place, const char* verdict) {
       tell(fmt::format("{} {} the default in its layer ({})", describe(finalists_[place].choice), verdict,
@@ -91,7 +91,7 @@ class LayerFinal {
     if (best > winner) tuning_state_.promote(key_, finalists_[best]);
     if (best < winner) {
       told(winner, "does not beat");
-      tuning_state_.overturn(key_, "lost_in_layer");
+      tuning_state_.revert_to_default(key_, "lost_in_layer");
     }
   }
 
@@ -105,8 +105,8 @@ class LayerFinal {
 
 }  // namespace
 
-void hold_layer_final(ModelSession& session, TuningState& tuning_state, const Key& key) {
-  LayerFinal(session, tuning_state, key).hold();
+void rank_in_layer(ModelSession& session, TuningState& tuning_state, const Key& key) {
+  InLayerRanking(session, tuning_state, key).hold();
   tuning_state.rivals.erase(key);
   tuning_state.withdraw_unsound_choices();
 }

@@ -79,7 +79,7 @@ class LayerGraph : public ModelExperiment {
     reserve_scratch(dry_run_layers(defaults, weights_.weights, key).scratch_bytes);
   }
 
-  Outcome check_choices(const TunedChoices& /*entrant*/) override {
+  Outcome check_choices(const TunedChoices& /*trial_config*/) override {
     throw std::logic_error("a layer graph checks nothing");
   }
 

@@ -38,7 +38,7 @@ PassSize pass_of(const Key& key) {
 }
 
 Subject as_subject(const ModelSubject& subject) { return {Message(subject).dump(), subject.whole_model}; }
-TrialConfig as_entrant(const TunedChoices& choices) { return Message(choices).dump(); }
+TrialConfig as_trial_config(const TunedChoices& choices) { return Message(choices).dump(); }
 
 Description ask_for_candidates(const Key& key) { return Message(key).dump(); }
 std::vector<Candidate> candidates_in(const Description& answer) {

@@ -38,7 +38,7 @@ struct ModelSubject {
 };
 
 Subject as_subject(const ModelSubject& subject);
-TrialConfig as_entrant(const TunedChoices& choices);
+TrialConfig as_trial_config(const TunedChoices& choices);
 
 /// Encode the query for a key's candidates, and decode a ModelHarness's reply.
 Description ask_for_candidates(const Key& key);

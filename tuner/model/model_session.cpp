@@ -45,7 +45,7 @@ ModelSession::ModelSession(const OpenHarness& open_harness, const TuneOptions& o
   open_journal(profile_path_);
 }
 
-TuningTask ModelSession::open_contest(const Key& key) {
+TuningTask ModelSession::make_tuning_task(const Key& key) {
   TuningTask tuning_task{key, candidates_in(ask(ask_for_candidates(key)))};
   std::string text = fmt::format("{}\n{}\n{}\n{}\n", label_of(card_of(device())), device().compiler,
                                  device().cublas, dimensions_);
@@ -57,22 +57,22 @@ TuningTask ModelSession::open_contest(const Key& key) {
   return tuning_task;
 }
 
-void ModelSession::compile_contests(const std::map<Key, TuningTask>& tuning_tasks,
+void ModelSession::precompile_tasks(const std::map<Key, TuningTask>& tuning_tasks,
                                     const std::vector<Key>& operations, const std::vector<Key>& schedules) {
   std::vector<Lookahead> lookaheads;
   const auto add = [&](const Key& key) {
     const Subject subject = as_subject({key});
     for (const Candidate& candidate : tuning_tasks.at(key).candidates) {
-      lookaheads.push_back({subject, as_entrant({{key, candidate.choice}})});
+      lookaheads.push_back({subject, as_trial_config({{key, candidate.choice}})});
     }
   };
   std::ranges::for_each(operations, add);
-  lookaheads.push_back({as_subject(ModelSubject::pass({1})), as_entrant({})});
+  lookaheads.push_back({as_subject(ModelSubject::pass({1})), as_trial_config({})});
   std::ranges::for_each(schedules, add);
   compile_ahead(std::move(lookaheads));
 }
 
-JournalKey ModelSession::filing_of(const ModelSubject& subject) const {
+JournalKey ModelSession::journal_key_of(const ModelSubject& subject) const {
   if (!subject.whole_model && !subject.in_layer)
     return {topic_of(subject.key), search_hashes_.at(subject.key)};
   std::string conditions = fmt::format("{} {}", shape_.layers.size(), shape_.vocabulary);

@@ -26,14 +26,14 @@ class ModelSession : public Session {
 
   [[nodiscard]] const std::filesystem::path& profile_path() const { return profile_path_; }
 
-  TuningTask open_contest(const Key& key);
+  TuningTask make_tuning_task(const Key& key);
 
   /// From the next trial on, spare cores compile in the order of need: the operations' candidates, the
   /// default plan, and the schedules' candidates.
-  void compile_contests(const std::map<Key, TuningTask>& tuning_tasks, const std::vector<Key>& operations,
+  void precompile_tasks(const std::map<Key, TuningTask>& tuning_tasks, const std::vector<Key>& operations,
                         const std::vector<Key>& schedules);
 
-  [[nodiscard]] JournalKey filing_of(const ModelSubject& subject) const;
+  [[nodiscard]] JournalKey journal_key_of(const ModelSubject& subject) const;
 
   /// Closes the journal. Drops the reports of the finished keys, except those that unfinished keys share.
   void close_keys(const std::vector<Key>& finished, const std::vector<Key>& unfinished);

@@ -19,7 +19,7 @@ Weights measure_weights(ModelSession& session, const ModelShape& shape, const Tu
   for (const Key& key : keys) buckets[key.task()].push_back(key);
   const std::map<Task, int> runs = tasks_of(shape);
   Weights weights;
-  session.compile_contests({}, {}, {});
+  session.precompile_tasks({}, {}, {});
   for (const auto& [task, own] : buckets) {
     const Key& middle = own[own.size() / 2];
     try {
@@ -75,7 +75,7 @@ void tune_operations(ModelSession& session, const ModelShape& shape, TuningState
       end == Clock::time_point::max() ? Weights() : measure_weights(session, shape, tuning_state, keys);
   for (const Key& key : keys) weights.try_emplace(key.task(), 0);
   put_in_order(keys, weights);
-  session.compile_contests(tuning_state.tuning_tasks, keys, tuning_state.open_schedules());
+  session.precompile_tasks(tuning_state.tuning_tasks, keys, tuning_state.open_schedules());
 
   Hints hints;
   for (std::size_t i = 0; i < keys.size() && Clock::now() < end; ++i) {

@@ -21,7 +21,7 @@ class PassTuner {
   }
 
   void run() {
-    for_each_size(&PassTuner::hold_finals);
+    for_each_size(&PassTuner::rank_in_layers);
     for_each_size(&PassTuner::tune_schedules);
     // A choice that fails at one size may have been in the plans that were timed before.
     for (std::optional<std::size_t> failures; failures != tuning_state_.suspect.size();) {
@@ -58,8 +58,8 @@ class PassTuner {
   }
 
   /// Runs an A/B test. If even the defaults fail, nothing can be verified, and the size's keys are given up.
-  std::optional<AbTest> duel_at(const Venue& venue, const std::function<TunedChoices()>& plan) {
-    std::optional<AbTest> ab_test = hold_duel(session_, tuning_state_, venue, plan);
+  std::optional<AbTest> ab_test_at(const AbTestSetup& venue, const std::function<TunedChoices()>& plan) {
+    std::optional<AbTest> ab_test = run_ab_test(session_, tuning_state_, venue, plan);
     if (ab_test) return ab_test;
     failed_.insert(venue.size);
     tuning_state_.passes.erase(venue.size);
@@ -67,11 +67,11 @@ class PassTuner {
     return std::nullopt;
   }
 
-  void overturn(const Key& key, const AbTest& ab_test) {
+  void revert_to_default(const Key& key, const AbTest& ab_test) {
     session_.tell_sequel(
         label_of(key), fmt::format("keeping the default, as {} is part of a plan that does not beat it ({})",
                                    describe(tuning_state_.entries.at(key).choice), ab_test.summary()));
-    tuning_state_.overturn(key, "lost_in_model");
+    tuning_state_.revert_to_default(key, "lost_in_model");
   }
 
   void confirm(const Key& key, const AbTest& ab_test) {
@@ -86,20 +86,20 @@ class PassTuner {
 
   /// Times each operation's finalists in their layer. Where a fusion may later hide the winners from the
   /// whole model, or is about to be measured against them, they are A/B tested now with fusions off.
-  void hold_finals(const PassSize& size, const Keys& keys) {
+  void rank_in_layers(const PassSize& size, const Keys& keys) {
     for (const Key& key : keys) {
       if (tuning_state_.entries.contains(key) && tuning_state_.rivals.contains(key))
-        hold_layer_final(session_, tuning_state_, key);
+        rank_in_layer(session_, tuning_state_, key);
     }
     if (without_fusions({}, size).empty() || in_doubt_among(keys).empty()) return;
-    const auto ab_test = duel_at({.size = size, .unfused = true}, [&] {
+    const auto ab_test = ab_test_at({.size = size, .unfused = true}, [&] {
       TunedChoices winners;
       for (const Key& key : in_doubt_among(keys)) winners[key] = tuning_state_.entries.at(key).choice;
       return winners;
     });
     if (!ab_test) return;
     for (const Key& key : in_doubt_among(keys))
-      ab_test->result().is_slower(chance_margin) ? overturn(key, *ab_test) : confirm(key, *ab_test);
+      ab_test->result().is_slower(chance_margin) ? revert_to_default(key, *ab_test) : confirm(key, *ab_test);
   }
 
   void tune_schedules(const PassSize& /*size*/, const Keys& keys) {
@@ -160,18 +160,18 @@ class PassTuner {
   /// A/B tests the plan and reverts regressions, such as a winner that was only lucky in its layer. For a
   /// long pass this is the first test under sustained load, so there the plan must show a gain. A choice that
   /// all lengths share is reverted on a clear regression at any length.
-  std::optional<AbTest> hold_to_defaults(const PassSize& size, const Keys& keys) {
-    const Venue venue{size, size.tokens >= sustained_tokens};
+  std::optional<AbTest> revert_regressions(const PassSize& size, const Keys& keys) {
+    const AbTestSetup venue{size, size.tokens >= sustained_tokens};
     const auto plan = [&] { return tuning_state_.choices(); };
-    std::optional<AbTest> ab_test = duel_at(venue, plan);
+    std::optional<AbTest> ab_test = ab_test_at(venue, plan);
     const auto withdraw = [&](const Keys& losers) {
       for (const Key& key : losers) {
         std::erase_if(tuning_state_.passes,
                       [&](const auto& timed) { return is_shared(key) && bears_on(key, timed.first); });
-        overturn(key, *ab_test);
+        revert_to_default(key, *ab_test);
       }
       if (losers.empty()) return;
-      ab_test = runs_only_defaults(size) ? ab_test->between_defaults() : duel_at(venue, plan);
+      ab_test = runs_only_defaults(size) ? ab_test->between_defaults() : ab_test_at(venue, plan);
     };
     if (ab_test && ab_test->result().ratio > 1 - (venue.sustained ? chance_margin : 0))
       withdraw(challengers_among(keys));
@@ -184,7 +184,7 @@ class PassTuner {
     const bool is_worth_a_time = size.context == 0 || size.tokens <= few_tokens ||
                                  (size.context == long_context && size.tokens < sustained_tokens);
     if (!is_worth_a_time && challengers_among(keys).empty()) return;
-    const std::optional<AbTest> ab_test = hold_to_defaults(size, keys);
+    const std::optional<AbTest> ab_test = revert_regressions(size, keys);
     if (!ab_test) return;
     for (const Key& key : in_doubt_among(keys)) confirm(key, *ab_test);
     const Report& report = ab_test->report;

@@ -20,14 +20,14 @@ bool is_wanted(const Key& key, const TuneOptions& options) {
 
 /// Also loads the current entries of operations that are not being tuned: the whole-model tests run with
 /// them.
-TuningState open_ledger(ModelSession& session, const TuneOptions& options, const std::vector<Key>& keys,
-                        const ModelProfile& earlier) {
+TuningState load_tuning_state(ModelSession& session, const TuneOptions& options, const std::vector<Key>& keys,
+                              const ModelProfile& earlier) {
   TuningState tuning_state{.stored = earlier.entries};
   for (const Key& key : keys) {
     const auto entry = earlier.entries.find(key);
     const bool wanted = is_wanted(key, options);
     if (!wanted && entry == earlier.entries.end()) continue;
-    const TuningTask& tuning_task = tuning_state.tuning_tasks[key] = session.open_contest(key);
+    const TuningTask& tuning_task = tuning_state.tuning_tasks[key] = session.make_tuning_task(key);
     if (entry != earlier.entries.end() && is_current(entry->second, tuning_task) &&
         !(wanted && options.again)) {
       tuning_state.entries.insert(*entry);
@@ -39,7 +39,7 @@ TuningState open_ledger(ModelSession& session, const TuneOptions& options, const
 }
 
 /// One round of tuning. Returns false if the budget ran out.
-bool hold_round(ModelSession& session, const ModelShape& shape, TuningState& tuning_state) {
+bool run_round(ModelSession& session, const ModelShape& shape, TuningState& tuning_state) {
   try {
     tune_operations(session, shape, tuning_state);
     tune_whole_model(session, shape, tuning_state);
@@ -51,7 +51,7 @@ bool hold_round(ModelSession& session, const ModelShape& shape, TuningState& tun
 }
 
 void measure(ModelSession& session, const ModelShape& shape, TuningState& tuning_state) {
-  if (!hold_round(session, shape, tuning_state)) {
+  if (!run_round(session, shape, tuning_state)) {
     for (auto& [key, entry] : tuning_state.entries) {
       const bool lacks_sustained_load = tuning_state.fallbacks.contains(key) &&
                                         key.tokens >= sustained_tokens &&
@@ -65,7 +65,7 @@ void measure(ModelSession& session, const ModelShape& shape, TuningState& tuning
          Clock::now() < session.budget_mark(1)) {
     session.tell("Going on with the searches that are still open");
     TuningState attempt = tuning_state;
-    if (!hold_round(session, shape, attempt)) {
+    if (!run_round(session, shape, attempt)) {
       // This round's winners may be unconfirmed, so keep the last round's unless they have since failed.
       tuning_state.adopt_faults(attempt);
       session.tell("The budget ended this round. Its results are in the journal for the next run.");
@@ -91,7 +91,7 @@ TuneResult tune(const OpenHarness& open_harness, const TuneOptions& options) {
   std::vector<Key> keys = options.keys;
   for (Key& key : keys) key = allowing(bits, options.shape, key);
   TuningState tuning_state =
-      open_ledger(session, options, keys, earlier != nullptr ? *earlier : result.model);
+      load_tuning_state(session, options, keys, earlier != nullptr ? *earlier : result.model);
   const auto is_unwanted = [&](const auto& entry) { return !is_wanted(entry.first, options); };
   result.up_to_date = static_cast<int>(std::ranges::count_if(tuning_state.entries, std::not_fn(is_unwanted)));
   if (!tuning_state.pending.empty()) {

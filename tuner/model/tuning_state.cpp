@@ -21,7 +21,7 @@ void TuningState::enter(const Key& key, const Decision& decision) {
   withdraw_unsound_choices();
 }
 
-void TuningState::overturn(const Key& key, const char* decision, Fault fault) {
+void TuningState::revert_to_default(const Key& key, const char* decision, Fault fault) {
   const Entry loser = std::exchange(entries.at(key), fallbacks.extract(key).mapped());
   Entry& entry = entries.at(key);
   entry.decision = decision;
@@ -52,7 +52,7 @@ std::optional<Fault> TuningState::fault_of(const Key& key, const Choice& choice)
 void TuningState::reject(const Key& key, Fault fault) {
   suspect.emplace(key, entries.at(key).choice);
   note_fault(key, entries.at(key).choice, fault);
-  fallbacks.contains(key) ? overturn(key, "lost_in_model", fault) : reopen(key);
+  fallbacks.contains(key) ? revert_to_default(key, "lost_in_model", fault) : reopen(key);
   withdraw_unsound_choices();
 }
 
@@ -70,7 +70,7 @@ void TuningState::withdraw_unsound_choices() {
     if (!fault || is_default(key, choice)) continue;
     passes.erase(pass_of(key));
     if (fallbacks.contains(key)) {
-      overturn(key, fault == Fault::not_repeatable ? "winner_was_racy" : "winner_was_wrong", *fault);
+      revert_to_default(key, fault == Fault::not_repeatable ? "winner_was_racy" : "winner_was_wrong", *fault);
     } else if (suspect.contains({key, choice})) {
       give_up(key);  // It failed before and won again, so no other candidate works.
     } else {

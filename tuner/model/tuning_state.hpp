@@ -34,7 +34,7 @@ struct TuningState {
   void enter(const Key& key, const Decision& decision);
 
   /// Reverts the key to its default.
-  void overturn(const Key& key, const char* decision, Fault fault = Fault::none);
+  void revert_to_default(const Key& key, const char* decision, Fault fault = Fault::none);
 
   /// Puts a rival in the entry's place.
   void promote(const Key& key, Entry rival);
@@ -104,7 +104,7 @@ Decision search_key(ModelSession& session, TuningState& tuning_state, const Key&
 void tune_operations(ModelSession& session, const ModelShape& shape, TuningState& tuning_state);
 
 /// Decides among an operation's finalists inside its layer.
-void hold_layer_final(ModelSession& session, TuningState& tuning_state, const Key& key);
+void rank_in_layer(ModelSession& session, TuningState& tuning_state, const Key& key);
 
 /// Confirms the winners of each size, tunes the schedules, and times the result.
 void tune_whole_model(ModelSession& session, const ModelShape& shape, TuningState& tuning_state);

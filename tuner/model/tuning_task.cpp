@@ -24,7 +24,7 @@ Description knobs_of(const Key& key, const Choice& choice) {
 }
 
 /// The result holds references to all the arguments.
-SearchSpace field_of(const ModelSession& session, const TuningTask& tuning_task, const Hints& hints) {
+SearchSpace search_space_of(const ModelSession& session, const TuningTask& tuning_task, const Hints& hints) {
   const ModelSubject subject = is_schedule(tuning_task.key.operation)
                                    ? ModelSubject::pass(pass_of(tuning_task.key), hints.baseline)
                                    : ModelSubject{tuning_task.key};
@@ -33,14 +33,14 @@ SearchSpace field_of(const ModelSession& session, const TuningTask& tuning_task,
   };
   return {.label = label_of(tuning_task.key),
           .subject = as_subject(subject),
-          .journal_key = session.filing_of(subject),
+          .journal_key = session.journal_key_of(subject),
           .space = Space(points_of(tuning_task.candidates)),
           .starts = starts_of(tuning_task, hints.winners),
           .trial_config =
               [&, choice](std::size_t index) {
                 TunedChoices choices = hints.others;
                 choices[tuning_task.key] = choice(index);
-                return as_entrant(choices);
+                return as_trial_config(choices);
               },
           .describe = [choice](std::size_t index) { return describe(choice(index)); },
           .knobs = [&, choice](std::size_t index) { return knobs_of(tuning_task.key, choice(index)); },
@@ -76,19 +76,21 @@ Entry entry_of(const Winner& winner, const TuningTask& tuning_task, const Rankin
 }
 
 /// The other finalists, and the stored choice whatever its rank: it may have won in its layer.
-std::vector<Placing> rivals_of(const TuningTask& tuning_task, const Ranking& ranking, const Hints& hints) {
+std::vector<FinalistResult> rivals_of(const TuningTask& tuning_task, const Ranking& ranking,
+                                      const Hints& hints) {
   const bool is_long = tuning_task.key.tokens >= sustained_tokens;
-  std::vector<Placing> rivals;
-  for (const Placing& each : ranking.finalists) {
+  std::vector<FinalistResult> rivals;
+  for (const FinalistResult& each : ranking.finalists) {
     if (!is_long || each.cost <= long_rival_cost) rivals.push_back(each);
   }
   const auto is_in_anyway = [&](std::size_t each) { return each == 0 || each == ranking.winner->candidate; };
-  std::erase_if(rivals, [&](const Placing& each) { return is_in_anyway(each.candidate); });
+  std::erase_if(rivals, [&](const FinalistResult& each) { return is_in_anyway(each.candidate); });
   if (is_long) rivals.resize(std::min(rivals.size(), most_long_rivals));
 
   for (const Evaluation& each : ranking.evaluations) {
     if (tuning_task.candidates[each.candidate].choice == hints.incumbent && each.fault == Fault::none &&
-        !is_in_anyway(each.candidate) && std::ranges::count(rivals, each.candidate, &Placing::candidate) == 0)
+        !is_in_anyway(each.candidate) &&
+        std::ranges::count(rivals, each.candidate, &FinalistResult::candidate) == 0)
       rivals.push_back({each.candidate, median(each.samples)});
   }
   return rivals;
@@ -103,13 +105,13 @@ Decision decide(ModelSession& session, const TuningTask& tuning_task, const Hint
   };
   // The MLP schedule's passes are short enough to interleave; the A/B tests of long passes put it under load.
   const Rules rules{.sustained = tuning_task.key == prefill_key, .hurry = hurry, .on_screened = tell_fault};
-  const Ranking ranking = judge(session, field_of(session, tuning_task, hints), rules);
+  const Ranking ranking = judge(session, search_space_of(session, tuning_task, hints), rules);
   std::ranges::for_each(ranking.evaluations, tell_fault);  // Faults found in the final.
   Decision decision{.hopeless_variants = ranking.hopeless_families};
   if (!ranking.winner) return decision;
 
   const Winner& winner = *ranking.winner;
-  const auto entry_for = [&](const Placing& placing, const std::string& decision) {
+  const auto entry_for = [&](const FinalistResult& placing, const std::string& decision) {
     return entry_of(
         {placing.candidate, placing.ms, winner.default_ms, decision, placing.load, winner.default_load},
         tuning_task, ranking, session.device());
@@ -119,13 +121,13 @@ Decision decide(ModelSession& session, const TuningTask& tuning_task, const Hint
     decision.entry->runner_up = {tuning_task.candidates[second->candidate].choice, second->ms, second->load};
   if (!winner.default_ms) return decision;
   if (winner.candidate != 0) decision.fallback = entry_for({0, *winner.default_ms, winner.default_load}, "");
-  for (const Placing& each : rivals_of(tuning_task, ranking, hints))
+  for (const FinalistResult& each : rivals_of(tuning_task, ranking, hints))
     decision.rivals.push_back(entry_for(each, "faster_in_layer"));
   return decision;
 }
 
 std::optional<double> time_default(ModelSession& session, const TuningTask& tuning_task) {
-  return screen_default(session, field_of(session, tuning_task, {}));
+  return screen_default(session, search_space_of(session, tuning_task, {}));
 }
 
 }  // namespace deltatune

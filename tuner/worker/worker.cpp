@@ -32,7 +32,7 @@ Description Worker::ask(const Description& question) {
 }
 
 void Worker::compile_ahead(std::vector<Lookahead> lookaheads) {
-  prospects_ = std::move(lookaheads);
+  lookaheads_ = std::move(lookaheads);
   compiles_ahead_ = false;
 }
 
@@ -40,8 +40,8 @@ Report Worker::run(const Trial& trial, Clock::time_point give_up) {
   const std::string request = encode(Request::trial, trial);
   const auto run_limit = trial.subject.end_to_end ? deadlines_.run_end_to_end : deadlines_.run;
   Exchange result;
-  if (prospects_ && !(process_ && compiles_ahead_)) {
-    const Message content = Message::array({*prospects_, suspects_});
+  if (lookaheads_ && !(process_ && compiles_ahead_)) {
+    const Message content = Message::array({*lookaheads_, suspects_});
     result = exchange(encode(Request::compile_ahead, content), run_limit, give_up);
     compiles_ahead_ = true;
   }

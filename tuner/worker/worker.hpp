@@ -81,7 +81,7 @@ class Worker {
   Warn warn_;
   TrialTimes times_;
   std::unique_ptr<Process> process_;
-  std::optional<std::vector<Lookahead>> prospects_;
+  std::optional<std::vector<Lookahead>> lookaheads_;
   bool compiles_ahead_ = false;      ///< The current process has been sent the lookaheads.
   std::set<std::string> compiling_;  ///< Background compilations in progress.
   std::set<std::string> suspects_;   ///< Were being compiled ahead when a process died.

@@ -101,7 +101,7 @@ Checkpoint checkpoint_of(Gguf contents) {
     gguf->fields().collect_ids(key, model.end_tokens);
   }
   model.chat_sampling = sampling_of_gguf(gguf->fields());
-  model.read_tokenizer_files = [gguf] { return text_side_of(*gguf); };
+  model.read_tokenizer_files = [gguf] { return tokenizer_files_of(*gguf); };
   return model;
 }
 

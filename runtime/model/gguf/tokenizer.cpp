@@ -72,7 +72,7 @@ ChatTemplate chat_template_of(const Gguf& gguf) try {
 
 }  // namespace
 
-TokenizerFiles text_side_of(const Gguf& gguf) {
+TokenizerFiles tokenizer_files_of(const Gguf& gguf) {
   const ConfigFields fields = gguf.fields();
   const Json* kind = fields.find("tokenizer.ggml.model");
   if (kind == nullptr || *kind == "none" || *kind == "no_vocab") return {};

@@ -6,6 +6,6 @@
 namespace deltatune {
 
 /// A file may have no tokenizer. One that it has must be Qwen's.
-TokenizerFiles text_side_of(const Gguf& gguf);
+TokenizerFiles tokenizer_files_of(const Gguf& gguf);
 
 }  // namespace deltatune

@@ -55,7 +55,7 @@ kernels::AttentionMixer prepare_queries(Call& call) {
 void take_partials(Call& call, kernels::AttentionMixer& mixer, int splits) {
   const std::size_t rows = splits * all_query_rows(call.problem);
   mixer.partial_sums = call.take<float>(rows, kernels::attention_dim);
-  mixer.partial_totals = call.take<kernels::RowTotals>(rows, 1);
+  mixer.partial_totals = call.take<kernels::SoftmaxState>(rows, 1);
 }
 
 void merge_partials(Call& call, const kernels::AttentionMixer& mixer, int splits) {

@@ -34,8 +34,8 @@ class ConvolvingProjection : public Variant {
                                    call.problem.target.has_async_copy() ? 2 : 1,
                                    0,
                                    delta_heads(call.problem.shape)};
-    if (!wgmma_) return launch_mma_product(call, shape, operands);
-    launch_tile_product(call, with_most_stages({shape, 1}, call.problem.target), operands);
+    if (!wgmma_) return launch_gemm_mma(call, shape, operands);
+    launch_gemm_wgmma(call, with_most_stages({shape, 1}, call.problem.target), operands);
   }
 
  private:

@@ -39,8 +39,8 @@ class MmaProjection : public Variant {
   }
 
   void launch(Call call) const override {
-    launch_mma_product(call, shape_of(call.problem, call.choice.knobs),
-                       std::get<ProjectionOperands>(call.operands));
+    launch_gemm_mma(call, shape_of(call.problem, call.choice.knobs),
+                    std::get<ProjectionOperands>(call.operands));
   }
 
  private:
@@ -52,7 +52,7 @@ class MmaProjection : public Variant {
 
 }  // namespace
 
-void launch_mma_product(Call& call, const kernels::GemmShape& shape, const ProjectionOperands& operands) {
+void launch_gemm_mma(Call& call, const kernels::GemmShape& shape, const ProjectionOperands& operands) {
   const Projection& projection = operands.projection;
   const Half* in = product_input(call, operands, shape.norms());
   call.queue.launch(kernels::GemmMma{shape}, {tile_count(shape, call.rows(), projection.outputs)},

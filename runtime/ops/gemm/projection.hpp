@@ -48,7 +48,7 @@ inline kernels::GemmParams product_params(const Call& call, const ProjectionOper
 }
 
 kernels::GemmWgmma with_most_stages(kernels::GemmWgmma kernel, const Target& target);
-void launch_tile_product(Call& call, const kernels::GemmWgmma& kernel, const ProjectionOperands& operands);
-void launch_mma_product(Call& call, const kernels::GemmShape& shape, const ProjectionOperands& operands);
+void launch_gemm_wgmma(Call& call, const kernels::GemmWgmma& kernel, const ProjectionOperands& operands);
+void launch_gemm_mma(Call& call, const kernels::GemmShape& shape, const ProjectionOperands& operands);
 
 }  // namespace deltatune

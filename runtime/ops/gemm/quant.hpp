@@ -15,7 +15,7 @@ VariantPointer slab_wgmma_projection();
 VariantPointer integer_projection();
 
 /// Dequantizes the weights to 16 bits in scratch, and runs the variant `product` on them.
-VariantPointer expanded_projection(std::string_view name, VariantPointer product);
+VariantPointer dequantized_projection(std::string_view name, VariantPointer product);
 
 inline bool has_slabs(const Problem& problem) {
   return projection_of(problem).storage.layout == Storage::slabs;

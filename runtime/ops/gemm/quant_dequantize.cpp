@@ -79,7 +79,7 @@ class DequantizedProjection : public Variant {
 
 }  // namespace
 
-VariantPointer expanded_projection(std::string_view name, VariantPointer product) {
+VariantPointer dequantized_projection(std::string_view name, VariantPointer product) {
   return std::make_unique<DequantizedProjection>(name, std::move(product));
 }
 

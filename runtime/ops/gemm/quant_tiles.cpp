@@ -113,7 +113,7 @@ class IntegerProjection : public TiledProjection {
 
   [[nodiscard]] Fit fit(const Problem& problem) const override {
     const Target& target = problem.target;
-    return fit_if(has_slabs(problem) && target.has_byte_products() && problem.key.part.activation_bits == 8,
+    return fit_if(has_slabs(problem) && target.has_dp4a() && problem.key.part.activation_bits == 8,
                   !target.has_wgmma() && (!target.prefers_mma() || problem.key.tokens > 1));
   }
 
@@ -132,7 +132,7 @@ class IntegerProjection : public TiledProjection {
 
   [[nodiscard]] const void* prepared(Call& call, const Half* in) const override {
     const int quarters = projection_of(call.problem).inputs / kernels::quarter_columns;
-    auto* bytes = call.take<kernels::ByteQuarter>(call.rows(), quarters);
+    auto* bytes = call.take<kernels::Int8Activations>(call.rows(), quarters);
     const kernels::QuantizeInt8 kernel{2 * quarters};
     call.queue.launch(kernel, {call.rows(), ceil_div(kernel.groups, kernel.threads() / 4)}, {in, bytes});
     return bytes;

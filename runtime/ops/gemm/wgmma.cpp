@@ -31,7 +31,7 @@ int input_splits(const Knobs& knobs) {
 /// A cluster must lie within one GPC, which leaves some SMs of each unused.
 int room_for_clusters(const Target& target) { return target.multiprocessors * 9 / 10; }
 
-kernels::GemmWgmma tile_product(const Problem& problem, const Knobs& knobs) {
+kernels::GemmWgmma wgmma_kernel_for(const Problem& problem, const Knobs& knobs) {
   const Projection projection = projection_of(problem);
   return with_most_stages({{.epilogue = projection.epilogue,
                             .tile_rows = value_of(knobs, "tile_rows"),
@@ -121,7 +121,7 @@ class WgmmaProjection : public Variant {
 
   [[nodiscard]] std::optional<std::string> conflict(const Problem& problem,
                                                     const Knobs& knobs) const override {
-    const kernels::GemmWgmma kernel = tile_product(problem, knobs);
+    const kernels::GemmWgmma kernel = wgmma_kernel_for(problem, knobs);
     if (input_splits(knobs) > ceil_div(projection_of(problem).inputs, kernels::GemmShape::depth))
       return "there are more splits than inputs for them";
     if (can_run(kernel)) return std::nullopt;
@@ -130,7 +130,7 @@ class WgmmaProjection : public Variant {
   }
 
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
-    const kernels::GemmWgmma kernel = tile_product(problem, knobs);
+    const kernels::GemmWgmma kernel = wgmma_kernel_for(problem, knobs);
     const int tiles = tile_count(kernel.shape, problem.key.tokens, projection_of(problem).outputs);
     const int processors = problem.target.multiprocessors;
     if (value_of(knobs, "input_splits", 1) > 1)
@@ -143,7 +143,7 @@ class WgmmaProjection : public Variant {
 
   [[nodiscard]] bool carries_over(const Problem& problem, const Choice& choice, int measured) const override {
     const Knobs& knobs = choice.knobs;
-    const kernels::GemmWgmma kernel = tile_product(problem, knobs);
+    const kernels::GemmWgmma kernel = wgmma_kernel_for(problem, knobs);
     if (kernel.splits > 1) return clusters_fit(problem, kernel);
     const double then = estimated_cycles(problem, kernel, measured);
     const double now = estimated_cycles(problem, kernel, problem.key.tokens);
@@ -152,8 +152,8 @@ class WgmmaProjection : public Variant {
   }
 
   void launch(Call call) const override {
-    launch_tile_product(call, tile_product(call.problem, call.choice.knobs),
-                        std::get<ProjectionOperands>(call.operands));
+    launch_gemm_wgmma(call, wgmma_kernel_for(call.problem, call.choice.knobs),
+                      std::get<ProjectionOperands>(call.operands));
   }
 
  private:
@@ -164,7 +164,7 @@ class WgmmaProjection : public Variant {
 
   static double against_likeliest(const Problem& problem, const Knobs& knobs) {
     const int tokens = problem.key.tokens;
-    return estimated_cycles(problem, tile_product(problem, knobs), tokens) /
+    return estimated_cycles(problem, wgmma_kernel_for(problem, knobs), tokens) /
            estimated_cycles(problem, likeliest_tile(problem), tokens);
   }
 };
@@ -177,7 +177,7 @@ kernels::GemmWgmma with_most_stages(kernels::GemmWgmma kernel, const Target& tar
   return kernel;
 }
 
-void launch_tile_product(Call& call, const kernels::GemmWgmma& kernel, const ProjectionOperands& operands) {
+void launch_gemm_wgmma(Call& call, const kernels::GemmWgmma& kernel, const ProjectionOperands& operands) {
   const Projection& projection = operands.projection;
   const kernels::GemmShape& shape = kernel.shape;
   const int rows = call.rows();

@@ -16,13 +16,13 @@ void store_matrices(Half* row, const u32* pairs) {
   machine->store_matrices(row, pairs, transposed);
 }
 
-inline void mma_shallow(float* sums, const u32* a, u32 b) {
+inline void mma_k8(float* sums, const u32* a, u32 b) {
   const u32 padded[4] = {a[0], a[1], 0, 0};
   machine->mma(sums, padded, b, 0, true);
 }
 
 inline void mma_f16(float* sums, const u32* a, u32 b0, u32 b1) { machine->mma(sums, a, b0, b1, true); }
 inline void mma(float* sums, const u32* a, u32 b0, u32 b1) { machine->mma(sums, a, b0, b1, false); }
-inline void mma_bytes(int* sums, const u32* a, u32 b) { machine->mma_bytes(sums, a, b); }
+inline void mma_int8(int* sums, const u32* a, u32 b) { machine->mma_int8(sums, a, b); }
 
 }  // namespace deltatune::kernels

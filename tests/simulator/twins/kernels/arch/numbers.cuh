@@ -33,7 +33,7 @@ inline u32 pick_bytes(u32 low, u32 high, u32 nibbles) {
   return picked;
 }
 
-inline int dot_bytes(u32 a, u32 b, int sum) { return sum + simulator::dot_bytes(a, b); }
+inline int dot_int8(u32 a, u32 b, int sum) { return sum + simulator::dot_int8(a, b); }
 inline int nearest_integer(float x) { return static_cast<int>(__builtin_lrintf(x)); }
 
 inline float fast_exp2(float x) { return __builtin_exp2f(x); }
