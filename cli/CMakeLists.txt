@@ -7,7 +7,7 @@ add_executable(
   devices_command.cpp
   profile_command.cpp
   run_command.cpp
-  score_command.cpp
+  score_command.cpp serve_command.cpp
   tune_command.cpp
   generation_options.cpp
   main.cpp

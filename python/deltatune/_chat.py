@@ -2,15 +2,16 @@
 
 import weakref
 from collections.abc import Iterable, Iterator
-from ctypes import POINTER, byref, c_char_p, c_size_t, c_void_p, pointer
+from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_void_p, pointer
 from typing import Any, Literal, Unpack
 
 from . import _arguments as arguments
 from . import _structs as c
 from ._arguments import Ids, Messages, TemplateOptions
 from ._completion import STOP_REASONS
+from ._constraint import Constraint, cause_of, constraint_of
 from ._decoding import options_given
-from ._errors import BadInputError
+from ._errors import BadInputError, Error
 from ._model import Model, checked_model
 from ._native import (
     RESULT_OF_UNKNOWN_SIZE,
@@ -35,9 +36,9 @@ _messages = function("conversation_messages", c_void_p, *RESULT_OF_UNKNOWN_SIZE)
 _free_turn = destructor("turn")
 _free_reply = destructor("reply")
 _turn_start = function("turn_start", c_void_p, c_char_p, c_size_t, POINTER(c.ReplyOptions), c_void_p)
-_turn_start_rendered = function(
-    "turn_start_rendered", c_void_p, c_char_p, c_size_t, c_void_p, c_size_t, POINTER(c.ReplyOptions), c_void_p
-)
+_RENDERED_TURN = (c_void_p, c_char_p, c_size_t, c_void_p, c_size_t, POINTER(c.ReplyOptions))
+_turn_start_rendered = function("turn_start_rendered", *_RENDERED_TURN, c_void_p)
+_turn_start_constrained = function("turn_start_constrained", *_RENDERED_TURN, c_int, c_void_p)
 _turn_next = function("turn_next", c_void_p, c_void_p)
 _turn_finish = function("turn_finish", c_void_p, c_void_p)
 
@@ -49,10 +50,12 @@ class ReplyStream(Locked, Iterator[str]):
     turn starts, the conversation stays as it was.
     """
 
-    def __init__(self, turn: Handle, conversation: "Conversation", seed: int) -> None:
+    def __init__(
+        self, turn: Handle, conversation: "Conversation", seed: int, constraint: Constraint | None
+    ) -> None:
         self._take_lock(conversation._lock)
         self._host = conversation._host
-        self._turn, self._seed = turn, seed
+        self._turn, self._seed, self._constraint = turn, seed, constraint
         self._reply: Reply | None = None
         self._pending: list[tuple[Literal["reasoning", "content"], str]] = []
 
@@ -78,7 +81,10 @@ class ReplyStream(Locked, Iterator[str]):
     def _step(self) -> None:
         lent = POINTER(c.NewText)()
         with self._lock:
-            _turn_next(self._live_turn(), byref(lent))
+            try:
+                _turn_next(self._live_turn(), byref(lent))
+            except Error as error:
+                raise cause_of(error, self._constraint) from None
             if not lent:
                 self.finish()
                 return
@@ -161,6 +167,7 @@ class Conversation(Locked):
         given = options_given(options, ReplyOptions)
         added = chat_of(messages, given)
         data = arguments.chat_json(added)
+        constraint = constraint_of(self._model, given)
         with self._lock:
             thinking, prompt, decoding, max_tokens = plan_reply(self._model, self._joined(added), given)
             settings = c.ReplyOptions(
@@ -171,22 +178,16 @@ class Conversation(Locked):
             )
             if earlier := self._turn and self._turn():
                 earlier.free()
-            if prompt is None:
+            ids = c.Tokens() if prompt is None else arguments.tokens("the prompt", prompt)
+            rendered = (self._handle, data, len(data), ids.tokens, ids.count, settings)
+            if constraint:
+                turn = Handle(_free_turn, _turn_start_constrained, *rendered, constraint.number)
+            elif prompt is None:
                 turn = Handle(_free_turn, _turn_start, self._handle, data, len(data), settings)
             else:
-                ids = arguments.tokens("the prompt", prompt)
-                turn = Handle(
-                    _free_turn,
-                    _turn_start_rendered,
-                    self._handle,
-                    data,
-                    len(data),
-                    ids.tokens,
-                    ids.count,
-                    settings,
-                )
+                turn = Handle(_free_turn, _turn_start_rendered, *rendered)
             self._turn = weakref.ref(turn)
-            return ReplyStream(turn, self, decoding.sampling.seed)
+            return ReplyStream(turn, self, decoding.sampling.seed, constraint)
 
     def read(
         self, ids: Ids, *, thinking: bool | None = None, stop: str | Iterable[str] | None = None

@@ -20,7 +20,11 @@ Progress = Callable[[str], object]
 
 
 def main() -> NoReturn:
-    """Becomes the program, which then finds NVIDIA's wheels as the library does."""
+    """Becomes the program, which then finds NVIDIA's wheels as the library does. Only `serve` runs here."""
+    if sys.argv[1:2] == ["serve"]:
+        from ._server.command import main as serve
+
+        sys.exit(serve(sys.argv[2:]))
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execv(PROGRAM, [str(PROGRAM), *sys.argv[1:]])

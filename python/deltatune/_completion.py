@@ -1,5 +1,6 @@
 """What generating takes and gives, on a sequence or through a scheduler."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from . import _arguments as arguments
 from . import _structs as c
+from ._constraint import JsonSchema
 from ._decoding import Decoding, decoding_to_c, options_given
 from ._native import Function, borrowed, destructor, text_at
 
@@ -30,6 +32,8 @@ class CompletionOptions(Decoding, total=False):
     """Go on past them."""
     prompt_logits: bool | None
     """Report the row of logits that the first token is chosen from."""
+    json_schema: JsonSchema | None
+    """The text is JSON of this schema, unless a limit cuts it short. It needs llguidance."""
 
 
 class TokenProbability(NamedTuple):
@@ -104,6 +108,11 @@ def _probabilities(given: list[c.TokenProbability]) -> list[TokenProbability]:
 def token_from_c(given: c.GeneratedToken) -> GeneratedToken:
     likeliest = _probabilities(given.likeliest[: given.likeliest_count]) if given.likeliest_count else []
     return GeneratedToken(given.token, text_at(given.text, given.text_size), given.log_probability, likeliest)
+
+
+def token_from_event(event: dict[str, Any]) -> GeneratedToken:
+    likeliest = [TokenProbability(**each) for each in event.get("likeliest", ())]
+    return GeneratedToken(event["token"], event["text"], event.get("log_probability", math.nan), likeliest)
 
 
 def completion_from(

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from ctypes import POINTER, c_bool, c_char_p, c_int, c_int32, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_int32, c_size_t, c_void_p, create_string_buffer
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Unpack
@@ -232,6 +232,20 @@ class Model:
             json.loads(bytes_from(_chat_template, self._handle)) if self.info.has_tokenizer else None
         )
         return JinjaTemplate(description) if description else None
+
+    def _all_token_bytes(self) -> list[bytes]:
+        """Through one buffer, as `token_bytes` would take seconds over a whole vocabulary."""
+        buffer, needed = create_string_buffer(256), c_size_t()
+        result = (buffer, len(buffer), byref(needed))
+
+        def bytes_of(token: int) -> bytes:
+            try:
+                _token_bytes(self._handle, token, *result)
+            except BadInputError:
+                return self.token_bytes(token)  # It is longer.
+            return buffer.raw[: needed.value - 1]
+
+        return list(map(bytes_of, range(self.info.vocabulary)))
 
     def _encode_pieces(self, pieces: list[str]) -> list[int]:
         return [token for i, piece in enumerate(pieces) for token in self.encode(piece, literal=i % 2 == 0)]

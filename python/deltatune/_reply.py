@@ -9,6 +9,7 @@ from . import _arguments as arguments
 from . import _structs as c
 from ._arguments import Messages, TemplateOptions
 from ._completion import StopReason
+from ._constraint import JsonSchema
 from ._decoding import Decoding, decoding_to_c
 from ._errors import BadInputError
 from ._model import Model
@@ -23,6 +24,8 @@ class ReplyOptions(Decoding, TemplateOptions, total=False):
     """Whether the reply begins with reasoning. Without it, the model's template decides."""
     stop: str | Iterable[str] | None
     """The reply ends before the first of these strings that it completes."""
+    json_schema: JsonSchema | None
+    """The content is JSON of this schema, unless a limit cuts it short. It needs llguidance."""
 
 
 class _Number(float):
@@ -96,14 +99,18 @@ def render(model: Model, chat: dict[str, Any], thinking: bool | None) -> tuple[b
     return rendered.thinking, model._encode_pieces(rendered.pieces)
 
 
-def plan_reply(model: Model, chat: dict[str, Any], given: Mapping[str, Any]) -> ReplyPlan:
-    thinking, prompt = render(model, chat, given.get("thinking"))
+def chat_defaults(model: Model, thinking: bool | None, given: Mapping[str, Any]) -> Decoding:
     try:
-        defaults = model._chat_decoding(thinking)
+        return model._chat_decoding(thinking)
     except BadInputError:
         # Whoever gives a temperature can do without a checkpoint's sampling that is not supported.
         if "temperature" not in given:
             raise
-        defaults = {}
+        return {}
+
+
+def plan_reply(model: Model, chat: dict[str, Any], given: Mapping[str, Any]) -> ReplyPlan:
+    thinking, prompt = render(model, chat, given.get("thinking"))
+    defaults = chat_defaults(model, thinking, given)
     max_tokens = arguments.integer("max_tokens", given.get("max_tokens", 32768), 1)
     return ReplyPlan(thinking, prompt, decoding_to_c(given, defaults), max_tokens)

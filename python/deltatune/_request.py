@@ -13,7 +13,8 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from . import _structs as c
-from ._completion import Completion, GeneratedToken, completion_from, token_from_c
+from ._completion import Completion, GeneratedToken, completion_from, token_from_c, token_from_event
+from ._constraint import Constraint, cause_of
 from ._errors import BadInputError, Error
 from ._native import RESULT_OF_UNKNOWN_SIZE, Function, Handle, bytes_from, destructor, function
 from ._reply import Reply, ToolCall, read_json
@@ -55,12 +56,17 @@ class _Future(Future[T]):
     _handle: Handle
 
     def __init__(
-        self, scheduler: "Scheduler", callback: Callable[..., bool | None] | None, seed: int
+        self,
+        scheduler: "Scheduler",
+        callback: Callable[..., bool | None] | None,
+        seed: int,
+        constraint: Constraint | None,
     ) -> None:
         super().__init__()
         self._scheduler = scheduler  # Which would cancel the request if it were collected.
         self._callback = callback
         self._seed = seed
+        self._constraint = constraint
         self._key = next(_keys)
         self._failure: BaseException | None = None
         self._is_watched = False  # Ctrl-C may come before the library is told to report its end.
@@ -130,7 +136,8 @@ class _Future(Future[T]):
             try:
                 result = self._result_from(json.loads(bytes_from(_wait_json, self._handle)))
             except Exception as failure:
-                self._failure = self._failure or failure
+                self._failure = self._failure or cause_of(failure, self._constraint)
+            self._constraint = None
             if self._failure is None:
                 self.set_result(result)
             else:
@@ -146,8 +153,9 @@ class _Future(Future[T]):
 class Request(_Future[Completion]):
     """A future, so it works with `concurrent.futures.as_completed` and `asyncio.wrap_future`."""
 
-    def _call_back(self, output: c.GeneratedToken) -> bool:
-        return self._callback is None or self._callback(token_from_c(output)) is not False
+    def _call_back(self, output: c.GeneratedToken | bytes) -> bool:
+        token = token_from_event(json.loads(output)) if isinstance(output, bytes) else token_from_c(output)
+        return self._callback is None or self._callback(token) is not False
 
     def _result_from(self, given: dict[str, Any]) -> Completion:
         vocabulary = self._scheduler._model.info.vocabulary

@@ -12,6 +12,7 @@ from . import _arguments as arguments
 from . import _structs as c
 from ._arguments import Ids, Messages
 from ._completion import CompletionOptions, GeneratedToken, TokenStream, options_to_c
+from ._constraint import constraint_of
 from ._decoding import decoding_to_json, options_given
 from ._errors import BadInputError
 from ._model import Model, checked_model
@@ -60,6 +61,8 @@ class SchedulerStatistics:
     memory_in_use: int
     """Bytes of the model's KV pages and recurrent states."""
     tokens_in_prefix_cache: int
+    token_capacity: int
+    """How many tokens fit in the memory that was free after loading."""
 
 
 class Scheduler(Locked):
@@ -125,7 +128,17 @@ class Scheduler(Locked):
         _check_callback("on_token", on_token)
         ids, given = arguments.tokens("prompt", prompt), options_to_c(max_tokens, options)
         stop = arguments.strings("stop", options.get("stop"))
-        request = Request(self, on_token, given.decoding.sampling.seed)
+        request = Request(self, on_token, given.decoding.sampling.seed, constraint_of(self._model, options))
+        if request._constraint:  # The struct has no room for one.
+            settings = {
+                "max_tokens": given.max_tokens,
+                "stop": [each.decode() for each in stop if each is not None],
+                "top_log_probabilities": given.decoding.top_log_probabilities,
+                "ignore_end_tokens": given.ignore_end_tokens,
+                "prompt_logits": given.prompt_logits,
+            }
+            self._start_from_json(request, ids, settings | decoding_to_json(given.decoding))
+            return request
         if on_token is not None:
             given.on_token, given.context = on_generated, request._key
         with self._lock:
@@ -146,23 +159,11 @@ class Scheduler(Locked):
         thinking, prompt, decoding, max_tokens = plan_reply(self._model, chat, given)
         stop = [each.decode() for each in arguments.string_list("stop", given.get("stop"))]
         settings = {"messages": chat, "thinking": thinking, "max_tokens": max_tokens, "stop": stop}
-        data = arguments.chat_json(settings | decoding_to_json(decoding))
         if prompt == []:
             raise BadInputError("the model's chat template makes an empty prompt of these messages")
         ids = arguments.tokens("the prompt", prompt or [])
-        request = ChatRequest(self, on_part, decoding.sampling.seed)
-        callback = c.OnEvent() if on_part is None else on_event
-        with self._lock:
-            request._start(
-                _submit_json,
-                self._open_handle(),
-                ids.tokens,
-                ids.count,
-                data,
-                len(data),
-                callback,
-                request._key,
-            )
+        request = ChatRequest(self, on_part, decoding.sampling.seed, constraint_of(self._model, given))
+        self._start_from_json(request, ids, settings | decoding_to_json(decoding))
         return request
 
     def stream(
@@ -178,6 +179,19 @@ class Scheduler(Locked):
         queue: SimpleQueue[Any] = SimpleQueue()
         request = self.submit_chat(messages, on_part=lambda *part: queue.put(part), **options)
         return ChatStream(request, arrivals_of(request, queue))
+
+    def _start_from_json(
+        self, request: Request | ChatRequest, ids: c.Tokens, settings: dict[str, Any]
+    ) -> None:
+        data = arguments.chat_json(
+            settings | {"constraint": request._constraint and request._constraint.number}
+        )
+        callback = c.OnEvent() if request._callback is None else on_event
+        with self._lock:
+            handle = self._open_handle()
+            request._start(
+                _submit_json, handle, ids.tokens, ids.count, data, len(data), callback, request._key
+            )
 
     def _open_handle(self) -> Handle:
         """The caller holds the lock."""

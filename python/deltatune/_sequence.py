@@ -21,7 +21,9 @@ from ._completion import (
     options_to_c,
     token_from_c,
 )
+from ._constraint import cause_of, constraint_of
 from ._decoding import Decoding, decoding_to_c, options_given
+from ._errors import Error
 from ._native import Function, Handle, Locked, destructor, function
 from ._view import StateView, view_from_c
 
@@ -49,6 +51,7 @@ _view = function("view", c_void_p, c_void_p)
 
 _free_completer = destructor("completer")
 _completer_start = function("completer_start", c_void_p, POINTER(c.CompletionOptions), c_void_p, c_void_p)
+_completer_constrain = function("completer_constrain", c_void_p, c_int)
 _completer_next = function("completer_next", c_void_p, c_void_p, c_void_p)
 _completer_result = function("completer_result", c_void_p, c_void_p)
 
@@ -162,13 +165,18 @@ class Sequence(Locked):
         given, stop = options_to_c(max_tokens, options), arguments.strings("stop", options.get("stop"))
         with self._lock:
             completer = Handle(_free_completer, _completer_start, self._handle, given, stop)
+        if constraint := constraint_of(self._model, options):
+            _completer_constrain(completer, constraint.number)
 
         def tokens() -> Iterator[GeneratedToken]:
             lent = POINTER(c.GeneratedToken)()
             where = byref(lent)
             while True:
                 with self._lock:
-                    _completer_next(completer, self._writable(), where)
+                    try:
+                        _completer_next(completer, self._writable(), where)
+                    except Error as error:
+                        raise cause_of(error, constraint) from None
                     if not lent:
                         return
                     generated = token_from_c(lent.contents)

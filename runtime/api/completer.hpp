@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "runtime/api/running_sequence.hpp"
+#include "runtime/serve/token_mask.hpp"
 
 namespace deltatune {
 
@@ -10,6 +11,9 @@ namespace deltatune {
 class Completer {
  public:
   Completer(const RunningSequence& sequence, const CompletionOptions& options);
+
+  /// In place of the options' constraint. Refused after the first token.
+  void constrain(std::shared_ptr<Constraint> constraint);
 
   [[nodiscard]] bool ended() const { return generator_.stop_reason().has_value(); }
 
@@ -23,6 +27,7 @@ class Completer {
  private:
   std::shared_ptr<const LoadedModel> model_;
   Generator generator_;
+  std::unique_ptr<TokenMask> mask_;  ///< Null without a constraint.
   Completion completion_{.stop_reason = StopReason::callback};
   bool sampled_fits_ = false;
 

@@ -39,6 +39,7 @@ struct LoadedModel {
   std::unique_ptr<Device> device;  ///< Null on the CPU.
   std::unique_ptr<Backend> backend;
   std::unique_ptr<PrefixCache> prefixes;
+  std::int64_t token_capacity = 0;  ///< Of one sequence, in the memory that was free after loading.
 };
 
 }  // namespace deltatune

@@ -58,6 +58,15 @@ PrefixCache::Limits prefix_limits(const LoadedModel& model, const LoadOptions& o
   return {.device = options.max_memory_mib > 0 ? free : free / 4 * 3, .host = of_the_host};
 }
 
+std::int64_t token_capacity(const LoadedModel& model, const LoadOptions& options) {
+  const MemoryInfo& needs = model.info.memory;
+  const std::size_t room = model.device ? model.device->free_memory() + model.backend->pool().bytes_held()
+                                        : std::min(physical_memory(), memory_limit(options));
+  const std::size_t taken = needs.per_sequence + (model.device ? 0 : needs.weights);
+  return static_cast<std::int64_t>((room - std::min(room, taken)) /
+                                   std::max<std::size_t>(needs.per_token, 1));
+}
+
 std::unique_ptr<Device> open_device(const LoadOptions& options) {
   return open_cuda_device({.index = options.device,
                            .arch = options.arch == 0 ? std::nullopt : std::optional(options.arch),
@@ -116,6 +125,7 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
   model->chat = std::make_unique<ChatSettings>(tokenizer_files.get().chat_template, format,
                                                checkpoint.chat_sampling, options.on_warning);
   model->info = describe(*model, std::move(profile));
+  model->token_capacity = token_capacity(*model, options);
   return model;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/api/answer_constraint.hpp"
 #include "runtime/chat/json_text.hpp"
 #include "runtime/chat/prompt.hpp"
 
@@ -20,7 +21,7 @@ bool pass_on(const ReplyDelta& delta, const ReplyOptions& options) {
 ReplyBuilder::ReplyBuilder(const LoadedModel& model, const chat::Chat& chat, const ReplyOptions& options,
                            std::size_t prompt_tokens)
     : reader_(model.tokenizer(), model.chat->thinks(options.thinking, chat), chat.tools.value_or(Json()),
-              options.stop_strings, chat::continued_answer(chat)),
+              options.stop_strings, chat::continued_answer(chat), options.stop_in_reasoning),
       prompt_tokens_(static_cast<int>(prompt_tokens)) {}
 
 ReplyDelta ReplyBuilder::take_delta() {
@@ -31,7 +32,8 @@ ReplyDelta ReplyBuilder::take_delta() {
   return {.current_part = reader_.current_part(),
           .reasoning = take(ReplyPart::reasoning, reasoning_taken_),
           .content = take(ReplyPart::content, content_taken_),
-          .tool_calls = calls_from(std::exchange(calls_taken_, calls().size()))};
+          .tool_calls = calls_from(std::exchange(calls_taken_, calls().size())),
+          .call_deltas = reader_.take_call_deltas()};
 }
 
 Reply ReplyBuilder::reply(Completion completion) const {
@@ -62,8 +64,15 @@ ChatRequest make_chat_request(const LoadedModel& model, const chat::Chat& chat, 
       rendered ? std::move(*rendered)
                : chat::format_prompt(chat, model.chat->format(), thinking).encode(tokenizer);
   auto builder = std::make_shared<ReplyBuilder>(model, chat, options, prompt.size());
+  std::shared_ptr<Constraint> constraint = options.constraint;
+  if (constraint && !chat::continued_answer(chat).content.empty())
+    throw bad_input("a constraint cannot apply to an answer that has begun; leave out the final message");
+  if (constraint && thinking) constraint = after_reasoning(std::move(constraint), model.vocab);
   return {std::move(prompt),
-          {.max_tokens = options.max_tokens, .decoding = std::move(decoding)},
+          {.max_tokens = options.max_tokens,
+           .decoding = std::move(decoding),
+           .constraint = std::move(constraint),
+           .cache_salt = options.cache_salt},
           std::move(builder)};
 }
 

@@ -13,11 +13,14 @@ namespace deltatune {
 
 /// What a token adds to a reply.
 struct ReplyDelta {
-  [[nodiscard]] bool empty() const { return reasoning.empty() && content.empty() && tool_calls.empty(); }
+  [[nodiscard]] bool empty() const {
+    return reasoning.empty() && content.empty() && tool_calls.empty() && call_deltas.empty();
+  }
 
   ReplyPart current_part = ReplyPart::content;
   std::string reasoning, content;
   std::vector<ToolCall> tool_calls;
+  std::vector<chat::CallDelta> call_deltas;  ///< The same calls, as they are written.
 };
 
 /// Calls the options' callbacks, and says whether they want more.
@@ -37,6 +40,7 @@ class ReplyBuilder {
   ReplyDelta take_delta();
 
   [[nodiscard]] bool met_stop_string() const { return reader_.met_stop_string(); }
+  [[nodiscard]] std::string stop_string() const { return reader_.stop_string(); }
   [[nodiscard]] const std::vector<chat::Call>& calls() const { return reader_.calls(); }
   [[nodiscard]] Reply reply(Completion completion) const;
 

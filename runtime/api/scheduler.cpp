@@ -90,6 +90,7 @@ RequestHandle Scheduler::submit(std::vector<Token> prompt, CompletionOptions opt
 ChatHandle Scheduler::submit_chat(std::string_view messages, ReplyOptions options) {
   ChatRequest request = make_chat_request(*running_->model, chat::parse_chat(messages), options);
   std::shared_ptr<const ReplyBuilder> builder = request.builder;
+  options.constraint.reset();
   OnReplyDelta on_delta = [options = std::move(options)](const GeneratedToken* /*token*/,
                                                          const ReplyDelta& delta) {
     return pass_on(delta, options);
@@ -99,7 +100,9 @@ ChatHandle Scheduler::submit_chat(std::string_view messages, ReplyOptions option
 
 SchedulerStatistics Scheduler::statistics() const {
   running_->model->process.refuse_if_inherited();
-  return running_->loop.statistics();
+  SchedulerStatistics statistics = running_->loop.statistics();
+  statistics.token_capacity = running_->model->token_capacity;
+  return statistics;
 }
 
 }  // namespace deltatune

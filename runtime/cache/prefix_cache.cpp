@@ -23,15 +23,15 @@ PrefixCache::PrefixCache(CachePool& pool, const Limits& limits)
   pool_.evict_prefix = [this] { return evict(); };
 }
 
-int PrefixCache::cached_length(Ids tokens) {
+int PrefixCache::cached_length(Ids tokens, const std::string& salt) {
   const std::lock_guard lock(mutex_);
-  return length_of(tree_.match(tokens).node);
+  return length_of(tree_.match(tokens, salt).node);
 }
 
-int PrefixCache::resume(SequenceCache& sequence, Ids tokens) {
+int PrefixCache::resume(SequenceCache& sequence, Ids tokens, const std::string& salt) {
   const NvtxRange range("resume prefix");
   const std::lock_guard lock(mutex_);
-  const auto [node, shared_tokens] = tree_.match(tokens);
+  const auto [node, shared_tokens] = tree_.match(tokens, salt);
   if (node != nullptr) {
     sequence.resume(node->checkpoint.value());
     tree_.touch(*node);
@@ -40,9 +40,9 @@ int PrefixCache::resume(SequenceCache& sequence, Ids tokens) {
   return shared_tokens;
 }
 
-void PrefixCache::add_checkpoint(const SequenceCache& sequence, Ids tokens) {
+void PrefixCache::add_checkpoint(const SequenceCache& sequence, Ids tokens, const std::string& salt) {
   tokens = tokens.first(sequence.length());
-  if (const std::lock_guard lock(mutex_); refresh(tokens)) return;
+  if (const std::lock_guard lock(mutex_); refresh(tokens, salt)) return;
   StateCheckpoint checkpoint;
   try {
     checkpoint = sequence.checkpoint();  // It may evict, so the mutex must be free.
@@ -50,13 +50,13 @@ void PrefixCache::add_checkpoint(const SequenceCache& sequence, Ids tokens) {
     return;
   }
   const std::lock_guard lock(mutex_);
-  if (!refresh(tokens)) insert(tokens, std::move(checkpoint));
+  if (!refresh(tokens, salt)) insert(tokens, salt, std::move(checkpoint));
 }
 
-void PrefixCache::adopt(SequenceCache& sequence, Ids tokens) {
+void PrefixCache::adopt(SequenceCache& sequence, Ids tokens, const std::string& salt) {
   tokens = tokens.first(sequence.length());
   const std::lock_guard lock(mutex_);
-  if (!refresh(tokens)) insert(tokens, sequence.release());
+  if (!refresh(tokens, salt)) insert(tokens, salt, sequence.release());
 }
 
 bool PrefixCache::evict() {
@@ -72,16 +72,16 @@ PrefixCache::Usage PrefixCache::usage() const {
 }
 
 /// Whether exactly these tokens are cached already. That counts as a use.
-bool PrefixCache::refresh(Ids tokens) {
-  Node* node = tree_.match(tokens).node;
+bool PrefixCache::refresh(Ids tokens, const std::string& salt) {
+  Node* node = tree_.match(tokens, salt).node;
   if (length_of(node) < std::ssize(tokens)) return false;
   if (node != nullptr) tree_.touch(*node);
   return true;
 }
 
-void PrefixCache::insert(Ids tokens, StateCheckpoint checkpoint) {
+void PrefixCache::insert(Ids tokens, const std::string& salt, StateCheckpoint checkpoint) {
   for (const std::shared_ptr<Page>& page : checkpoint.pages) ++checkpoints_by_page_[page.get()];
-  Node& node = tree_.insert(tokens, std::move(checkpoint));
+  Node& node = tree_.insert(tokens, salt, std::move(checkpoint));
   node.is_revisited = node.ancestor() != nullptr && node.ancestor()->is_revisited;
   enforce_limits();
 }

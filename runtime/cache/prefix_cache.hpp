@@ -9,7 +9,8 @@
 namespace deltatune {
 
 /// What a model remembers of earlier requests, whoever made them. It yields its memory to running sequences,
-/// least recently used first. Any thread may use it, but not while it holds the device lock.
+/// least recently used first. Any thread may use it, but not while it holds the device lock. A prefix is
+/// found only with the salt that it was added with.
 class PrefixCache {
  public:
   /// In bytes.
@@ -24,17 +25,17 @@ class PrefixCache {
   ~PrefixCache() { pool_.evict_prefix = nullptr; }
 
   /// The length of the longest checkpoint that begins the tokens.
-  [[nodiscard]] int cached_length(Ids tokens);
+  [[nodiscard]] int cached_length(Ids tokens, const std::string& salt = {});
 
   /// Takes an empty sequence to that checkpoint. Returns how many of the tokens some cached prefix shares. If
   /// that is more, the tokens branch off where there is no checkpoint.
-  int resume(SequenceCache& sequence, Ids tokens);
+  int resume(SequenceCache& sequence, Ids tokens, const std::string& salt);
 
   /// `tokens` begin with all that the sequence holds. Does nothing if no memory can be had.
-  void add_checkpoint(const SequenceCache& sequence, Ids tokens);
+  void add_checkpoint(const SequenceCache& sequence, Ids tokens, const std::string& salt);
 
   /// The same for a sequence that has ended, whose memory it takes over.
-  void adopt(SequenceCache& sequence, Ids tokens);
+  void adopt(SequenceCache& sequence, Ids tokens, const std::string& salt);
 
   /// Frees some of the device. False if there is nothing to free.
   bool evict();
@@ -49,8 +50,8 @@ class PrefixCache {
   using Node = PrefixTree::Node;
 
   // The callers of all these hold the mutex.
-  bool refresh(Ids tokens);
-  void insert(Ids tokens, StateCheckpoint checkpoint);
+  bool refresh(Ids tokens, const std::string& salt);
+  void insert(Ids tokens, const std::string& salt, StateCheckpoint checkpoint);
   void enforce_limits();
   Node* oldest(const std::function<bool(const Node&)>& suits) const;
   Node* next_victim() const;

@@ -44,9 +44,11 @@ Node* Node::ancestor() const {
   return node;
 }
 
-PrefixTree::Match PrefixTree::match(Ids tokens) {
+PrefixTree::Match PrefixTree::match(Ids tokens, const std::string& salt) {
   Match found;
-  for (Node* node = &root_; !tokens.empty();) {
+  const auto root = roots_.find(salt);
+  if (root == roots_.end()) return found;
+  for (Node* node = &root->second; !tokens.empty();) {
     const auto child = node->children.find(tokens.front());
     if (child == node->children.end()) break;
     node = child->second.get();
@@ -59,8 +61,8 @@ PrefixTree::Match PrefixTree::match(Ids tokens) {
   return found;
 }
 
-Node& PrefixTree::insert(Ids tokens, StateCheckpoint checkpoint) {
-  Node* node = &root_;
+Node& PrefixTree::insert(Ids tokens, const std::string& salt, StateCheckpoint checkpoint) {
+  Node* node = &roots_[salt];
   while (!tokens.empty()) {
     std::unique_ptr<Node>& slot = node->children[tokens.front()];
     if (!slot) {
@@ -81,7 +83,7 @@ void PrefixTree::erase(Node& node) {
   lru_.erase(node.in_lru);
   node.checkpoint.reset();
   // A node without a checkpoint stays only where paths branch.
-  for (Node* spare = &node; spare != &root_ && !spare->checkpoint && spare->children.size() < 2;) {
+  for (Node* spare = &node; spare->parent != nullptr && !spare->checkpoint && spare->children.size() < 2;) {
     Node* const parent = spare->parent;
     const auto slot = parent->children.find(spare->edge.front());
     if (!spare->children.empty()) return merge(slot->second);
@@ -89,6 +91,7 @@ void PrefixTree::erase(Node& node) {
     parent->children.erase(slot);
     spare = parent;
   }
+  std::erase_if(roots_, [](const auto& root) { return root.second.children.empty(); });
 }
 
 }  // namespace deltatune

@@ -3,6 +3,7 @@
 #include <list>
 #include <map>
 #include <optional>
+#include <string>
 
 #include "runtime/cache/sequence_cache.hpp"
 
@@ -10,7 +11,8 @@ namespace deltatune {
 
 int common_prefix(Ids first, Ids second);
 
-/// A radix tree over token ids, with checkpoints at its nodes. Every leaf has one.
+/// A radix tree over token ids, with checkpoints at its nodes. Every leaf has one. Each salt has its own
+/// root.
 class PrefixTree {
  public:
   struct Node {
@@ -31,10 +33,10 @@ class PrefixTree {
     int shared_tokens = 0;  ///< How far they follow any path, which may be further.
   };
 
-  [[nodiscard]] Match match(Ids tokens);
+  [[nodiscard]] Match match(Ids tokens, const std::string& salt);
 
   /// The tree has no checkpoint for exactly these tokens yet, and there is at least one.
-  Node& insert(Ids tokens, StateCheckpoint checkpoint);
+  Node& insert(Ids tokens, const std::string& salt, StateCheckpoint checkpoint);
   void erase(Node& node);
 
   /// The nodes with checkpoints, least recently used first.
@@ -45,7 +47,7 @@ class PrefixTree {
   [[nodiscard]] std::size_t tokens() const { return tokens_; }
 
  private:
-  Node root_;
+  std::map<std::string, Node> roots_;
   std::list<Node*> lru_;
   std::size_t tokens_ = 0;
 };

@@ -95,7 +95,26 @@ std::optional<Json> literal_in(std::string_view word) try {
   return std::nullopt;
 }
 
+constexpr const char* unlisted_string = "a string that no enum lists";
+
+bool any_allows(const std::vector<const Json*>& schemas, const Json& parameters, const Json& value,
+                Match match) {
+  return schemas.empty() || std::ranges::any_of(schemas, [&](const Json* schema) {
+           return TypeCheck(parameters, value, match).passes(*schema);
+         });
+}
+
 }  // namespace
+
+bool stays_a_string(std::string_view name, std::string_view beginning, const Json& parameters) {
+  const std::string_view word = strip(beginning);
+  if (word.size() > std::string_view("false").size() && word.find_first_of("{[\"-0123456789") != 0 &&
+      !word.starts_with("\uFEFF"))
+    return true;
+  const std::vector<const Json*> schemas = property_schemas(parameters, name);
+  return any_allows(schemas, parameters, unlisted_string, Match::value) &&
+         !any_allows(schemas, parameters, nullptr, Match::value);
+}
 
 Json read_argument(std::string_view name, std::string_view text, const Json& parameters) {
   Json string(text);
@@ -104,11 +123,9 @@ Json read_argument(std::string_view name, std::string_view text, const Json& par
 
   const std::vector<const Json*> schemas = property_schemas(parameters, name);
   const auto allows = [&](const Json& value, Match match = Match::value) {
-    return schemas.empty() || std::ranges::any_of(schemas, [&](const Json* schema) {
-             return TypeCheck(parameters, value, match).passes(*schema);
-           });
+    return any_allows(schemas, parameters, value, match);
   };
-  const bool takes_any_string = allows("a string that no enum lists");
+  const bool takes_any_string = allows(unlisted_string);
   const bool is_untyped =
       takes_any_string && allows(nullptr) && allows(0) && allows(false) && allows(Json::array());
   if (is_untyped) return literal->is_string() ? string : *literal;

@@ -10,4 +10,7 @@ namespace deltatune::chat {
 /// Schema of the function's `parameters` decides.
 Json read_argument(std::string_view name, std::string_view text, const Json& parameters);
 
+/// Whether `read_argument` gives a string for every text that begins like this.
+bool stays_a_string(std::string_view name, std::string_view beginning, const Json& parameters);
+
 }  // namespace deltatune::chat

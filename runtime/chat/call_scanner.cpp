@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "runtime/chat/tool_call.hpp"
-
 namespace deltatune::chat {
 
 CallScanner::CallScanner(Json tools, std::string_view before) : tools_(std::move(tools)) {
@@ -26,6 +24,7 @@ std::string CallScanner::push(const Piece& piece) {
   // A call within an argument is an example, and must not be run when the outer one is given up.
   if (is_structure && piece.is(call_start)) ++nested_;
   if (is_structure && piece.is(call_end) && nested_-- == 0) return reject_block();
+  if (auto delta = partial_.advance(block_, tools_)) deltas_.push_back(std::move(*delta));
   return "";
 }
 
@@ -44,6 +43,7 @@ std::string CallScanner::push_outside(const Piece& piece) {
 bool CallScanner::accept_block() {
   const std::vector<Call> calls = parse_tool_calls(block_, tools_);
   if (calls.empty()) return false;
+  for (const Call& call : calls) deltas_.push_back(std::exchange(partial_, {}).rest_of(call));
   calls_.insert(calls_.end(), calls.begin(), calls.end());
   in_block_ = false;
   block_.clear();
@@ -53,6 +53,7 @@ bool CallScanner::accept_block() {
 std::string CallScanner::reject_block() {
   in_block_ = false;
   nested_ = 0;
+  partial_ = {};
   std::string text = std::string(call_start) + std::exchange(block_, {});
   quoting_.push(text);
   return text;

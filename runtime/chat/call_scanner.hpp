@@ -1,11 +1,13 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "runtime/chat/messages.hpp"
 #include "runtime/chat/piece.hpp"
 #include "runtime/chat/quoting.hpp"
+#include "runtime/chat/tool_call.hpp"
 
 namespace deltatune::chat {
 
@@ -25,6 +27,9 @@ class CallScanner {
   [[nodiscard]] const Json& tools() const { return tools_; }
   [[nodiscard]] const std::vector<Call>& calls() const { return calls_; }
 
+  /// What is new of the calls. One that turns out to be malformed is never completed.
+  std::vector<CallDelta> take_deltas() { return std::exchange(deltas_, {}); }
+
  private:
   std::string push_outside(const Piece& piece);
   bool accept_block();
@@ -36,6 +41,8 @@ class CallScanner {
   std::string block_;  ///< What has followed its <tool_call>.
   int nested_ = 0;     ///< Calls that are open within its arguments.
   std::vector<Call> calls_;
+  PartialCall partial_;
+  std::vector<CallDelta> deltas_;
 };
 
 }  // namespace deltatune::chat

@@ -10,9 +10,10 @@
 namespace deltatune::chat {
 
 ReplyReader::ReplyReader(Tokenizer tokenizer, bool thinking, Json tools,
-                         std::vector<std::string> stop_strings, const Answer& begun)
+                         std::vector<std::string> stop_strings, const Answer& begun, bool stop_in_reasoning)
     : tokenizer_(std::move(tokenizer)),
       stops_(std::move(stop_strings)),
+      seeks_stops_(stop_in_reasoning || !begun.content.empty()),
       part_(thinking && begun.content.empty() ? ReplyPart::reasoning : ReplyPart::content),
       at_start_(begun.reasoning.empty() && begun.content.empty()),
       reasoning_{.has_begun = !begun.reasoning.empty()},
@@ -22,8 +23,10 @@ ReplyReader::ReplyReader(Tokenizer tokenizer, bool thinking, Json tools,
 }
 
 void ReplyReader::push(Token token, std::string_view text) {
-  stops_.push(text);
   const std::string_view bytes = tokenizer_.bytes_of(token);
+  const bool opens_reasoning = at_start_ && bytes == think_start;
+  seeks_stops_ |= part_ == ReplyPart::content && !opens_reasoning && !lstrip(text).empty();
+  if (seeks_stops_) stops_.push(text);
   if (std::ranges::find(tags, bytes) != tags.end() && text.ends_with(bytes)) {
     text.remove_suffix(bytes.size());  // What is left stands for a character that the tag cut short.
     held_.push_back({std::string(text)});
@@ -31,7 +34,8 @@ void ReplyReader::push(Token token, std::string_view text) {
   } else {
     held_.push_back({std::string(text)});
   }
-  release(stops_.cleared());
+  if (seeks_stops_) return release(stops_.cleared());
+  for (; !held_.empty(); held_.pop_front()) read(held_.front());
 }
 
 void ReplyReader::finish(bool is_whole) {

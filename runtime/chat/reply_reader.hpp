@@ -18,7 +18,7 @@ class ReplyReader {
  public:
   /// The reply goes on from `begun`, which is no part of what is read.
   ReplyReader(Tokenizer tokenizer, bool thinking, Json tools, std::vector<std::string> stop_strings,
-              const Answer& begun = {});
+              const Answer& begun = {}, bool stop_in_reasoning = true);
 
   /// `text` is the characters that the token completes.
   void push(Token token, std::string_view text);
@@ -27,11 +27,13 @@ class ReplyReader {
   void finish(bool is_whole);
 
   [[nodiscard]] bool met_stop_string() const { return stops_.found(); }
+  [[nodiscard]] std::string stop_string() const { return stops_.match(); }
   [[nodiscard]] ReplyPart current_part() const { return part_; }
   [[nodiscard]] const std::string& text_of(ReplyPart part) const {
     return part == ReplyPart::reasoning ? reasoning_.text : content_.text;
   }
   [[nodiscard]] const std::vector<Call>& calls() const { return scanner_.calls(); }
+  std::vector<CallDelta> take_call_deltas() { return scanner_.take_deltas(); }
 
  private:
   /// Leaves out blank lines at the start. Other white space waits until something follows it.
@@ -52,6 +54,7 @@ class ReplyReader {
 
   Tokenizer tokenizer_;
   StopStrings stops_;
+  bool seeks_stops_;          ///< If not from the start, then from the first word of the answer.
   std::deque<Piece> held_;    ///< What may yet be part of a stop string.
   std::size_t released_ = 0;  ///< The bytes before it.
 

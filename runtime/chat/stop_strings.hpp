@@ -16,6 +16,9 @@ class StopStrings {
 
   [[nodiscard]] bool found() const { return found_; }
 
+  /// The one that was found, or nothing.
+  [[nodiscard]] std::string match() const { return found_ ? doubtful_ : ""; }
+
   /// How many bytes of the text surely come before any stop string.
   [[nodiscard]] std::size_t cleared() const { return cleared_; }
 

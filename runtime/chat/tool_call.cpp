@@ -4,6 +4,7 @@
 
 #include "runtime/chat/argument.hpp"
 #include "runtime/chat/field.hpp"
+#include "runtime/chat/json_text.hpp"
 #include "runtime/chat/piece.hpp"
 #include "runtime/chat/python_text.hpp"
 
@@ -87,6 +88,19 @@ std::optional<Call> take_call(std::string_view& text, const Json& tools) {
   return call;
 }
 
+/// How many bytes at the end may be the start of a value's closing line.
+std::size_t doubtful_tail(std::string_view value) {
+  const std::size_t tag = value.rfind('<');
+  const std::size_t end =
+      tag != std::string_view::npos && parameter_end.starts_with(value.substr(tag)) ? tag : value.size();
+  return value.size() - end + (value.substr(0, end).ends_with('\n') ? 1 : 0);
+}
+
+std::string escaped(std::string_view text) {
+  const std::string quoted = Json(text).dump();
+  return quoted.substr(1, quoted.size() - 2);
+}
+
 }  // namespace
 
 bool may_begin_call(std::string_view text) {
@@ -103,6 +117,59 @@ std::vector<Call> parse_tool_calls(std::string_view text, const Json& tools) {
     calls.push_back(std::move(*call));
   }
   return calls;
+}
+
+std::optional<CallDelta> PartialCall::advance(std::string_view block, const Json& tools) {
+  CallDelta delta;
+  if (name_.empty()) {
+    std::string_view rest = lstrip(block);
+    delta.name = name_ = take_opening(rest, function_start).value_or("");
+    if (name_.empty()) return {};
+    position_ = block.size() - rest.size();
+  }
+  const std::size_t given = json_.size();
+  const Json& parameters = parameters_of(tools, name_);
+  while ((parameter_ || open_parameter(block)) && read_value(block, parameters)) parameter_.reset();
+  delta.arguments = json_.substr(given);
+  if (delta.name.empty() && delta.arguments.empty()) return {};
+  return delta;
+}
+
+CallDelta PartialCall::rest_of(const Call& call) const {
+  const std::string whole = exact_json(call.arguments);
+  if (name_ != call.name || !whole.starts_with(json_)) return {call.name, whole, true};
+  return {"", whole.substr(json_.size()), true};
+}
+
+bool PartialCall::open_parameter(std::string_view block) {
+  std::string_view rest = lstrip(block.substr(position_));
+  parameter_ = take_opening(rest, parameter_start);
+  if (!parameter_) return false;
+  json_ += (json_.empty() ? "{" : ",") + Json(*parameter_).dump() + ':';
+  position_ = block.size() - rest.size();
+  return true;
+}
+
+/// True once the next parameter shows that the value has ended. After any other closing tag, it waits.
+bool PartialCall::read_value(std::string_view block, const Json& parameters) {
+  const std::string_view rest = block.substr(position_);
+  const std::size_t end = rest.find(parameter_end);
+  const bool has_ended = end != std::string_view::npos &&
+                         lstrip(rest.substr(end + parameter_end.size())).starts_with(parameter_start);
+  std::string_view value = rest.substr(0, end);
+  if (!in_string_ && value.starts_with('\n')) value.remove_prefix(1);
+  value.remove_suffix(end == std::string_view::npos ? doubtful_tail(value) : value.ends_with('\n') ? 1 : 0);
+
+  const std::string& name = parameter_.value();
+  if (!in_string_ && has_ended) {
+    json_ += exact_json(read_argument(name, value, parameters));
+  } else if (in_string_ || (!value.empty() && stays_a_string(name, value, parameters))) {
+    json_.append(in_string_ ? "" : "\"").append(escaped(value)).append(has_ended ? "\"" : "");
+    in_string_ = !has_ended;
+    if (in_string_) position_ = value.data() + value.size() - block.data();
+  }
+  if (has_ended) position_ += end + parameter_end.size();
+  return has_ended;
 }
 
 }  // namespace deltatune::chat

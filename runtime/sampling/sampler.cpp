@@ -1,12 +1,15 @@
 #include "runtime/sampling/sampler.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 #include <utility>
 
 #include "kernels/sampling/philox.hpp"
 #include "runtime/sampling/check.hpp"
+#include "runtime/support/errors.hpp"
 
 namespace deltatune {
 namespace {
@@ -131,8 +134,22 @@ void Sampler::add_generated(Token token) {
   adjustment.offset = kernels::saturated((bias == decoding_.logit_bias.end() ? 0 : bias->second) - penalty);
 }
 
+void Sampler::set_mask(std::span<const std::uint32_t> mask) {
+  static_assert(std::endian::native == std::endian::little);
+  masked_.resize(kernels::ceil_div(token_count_, 8));
+  std::memcpy(masked_.data(), mask.data(), masked_.size());
+  if (token_count_ % 8 != 0) masked_.back() &= (1 << token_count_ % 8) - 1;
+  for (std::size_t i = 0; i < allowed_.size(); ++i) masked_[i] &= allowed_[i];
+  for (const auto& [token, bias] : decoding_.logit_bias) {
+    if (bias == kernels::banned) masked_[token / 8] &= ~(1 << token % 8);
+  }
+  if (std::ranges::all_of(masked_, [](std::uint8_t bits) { return bits == 0; }))
+    throw bad_input(
+        "the constraint leaves no token to choose; check it against any allowed or banned tokens");
+}
+
 bool Sampler::takes_best_token() const {
-  return top_k() == 1 && reported() == 0 && !has_penalties() && adjustments_.empty() && allowed_.empty();
+  return top_k() == 1 && reported() == 0 && !has_penalties() && adjustments_.empty() && allowed().empty();
 }
 
 SampledToken Sampler::draw(std::span<const float> logits, int position) const {
@@ -162,9 +179,10 @@ std::vector<float> Sampler::adjusted(std::span<const float> logits) const {
   std::vector<float> row(logits.begin(), logits.begin() + token_count_);
   for (const Adjustment& adjustment : adjustments_)
     row[adjustment.token] = adjustment.apply(row[adjustment.token], decoding_.repetition_penalty);
-  if (allowed_.empty()) return row;
+  const std::span<const std::uint8_t> bits = allowed();
+  if (bits.empty()) return row;
   for (Token token = 0; token < token_count_; ++token) {
-    if ((allowed_[token / 8] >> token % 8 & 1) == 0) row[token] = kernels::banned;
+    if ((bits[token / 8] >> token % 8 & 1) == 0) row[token] = kernels::banned;
   }
   return row;
 }

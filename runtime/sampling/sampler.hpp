@@ -28,6 +28,10 @@ class Sampler {
 
   void add_generated(Token token);
 
+  /// Narrows the Decoding's allowed tokens to those of a Constraint's mask, until the next call. Refuses a
+  /// mask that leaves none.
+  void set_mask(std::span<const std::uint32_t> mask);
+
   /// Whether the draw is simply the best token, with nothing to report.
   [[nodiscard]] bool takes_best_token() const;
 
@@ -50,7 +54,7 @@ class Sampler {
   [[nodiscard]] std::span<const kernels::Adjustment> adjustments() const { return adjustments_; }
 
   /// A bit for each token, lowest first. Empty: all are allowed.
-  [[nodiscard]] std::span<const std::uint8_t> allowed() const { return allowed_; }
+  [[nodiscard]] std::span<const std::uint8_t> allowed() const { return masked_.empty() ? allowed_ : masked_; }
 
  private:
   [[nodiscard]] bool has_penalties() const;
@@ -59,6 +63,7 @@ class Sampler {
   int token_count_;
   std::vector<kernels::Adjustment> adjustments_;
   std::vector<std::uint8_t> allowed_;
+  std::vector<std::uint8_t> masked_;  ///< Those of them that the latest mask leaves.
   std::unordered_map<Token, int> times_generated_;
 };
 

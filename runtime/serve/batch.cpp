@@ -9,6 +9,14 @@ namespace {
 
 bool is_closed(const Request& request) { return request.output->is_closed(); }
 
+bool has_logits_to_mask(const Request& request) {
+  return request.mask && request.sequence && request.is_prefilled();
+}
+
+bool waits_for_mask(const Request& request) {
+  return has_logits_to_mask(request) && !request.mask->is_ready();
+}
+
 }  // namespace
 
 Ids Request::next_chunk() const {
@@ -21,16 +29,14 @@ Deliveries Batch::step() {
   try {
     drop_closed();
     admit();
+    is_stalled_ = !running_.empty() && std::ranges::all_of(running_, waits_for_mask);
     plan();
-    model_.backend.forward(entries_);
-    // Failed sequences go before any preemption, which would put them in the prefix cache.
-    for (std::size_t i = 0; i < members_.size(); ++i) after_forward(*members_[i], entries_[i]);
-    for (std::size_t i = 0; i < members_.size(); ++i) {
-      if (entries_[i].sampler != nullptr && !entries_[i].failure)
-        accept(*members_[i], std::move(entries_[i].sampled));
-    }
+    run_planned();
+    plan_masked_draws();
+    run_planned();
     drop_closed();
   } catch (...) {
+    is_stalled_ = false;
     // It is no one request's fault, and nobody knows how far the step got.
     for (Request& request : running_) fail(request, std::current_exception());
   }
@@ -105,13 +111,13 @@ bool Batch::waits_for_shared_prefix(Request& request) {
   Request* leader = nullptr;
   int longest = 0;
   for (Request& other : running_) {
-    if (!other.sequence || other.is_decoding) continue;
+    if (!other.sequence || other.is_decoding || other.cache_salt != request.cache_salt) continue;
     const int common = common_prefix(request.tokens, other.tokens);
     if (common > std::max(longest, other.length())) std::tie(leader, longest) = std::pair(&other, common);
   }
   request.leader = nullptr;
-  if (leader == nullptr ||
-      longest < model_.prefixes.cached_length(request.tokens) + CheckpointPlan::least_gain)
+  if (leader == nullptr || longest < model_.prefixes.cached_length(request.tokens, request.cache_salt) +
+                                         CheckpointPlan::least_gain)
     return false;
   request.leader = leader->output;
   request.shared_tokens = leader->checkpoints.request(longest);
@@ -121,11 +127,12 @@ bool Batch::waits_for_shared_prefix(Request& request) {
 /// It takes the pages for the prompt at once, so that two long prompts never preempt each other.
 void Batch::start(Request& request) {
   request.sequence = model_.backend.start(0, nullptr);
-  const int shared = model_.prefixes.resume(*request.sequence, request.tokens);
+  const int shared = model_.prefixes.resume(*request.sequence, request.tokens, request.cache_salt);
   request.sequence->set_capacity(static_cast<int>(request.tokens.size()));
   request.checkpoints = {request.tokens, model_.vocab.turns, request.length(), shared};
   request.is_decoding = false;
   if (std::exchange(request.has_started, true)) return;
+  if (request.mask) news_.push_front(request.mask);
   request.output->set_cached_tokens(request.length());
   totals_.prompt_tokens += std::ssize(request.tokens);
   totals_.cached_tokens += request.length();
@@ -139,8 +146,8 @@ void Batch::plan() {
   const auto include = [&](Request& request, std::size_t most) {
     const Ids chunk = request.next_chunk();
     const Ids ids = chunk.first(std::min(most, chunk.size()));
-    const bool samples =
-        request.length() + ids.size() == request.tokens.size() && !request.generator.stop_reason();
+    const bool samples = request.length() + ids.size() == request.tokens.size() &&
+                         !request.generator.stop_reason() && !request.mask;
     members_.push_back(&request);
     entries_.push_back({request.sequence.get(), ids, samples ? &request.generator.sampler() : nullptr});
     return ids.size();
@@ -150,7 +157,7 @@ void Batch::plan() {
   std::vector<Request*> longer;
   for (Request& request : running_) {
     if (request.is_decoding) {
-      include(request, 1);
+      if (!request.is_prefilled()) include(request, 1);
     } else if (request.next_chunk().size() <= budget - kept_for_oldest) {
       budget -= include(request, budget);
     } else {
@@ -162,11 +169,40 @@ void Batch::plan() {
   }
 }
 
+/// A mask is computed during the pass that appends the token before it. A request whose mask is late sits
+/// out.
+void Batch::plan_masked_draws() {
+  members_.clear();
+  entries_.clear();
+  for (Request& request : running_) {
+    if (!has_logits_to_mask(request) || !request.mask->is_ready()) continue;
+    try {
+      request.generator.set_mask(request.mask->words());
+    } catch (...) {
+      fail(request, std::current_exception());
+      continue;
+    }
+    members_.push_back(&request);
+    entries_.push_back({request.sequence.get(), {}, &request.generator.sampler()});
+  }
+}
+
+void Batch::run_planned() {
+  if (entries_.empty()) return;
+  model_.backend.forward(entries_);
+  // Failed sequences go before any preemption, which would put them in the prefix cache.
+  for (std::size_t i = 0; i < members_.size(); ++i) after_forward(*members_[i], entries_[i]);
+  for (std::size_t i = 0; i < members_.size(); ++i) {
+    if (entries_[i].sampler != nullptr && !entries_[i].failure)
+      accept(*members_[i], std::move(entries_[i].sampled));
+  }
+}
+
 void Batch::after_forward(Request& request, const BatchEntry& entry) {
   if (entry.failure) return fail(request, entry.failure);
   if (!request.is_prefilled()) {
     if (request.checkpoints.includes(request.length()))
-      model_.prefixes.add_checkpoint(*request.sequence, request.tokens);
+      model_.prefixes.add_checkpoint(*request.sequence, request.tokens, request.cache_salt);
     return;
   }
   if (std::exchange(request.wants_prompt_logits, false))
@@ -187,13 +223,17 @@ void Batch::accept(Request& request, SampledToken sampled) {
     // Clients respell a call when they send it back.
     if (model_.vocab.turns.starts_tool_call(sampled.token)) request.checkpoints.request(length);
     if (request.checkpoints.includes(length))
-      model_.prefixes.add_checkpoint(*request.sequence, request.tokens);
+      model_.prefixes.add_checkpoint(*request.sequence, request.tokens, request.cache_salt);
     fits = grow(request);
   }
   GeneratedToken generated = request.generator.accept(std::move(sampled), fits);
   ++totals_.generated_tokens;
   const std::optional<StopReason> stop_reason = request.generator.stop_reason();
   if (stop_reason) retire(request);  // Whoever waits for the request finds its tokens cached.
+  if (request.mask && !stop_reason) {
+    request.mask->advance(generated.token);
+    news_.push_front(request.mask);  // First, as the next token waits for it.
+  }
   announce(request, request.output->post(std::move(generated), stop_reason));
 }
 
@@ -224,7 +264,7 @@ void Batch::preempt_youngest() {
 
 void Batch::retire(Request& request) {
   if (const std::unique_ptr<SequenceState> sequence = std::move(request.sequence))
-    model_.prefixes.adopt(*sequence, request.tokens);
+    model_.prefixes.adopt(*sequence, request.tokens, request.cache_salt);
 }
 
 void Batch::fail(Request& request, std::exception_ptr failure) {

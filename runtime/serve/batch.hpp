@@ -9,6 +9,8 @@
 #include "runtime/serve/callback_pool.hpp"
 #include "runtime/serve/checkpoint_plan.hpp"
 #include "runtime/serve/generator.hpp"
+#include "runtime/serve/output_queue.hpp"
+#include "runtime/serve/token_mask.hpp"
 
 namespace deltatune {
 
@@ -32,6 +34,8 @@ struct Request {
   Generator generator;
   std::vector<Token> tokens;  ///< The prompt, and those generated since.
   bool wants_prompt_logits = false;
+  std::string cache_salt;
+  std::shared_ptr<TokenMask> mask;  ///< Null without a constraint.
 
   std::unique_ptr<SequenceState> sequence;  ///< Null while it waits.
   CheckpointPlan checkpoints;
@@ -55,8 +59,12 @@ class Batch {
 
   void add(Requests& requests) { waiting_.splice(waiting_.end(), requests); }
 
-  /// Lets requests leave and join, then runs one forward pass. Gives the output queues that have news.
+  /// Lets requests leave and join, then runs one forward pass. Gives the masks to compute, and the output
+  /// queues that have news.
   Deliveries step();
+
+  /// Whether the latest step found every running request waiting for its mask.
+  [[nodiscard]] bool is_stalled() const { return is_stalled_; }
 
   void cancel_all();
 
@@ -68,6 +76,8 @@ class Batch {
   bool waits_for_shared_prefix(Request& request);
   void start(Request& request);
   void plan();
+  void plan_masked_draws();
+  void run_planned();
   void after_forward(Request& request, const BatchEntry& entry);
   void accept(Request& request, SampledToken sampled);
   bool grow(Request& request);
@@ -81,6 +91,7 @@ class Batch {
 
   Requests waiting_, running_;  ///< Oldest first.
   bool memory_is_short_ = false;
+  bool is_stalled_ = false;
   SchedulerStatistics totals_;
 
   // Of the current step.

@@ -1,6 +1,9 @@
 #include "runtime/serve/callback_pool.hpp"
 
 #include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -47,12 +50,12 @@ struct CallbackPool::State : std::enable_shared_from_this<State> {
   void work() {
     Lock lock(mutex);
     while (await_work(lock)) {
-      std::shared_ptr<OutputQueue> output = std::move(queue.front());
+      std::shared_ptr<Deliverable> due = std::move(queue.front());
       queue.pop_front();
       if (idle == 0 || !queue.empty()) keep_one_idle();
       lock.unlock();
-      output->deliver();
-      output.reset();
+      due->deliver();
+      due.reset();
       lock.lock();
       ++idle;
     }

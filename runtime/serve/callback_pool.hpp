@@ -1,15 +1,11 @@
 #pragma once
 
 #include <chrono>
-#include <list>
 #include <memory>
 
-#include "runtime/serve/output_queue.hpp"
+#include "runtime/serve/deliverable.hpp"
 
 namespace deltatune {
-
-/// The queues whose `deliver` is due. A list, so that it passes between threads without allocating.
-using Deliveries = std::list<std::shared_ptr<OutputQueue>>;
 
 /// The threads that run callbacks. Up to `max_threads`, it keeps one idle, so that no delivery waits for
 /// another request's callback. Any further thread that has been idle for `idle_time` exits.

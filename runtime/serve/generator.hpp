@@ -31,6 +31,7 @@ class Generator {
   Generator(const Vocabulary& vocab, const CompletionOptions& options, Ids prompt);
 
   [[nodiscard]] const Sampler& sampler() const { return sampler_; }
+  void set_mask(std::span<const std::uint32_t> mask) { sampler_.set_mask(mask); }
 
   /// Set once no more tokens are wanted, which with a limit of 0 is from the start.
   [[nodiscard]] std::optional<StopReason> stop_reason() const { return stop_reason_; }

@@ -10,13 +10,14 @@
 #include <thread>
 
 #include "deltatune/completion.hpp"
+#include "runtime/serve/deliverable.hpp"
 #include "runtime/support/owning_process.hpp"
 
 namespace deltatune {
 
 /// Carries one request's tokens from the stepping thread to their consumer, and its result to those who wait.
 /// The consumer is a callback, or a thread that calls `pop`. No lock is held while a callback runs.
-class OutputQueue {
+class OutputQueue final : public Deliverable {
  public:
   /// Runs after the last `on_token` and before the request ends, unless it has failed.
   using OnEnd = std::function<void(StopReason stop_reason)>;
@@ -40,7 +41,7 @@ class OutputQueue {
 
   /// Runs the callback on all that has been posted, and ends the request if it is closed. Does nothing if
   /// another thread has taken the delivery over.
-  void deliver();
+  void deliver() override;
 
   /// Whether `pop` would return at once.
   [[nodiscard]] bool can_pop();

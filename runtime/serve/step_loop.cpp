@@ -5,7 +5,8 @@
 namespace deltatune {
 namespace {
 
-/// Beside one for each running request: for those that have left the batch, and whose callbacks lag behind.
+/// Beside two for each running request, for its tokens and its mask: for those that have left the batch, and
+/// whose callbacks lag behind.
 constexpr std::size_t spare_callback_threads = 16;
 
 }  // namespace
@@ -18,7 +19,7 @@ StepLoop::StepLoop(const ServedModel& model, const SchedulerOptions& options, St
     throw bad_input("prompt_tokens_per_step is {}; give 1 or more", options.prompt_tokens_per_step);
   }
   if (stepped_by == SteppedBy::caller) return;
-  callbacks_.emplace(options.max_sequences + spare_callback_threads);
+  callbacks_.emplace(std::size_t{2} * options.max_sequences + spare_callback_threads);
   thread_ = std::thread([this] {
     while (await_work()) step();
   });
@@ -42,8 +43,14 @@ std::shared_ptr<OutputQueue> StepLoop::submit(std::vector<Token> prompt, Complet
                                               std::shared_ptr<OutputQueue> output) {
   if (!output) output = make_process_local<OutputQueue>(std::move(options.on_token));
   Generator generator(vocab_, options, prompt);
+  std::shared_ptr<TokenMask> mask;
+  if (options.constraint && !generator.stop_reason()) {
+    mask = std::make_shared<TokenMask>(std::move(options.constraint), vocab_.token_count,
+                                       [this] { announce_mask(); });
+  }
   Requests request;
-  request.push_back({output, std::move(generator), std::move(prompt), options.prompt_logits});
+  request.push_back({output, std::move(generator), std::move(prompt), options.prompt_logits,
+                     std::move(options.cache_salt), std::move(mask)});
   {
     const std::lock_guard lock(mutex_);
     if (!stopping_) arrivals_.splice(arrivals_.end(), request);
@@ -57,6 +64,7 @@ void StepLoop::step() {
   std::unique_lock lock(mutex_);
   statistics_.waiting += static_cast<int>(arrivals_.size());
   batch_.add(arrivals_);
+  has_new_mask_ = false;
   lock.unlock();
 
   Deliveries deliveries = batch_.step();
@@ -67,7 +75,7 @@ void StepLoop::step() {
   statistics_ = latest;
   lock.unlock();
   if (callbacks_) return callbacks_->send(std::move(deliveries));
-  for (const std::shared_ptr<OutputQueue>& output : deliveries) output->deliver();
+  for (const std::shared_ptr<Deliverable>& due : deliveries) due->deliver();
 }
 
 SchedulerStatistics StepLoop::statistics() const {
@@ -80,8 +88,16 @@ SchedulerStatistics StepLoop::statistics() const {
 /// False once it is time to stop.
 bool StepLoop::await_work() {
   std::unique_lock lock(mutex_);
-  wake_.wait(lock, [&] { return stopping_ || !arrivals_.empty() || !batch_.empty(); });
+  wake_.wait(lock, [&] {
+    return stopping_ || !arrivals_.empty() || has_new_mask_ || (!batch_.empty() && !batch_.is_stalled());
+  });
   return !stopping_;
+}
+
+void StepLoop::announce_mask() {
+  const std::lock_guard lock(mutex_);
+  has_new_mask_ = true;
+  wake_.notify_one();
 }
 
 }  // namespace deltatune

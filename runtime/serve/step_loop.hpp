@@ -35,6 +35,7 @@ class StepLoop {
 
  private:
   bool await_work();
+  void announce_mask();
 
   const Vocabulary& vocab_;
   Batch batch_;
@@ -43,6 +44,7 @@ class StepLoop {
   std::condition_variable wake_;
   Requests arrivals_;
   SchedulerStatistics statistics_;  ///< Of the batch, so without the arrivals.
+  bool has_new_mask_ = false;
   bool stopping_ = false;
 
   /// After all that `submit` uses, as callbacks may call it until they are waited for.

@@ -25,21 +25,37 @@ class ReadReply : public testing::Test {
  protected:
   /// As "REASONING|CONTENT", and then "|NAME ARGUMENTS" for each call.
   std::string read(const std::vector<Token>& tokens) {
-    ReplyReader reader(tokenizer, thinking, tools, stops, begun);
+    ReplyReader reader(tokenizer, thinking, tools, stops, begun, stop_in_reasoning);
     TextStream stream(tokenizer);
     for (const Token token : tokens) {
       if (!reader.met_stop_string()) reader.push(token, stream.push(token));
     }
     reader.finish(is_whole);
     std::string parts = reader.text_of(ReplyPart::reasoning) + '|' + reader.text_of(ReplyPart::content);
-    for (const Call& call : reader.calls()) parts += '|' + call.name + ' ' + exact_json(call.arguments);
+    for (const Call& each : reader.calls()) parts += '|' + each.name + ' ' + exact_json(each.arguments);
+    deltas = reader.take_call_deltas();
+    EXPECT_EQ(
+        reader.text_of(ReplyPart::reasoning) + '|' + reader.text_of(ReplyPart::content) + completed_calls(),
+        parts);
     return parts;
+  }
+
+  /// As a client of the stream puts them together.
+  [[nodiscard]] std::string completed_calls() const {
+    std::string all, open;
+    for (const CallDelta& delta : deltas) {
+      if (!delta.name.empty()) open = '|' + delta.name + ' ';
+      open += delta.arguments;
+      if (delta.completes) all += open;
+    }
+    return all;
   }
 
   std::string read(const std::string& text) { return read(tokenizer.encode(text)); }
 
   const Tokenizer tokenizer = *open_checkpoint(tagged_model).read_tokenizer_files().tokenizer;
-  bool thinking = false, is_whole = true;
+  bool thinking = false, is_whole = true, stop_in_reasoning = true;
+  std::vector<CallDelta> deltas;
   Answer begun;
   Json tools = Json::parse(R"([{"name": "f"}])");
   const std::string call = call_of("x"), as_read = R"(|f {"a":"x"})";
@@ -53,6 +69,27 @@ TEST_F(ReadReply, PartsReasoningFromContent) {
   EXPECT_EQ(read("Hm, 世界.\n</think>\n\nYes.\n"), "Hm, 世界.|Yes.");
   EXPECT_EQ(read("Cut <tool_call> short"), "Cut <tool_call> short|");
   EXPECT_EQ(read(tokenizer.encode_literal("a</think>b")), "a</think>b|");
+}
+
+TEST_F(ReadReply, StreamsAnArgumentWhileItIsWritten) {
+  const std::string code = "if a < b:\n  print(\"世界\")\n";
+  EXPECT_EQ(read(call_of(code)), R"(||f {"a":"if a < b:\n  print(\"世界\")\n"})");
+  EXPECT_GT(deltas.size(), 8);
+  EXPECT_EQ(deltas.back().arguments, "\"}");
+
+  is_whole = false;
+  const std::string cut_short = "<tool_call>\n<function=f>\n<parameter=a>\nrm -rf build";
+  EXPECT_EQ(read(cut_short), '|' + cut_short);
+  EXPECT_EQ(deltas.front().name, "f");
+  EXPECT_FALSE(deltas.back().completes);
+}
+
+TEST_F(ReadReply, CanLeaveStopStringsToTheAnswer) {
+  stops = {"stop", "\n"};
+  stop_in_reasoning = false;
+  EXPECT_EQ(read("<think>\nstop\n</think>\n\nGo on, stop here"), "stop|Go on,");
+  thinking = true;
+  EXPECT_EQ(read("a stop\nb</think>\n\nOne\nTwo"), "a stop\nb|One");
 }
 
 TEST_F(ReadReply, TypesArgumentsByTheirSchema) {

@@ -1,4 +1,4 @@
 deltatune_test(
   scheduler
-  SOURCES prefix_reuse_test.cpp scheduler_test.cpp
+  SOURCES constraint_test.cpp prefix_reuse_test.cpp scheduler_test.cpp
   USES dt_serve)

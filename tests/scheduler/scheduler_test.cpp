@@ -207,7 +207,7 @@ TEST(CallbackPool, IsBoundedAndLetsIdleThreadsGo) {
   std::latch all_stuck(most), go_on(1);
   std::atomic<int> begun = 0;
   CallbackPool pool(most, std::chrono::milliseconds(1));
-  Deliveries requests;
+  std::vector<Handle> requests;
   while (requests.size() < 20) {
     requests.push_back(std::make_shared<OutputQueue>([&](const GeneratedToken&) {
       if (++begun <= most) all_stuck.count_down();
@@ -216,7 +216,7 @@ TEST(CallbackPool, IsBoundedAndLetsIdleThreadsGo) {
     }));
     ASSERT_TRUE(requests.back()->post({}, StopReason::limit));
   }
-  pool.send(requests);
+  pool.send({requests.begin(), requests.end()});
   all_stuck.wait();
   EXPECT_EQ(pool.thread_count(), most);
   requests.back()->cancel();

@@ -51,14 +51,15 @@ class Steps : public testing::Test {
   Handle add(const Tokens& prompt, const CompletionOptions& options) {
     auto output = std::make_shared<OutputQueue>(options.on_token);
     Requests request;
-    request.push_back({output, {model->vocab, options, prompt}, prompt, options.prompt_logits});
+    request.push_back(
+        {output, {model->vocab, options, prompt}, prompt, options.prompt_logits, options.cache_salt});
     batch->add(request);
     return output;
   }
 
   /// How many tokens each sequence got.
   Sizes step() {
-    for (const Handle& output : batch->step()) output->deliver();
+    for (const auto& due : batch->step()) due->deliver();
     return std::exchange(sizes, {});
   }
 

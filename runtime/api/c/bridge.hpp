@@ -32,6 +32,9 @@ namespace deltatune::c {
 /// For a catch block to call.
 deltatune_error* current_error() noexcept;
 
+/// What deltatune_constraint_create made. Each can be taken once.
+std::shared_ptr<Constraint> take_constraint(int number);
+
 template <class Work>
 deltatune_error* guarded(const Work& work) noexcept {
   try {

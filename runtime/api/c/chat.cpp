@@ -176,6 +176,19 @@ deltatune_error* deltatune_turn_start_rendered(deltatune_conversation* conversat
   });
 }
 
+deltatune_error* deltatune_turn_start_constrained(deltatune_conversation* conversation, const char* messages,
+                                                  size_t size, const int32_t* prompt, size_t count,
+                                                  const deltatune_reply_options* options, int constraint,
+                                                  deltatune_turn** turn) {
+  return create(turn, "turn", [&] {
+    ReplyOptions constrained = from_c(options);
+    constrained.constraint = take_constraint(constraint);
+    return Turn(conversation_in(conversation), chat::parse_chat({required(messages, "messages"), size}),
+                constrained,
+                prompt == nullptr ? std::nullopt : std::optional(tokens_in(prompt, count, "prompt")));
+  });
+}
+
 deltatune_error* deltatune_chat_template(const deltatune_model* model, char* text, size_t room,
                                          size_t* needed) {
   return guarded([&] {

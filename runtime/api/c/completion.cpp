@@ -116,6 +116,10 @@ deltatune_error* deltatune_completer_start(const deltatune_sequence* sequence,
   });
 }
 
+deltatune_error* deltatune_completer_constrain(deltatune_completer* completer, int constraint) {
+  return guarded([&] { required(completer, "completer")->completer.constrain(take_constraint(constraint)); });
+}
+
 void deltatune_completer_free(deltatune_completer* completer) { delete completer; }
 
 deltatune_error* deltatune_completer_next(deltatune_completer* completer, deltatune_sequence* sequence,

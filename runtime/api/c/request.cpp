@@ -16,10 +16,27 @@ constexpr auto stop_reason_names =
     std::to_array<const char*>({"end_token", "capacity", "limit", "callback", "cancelled", "stop_string"});
 
 Json parse_request_options(std::string_view json) {
-  return chat::parse_options(
-      json, {"messages", "thinking", "max_tokens", "stop", "temperature", "top_k", "top_p", "min_p", "seed",
-             "repetition_penalty", "presence_penalty", "frequency_penalty", "logit_bias", "allowed_tokens",
-             "top_log_probabilities", "ignore_end_tokens", "prompt_logits"});
+  return chat::parse_options(json, {"messages",
+                                    "thinking",
+                                    "max_tokens",
+                                    "stop",
+                                    "temperature",
+                                    "top_k",
+                                    "top_p",
+                                    "min_p",
+                                    "seed",
+                                    "repetition_penalty",
+                                    "presence_penalty",
+                                    "frequency_penalty",
+                                    "logit_bias",
+                                    "allowed_tokens",
+                                    "top_log_probabilities",
+                                    "ignore_end_tokens",
+                                    "prompt_logits",
+                                    "stop_in_reasoning",
+                                    "constraint",
+                                    "cache_salt",
+                                    "tag"});
 }
 
 std::map<Token, float> read_logit_bias(const Field& given) {
@@ -40,6 +57,11 @@ std::map<Token, float> read_logit_bias(const Field& given) {
   return biases;
 }
 
+std::shared_ptr<Constraint> read_constraint(const Field& given) {
+  const std::optional<int> number = chat::read_count(given.at("constraint"));
+  return number ? take_constraint(*number) : nullptr;
+}
+
 /// Those that mean the same with and without messages.
 void add_common_options(CompletionOptions& options, const Field& given) {
   const auto is_set = [&](const char* key) { return given.at(key) && given.at(key).boolean(); };
@@ -51,6 +73,7 @@ void add_common_options(CompletionOptions& options, const Field& given) {
   decoding.top_log_probabilities = chat::read_count(given.at("top_log_probabilities")).value_or(0);
   options.ignore_end_tokens = is_set("ignore_end_tokens");
   options.prompt_logits = is_set("prompt_logits");
+  if (const Field salt = given.at("cache_salt")) options.cache_salt = salt.string();
 }
 
 std::string dumped(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
@@ -73,20 +96,25 @@ void add_parts(Json& json, const auto& parts) {
 }
 
 struct EventCallback {
-  bool operator()(const Json& event) const {
+  bool operator()(Json event) const {
+    if (tag) event["tag"] = *tag;
     const std::string text = dumped(event);
     return function(text.c_str(), text.size(), context);
   }
 
   deltatune_on_event function;
   void* context;
+  std::optional<int> tag;
 };
 
 deltatune_request submit_prompt(RunningScheduler& scheduler, std::vector<Token> prompt, const Field& given,
                                 EventCallback on_event) {
-  if (const Field thinking = given.at("thinking")) throw thinking.refusal("that goes only with `messages`");
+  for (const Field& field : {given.at("thinking"), given.at("stop_in_reasoning")}) {
+    if (field) throw field.refusal("that goes only with `messages`");
+  }
   CompletionOptions options{.decoding = chat::read_decoding(given).over({}),
-                            .stop_strings = chat::read_stop_strings(given.at("stop"))};
+                            .stop_strings = chat::read_stop_strings(given.at("stop")),
+                            .constraint = read_constraint(given)};
   options.max_tokens = chat::read_count(given.at("max_tokens")).value_or(options.max_tokens);
   add_common_options(options, given);
   if (on_event.function != nullptr) {
@@ -94,7 +122,7 @@ deltatune_request submit_prompt(RunningScheduler& scheduler, std::vector<Token> 
       Json event;
       add_token(event, next);
       event["text"] = next.text;
-      return on_event(event);
+      return on_event(std::move(event));
     };
   }
   const std::size_t prompt_tokens = prompt.size();
@@ -103,7 +131,9 @@ deltatune_request submit_prompt(RunningScheduler& scheduler, std::vector<Token> 
 
 ChatRequest read_chat_request(const LoadedModel& model, std::vector<Token> rendered, const Field& given) {
   const chat::Chat chat = chat::read_chat(*given.at("messages").value);
-  ReplyOptions options{.stop_strings = chat::read_stop_strings(given.at("stop"))};
+  ReplyOptions options{.stop_strings = chat::read_stop_strings(given.at("stop")),
+                       .constraint = read_constraint(given)};
+  if (const Field stops = given.at("stop_in_reasoning")) options.stop_in_reasoning = stops.boolean();
   options.max_tokens = chat::read_count(given.at("max_tokens")).value_or(options.max_tokens);
   if (const Field thinking = given.at("thinking"))
     options.thinking = thinking.boolean() ? Thinking::on : Thinking::off;
@@ -121,7 +151,9 @@ deltatune_request submit_messages(RunningScheduler& scheduler, ChatRequest reque
     Json event;
     if (next != nullptr) add_token(event, *next);
     add_parts(event, delta);
-    return on_event(event);
+    for (const auto& [name, arguments, completes] : delta.call_deltas)
+      event["call_deltas"].push_back({{"name", name}, {"arguments", arguments}, {"completes", completes}});
+    return on_event(std::move(event));
   };
   const std::size_t prompt_tokens = request.prompt.size();
   std::shared_ptr<const ReplyBuilder> builder = request.builder;
@@ -139,6 +171,7 @@ Json wait_for_result(const deltatune_request& handle) {
     const Reply reply = handle.builder->reply(std::move(completion));
     result["stop_reason"] = name_of(reply.stop_reason);
     add_parts(result, reply);
+    if (handle.builder->met_stop_string()) result["stop_string"] = handle.builder->stop_string();
   } else {
     result["text"] = completion.text;
   }
@@ -154,7 +187,8 @@ Json statistics_json(const SchedulerStatistics& given) {
           {"generated_tokens", given.generated_tokens},
           {"preemptions", given.preemptions},
           {"memory_in_use", given.memory_in_use},
-          {"tokens_in_prefix_cache", given.tokens_in_prefix_cache}};
+          {"tokens_in_prefix_cache", given.tokens_in_prefix_cache},
+          {"token_capacity", given.token_capacity}};
 }
 
 }  // namespace
@@ -171,9 +205,14 @@ deltatune_error* deltatune_submit_json(deltatune_scheduler* scheduler, const int
     const Json document = parse_request_options({required(options, "options"), size});
     const chat::Field given{&document};
     std::vector<Token> ids = tokens_in(prompt, count, "prompt");
-    if (!given.at("messages")) return submit_prompt(running, std::move(ids), given, {on_event, context});
-    return submit_messages(running, read_chat_request(*running.model, std::move(ids), given),
-                           {on_event, context});
+    const EventCallback callback{on_event, context, chat::read_count(given.at("tag"))};
+    deltatune_request handle =
+        given.at("messages")
+            ? submit_messages(running, read_chat_request(*running.model, std::move(ids), given), callback)
+            : submit_prompt(running, std::move(ids), given, callback);
+    if (callback.tag && on_event != nullptr)
+      handle.request.when_ended([callback] { callback({{"ended", true}}); });
+    return handle;
   });
 }
 

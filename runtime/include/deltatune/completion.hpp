@@ -1,9 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "deltatune/constraint.hpp"
 #include "deltatune/sampling.hpp"
 
 namespace deltatune {
@@ -40,6 +42,9 @@ struct CompletionOptions {
   /// The text ends before the first that it completes, and what may begin one is streamed late. The tokens
   /// include those that spell it.
   std::vector<std::string> stop_strings;
+
+  std::shared_ptr<Constraint> constraint;  ///< Its mask narrows the Decoding's allowed tokens.
+  std::string cache_salt;                  ///< Requests share cached prefixes only if their salts are equal.
 };
 
 struct Completion {

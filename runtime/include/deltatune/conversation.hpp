@@ -34,6 +34,10 @@ struct ReplyOptions {
   std::vector<std::string> stop_strings;  ///< The reply ends before the first that it completes.
   OnReplyText on_text;
   OnToolCall on_tool_call;
+
+  bool stop_in_reasoning = true;           ///< False looks for stop strings in the answer alone.
+  std::shared_ptr<Constraint> constraint;  ///< For the answer: it gets the tokens after any reasoning.
+  std::string cache_salt;                  ///< As in CompletionOptions.
 };
 
 struct Reply {

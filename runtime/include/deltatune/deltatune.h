@@ -269,6 +269,33 @@ deltatune_error* deltatune_submit_json(deltatune_scheduler* scheduler, const int
                                        const char* options, size_t size, deltatune_on_event on_event,
                                        void* context, deltatune_request** request);
 
+/* A Constraint, known by a number. The first call that is given the number takes the constraint, as
+ * deltatune_submit_json does from its option `constraint`. False from a callback fails the request.
+ * `release` may be null, and is called once, on any thread, when the others will be called no more. */
+typedef bool (*deltatune_fill_mask)(uint32_t* mask, size_t words, void* context);
+typedef bool (*deltatune_accept_token)(int32_t token, void* context);
+
+deltatune_error* deltatune_constraint_create(deltatune_fill_mask fill_mask, deltatune_accept_token accept,
+                                             void (*release)(void* context), void* context, int* constraint);
+
+/* Does nothing to one that has been taken. */
+void deltatune_constraint_free(int constraint);
+
+/* Only before the completer's first token. */
+deltatune_error* deltatune_completer_constrain(deltatune_completer* completer, int constraint);
+
+/* Gathers the events of many requests for an event loop. Submit with deltatune_event_queue_push as
+ * `on_event`, the queue as `context`, and the option `tag`. The descriptor is readable while there are events
+ * to take. */
+typedef struct deltatune_event_queue deltatune_event_queue;
+
+deltatune_error* deltatune_event_queue_create(int* descriptor, deltatune_event_queue** queue);
+void deltatune_event_queue_free(deltatune_event_queue* queue);
+bool deltatune_event_queue_push(const char* event, size_t size, void* queue);
+
+/* Gives a JSON array of the events so far, which lasts until the next call. A zero follows it. */
+deltatune_error* deltatune_event_queue_take(deltatune_event_queue* queue, const char** events);
+
 /* Both give a JSON object as deltatune_decode gives text. The first waits as deltatune_wait does. Statistics
  * change between calls, so give them 1024 bytes of room instead of asking first. */
 deltatune_error* deltatune_wait_json(const deltatune_request* request, char* text, size_t room,
@@ -390,6 +417,12 @@ deltatune_error* deltatune_template_variables(const char* messages, size_t size,
 deltatune_error* deltatune_turn_start_rendered(deltatune_conversation* conversation, const char* messages,
                                                size_t size, const int32_t* prompt, size_t count,
                                                const deltatune_reply_options* options, deltatune_turn** turn);
+
+/* Either of the two ways to start a turn, with a constraint on the answer. `prompt` may be null. */
+deltatune_error* deltatune_turn_start_constrained(deltatune_conversation* conversation, const char* messages,
+                                                  size_t size, const int32_t* prompt, size_t count,
+                                                  const deltatune_reply_options* options, int constraint,
+                                                  deltatune_turn** turn);
 
 /* For a caller that downloads. Both give their text as deltatune_decode does. The first gives OWNER/REPO, or
  * nothing if `model` is no name to fetch from the Hugging Face hub. The second gives a line for each file of

@@ -33,6 +33,7 @@ struct SchedulerStatistics {
   std::int64_t preemptions = 0;             ///< How often a running request was put back for lack of memory.
   std::size_t memory_in_use = 0;            ///< Bytes of the model's KV pages and recurrent states.
   std::int64_t tokens_in_prefix_cache = 0;  ///< Of the model, whoever computed them.
+  std::int64_t token_capacity = 0;          ///< What fits in the memory that was free after loading.
 };
 
 class OutputQueue;

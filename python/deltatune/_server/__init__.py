@@ -1,0 +1,1 @@
+"""`deltatune serve`. Each protocol's module translates to a `Query`, and back from its `Piece`s."""
