@@ -111,9 +111,9 @@ Decision decide(ModelSession& session, const TuningTask& tuning_task, const Hint
   if (!ranking.winner) return decision;
 
   const Winner& winner = *ranking.winner;
-  const auto entry_for = [&](const FinalistResult& placing, const std::string& decision) {
+  const auto entry_for = [&](const FinalistResult& finalist, const std::string& reason) {
     return entry_of(
-        {placing.candidate, placing.ms, winner.default_ms, decision, placing.load, winner.default_load},
+        {finalist.candidate, finalist.ms, winner.default_ms, reason, finalist.load, winner.default_load},
         tuning_task, ranking, session.device());
   };
   decision.entry = entry_of(winner, tuning_task, ranking, session.device());
