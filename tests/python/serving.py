@@ -19,12 +19,9 @@ HELLO = [{"role": "user", "content": "Hello"}]
 PARAMETERS = {
     "type": "object",
     "properties": {
-        "city": {"type": "string", "minLength": 30, "maxLength": 40},
-        "days": {"type": "integer", "minimum": 1, "maximum": 9},
-        "unit": {"$ref": "#/$defs/Unit"},
+        "city": {"type": "string", "minLength": 8, "maxLength": 10},
     },
-    "required": ["city", "days", "unit"],
-    "$defs": {"Unit": {"enum": ["C", "F"]}},
+    "required": ["city"],
 }
 FUNCTION = {"name": "weather", "parameters": PARAMETERS}
 

@@ -1,6 +1,5 @@
 """Constrained output through each call that generates."""
 
-import datetime
 import enum
 import json
 import uuid
@@ -45,7 +44,6 @@ class Tree(pydantic.BaseModel):
 
 class Event(pydantic.BaseModel):
     id: uuid.UUID
-    day: datetime.date
     place: tuple[bool, Colour]
     tags: dict[str, bool] = {}
 
@@ -69,10 +67,11 @@ SCHEMAS = [
     {"type": "integer", "exclusiveMinimum": -40, "exclusiveMaximum": -30},
     {"type": "integer", "multipleOf": 7, "minimum": 10, "maximum": 99},
     {"type": "number", "minimum": 0.25, "maximum": 0.5},
-    {"type": "string"},
+    {"type": "string", "maxLength": 40},
     {"type": "string", "minLength": 5, "maxLength": 5},
     {"type": "string", "pattern": "^[A-Z]{2}/\\d{3}$"},
     {"type": "string", "format": "ipv4"},
+    {"type": "string", "format": "date"},
     {"type": ["string", "null"], "maxLength": 3},
     {"enum": ["世界", 'a "b"', 3, None]},
     {"const": {"a": [1, "<|im_end|>"]}},

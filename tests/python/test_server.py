@@ -46,11 +46,10 @@ def brief_thought():
 
 
 def both_chats(client, **options):
-    """The whole reply, once the stream has been found to add up to it."""
+    """The whole reply, once the stream has been found to add up to it. The two share their passes."""
+    stream = client.chat.completions.create(**options, stream=True, stream_options={"include_usage": True})
     whole = client.chat.completions.create(**options)
-    *chunks, last = client.chat.completions.create(
-        **options, stream=True, stream_options={"include_usage": True}
-    )
+    *chunks, last = stream
     assert last.usage.total_tokens == whole.usage.total_tokens
     for choice in whole.choices:
         own = [chunk.choices[0] for chunk in chunks if chunk.choices[0].index == choice.index]
@@ -69,8 +68,8 @@ def both_responses(client, **options):
         ids = {"id", "call_id"}
         return [item.model_dump(exclude=ids, exclude_none=True, warnings=False) for item in response.output]
 
-    whole = client.responses.create(model="any", **options)
-    events = list(client.responses.create(model="any", **options, stream=True))
+    stream = client.responses.create(model="any", **options, stream=True)
+    whole, events = client.responses.create(model="any", **options), list(stream)
     assert [event.sequence_number for event in events] == list(range(len(events)))
     assert said(events[-1].response) == said(whole)
     assert [event.item for event in events if event.type == "response.output_item.done"] == events[
@@ -90,8 +89,8 @@ def both_messages(claude, **options):
         ]
         return blocks, message.stop_reason, message.stop_sequence, message.usage.output_tokens
 
-    whole = claude.messages.create(model="any", **options)
     with claude.messages.stream(model="any", **options) as stream:
+        whole = claude.messages.create(model="any", **options)
         assert said(stream.get_final_message()) == said(whole)
     return whole
 

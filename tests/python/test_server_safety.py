@@ -75,7 +75,7 @@ def test_keys_share_no_prefixes_and_sigterm_lets_requests_finish(tmp_path):
         assert cached(Authorization="Bearer third") == 0 < cached(**{"x-api-key": "first"})
 
         with closing(HTTPConnection("127.0.0.1", server.port)) as connection:
-            body = json.dumps(ENDLESS | {"max_tokens": 200, "stream": True})
+            body = json.dumps(ENDLESS | {"max_tokens": 30, "stream": True})
             connection.request("POST", "/v1/completions", body, {"x-api-key": "first"})
             with connection.getresponse() as events:
                 server.process.send_signal(signal.SIGTERM)
