@@ -8,6 +8,6 @@ nm --dynamic --defined-only --demangle "$build/lib/libdeltatune.so" | cut -d' ' 
 grep -oE 'deltatune_[a-z_]+\(' "$sources/runtime/include/deltatune/deltatune.h" | tr -d '(' | sort >"$scratch/declared"
 grep '^deltatune_' "$scratch/exported" | grep -v '^deltatune_python_' | sort | diff "$scratch/declared" -
 
-if grep -vE '^deltatune_|^deltatune::(Conversation::|Model::|RequestHandle::|Scheduler::|Sequence::|Error::|custom::(Config::|LoadedKernel::|compile\(|tune\()|saved_length\()| for deltatune::Error$' "$scratch/exported"; then
+if grep -vE '^deltatune_|^deltatune::(ChatHandle::|Conversation::|Model::|RequestHandle::|Scheduler::|Sequence::|Error::|custom::(Config::|LoadedKernel::|compile\(|run_once\[|tune\()|saved_length\()| for deltatune::Error$' "$scratch/exported"; then
   fail "the symbols above are not part of the API"
 fi
