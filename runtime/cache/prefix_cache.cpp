@@ -83,7 +83,26 @@ void PrefixCache::insert(Ids tokens, const std::string& salt, StateCheckpoint ch
   for (const std::shared_ptr<Page>& page : checkpoint.pages) ++checkpoints_by_page_[page.get()];
   Node& node = tree_.insert(tokens, salt, std::move(checkpoint));
   node.is_revisited = node.ancestor() != nullptr && node.ancestor()->is_revisited;
+  share_pages_with_ancestors(node);
   enforce_limits();
+}
+
+/// A request that resumes in the middle of a page copies it. Its copy holds the earlier rows too, so shorter
+/// prefixes can let go of the original. Otherwise every turn of a chat would keep a page to itself.
+void PrefixCache::share_pages_with_ancestors(const Node& node) {
+  const auto& pages = node.checkpoint.value().pages;
+  for (Node* above = node.ancestor(); above != nullptr; above = above->ancestor()) {
+    auto& own = above->checkpoint.value().pages;
+    for (std::size_t i = own.size(); i-- > 0 && own[i] != pages[i];) {
+      forget(*own[i]);
+      own[i] = pages[i];
+      ++checkpoints_by_page_[own[i].get()];
+    }
+  }
+}
+
+void PrefixCache::forget(const Page& page) {
+  if (--checkpoints_by_page_[&page] == 0) checkpoints_by_page_.erase(&page);
 }
 
 void PrefixCache::enforce_limits() {
@@ -148,9 +167,7 @@ void PrefixCache::spill_or_drop(Node& node) {
 }
 
 void PrefixCache::drop(Node& node) {
-  for (const std::shared_ptr<Page>& page : node.checkpoint.value().pages) {
-    if (--checkpoints_by_page_[page.get()] == 0) checkpoints_by_page_.erase(page.get());
-  }
+  for (const std::shared_ptr<Page>& page : node.checkpoint.value().pages) forget(*page);
   if (!is_resident(node)) --spilled_;
   tree_.erase(node);
 }

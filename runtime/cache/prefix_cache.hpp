@@ -52,6 +52,8 @@ class PrefixCache {
   // The callers of all these hold the mutex.
   bool refresh(Ids tokens, const std::string& salt);
   void insert(Ids tokens, const std::string& salt, StateCheckpoint checkpoint);
+  void share_pages_with_ancestors(const Node& node);
+  void forget(const Page& page);
   void enforce_limits();
   Node* oldest(const std::function<bool(const Node&)>& suits) const;
   Node* next_victim() const;

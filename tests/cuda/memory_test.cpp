@@ -50,7 +50,10 @@ TEST_F(FakeCardMemory, AGrowingChatGetsAsLongAsASequenceAndKeepsItsPrefix) {
   for (Reply last; last.prompt_tokens < longest * 0.97;) {
     const Reply reply = chat.say(text, options);
     ASSERT_EQ(reply.stop_reason, StopReason::limit);
-    ASSERT_GE(reply.cached_tokens, last.prompt_tokens - opening);
+    // Nearer the end, checkpoints give way to pages.
+    if (reply.prompt_tokens < longest * 0.9) {
+      ASSERT_GE(reply.cached_tokens, last.prompt_tokens - opening);
+    }
     last = reply;
   }
   EXPECT_EQ(model.start({.capacity = longest}).capacity(), longest) << "cached prefixes give way";

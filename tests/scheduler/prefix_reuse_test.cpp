@@ -67,6 +67,17 @@ TEST_F(PrefixReuse, AppendsToAGrowingChatInPlace) {
             FakeBackend::layout().pages_for(static_cast<int>(chat.size()) - 1));
 }
 
+TEST_F(PrefixReuse, KeepsNoPageForATurnWhoseReplyWasDropped) {
+  start({}, HostMemory::unlimited, {1, HostMemory::unlimited});
+  Tokens chat;
+  for (int turn = 0; turn < 20; ++turn) {
+    chat = chat + Tokens(21, turn);
+    EXPECT_EQ(run(chat, 3).cached_tokens, 21 * turn);
+  }
+  EXPECT_GT(model->prefixes.usage().spilled, 10);
+  EXPECT_EQ(model->backend.pool().pages().blocks_in_use, FakeBackend::layout().pages_for(21 * 20 + 2));
+}
+
 TEST_F(PrefixReuse, EvictsTheLeastRecentlyUsedAndKeepsToItsLimit) {
   start({}, HostMemory::unlimited, {FakeBackend::bytes_for(3, 30), 0});
   for (const Token text : {1, 2, 3, 1, 4}) run(Tokens(80, text));
