@@ -62,7 +62,7 @@ PassHeader::PassHeader(const BatchShape& batch_shape, Scratch space)
                      ? infos
                      : space.take<kernels::SequenceInfo>(batch_shape.last.sequences)),
       ids(space.take<Token>(batch_shape.rows + 1)),
-      page_tables(space.take<kernels::Half*>(0)) {}
+      page_tables(space.take<kernels::Half*>(0, sizeof(void*))) {}
 
 std::size_t PassHeader::bytes_for(const BatchShape& batch_shape) {
   std::size_t bytes = 0;

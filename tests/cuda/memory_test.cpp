@@ -64,8 +64,9 @@ TEST_F(FakeCardMemory, EightRequestsForTheWholeContextRunTogether) {
   const int longest = longest_sequence(model);
   Scheduler scheduler(model);
   std::vector<RequestHandle> requests;
+  while (requests.size() < 8)
+    requests.push_back(scheduler.submit({static_cast<Token>(requests.size())}, {.max_tokens = longest}));
   int running = 0;
-  for (Token own = 0; own < 8; ++own) requests.push_back(scheduler.submit({own}, {.max_tokens = longest}));
   while (running < 8 && !requests.front().wait_for(std::chrono::milliseconds(1)))
     running = scheduler.statistics().running;
   EXPECT_EQ(running, 8);

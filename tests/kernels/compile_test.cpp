@@ -117,7 +117,7 @@ TEST(Registry, HasNoVariantThatTheCompileTestsMiss) {
   for (const auto& [variant, met] : is_met) EXPECT_TRUE(met) << variant->name();
 }
 
-TEST_P(Generation, CompilesEveryVariant) {
+TEST_P(Generation, SlowCompilesEveryVariant) {
   compile(kernels_of_every_variant(tasks_of_the_registry()), [](const KernelSpec&, const Binary&) {});
 }
 

@@ -42,7 +42,7 @@ constexpr auto known_keys = std::to_array<std::string_view>({"attention.causal",
 
 /// A key of the architecture is a hyperparameter. Others are notes, unless they tell of transformed weights.
 bool changes_the_maths(std::string_view key, const Json& value) {
-  if (value == 0 || value == false || value.empty()) return false;
+  if (value.is_boolean() ? !value.get<bool>() : value == 0 || value.empty()) return false;
   if (constexpr std::string_view prefix = "qwen35."; key.starts_with(prefix)) {
     return std::ranges::none_of(known_keys,
                                 [&](auto known) { return key.substr(prefix.size()).starts_with(known); });
