@@ -1,5 +1,7 @@
 #include "runtime/device/nvtx.hpp"
 
+#include <mutex>
+
 // Minimal installations of the toolkit lack NVTX, and must still build.
 #if __has_include(<nvtx3/nvToolsExt.h>)
 #include <nvtx3/nvToolsExt.h>
@@ -10,7 +12,16 @@ static void nvtxRangePop() {}
 
 namespace deltatune {
 
-NvtxRange::NvtxRange(const char* name) { nvtxRangePushA(name); }
+NvtxRange::NvtxRange(const char* name) {
+  // NVTX's first call rewrites its table of functions, which other threads must not be reading.
+  static std::once_flag initialised;
+  std::call_once(initialised, [] {
+    nvtxRangePushA("deltatune");
+    nvtxRangePop();
+  });
+  nvtxRangePushA(name);
+}
+
 NvtxRange::~NvtxRange() { nvtxRangePop(); }
 
 }  // namespace deltatune
