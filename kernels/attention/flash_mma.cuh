@@ -52,6 +52,19 @@ class KeysAndValues {
                    shape.key_block);
   }
 
+  /// The accumulators leave no registers for the page table's address, so it is worked out anew each time.
+  /// `zero` keeps the compiler from hoisting that out of the loop, and spilling it.
+  DT_DEVICE void advance_to(int index) {
+    const int zero = index < 1 ? 1 : 0;
+    const Rows<shape.heads> rows{rows_.mixer,
+                                 (block_x() + zero) % shape.heads.kv,
+                                 rows_.mixer.infos[block_z() + zero],
+                                 rows_.count,
+                                 rows_.position,
+                                 rows_.prefix_tokens};
+    cursor_.advance<shape.key_block>(rows, index);
+  }
+
   DT_DEVICE void request(int index, KvOperand operand) {
     if (index < end_) {
       const Half* from = operand == KvOperand::values ? cursor_.values() : cursor_.keys;
@@ -63,7 +76,7 @@ class KeysAndValues {
       }
     }
     commit_copies();
-    if (operand == KvOperand::values && index + 1 < end_) cursor_.advance<shape.key_block>(rows_, index + 1);
+    if (operand == KvOperand::values && index + 1 < end_) advance_to(index + 1);
   }
 
   const Rows<shape.heads>& rows_;

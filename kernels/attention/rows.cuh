@@ -109,6 +109,11 @@ class PagedHead {
   explicit DT_DEVICE PagedHead(const Rows<heads>& rows)
       : prefix_(head_in(rows, rows.info.prefix)), own_(head_in(rows, rows.info.cache)) {}
 
+  /// For blocks of this page table alone, in half the registers.
+  template <AttentionHeads heads>
+  DT_DEVICE PagedHead(const Rows<heads>& rows, const PageTable& table)
+      : prefix_(head_in(rows, table)), own_(prefix_) {}
+
   /// The block's first key must be one that the sequence has, or gains in this pass.
   [[nodiscard]] DT_DEVICE Half* keys(const KeyBlock& block) const {
     Half* page = (block.in_prefix ? prefix_.pages : own_.pages)[block.row / page_tokens];
@@ -145,7 +150,7 @@ class PagedHead {
 struct KeyBlockCursor {
   template <AttentionHeads heads>
   DT_DEVICE void seek(const Rows<heads>& rows, const KeyBlock& block) {
-    const PagedHead cache(rows);
+    const PagedHead cache(rows, block.in_prefix ? rows.info.prefix : rows.info.cache);
     keys = cache.keys(block);
     value_offset = cache.value_offset(block);
   }
