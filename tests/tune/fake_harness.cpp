@@ -28,6 +28,8 @@ class FakeHarness : public ModelHarness, Sensors {
   [[nodiscard]] Load load() const override { return {1500, watts_}; }
   [[nodiscard]] bool has_energy_counter() const override { return script_.has_energy_counter; }
   [[nodiscard]] std::optional<double> meter_watts(std::chrono::milliseconds) const override {
+    // The meter has its own thread, and may start before the block's first run.
+    runs_.wait(runs_);
     return watts_.load();
   }
   bool is_usable() override { return !poisoned_; }
@@ -81,8 +83,7 @@ class FakeHarness : public ModelHarness, Sensors {
           << label_of(key) + ' ' + describe(trial_config.at(key)) + '\n';
       return [this, plant = harness.plant_of(key, trial_config), samples = 0]() mutable {
         if (plant.vice == InjectedFault::crashes_when_timed_long && ++samples > 8) crash();
-        harness.watts_ = plant.watts;
-        return harness.noisy(plant.ms);
+        return harness.run(plant.ms, plant.watts);
       };
     }
 
@@ -101,8 +102,7 @@ class FakeHarness : public ModelHarness, Sensors {
                           : plant.ms_in_model > 0 ? plant.ms_in_model
                                                   : plant.ms;
         const bool sags = plant.vice == InjectedFault::slow_after_a_context && key.context > 0;
-        harness.watts_ = (FakeCandidate().watts + ms * plant.watts) / (1 + ms);
-        return harness.noisy(1 + ms * (sags ? 10 : 1));
+        return harness.run(1 + ms * (sags ? 10 : 1), (FakeCandidate().watts + ms * plant.watts) / (1 + ms));
       };
     }
   };
@@ -151,8 +151,7 @@ class FakeHarness : public ModelHarness, Sensors {
           ms += own;
           millijoules += own * plant.watts;
         }
-        harness.watts_ = millijoules / ms;
-        return harness.noisy(ms);
+        return harness.run(ms, millijoules / ms);
       };
     }
 
@@ -183,13 +182,20 @@ class FakeHarness : public ModelHarness, Sensors {
     return outcome;
   }
 
-  double noisy(double ms) { return ms * (1 + script_.noise * std::uniform_real_distribution()(random_)); }
+  /// Gives the time with its noise.
+  double run(double ms, double watts) {
+    watts_ = watts;
+    ++runs_;
+    runs_.notify_all();
+    return ms * (1 + script_.noise * std::uniform_real_distribution()(random_));
+  }
 
   const Script& script_;
   std::mt19937 random_;
   bool poisoned_ = false;
   int racy_runs_ = 0;
   std::atomic<double> watts_ = 0;  ///< Of what ran last.
+  std::atomic<int> runs_ = 0;
 };
 
 }  // namespace
