@@ -1,7 +1,10 @@
 deltatune_module(
   engine
-  SOURCES engine.cpp
+  SOURCES dispatcher.cpp
+          engine.cpp
+          feed_forward.cpp
           matrix.cpp
+          mixers.cpp
           page_tables.cpp
           pass.cpp
           batch_shape.cpp

@@ -1,13 +1,11 @@
 #pragma once
 
 #include "runtime/engine/batch_shape.hpp"
-#include "runtime/engine/weights.hpp"
-#include "runtime/ops/plan.hpp"
+#include "runtime/engine/dispatcher.hpp"
 
 namespace deltatune {
 
 struct PassResources {
-  const Plan& plan;
   const ModelWeights& weights;
   int token_count;  ///< Logits from here on are padding.
 
@@ -15,15 +13,12 @@ struct PassResources {
   /// that of the id after each row. For hidden states: their sum over each sequence.
   float* readings;
   Scratch scratch;
-
-  /// A cache of the plan's choices, which are half the cost of a dry run. May be null.
-  std::map<Key, Choice>* choices = nullptr;
 };
 
 /// The forward pass of one slice of tokens. Only a few variants read the header's host copy.
-void enqueue_pass(Queue& queue, const PassResources& resources, const BatchShape& batch_shape,
+void enqueue_pass(const Dispatcher& ops, const PassResources& resources, const BatchShape& batch_shape,
                   const PassHeader& on_device, const PassHeader& on_host);
 
-bool is_capturable(const Plan& plan, const BatchShape& batch_shape);
+bool is_capturable(const Dispatcher& ops, const BatchShape& batch_shape);
 
 }  // namespace deltatune

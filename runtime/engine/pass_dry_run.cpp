@@ -54,8 +54,8 @@ PassDryRun dry_run_passes(const Plan& plan, int longest) {
       stand_in_weights(with_layers(plan.shape(), typical_layers(plan.shape()))).weights;
   std::size_t ignored = 0;
   Scratch nowhere = Scratch::unbacked(ignored);
-  std::map<Key, Choice> choices;
-  const PassResources resources{plan, weights, 0, nowhere.take<float>(1), dry_run.scratch(), &choices};
+  const Dispatcher ops(dry_run, plan);
+  const PassResources resources{weights, 0, nowhere.take<float>(1), dry_run.scratch()};
   std::vector<kernels::SequenceInfo> infos(1, {.tokens = 1});
 
   const int slice = std::min(longest, plan.slice_tokens());
@@ -69,7 +69,7 @@ PassDryRun dry_run_passes(const Plan& plan, int longest) {
       infos.resize(std::max<std::size_t>(infos.size(), batch_shape.info_count()), infos.front());
       PassHeader header(batch_shape, nowhere);
       header.infos = header.last_infos = infos.data();
-      enqueue_pass(dry_run, resources, batch_shape, header, header);
+      enqueue_pass(ops, resources, batch_shape, header, header);
       dry_run.products.clear();
     }
     dry_run.scratch_by_slice[rows] = dry_run.scratch_bytes;

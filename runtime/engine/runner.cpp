@@ -122,9 +122,9 @@ void Runner::run_pass(std::span<const Chunk> chunks, const BatchOptions& options
 }
 
 void Runner::enqueue(const BatchShape& batch_shape, const PassHeader& on_device, const PassHeader& on_host) {
-  const PassResources resources{plan_, weights_->weights, token_count_, workspace_.layout().readings,
+  const PassResources resources{weights_->weights, token_count_, workspace_.layout().readings,
                                 workspace_.layout().scratch};
-  const auto launches = [&] { enqueue_pass(device_, resources, batch_shape, on_device, on_host); };
+  const auto launches = [&] { enqueue_pass(ops_, resources, batch_shape, on_device, on_host); };
   // Other batch shapes are too varied to recur, so they get no CUDA graph.
   const bool recurs = batch_shape.last.sequences == 1 || batch_shape.is_one_step_each();
   if (!use_graphs_ || !recurs) return launches();
@@ -133,7 +133,7 @@ void Runner::enqueue(const BatchShape& batch_shape, const PassHeader& on_device,
   auto graph = graphs_.find(batch_shape);
   if (graph == graphs_.end())
     graph =
-        graphs_.emplace(batch_shape, is_capturable(plan_, batch_shape) ? device_.record(launches) : Replay{})
+        graphs_.emplace(batch_shape, is_capturable(ops_, batch_shape) ? device_.record(launches) : Replay{})
             .first;
   graph->second ? graph->second() : launches();
 }

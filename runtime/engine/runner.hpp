@@ -55,6 +55,7 @@ class Runner {
   Device& device_;
   std::shared_ptr<const DeviceWeights> weights_;
   Plan plan_;
+  Dispatcher ops_{device_, plan_};
   CacheLayout cache_layout_;
   int token_count_;
   bool use_graphs_;

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "runtime/model/layout.hpp"
+#include "runtime/reference/feed_forward.hpp"
 #include "runtime/reference/log_probability.hpp"
 #include "runtime/reference/mixers.hpp"
 #include "runtime/support/errors.hpp"
@@ -21,13 +22,6 @@ Rows normalised(Rows rows, const Tensor& weight, float epsilon) {
   const std::vector<float> scales = norm_scales(weight);
   for (std::size_t t = 0; t < rows.count; ++t) rms_norm(rows[t], scales, epsilon);
   return rows;
-}
-
-Rows mlp(const LayerTensors& layer, const Rows& input) {
-  const Rows gate = project(input, layer.gate);
-  Rows up = project(input, layer.up);
-  for (std::size_t i = 0; i < up.values.size(); ++i) up.values[i] *= silu(gate.values[i]);
-  return project(up, layer.down);
 }
 
 std::size_t bytes_of_weights(const Checkpoint& model) {
@@ -121,7 +115,7 @@ class CpuBackend final : public Backend {
         add(attention(shape, std::get<AttentionTensors>(layer.mixer), input,
                       {pool_.layout(), sequence.page_table(), attentions++, position}));
       }
-      add(mlp(layer, normalised(residual, layer.mlp_norm, shape.norm_epsilon)));
+      add(feed_forward(layer, normalised(residual, layer.mlp_norm, shape.norm_epsilon)));
     }
     return normalised(residual, model_.final_norm, shape.norm_epsilon);
   }

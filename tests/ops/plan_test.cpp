@@ -171,7 +171,7 @@ TEST(Plans, FollowSettingsInEveryProductOfAPass) {
   const BatchShape batch_shape = BatchShape::of({&prompt, 1}, {});
   PassHeader header(batch_shape, nowhere);
   header.infos = &prompt;
-  enqueue_pass(dry_run, {plan, weights, 0, nullptr, nowhere}, batch_shape, header, header);
+  enqueue_pass({dry_run, plan}, {weights, 0, nullptr, nowhere}, batch_shape, header, header);
   EXPECT_THAT(dry_run.products, testing::Not(testing::IsEmpty()));
   EXPECT_THAT(dry_run.products,
               testing::Each(testing::Field(&GemmCall::library, GemmCall::Library::gemm_ex)));

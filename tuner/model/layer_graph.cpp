@@ -58,7 +58,7 @@ DryRun dry_run_layers(const Plan& plan, const ModelWeights& weights, const Key& 
   const BatchShape batch_shape = BatchShape::of(infos, outputs_for(key));
   const HostHeader header(batch_shape, infos);
   DryRun dry_run;
-  enqueue_pass(dry_run, {plan, weights, 0, nullptr, dry_run.scratch()}, batch_shape, header.get(),
+  enqueue_pass({dry_run, plan}, {weights, 0, nullptr, dry_run.scratch()}, batch_shape, header.get(),
                header.get());
   return dry_run;
 }
@@ -90,11 +90,11 @@ class LayerGraph : public ModelExperiment {
     reserve_scratch(dry_run.scratch_bytes);
     Replay work = [this, plan, scratch = scratch_] {
       std::size_t used = 0;
-      enqueue_pass(device_,
-                   {plan, weights_.weights, plan.shape().vocabulary, nullptr, {scratch->get(), used}},
-                   batch_shape_, on_device_, on_host_.get());
+      enqueue_pass({device_, plan},
+                   {weights_.weights, plan.shape().vocabulary, nullptr, {scratch->get(), used}}, batch_shape_,
+                   on_device_, on_host_.get());
     };
-    if (is_capturable(plan, batch_shape_)) work = device_.record(work);
+    if (is_capturable({device_, plan}, batch_shape_)) work = device_.record(work);
     return [this, work, scratch = scratch_] { return device_.time(work); };
   }
 

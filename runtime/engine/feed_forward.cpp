@@ -1,0 +1,35 @@
+#include "runtime/engine/feed_forward.hpp"
+
+#include <algorithm>
+
+#include "runtime/ops/gemm/projection.hpp"
+
+namespace deltatune {
+namespace {
+
+/// Where gate and up differ in type, they are separate GEMMs, so SwiGLU is a kernel of its own.
+void activate(const Dispatcher& ops, const LayerWeights& layer, int rows, const std::byte* residual,
+              Half* activated, Scratch scratch) {
+  const int width = ops.shape().mlp;
+  const bool apart = layer.gate_and_up.size() > 1;
+  Half* out = apart ? take_rows(scratch, rows, 2 * width) : activated;
+  ops.project(Operation::mlp_up, layer.gate_and_up, rows, scratch,
+              {.in = residual, .norm = layer.mlp_norm, .out = out});
+  if (apart) apply_swiglu(ops.queue(), width, {out, activated, rows});
+}
+
+}  // namespace
+
+void enqueue_feed_forward(const Dispatcher& ops, const LayerWeights& layer, int rows, std::byte* residual,
+                          Scratch scratch) {
+  const int chunk = std::min(rows, value_of(ops.choice({Operation::mlp, rows}).knobs, "chunk_tokens"));
+  Half* activated = take_rows(scratch, chunk, ops.shape().mlp);
+  for (int first = 0; first < rows; first += chunk) {
+    const int count = std::min(chunk, rows - first);
+    std::byte* own = residual + first * ops.residual_row_bytes();
+    activate(ops, layer, count, own, activated, scratch);
+    ops.project(Operation::mlp_down, layer.down, count, scratch, {.in = activated, .out = own});
+  }
+}
+
+}  // namespace deltatune
