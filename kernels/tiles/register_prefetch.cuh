@@ -7,7 +7,8 @@ namespace deltatune::kernels {
 
 /// Stages a matrix from global to shared memory through the registers of a whole block. Without cp.async this
 /// is how loads overlap with work: `fetch` the next one, compute, and `deliver` when its buffer is free.
-template <int rows, int columns, int threads>
+/// `Held` is a vector as it waits in registers, which converts to Packed.
+template <int rows, int columns, int threads, class Held = Packed>
 class RegisterPrefetch {
   static constexpr int per_row = columns / vector_size;
   static constexpr int rows_at_once = threads / per_row;
@@ -18,6 +19,12 @@ class RegisterPrefetch {
   DT_DEVICE void fetch(const Half* from, int stride) {
     from += row() * stride + column();
     for_each_round([&](int round) { held_[round] = load_packed(from + round * rows_at_once * stride); });
+  }
+
+  /// Calls `get(row, column)` for each of this thread's vectors.
+  template <class Get>
+  DT_DEVICE void fetch(Get get) {
+    for_each_round([&](int round) { held_[round] = get(row() + round * rows_at_once, column()); });
   }
 
   /// Calls `put(row, column, vector)` for each of this thread's vectors.
@@ -53,7 +60,7 @@ class RegisterPrefetch {
     for (int round = 0; round < rounds; ++round) visit(round);
   }
 
-  Packed held_[rounds] = {};
+  Held held_[rounds] = {};
 };
 
 }  // namespace deltatune::kernels
