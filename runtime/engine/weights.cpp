@@ -14,9 +14,10 @@
 namespace deltatune {
 namespace {
 
-void number_by_kind(std::vector<LayerWeights>& layers) {
+void number_by_kind(ModelWeights& weights) {
   std::map<LayerKind, int> counts;
-  for (LayerWeights& layer : layers) layer.index = counts[layer.kind]++;
+  for (LayerWeights& layer : weights.layers) layer.index = counts[layer.kind]++;
+  if (weights.mtp) weights.mtp->layer.index = counts[LayerKind::attention];
 }
 
 /// Walks through a checkpoint, gives each weight its device address and uploads it. Without a device it
@@ -36,20 +37,28 @@ class WeightPlacer {
                        : project(Operation::head, {&checkpoint_.head}).at(0);
     turns_ = place<double>(shape_.rotary_dim / 2, [&] { return turns_per_position(shape_); });
     for (const LayerTensors& tensors : checkpoint_.layers) {
-      LayerWeights layer = std::visit([&](const auto& mixer) { return place_mixer(mixer); }, tensors.mixer);
-      layer.mixer_norm = norm(tensors.mixer_norm);
-      layer.mlp_norm = norm(tensors.mlp_norm);
-      layer.gate_and_up = project(Operation::mlp_up, {&tensors.gate, &tensors.up});
-      layer.down = project(Operation::mlp_down, {&tensors.down});
-      weights.layers.push_back(layer);
+      weights.layers.push_back(place_layer(tensors));
       ++layer_;
     }
-    number_by_kind(weights.layers);
+    if (const auto& block = checkpoint_.mtp) {
+      weights.mtp = {norm(block->embedding_norm), norm(block->hidden_norm),
+                     project(Operation::mtp_in, {&block->in}), place_layer(block->layer), norm(block->norm)};
+    }
+    number_by_kind(weights);
     if (device_ != nullptr) device_->synchronize();
     return weights;
   }
 
  private:
+  LayerWeights place_layer(const LayerTensors& tensors) {
+    LayerWeights layer = std::visit([&](const auto& mixer) { return place_mixer(mixer); }, tensors.mixer);
+    layer.mixer_norm = norm(tensors.mixer_norm);
+    layer.mlp_norm = norm(tensors.mlp_norm);
+    layer.gate_and_up = project(Operation::mlp_up, {&tensors.gate, &tensors.up});
+    layer.down = project(Operation::mlp_down, {&tensors.down});
+    return layer;
+  }
+
   LayerWeights place_mixer(const DeltaNetTensors& mixer) {
     const auto as_is = [](float value) { return value; };
     return {.kind = LayerKind::deltanet,
@@ -153,7 +162,7 @@ DeviceWeights with_layers(const DeviceWeights& all, const std::vector<int>& laye
   DeviceWeights some = all;
   some.weights.layers.clear();
   for (const int layer : layers) some.weights.layers.push_back(all.weights.layers.at(layer));
-  number_by_kind(some.weights.layers);
+  number_by_kind(some.weights);
   return some;
 }
 
@@ -164,6 +173,10 @@ std::vector<KernelSpec> kernels_of_upload(const ModelShape& shape) {
   };
   add(embedding_storage(shape));
   for (const auto& [task, runs] : tasks_of(shape)) {
+    if (is_projection(task.operation)) add(projection_of(shape, task).storage);
+  }
+  if (!shape.mtp) return kernels;
+  for (const Task& task : tasks_of_layer(shape, static_cast<int>(shape.layers.size()))) {
     if (is_projection(task.operation)) add(projection_of(shape, task).storage);
   }
   return kernels;

@@ -32,11 +32,19 @@ struct LayerWeights {
   ProjectionWeights gate_and_up, down;
 };
 
+struct MtpWeights {
+  kernels::Norm embedding_norm{}, hidden_norm{};
+  ProjectionWeights in;
+  LayerWeights layer;  ///< Its keys and values come after those of the model's layers.
+  kernels::Norm norm{};
+};
+
 struct ModelWeights {
   const std::byte* embedding = nullptr;
   std::vector<LayerWeights> layers;
   kernels::Norm final_norm{};
   PartWeights head;
+  std::optional<MtpWeights> mtp;
 };
 
 struct DeviceWeights {

@@ -33,6 +33,17 @@ struct LayerTensors {
   Tensor mlp_norm, gate, up, down;
 };
 
+/// The multi-token prediction block: one attention layer, which drafts from a token and the hidden state
+/// before it.
+struct MtpBlock {
+  MtpTypes types;
+  Tensor embedding_norm, hidden_norm;
+  Tensor in;  ///< From the two normalised rows side by side, the embedding first.
+  LayerTensors layer;
+  Tensor norm;
+  std::shared_ptr<const void> storage;  ///< Keeps the tensors' memory alive.
+};
+
 /// What a model's tokenizer files hold.
 struct TokenizerFiles {
   std::optional<Tokenizer> tokenizer;
@@ -53,6 +64,10 @@ struct Checkpoint {
   /// Takes a while for a real vocabulary, so it is left to those who need text.
   std::function<TokenizerFiles()> read_tokenizer_files = [] { return TokenizerFiles(); };
   std::shared_ptr<const void> storage;  ///< Keeps the tensors' memory alive.
+
+  /// The block in the model's own files. Throws bad input, with the cause, unless there is a whole one.
+  std::function<MtpBlock()> open_mtp_block;
+  std::optional<MtpBlock> mtp;  ///< See `with_mtp_block`.
 };
 
 /// `model` is a GGUF file, a folder that holds one model, a config.json, or a released size, which gets
@@ -63,5 +78,8 @@ Checkpoint open_checkpoint(const std::string& model);
 ModelShape read_shape(const std::string& model);
 
 Checkpoint random_checkpoint(const ModelShape& shape);
+
+/// A random model's block is stored as its last attention layer is.
+MtpTypes random_mtp_types(const ModelShape& shape);
 
 }  // namespace deltatune

@@ -158,6 +158,8 @@ ModelConfig read_config(const std::filesystem::path& path) {
 
   ModelConfig config{.shape = read_dimensions(inner), .weights_file = read_weights_file(outer)};
   config.shape.tied_head = read_tied_head(either, root);
+  const Json* mtp_layers = inner.find("mtp_num_hidden_layers");
+  config.declares_mtp_block = mtp_layers != nullptr && *mtp_layers == 1;
   inner.collect_ids("eos_token_id", config.end_tokens);
   if (&text != &root) outer.collect_ids("eos_token_id", config.end_tokens);
   return config;

@@ -12,6 +12,7 @@ namespace deltatune {
 struct ModelConfig {
   ModelShape shape;
   std::vector<int> end_tokens;
+  bool declares_mtp_block = false;
   std::string weights_file;  ///< Empty unless the config names one.
 };
 

@@ -70,12 +70,23 @@ Checkpoint lay_out(const ModelShape& shape, const std::string& prefix) {
       .final_norm = vector_named(prefix + "norm.weight", shape.hidden),
       .head = matrix_named("lm_head.weight", shape.vocabulary, shape.hidden, shape.types.head)};
   for (const LayerKind kind : shape.layers) {
-    const std::size_t number = checkpoint.layers.size();
-    const LayerTypes& types = shape.types.layers.empty() ? all_bf16 : shape.types.layers.at(number);
+    const int number = static_cast<int>(checkpoint.layers.size());
+    const LayerTypes types = shape.types_of(number).value_or(all_bf16);
     checkpoint.layers.push_back(
         lay_out_layer(shape, kind, types, prefix + "layers." + std::to_string(number) + "."));
   }
+  if (shape.mtp) checkpoint.mtp = lay_out_mtp_block(shape, *shape.mtp);
   return checkpoint;
+}
+
+MtpBlock lay_out_mtp_block(const ModelShape& shape, const MtpTypes& types) {
+  return {
+      .types = types,
+      .embedding_norm = vector_named("mtp.pre_fc_norm_embedding.weight", shape.hidden),
+      .hidden_norm = vector_named("mtp.pre_fc_norm_hidden.weight", shape.hidden),
+      .in = matrix_named("mtp.fc.weight", shape.hidden, 2 * shape.hidden, types.in),
+      .layer = lay_out_layer(shape, LayerKind::attention, types.layer.value_or(all_bf16), "mtp.layers.0."),
+      .norm = vector_named("mtp.norm.weight", shape.hidden)};
 }
 
 }  // namespace deltatune

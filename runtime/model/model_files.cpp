@@ -4,6 +4,7 @@
 #include "runtime/model/config.hpp"
 #include "runtime/model/gguf/parts.hpp"
 #include "runtime/model/locate.hpp"
+#include "runtime/model/mtp.hpp"
 #include "runtime/model/safetensors/shards.hpp"
 #include "runtime/support/text.hpp"
 
@@ -24,6 +25,7 @@ void list_checkpoint(const fs::path& config, std::vector<fs::path>& files) {
 
 void list_gguf(const fs::path& first, std::vector<fs::path>& files) {
   files.push_back(first);
+  for (const fs::path& file : mtp_files_beside(first)) files.push_back(file);
   const Folder folder(first.parent_path());
   for (const std::string& name : folder.names()) {
     const auto part = PartName::parse(name);

@@ -41,7 +41,7 @@ Pool draw_vector(const Tensor& tensor, std::mt19937& random) {
 }
 
 bool is_vector(std::string_view name) {
-  return name.ends_with("norm.weight") || name.ends_with("A_log") || name.ends_with("dt_bias");
+  return name.find("norm") != std::string_view::npos || name.ends_with("A_log") || name.ends_with("dt_bias");
 }
 
 bool is_convolution(std::string_view name) { return name.ends_with("conv1d.weight"); }
@@ -121,20 +121,17 @@ std::vector<std::byte> share_blocks(const std::vector<Tensor*>& matrices, float 
   return pool;
 }
 
-}  // namespace
-
-Checkpoint random_checkpoint(const ModelShape& shape) {
-  Checkpoint checkpoint = lay_out(shape, "model.");
+/// `has_types` says that the matrices have those of a mix.
+std::shared_ptr<Pools> draw_tensors(const std::vector<Tensor*>& tensors, bool has_types) {
   const auto pools = std::make_shared<Pools>();
   std::mt19937 random;  // NOLINT(cert-*): the same weights every time.
 
   std::map<float, std::vector<Tensor*>> plain;
   std::map<std::pair<WeightType, float>, std::vector<Tensor*>> typed;
-  for (Tensor* tensor : tensors_of(checkpoint)) {
+  for (Tensor* tensor : tensors) {
     if (is_vector(tensor->name)) {
       point_at(*tensor, pools->numbers.emplace_back(draw_vector(*tensor, random)).get());
-    } else if (is_convolution(tensor->name) ||
-               (shape.types.layers.empty() && tensor->type == WeightType::bf16)) {
+    } else if (is_convolution(tensor->name) || (!has_types && tensor->type == WeightType::bf16)) {
       plain[deviation_of(*tensor)].push_back(tensor);
     } else {
       typed[{tensor->type, deviation_of(*tensor)}].push_back(tensor);
@@ -144,8 +141,30 @@ Checkpoint random_checkpoint(const ModelShape& shape) {
     pools->numbers.push_back(share_numbers(matrices, deviation, random));
   for (const auto& [kind, matrices] : typed)
     pools->blocks.push_back(share_blocks(matrices, kind.second, random));
+  return pools;
+}
+
+MtpBlock random_mtp_block(const ModelShape& shape) {
+  MtpBlock block = lay_out_mtp_block(shape, random_mtp_types(shape));
+  block.storage = draw_tensors(tensors_of_block(block), block.types.layer.has_value());
+  return block;
+}
+
+}  // namespace
+
+MtpTypes random_mtp_types(const ModelShape& shape) {
+  const auto last = std::find(shape.layers.rbegin(), shape.layers.rend(), LayerKind::attention);
+  if (shape.types.layers.empty() || last == shape.layers.rend()) return {};
+  const LayerTypes& layer = shape.types.layers.at(shape.layers.rend() - last - 1);
+  return {layer.out, layer};
+}
+
+Checkpoint random_checkpoint(const ModelShape& shape) {
+  Checkpoint checkpoint = lay_out(shape, "model.");
+  checkpoint.storage = draw_tensors(tensors_of(checkpoint), !shape.types.layers.empty());
   if (shape.tied_head) checkpoint.head = checkpoint.embedding;
-  checkpoint.storage = pools;
+  checkpoint.open_mtp_block = [shape] { return random_mtp_block(shape); };
+  if (shape.mtp) checkpoint.mtp = checkpoint.open_mtp_block();
   return checkpoint;
 }
 

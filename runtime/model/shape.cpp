@@ -35,6 +35,11 @@ ModelShape shape_of(const Release& release) {
 
 }  // namespace
 
+std::optional<LayerTypes> ModelShape::types_of(int layer) const {
+  if (layer == std::ssize(layers)) return mtp.value().layer;
+  return types.layers.empty() ? std::nullopt : std::optional(types.layers.at(layer));
+}
+
 std::vector<LayerKind> regular_layers(int count, int attention_interval) {
   std::vector<LayerKind> layers;
   for (int number = 1; number <= count; ++number) {

@@ -28,6 +28,14 @@ struct WeightTypes {
   bool operator==(const WeightTypes&) const = default;
 };
 
+/// How the matrices of a multi-token prediction (MTP) block are stored.
+struct MtpTypes {
+  WeightType in = WeightType::bf16;
+  std::optional<LayerTypes> layer;  ///< None for safetensors and for a size without a mix.
+
+  bool operator==(const MtpTypes&) const = default;
+};
+
 /// The dimensions of a dense Qwen3.5 model.
 struct ModelShape {
   int hidden = 0;
@@ -55,9 +63,16 @@ struct ModelShape {
 
   WeightTypes types;
 
+  /// Only where the block is in use. Its attention layer has the number `layers.size()`.
+  std::optional<MtpTypes> mtp;
+
+  /// None where the model has no types by layer, and so only 16-bit or wider weights.
+  [[nodiscard]] std::optional<LayerTypes> types_of(int layer) const;
+
   [[nodiscard]] int count(LayerKind kind) const {
     return static_cast<int>(std::count(layers.begin(), layers.end(), kind));
   }
+  [[nodiscard]] int kv_layers() const { return count(LayerKind::attention) + (mtp ? 1 : 0); }
   [[nodiscard]] int conv_channels() const { return 2 * key_heads * key_dim + value_heads * value_dim; }
 
   /// Where a value head stands among the columns of DeltaNet's output matrix, in heads.

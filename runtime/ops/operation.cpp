@@ -15,7 +15,7 @@ constexpr int most_outputs = 1 << 24;
 
 }  // namespace
 
-const std::array<OperationRecord, 13> all_operations{{
+const std::array<OperationRecord, 14> all_operations{{
     {Operation::deltanet_in, "deltanet_in", Kind::projection, Place::deltanet_layers},
     {Operation::deltanet, "deltanet", Kind::mixer, Place::deltanet_layers},
     {Operation::deltanet_out, "deltanet_out", Kind::projection, Place::deltanet_layers},
@@ -29,6 +29,7 @@ const std::array<OperationRecord, 13> all_operations{{
     {Operation::head, "head", Kind::projection, Place::once},
     {Operation::step, "step", Kind::schedule, Place::once},
     {Operation::convolution, "convolution", Kind::schedule, Place::deltanet_layers},
+    {Operation::mtp_in, "mtp_in", Kind::projection, Place::mtp_block},
 }};
 
 std::optional<Operation> parse_operation(std::string_view name) {

@@ -25,12 +25,13 @@ enum class Operation {
   head,           ///< Norm and projection of the last token, to its logits.
   step,           ///< Whether one token goes through the layers in a persistent kernel.
   convolution,    ///< Whether deltanet_in also convolves.
+  mtp_in,         ///< The MTP block's first projection, added to a residual of zeros.
 };
 
 struct OperationRecord {
   /// Schedules only arrange other operations, so they can be measured only on the whole model.
   enum class Kind { projection, mixer, schedule };
-  enum class Place { deltanet_layers, attention_layers, every_layer, once };
+  enum class Place { deltanet_layers, attention_layers, every_layer, once, mtp_block };
 
   Operation operation;
   std::string_view name;
@@ -38,7 +39,7 @@ struct OperationRecord {
   Place place;
 };
 
-extern const std::array<OperationRecord, 13> all_operations;
+extern const std::array<OperationRecord, 14> all_operations;
 
 inline const OperationRecord& record_of(Operation operation) {
   return all_operations.at(static_cast<std::size_t>(operation));

@@ -28,6 +28,8 @@ Projection whole_projection(const ModelShape& shape, Operation operation) {
       return {shape.hidden, shape.mlp, Epilogue::swiglu};
     case Operation::mlp_down:
       return {shape.mlp, shape.hidden, Epilogue::add_to_residual};
+    case Operation::mtp_in:
+      return {2 * shape.hidden, shape.hidden, Epilogue::add_to_residual};
     case Operation::head:
       return {shape.hidden, shape.vocabulary, Epilogue::logits};
     default:
@@ -37,7 +39,8 @@ Projection whole_projection(const ModelShape& shape, Operation operation) {
 
 std::vector<StackedMatrix> stack_of(const ModelShape& shape, Operation operation, int layer) {
   if (operation == Operation::head) return {{shape.types.head, shape.vocabulary}};
-  const LayerTypes types = shape.types.layers.empty() ? LayerTypes{} : shape.types.layers.at(layer);
+  if (operation == Operation::mtp_in) return {{shape.mtp.value().in, shape.hidden}};
+  const LayerTypes types = shape.types_of(layer).value_or(LayerTypes{});
   const int kv_rows = shape.kv_heads * shape.attention_dim;
   switch (operation) {
     case Operation::deltanet_in:
@@ -99,9 +102,12 @@ std::vector<PartOfStack> parts_of(const ModelShape& shape, Operation operation, 
 }
 
 std::vector<Task> tasks_of_layer(const ModelShape& shape, int layer) {
+  const bool is_mtp_block = layer == std::ssize(shape.layers);
+  const LayerKind kind = is_mtp_block ? LayerKind::attention : shape.layers.at(layer);
   std::vector<Task> tasks;
   for (const OperationRecord& record : all_operations) {
-    if (!runs_in(shape.layers.at(layer), record.operation)) continue;
+    if (record.place == OperationRecord::Place::mtp_block ? !is_mtp_block : !runs_in(kind, record.operation))
+      continue;
     if (!is_projection(record.operation)) {
       tasks.push_back({record.operation});
       continue;

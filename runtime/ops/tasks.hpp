@@ -49,7 +49,8 @@ std::vector<PartOfStack> parts_of(const ModelShape& shape, Operation operation, 
 
 std::vector<Task> tasks_of_layer(const ModelShape& shape, int layer);
 
-/// Every task of a pass through the model, and how often it runs.
+/// Every task of a pass through the model, and how often it runs. Those that only the MTP block has are left
+/// out, and so keep their defaults.
 std::map<Task, int> tasks_of(const ModelShape& shape);
 
 /// Whether no layer has quantised weights.

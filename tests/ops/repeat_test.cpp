@@ -26,7 +26,7 @@ TEST_P(Winners, GiveTheSameBitsTwoHundredTimes) {
 std::vector<Bench> each_operation() {
   std::vector<Bench> benches;
   for (const OperationRecord& record : all_operations) {
-    if (!is_schedule(record.operation))
+    if (!is_schedule(record.operation) && record.place != OperationRecord::Place::mtp_block)
       benches.push_back({.on_gpu = true, .title = std::string(record.name)});
   }
   return benches;

@@ -8,7 +8,7 @@
 namespace deltatune {
 namespace {
 
-/// The blocks after the last layer are for multi-token prediction (MTP), and are left out.
+/// The blocks after the last layer are for multi-token prediction (MTP).
 std::vector<LayerKind> layers_among_blocks(const ConfigFields& fields) {
   const int blocks = fields.size("qwen35.block_count", max_layers);
   const int count = blocks - fields.whole("qwen35.nextn_predict_layers", 0, blocks - 1, 0);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "runtime/model/gguf/dimensions.hpp"
 #include "runtime/model/gguf/tensors.hpp"
@@ -19,14 +20,21 @@ class Unconverter {
 
   void restore(Checkpoint& model) {
     restore_norm(model.final_norm);
-    for (LayerTensors& layer : model.layers) {
-      restore_norm(layer.mixer_norm);
-      restore_norm(layer.mlp_norm);
-      std::visit([&](auto& mixer) { restore_mixer(mixer); }, layer.mixer);
-    }
+    for (LayerTensors& layer : model.layers) restore_layer(layer);
+  }
+
+  void restore(MtpBlock& block) {
+    for (Tensor* norm : {&block.embedding_norm, &block.hidden_norm, &block.norm}) restore_norm(*norm);
+    restore_layer(block.layer);
   }
 
  private:
+  void restore_layer(LayerTensors& layer) {
+    restore_norm(layer.mixer_norm);
+    restore_norm(layer.mlp_norm);
+    std::visit([&](auto& mixer) { restore_mixer(mixer); }, layer.mixer);
+  }
+
   void restore_mixer(AttentionTensors& mixer) {
     restore_norm(mixer.query_norm);
     restore_norm(mixer.key_norm);
@@ -101,8 +109,25 @@ Checkpoint checkpoint_of(Gguf contents) {
     gguf->fields().collect_ids(key, model.end_tokens);
   }
   model.chat_sampling = sampling_of_gguf(gguf->fields());
+  model.open_mtp_block = [gguf, shape = model.shape] { return mtp_block_of(gguf, shape); };
   model.read_tokenizer_files = [gguf] { return tokenizer_files_of(*gguf); };
   return model;
+}
+
+MtpBlock mtp_block_of(const std::shared_ptr<const Gguf>& gguf, const ModelShape& shape) {
+  // A file of the block alone has a copy of the embedding, which tells whose it is.
+  if (const auto copy = gguf->tensors.find("token_embd.weight"); copy != gguf->tensors.end()) {
+    const auto [rows, columns] = std::pair(copy->second.rows, copy->second.columns);
+    if (std::cmp_not_equal(rows, shape.vocabulary) || std::cmp_not_equal(columns, shape.hidden)) {
+      throw bad_input("{} is for another model: its embedding has {} rows of {}, and this model's {} of {}",
+                      gguf->origin, rows, columns, shape.vocabulary, shape.hidden);
+    }
+  }
+  MtpBlock block = view_mtp_block(*gguf, shape);
+  const auto storage = std::make_shared<Unconverter>(gguf, shape);
+  storage->restore(block);
+  block.storage = storage;
+  return block;
 }
 
 }  // namespace deltatune

@@ -35,6 +35,19 @@ class TensorViewer {
     }
   }
 
+  void view_mtp_block(MtpBlock& block) {
+    constexpr std::string_view first = "nextn.eh_proj.weight";
+    const auto found =
+        std::ranges::find_if(unused_, [&](const auto& each) { return each.first.ends_with(first); });
+    if (found == unused_.end()) throw bad_input("{} has no tensor blk.N.{}", origin_, first);
+    prefix_ = found->first.substr(0, found->first.size() - first.size());
+    view_each({{"nextn.eh_proj", &block.in},
+               {"nextn.enorm", &block.embedding_norm},
+               {"nextn.hnorm", &block.hidden_norm},
+               {"nextn.shared_head_norm", &block.norm}});
+    block.types = {block.in.type, view_layer(block.layer)};
+  }
+
   /// Ignoring a bias or a scale would change the result. Blocks after the layers are MTP's, and Ollama keeps
   /// that and the vision encoder in the model's file.
   void refuse_unused(std::size_t layers, std::size_t blocks) const {
@@ -137,6 +150,12 @@ Checkpoint view_tensors(const Gguf& gguf, const ModelShape& dimensions) {
   viewer.view_model(model);
   viewer.refuse_unused(model.layers.size(), gguf.metadata.at("qwen35.block_count"));
   return model;
+}
+
+MtpBlock view_mtp_block(const Gguf& gguf, const ModelShape& shape) {
+  MtpBlock block = lay_out_mtp_block(shape);
+  TensorViewer(gguf).view_mtp_block(block);
+  return block;
 }
 
 }  // namespace deltatune

@@ -9,4 +9,7 @@ namespace deltatune {
 /// A tensor that is missing, misshapen, of an unknown type or left over is refused.
 Checkpoint view_tensors(const Gguf& gguf, const ModelShape& dimensions);
 
+/// The same for an MTP block, whatever its number. The file's other tensors are ignored.
+MtpBlock view_mtp_block(const Gguf& gguf, const ModelShape& shape);
+
 }  // namespace deltatune

@@ -82,6 +82,16 @@ void check_stray_tensors(const Shards& shards, const std::string& prefix, Checkp
       stray.size() == 1 ? " is" : fmt::format(", like {} more, is", stray.size() - 1)));
 }
 
+MtpBlock bind_mtp_block(const std::shared_ptr<Shards>& shards, const ModelConfig& config,
+                        const std::filesystem::path& config_path) {
+  if (!config.declares_mtp_block)
+    throw bad_input("{} does not set mtp_num_hidden_layers to 1", config_path.string());
+  MtpBlock block = lay_out_mtp_block(config.shape);
+  for (Tensor* tensor : tensors_of_block(block)) shards->bind(*tensor);
+  block.storage = shards;
+  return block;
+}
+
 /// Older checkpoints have no such file, and keep these settings in `config`.
 void read_generation_config(const Folder& folder, const std::filesystem::path& config,
                             Checkpoint& checkpoint) {
@@ -112,6 +122,7 @@ Checkpoint open_safetensors(const std::filesystem::path& config_path) {
 
   checkpoint.end_tokens = config.end_tokens;
   read_generation_config(folder, config_path, checkpoint);
+  checkpoint.open_mtp_block = [=] { return bind_mtp_block(shards, config, config_path); };
   checkpoint.read_tokenizer_files = [folder] { return read_tokenizer_files(folder); };
   return checkpoint;
 }
