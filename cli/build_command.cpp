@@ -25,7 +25,7 @@ void add_build_command(CLI::App& app, int& /*exit_code*/) {
       ->excludes(model)
       ->excludes(profile);
   add_set_option(command, request->settings)
-      ->description("activation_bits=8 or 16, as the model will run with");
+      ->description("activation_bits or kv_bits, =8 or =16, as the model will run with");
   command.add_flag("--json", request->json, "Print the kernels' resources as JSON");
   command.callback([request] { build_bundle(*request, std::cout, std::cerr, print_warning); });
 }

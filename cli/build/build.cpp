@@ -146,7 +146,7 @@ std::string resources_as_table(const std::vector<BuiltKernel>& built) {
 
 void build_bundle(const BuildRequest& request, std::ostream& out, std::ostream& progress, const Warn& warn) {
   if (request.out.empty()) throw bad_input("--out is empty; name a folder for the bundle");
-  require_only_activation_bits(request.settings);
+  require_only_precision(request.settings);
   // Each generation's compiler, and each profile's lookup, would say the same again.
   std::set<std::string> said;
   const Warn warn_once = [&](const std::string& message) {

@@ -14,7 +14,7 @@ struct BuildRequest {
   std::string out;
   std::string model = "0.8B";
   std::string profile;                ///< A file, "none", or empty for all that lookup can find.
-  std::vector<std::string> settings;  ///< Only activation_bits.
+  std::vector<std::string> settings;  ///< Only those of the Precision.
   bool json = false;
   std::string kernel;  ///< A user's, from their profile for it. `profile` may name such a file too.
 };

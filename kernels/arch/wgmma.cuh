@@ -79,11 +79,14 @@ DT_DEVICE void pin(float& value) { asm volatile("" : "+f"(value)::"memory"); }
 DT_DEVICE void pin(u32& value) { asm volatile("" : "+r"(value)::"memory"); }
 
 /// Three warpgroups start with 168 registers a thread. The producer gives most of its own to the consumers.
+template <int kept = 40>
 DT_DEVICE void give_up_registers() {
-  if constexpr (DT_SM == 90) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+  if constexpr (DT_SM == 90) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kept));
 }
+template <int kept = 40>
 DT_DEVICE void take_registers() {
-  if constexpr (DT_SM == 90) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+  static_assert(kept % 16 == 8, "both counts must be multiples of 8");
+  if constexpr (DT_SM == 90) asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"((3 * 168 - kept) / 2));
 }
 
 }  // namespace deltatune::kernels

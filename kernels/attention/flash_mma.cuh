@@ -1,11 +1,12 @@
 // Flash attention (causal) on mma.sync. A warp keeps the accumulator of sixteen rows in registers and, where
 // shared memory is short, part of their queries too. Key and value blocks alternate in one cp.async pipeline,
-// so that one loads while the other is multiplied.
+// so that one loads while the other is multiplied. Without cp.async, or from a quantised cache, they come
+// through the registers.
 // Grid: KV heads and blocks of rows, key splits, sequences.
 #pragma once
 
 #include "kernels/attention/online_softmax.cuh"
-#include "kernels/tiles/register_prefetch.cuh"
+#include "kernels/attention/paged_head.cuh"
 #include "kernels/tiles/warp_mma.cuh"
 
 namespace deltatune::kernels {
@@ -17,7 +18,7 @@ template <FlashMma config>
 class KeysAndValues {
   static constexpr FlashShape shape = config.shape;
   static constexpr int slots = 2 * shape.stages;
-  static constexpr bool in_background = DT_SM >= 80;
+  static constexpr bool in_background = DT_SM >= 80 && !shape.heads.is_quantised();
   static_assert(in_background || slots == 2, "the registers prefetch one tile");
 
  public:
@@ -52,19 +53,6 @@ class KeysAndValues {
                    shape.key_block);
   }
 
-  /// The accumulators leave no registers for the page table's address, so it is worked out anew each time.
-  /// `zero` keeps the compiler from hoisting that out of the loop, and spilling it.
-  DT_DEVICE void advance_to(int index) {
-    const int zero = index < 1 ? 1 : 0;
-    const Rows<shape.heads> rows{rows_.mixer,
-                                 (block_x() + zero) % shape.heads.kv,
-                                 rows_.mixer.infos[block_z() + zero],
-                                 rows_.count,
-                                 rows_.position,
-                                 rows_.prefix_tokens};
-    cursor_.advance<shape.key_block>(rows, index);
-  }
-
   DT_DEVICE void request(int index, KvOperand operand) {
     if (index < end_) {
       const Half* from = operand == KvOperand::values ? cursor_.values() : cursor_.keys;
@@ -72,17 +60,17 @@ class KeysAndValues {
         copy_tile<shape.key_block, attention_dim, config.threads()>(tile(index, operand), from,
                                                                     attention_dim);
       } else {
-        prefetch_.fetch(from, attention_dim);
+        prefetch_.fetch_rows(from);
       }
     }
     commit_copies();
-    if (operand == KvOperand::values && index + 1 < end_) advance_to(index + 1);
+    if (operand == KvOperand::values && index + 1 < end_) cursor_.advance<shape.key_block>(rows_, index + 1);
   }
 
   const Rows<shape.heads>& rows_;
   int end_;
   KeyBlockCursor cursor_;
-  RegisterPrefetch<shape.key_block, attention_dim, config.threads()> prefetch_;
+  CachePrefetch<shape.heads, shape.key_block, attention_dim, config.threads()> prefetch_;
 };
 
 template <FlashMma config>

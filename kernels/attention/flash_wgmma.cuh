@@ -1,37 +1,14 @@
-// Flash attention (causal) on wgmma. One producer thread fills the key and value pipelines by TMA. Each
+// Flash attention (causal) on wgmma. A producer fills the key and value pipelines. Each
 // consumer warpgroup keeps the accumulator of 64 rows in registers, and computes one key block's softmax
 // while the previous block's P V is still running.
 // Grid: KV heads and blocks of rows, key splits, sequences.
 #pragma once
 
+#include "kernels/attention/block_loader.cuh"
 #include "kernels/attention/online_softmax.cuh"
-#include "kernels/tiles/pipeline.cuh"
 #include "kernels/tiles/warpgroup_mma.cuh"
 
 namespace deltatune::kernels {
-
-/// Loads blocks of keys or values by TMA, through the tensor map of the address window that each lies in.
-template <int key_block>
-class BlockLoader {
- public:
-  explicit DT_DEVICE BlockLoader(const AddressWindow* windows) : windows_(windows) {}
-
-  DT_DEVICE void acquire_map_of(const Half* block) {
-    const AddressWindow& window = windows_[AddressWindow::index_of(reinterpret_cast<u64>(block))];
-    const TensorMap* map = key_block == wide_key_block ? &window.in_wide_blocks : &window.in_narrow_blocks;
-    if (map != map_) acquire_map(*map);
-    map_ = map;
-  }
-
-  DT_DEVICE void load(SharedTile to, const Half* block, Barrier& landed) {
-    acquire_map_of(block);
-    tma_load_tile<attention_dim>(to, *map_, AddressWindow::row_of(reinterpret_cast<u64>(block)), 0, landed);
-  }
-
- private:
-  const AddressWindow* windows_;
-  const TensorMap* map_ = nullptr;
-};
 
 template <FlashWgmma config>
 struct FlashBlock {
@@ -39,6 +16,7 @@ struct FlashBlock {
   static constexpr auto shared = config.shared();
   static constexpr int key_block = shape.key_block;
   using Cores = WarpgroupMma;
+  using Loader = BlockLoader<config, shape.heads.kv_bits>;
 
   const Rows<shape.heads>& rows;
   int first_row = first_row_of_block<shape.heads>(shape.query_block);
@@ -55,19 +33,20 @@ struct FlashBlock {
     return tile_at(shape.tiles().v + block % shape.stages * shape.block_bytes(), key_block);
   }
 
-  DT_DEVICE void produce(const TensorMap& queries, BlockLoader<key_block>& loader,
-                         KeyBlockCursor cursor) const {
-    tma_load_tile<attention_dim>(q(), queries, static_cast<int>(rows.index(first_row)), 0,
-                                 q_pipeline.claim(0, shape.query_block * attention_dim * 2));
+  DT_DEVICE void produce(const TensorMap& queries, Loader& loader, KeyBlockCursor cursor) const {
+    if (Loader::threads == 1 || thread_index() % warpgroup_size == 0) {
+      tma_load_tile<attention_dim>(q(), queries, static_cast<int>(rows.index(first_row)), 0,
+                                   q_pipeline.claim(0, shape.query_block * attention_dim * 2));
+    }
     // Keys load one block ahead of values, in the order of their MMAs.
-    loader.load(k(0), cursor.keys, k_pipeline.claim(0, shape.block_bytes()));
+    loader.load(k(0), cursor.keys, k_pipeline, 0);
     for (int block = 0; block < blocks.count; ++block) {
       const Half* values = cursor.values();
       if (const int next = block + 1; next < blocks.count) {
         cursor.advance<key_block>(rows, blocks.first + next);
-        loader.load(k(next), cursor.keys, k_pipeline.claim(next, shape.block_bytes()));
+        loader.load(k(next), cursor.keys, k_pipeline, next);
       }
-      loader.load(v(block), values, v_pipeline.claim(block, shape.block_bytes()));
+      loader.load(v(block), values, v_pipeline, block);
     }
   }
 
@@ -117,22 +96,23 @@ struct FlashBlock {
 template <FlashWgmma config>
 DT_DEVICE void run(const FlashWgmma::Params& params) {
   constexpr FlashShape shape = config.shape;
-  constexpr bool short_of_registers = config.threads() > 2 * warpgroup_size;
+  using Loader = typename FlashBlock<config>::Loader;
   const Rows<shape.heads> rows{params.mixer, block_x() % shape.heads.kv};
   const FlashBlock<config> block{rows};
   const int warp = warp_index();
-  const bool is_producer = thread_index() == shape.warps() * warp_size;
-  BlockLoader<shape.key_block> loader(rows.info.windows);
+  const u32 producer_index = thread_index() - shape.warps() * warp_size;
+  const bool is_producer = producer_index < Loader::threads;
+  Loader loader(rows.info);
   KeyBlockCursor cursor;
-  if (is_producer) {
+  if (producer_index == 0) {
     block.q_pipeline.init(shape.warps());
-    block.k_pipeline.init(shape.warps());
-    block.v_pipeline.init(shape.warps());
+    block.k_pipeline.init(shape.warps(), Loader::arrivals);
+    block.v_pipeline.init(shape.warps(), Loader::arrivals);
     prefetch_map(params.queries);
-    if (block.blocks.count > 0) {
-      cursor.seek(rows, rows.key_block(block.blocks.first, shape.key_block));
-      loader.acquire_map_of(cursor.keys);
-    }
+  }
+  if (is_producer && block.blocks.count > 0) {
+    cursor.seek(rows, rows.key_block(block.blocks.first, shape.key_block));
+    loader.prepare(cursor.keys);
   }
   sync_block();
   wait_for_previous_kernel();
@@ -140,10 +120,10 @@ DT_DEVICE void run(const FlashWgmma::Params& params) {
   if (block.first_row >= rows.count) return;
 
   if (warp >= shape.warps()) {
-    if constexpr (short_of_registers) give_up_registers();
+    if constexpr (config.is_short_of_registers()) give_up_registers<Loader::registers>();
     if (is_producer && block.blocks.count > 0) block.produce(params.queries, loader, cursor);
   } else {
-    if constexpr (short_of_registers) take_registers();
+    if constexpr (config.is_short_of_registers()) take_registers<Loader::registers>();
     block.attend(warp);
   }
 }

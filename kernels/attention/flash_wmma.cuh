@@ -4,7 +4,7 @@
 // Grid: KV heads and blocks of rows, key splits, sequences.
 #pragma once
 
-#include "kernels/attention/rows.cuh"
+#include "kernels/attention/paged_head.cuh"
 #include "kernels/tiles/register_prefetch.cuh"
 #include "kernels/tiles/warp_tile.cuh"
 
@@ -72,9 +72,9 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   release_next_kernel();
   if (first_row >= rows.count) return;
 
-  RegisterPrefetch<key_block, attention_dim, threads> next;
+  CachePrefetch<heads, key_block, attention_dim, threads> next;
   const auto fetch_keys = [&](int index) {
-    if (index < end) next.fetch(cache.keys(rows.key_block(index, key_block)), attention_dim);
+    if (index < end) next.fetch_rows(cache.keys(rows.key_block(index, key_block)));
   };
   fetch_keys(blocks.first);
   RegisterPrefetch<query_block, attention_dim, threads> queries;
@@ -88,7 +88,7 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   for (int index = blocks.first; index < end; ++index) {
     const KeyBlock block = rows.key_block(index, key_block);
     next.deliver(keys_or_values);
-    next.fetch(cache.values(block), attention_dim);
+    next.fetch_rows(cache.values(block));
     sync_block();
     WarpTile<query_block, key_block, warps> products;
     products.template add<attention_dim, OperandLayout::n_by_k>(q, keys_or_values);

@@ -1,13 +1,14 @@
-// Copies a window of keys and values from their pages into dense matrices, for cuBLAS. A warp takes a token.
-// Grid: tokens, KV heads.
+// Copies a window of keys and values from their pages into dense matrices of Halves, for cuBLAS. A warp takes
+// a token. Grid: tokens, KV heads.
 #pragma once
 
-#include "kernels/attention/rows.cuh"
+#include "kernels/attention/paged_head.cuh"
 
 namespace deltatune::kernels {
 
 template <GatherWindow config>
 DT_DEVICE void run(const GatherWindow::Params& params) {
+  using Row = CacheRow<config.heads.kv_bits>;
   const Rows<config.heads> rows{params.mixer, block_y()};
   const int row = block_x() * GatherWindow::warps + warp_index();
   const int channel = lane_index() * vector_size;
@@ -19,8 +20,8 @@ DT_DEVICE void run(const GatherWindow::Params& params) {
   const KeyBlock token = rows.key_block(smaller(params.first_key + row, rows.last_key(rows.count)), 1);
   const PagedHead cache(rows);
   Half* key = params.dense + (rows.kv_head * params.keys + row) * attention_dim + channel;
-  store(key, load_packed(cache.keys(token) + channel));
-  store(key + config.heads.kv * params.keys * attention_dim, load_packed(cache.values(token) + channel));
+  store(key, Row::read(cache.keys(token), channel));
+  store(key + config.heads.kv * params.keys * attention_dim, Row::read(cache.values(token), channel));
 }
 
 }  // namespace deltatune::kernels

@@ -1,7 +1,7 @@
 // Attention with one warp per query row and eight channels per lane.
 #pragma once
 
-#include "kernels/attention/rows.cuh"
+#include "kernels/attention/paged_head.cuh"
 
 namespace deltatune::kernels {
 
@@ -18,19 +18,22 @@ struct PartialRow {
   }
 };
 
+template <AttentionHeads heads>
 class KeyBatch {
+  using Row = CacheRow<heads.kv_bits>;
+
  public:
   static constexpr int size = 8;
 
   /// Loads the block's keys and values. Those after `last_key` will be masked.
-  DT_DEVICE KeyBatch(const PagedHead& cache, const KeyBlock& block, int last_key)
+  DT_DEVICE KeyBatch(const PagedHead<heads>& cache, const KeyBlock& block, int last_key)
       : last_visible_(smaller(last_key, block.last_key) - block.first_key) {
-    const Half* keys = cache.keys(block) + lane_index() * vector_size;
-    const Half* values = keys + cache.value_offset(block);
+    const Half* keys = cache.keys(block);
+    const Half* values = cache.values(block);
     DT_UNROLL
     for (int i = 0; i < size; ++i) {
-      keys_[i] = load_packed(keys + i * attention_dim);
-      values_[i] = load_packed(values + i * attention_dim);
+      keys_[i] = Row::read(keys + i * heads.cache_stride(), lane_index() * vector_size);
+      values_[i] = Row::read(values + i * heads.cache_stride(), lane_index() * vector_size);
     }
   }
 
@@ -54,7 +57,7 @@ class KeyBatch {
 
  private:
   int last_visible_;
-  Packed keys_[size], values_[size];
+  typename Row::Stored keys_[size], values_[size];
 };
 
 }  // namespace deltatune::kernels

@@ -193,6 +193,35 @@ struct FlashMma {
   [[nodiscard]] constexpr int shared_bytes() const { return shape.tiles().bytes; }
 };
 
+struct FlashDecode {
+  static constexpr const char* source = "kernels/attention/flash_decode.cuh";
+  static constexpr const char* name = "FlashDecode";
+  static constexpr int query_block = 16;
+  static constexpr int key_block = 16;
+  static constexpr int block_bytes = key_block * QuantisedKv::row_bytes(attention_dim);
+  using Params = AttentionMixer;
+
+  AttentionHeads heads;
+  int warps;
+  int stages;  ///< Each warp's pipeline stages of keys, and as many of values.
+
+  struct Shared {
+    int q, pipelines, totals, bytes;
+  };
+
+  [[nodiscard]] constexpr Shared shared() const {
+    SharedLayout layout;
+    return {.q = layout.tile(query_block, attention_dim),
+            .pipelines = layout.take(warps * pipeline_bytes(), 128),
+            .totals = layout.floats(warps * 8 * 2),
+            .bytes = layout.bytes};
+  }
+
+  [[nodiscard]] constexpr int pipeline_bytes() const { return 2 * stages * block_bytes; }
+  [[nodiscard]] constexpr int threads() const { return warps * warp_size; }
+  [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
+};
+
 struct FlashWgmma {
   static constexpr const char* source = "kernels/attention/flash_wgmma.cuh";
   static constexpr const char* name = "FlashWgmma";
@@ -217,6 +246,7 @@ struct FlashWgmma {
   }
 
   [[nodiscard]] constexpr int threads() const { return shape.warps() * warp_size + warpgroup_size; }
+  [[nodiscard]] constexpr bool is_short_of_registers() const { return threads() > 2 * warpgroup_size; }
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
 };
 

@@ -1,6 +1,7 @@
 // The buffers of an attention layer, shared by all its kernels.
 #pragma once
 
+#include "kernels/attention/kv_format.hpp"
 #include "kernels/common/sequence_info.hpp"
 
 namespace deltatune::kernels {
@@ -11,6 +12,14 @@ constexpr int attention_dim = 256;
 struct AttentionHeads {
   int queries;
   int kv;
+  int kv_bits = 16;  ///< The cache's format: Halves, or with 8 QuantisedKv.
+
+  [[nodiscard]] constexpr bool is_quantised() const { return kv_bits == 8; }
+
+  /// From one row of the cache to the next, in Halves.
+  [[nodiscard]] constexpr int cache_stride() const {
+    return is_quantised() ? QuantisedKv::row_bytes(attention_dim) / 2 : attention_dim;
+  }
 
   [[nodiscard]] constexpr int group() const { return queries / kv; }
   [[nodiscard]] static constexpr int q(int head) { return 2 * head * attention_dim; }

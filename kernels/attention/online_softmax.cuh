@@ -52,14 +52,19 @@ class OnlineSoftmax {
     sums.update([&](Float2 pair, int i) { return pair * rescale_[i % 2]; });
   }
 
+  /// The totals of this thread's upper or lower row. The whole warp calls it.
+  [[nodiscard]] DT_DEVICE SoftmaxState totals(int half) const {
+    return {totals_[half].largest, sum_lanes<4>(totals_[half].sum)};
+  }
+
   /// Writes the gated output through `staging`, sixteen rows private to this warp. With key splits, writes
   /// this split's partial result instead.
   DT_DEVICE void finish(SharedTile staging) { finish(staging, rows_, first_row_); }
 
   /// The same, for a kernel that rebuilds its Rows so as not to keep them in registers.
   DT_DEVICE void finish(SharedTile staging, const Rows<heads>& rows, int first_row) {
-    totals_[0].sum = sum_lanes<4>(totals_[0].sum);
-    totals_[1].sum = sum_lanes<4>(totals_[1].sum);
+    totals_[0] = totals(0);
+    totals_[1] = totals(1);
     if (const AttentionMixer& mixer = rows.mixer; mixer.partial_sums != nullptr) {
       if (first_row >= rows.count) return;
       const i64 first = rows.partial(block_y(), first_row);

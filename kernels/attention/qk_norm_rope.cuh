@@ -3,6 +3,7 @@
 // with it.
 #pragma once
 
+#include "kernels/attention/paged_head.cuh"
 #include "kernels/attention/rope.cuh"
 
 namespace deltatune::kernels {
@@ -10,6 +11,7 @@ namespace deltatune::kernels {
 template <QkNormRope config>
 DT_DEVICE void run(const AttentionMixer& mixer) {
   constexpr AttentionHeads heads = config.heads;
+  using Row = CacheRow<heads.kv_bits>;
   const int task = block_x() * QkNormRope::warps + warp_index();
   const int token = task / heads.kv;
   const int channel = lane_index() * vector_size;
@@ -17,8 +19,8 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   const Rope<config.rotary_dim> rope(mixer.weights.turns_per_position, rows.position + token);
   // A warp that only pads the launch must not look past the page table.
   const KeyBlock cached = rows.key_block(rows.position + (token * heads.group() < rows.count ? token : 0), 1);
-  Half* key = PagedHead(rows).keys(cached) + channel;
-  Half* value = key + PagedHead(rows).value_offset(cached);
+  Half* key = PagedHead(rows).keys(cached);
+  Half* value = PagedHead(rows).values(cached);
   wait_for_previous_kernel();
   release_next_kernel();
   if (token * heads.group() >= rows.count) return;
@@ -35,8 +37,8 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   const auto normed = [&](const Packed& packed, const float* weight) {
     return head_norm(packed, load(weight + channel), mixer.weights.epsilon);
   };
-  store(key, rope(normed(k, mixer.weights.key_norm)));
-  store(value, v);
+  Row::write(key, channel, Row::encode(rope(normed(k, mixer.weights.key_norm))));
+  Row::write(value, channel, Row::encode(v));
   if (mixer.queries == nullptr) return;
   DT_UNROLL
   for (int member = 0; member < heads.group(); ++member) {

@@ -28,6 +28,12 @@ DT_DEVICE float raise(SoftmaxState& totals, float score) {
 
 struct KeyBlocks {
   int first, count;
+
+  /// One of `parts` runs of them, of which the last may be short or empty.
+  [[nodiscard]] DT_DEVICE KeyBlocks share(int part, int parts) const {
+    const int each = ceil_div(count, parts);
+    return {first + part * each, larger(0, smaller(each, count - part * each))};
+  }
 };
 
 /// The blocks of a prefix in another sequence's pages are counted first, and the last of them may be cut
@@ -70,12 +76,11 @@ struct Rows {
   /// split.
   [[nodiscard]] DT_DEVICE KeyBlocks key_blocks(int last_row, int size) const {
     const int all = ceil_div(prefix_tokens, size) + (last_key(last_row) - prefix_tokens) / size + 1;
-    const int share = ceil_div(all, blocks_in_y());
-    return {block_y() * share, larger(0, smaller(share, all - block_y() * share))};
+    return KeyBlocks{0, all}.share(block_y(), blocks_in_y());
   }
 
   [[nodiscard]] DT_DEVICE i64 partial(int split, int row) const {
-    return i64{split * blocks_in_z()} * heads.kv * mixer.query_rows + index(row);
+    return i64{(split * blocks_in_z() + block_z()) * heads.kv + kv_head} * mixer.query_rows + row;
   }
 
   // In the methods below, a warp holds one row, eight channels per lane.
@@ -99,73 +104,6 @@ struct Rows {
 
   [[nodiscard]] DT_DEVICE i64 token(int row) const { return first_token + row / heads.group(); }
   [[nodiscard]] DT_DEVICE int head(int row) const { return kv_head * heads.group() + row % heads.group(); }
-};
-
-/// All reads and writes of the paged KV cache go through this: it locates a block of one KV head.
-class PagedHead {
- public:
-  /// Reads the SequenceInfo once, and not again for each block.
-  template <AttentionHeads heads>
-  explicit DT_DEVICE PagedHead(const Rows<heads>& rows)
-      : prefix_(head_in(rows, rows.info.prefix)), own_(head_in(rows, rows.info.cache)) {}
-
-  /// For blocks of this page table alone, in half the registers.
-  template <AttentionHeads heads>
-  DT_DEVICE PagedHead(const Rows<heads>& rows, const PageTable& table)
-      : prefix_(head_in(rows, table)), own_(prefix_) {}
-
-  /// The block's first key must be one that the sequence has, or gains in this pass.
-  [[nodiscard]] DT_DEVICE Half* keys(const KeyBlock& block) const {
-    Half* page = (block.in_prefix ? prefix_.pages : own_.pages)[block.row / page_tokens];
-    const u32 first_row = block.in_prefix ? prefix_.first_row : own_.first_row;
-    return page + (first_row + block.row % page_tokens) * attention_dim;
-  }
-
-  /// In elements, from a key to its value.
-  [[nodiscard]] DT_DEVICE u32 value_offset(const KeyBlock& block) const {
-    return block.in_prefix ? prefix_.value_offset : own_.value_offset;
-  }
-  [[nodiscard]] DT_DEVICE Half* values(const KeyBlock& block) const {
-    return keys(block) + value_offset(block);
-  }
-
- private:
-  struct Head {
-    Half* const* pages;
-    u32 first_row, value_offset;
-  };
-
-  template <AttentionHeads heads>
-  static DT_DEVICE Head head_in(const Rows<heads>& rows, const PageTable& table) {
-    return {table.pages,
-            static_cast<u32>(rows.mixer.layer * table.layer_rows + rows.kv_head * table.matrix_rows),
-            static_cast<u32>(heads.kv * table.matrix_rows * attention_dim)};
-  }
-
-  Head prefix_, own_;
-};
-
-/// Walks through a head's key blocks in order. It reads the page table only where a page begins, which spares
-/// the loads and the registers that PagedHead takes.
-struct KeyBlockCursor {
-  template <AttentionHeads heads>
-  DT_DEVICE void seek(const Rows<heads>& rows, const KeyBlock& block) {
-    const PagedHead cache(rows, block.in_prefix ? rows.info.prefix : rows.info.cache);
-    keys = cache.keys(block);
-    value_offset = cache.value_offset(block);
-  }
-
-  /// Moves to key block `index`, which must be the next one.
-  template <int size, AttentionHeads heads>
-  DT_DEVICE void advance(const Rows<heads>& rows, int index) {
-    keys += size * attention_dim;
-    if (const KeyBlock block = rows.key_block(index, size); block.row % page_tokens == 0) seek(rows, block);
-  }
-
-  [[nodiscard]] DT_DEVICE const Half* values() const { return keys + value_offset; }
-
-  const Half* keys = nullptr;
-  u32 value_offset = 0;
 };
 
 /// The grid's x counts KV heads and then blocks of rows, in reverse, so that the rows with the most keys

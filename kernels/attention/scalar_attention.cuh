@@ -4,7 +4,7 @@
 // Grid: KV heads and blocks of rows, key splits, sequences.
 #pragma once
 
-#include "kernels/attention/rows.cuh"
+#include "kernels/attention/paged_head.cuh"
 #include "kernels/tiles/register_prefetch.cuh"
 #include "kernels/tiles/scalar_tile.cuh"
 
@@ -58,7 +58,7 @@ class ScalarRows {
     const auto k = [&](int slice) { return q(slice).from(0, config.query_block); };
     // Any order of the channels will do, and this one is free of bank conflicts.
     const auto transposed_into = [](Matrix<float> to) {
-      return [=](int row, int channel, const Packed& vector) {
+      return [=](int row, int channel, const auto& vector) {
         DT_UNROLL
         for (int i = 0; i < vector_size; ++i) *to.at(2 * i + channel / vector_size, row) = widen(vector)[i];
       };
@@ -66,11 +66,11 @@ class ScalarRows {
 
     const Half* queries = rows_.query(first_row_);
     RegisterPrefetch<config.query_block, depth, threads> next_q;
-    RegisterPrefetch<key_block, depth, threads> next_k;
+    CachePrefetch<config.heads, key_block, depth, threads> next_k;
     Scores scores;
     const auto fetch = [&](int slice) {
       next_q.fetch(queries + slice * depth, attention_dim);
-      next_k.fetch(keys + slice * depth, attention_dim);
+      next_k.fetch_rows(keys, slice * depth);
     };
     const auto deliver = [&](int slice) {
       next_q.deliver(transposed_into(q(slice)));
@@ -126,10 +126,12 @@ class ScalarRows {
     const auto v = [](u32 slice) {
       return SplitVectors<warp_size>{shared_at<float>(shared.values) + slice % 2 * depth * attention_dim};
     };
-    RegisterPrefetch<depth, attention_dim, threads> next;
-    const auto fetch = [&](int slice) { next.fetch(values + slice * depth * attention_dim, attention_dim); };
+    CachePrefetch<config.heads, depth, attention_dim, threads> next;
+    const auto fetch = [&](int slice) {
+      next.fetch_rows(values + slice * depth * config.heads.cache_stride());
+    };
     const auto deliver = [&](int slice) {
-      next.deliver([&](int key, int channel, const Packed& vector) {
+      next.deliver([&](int key, int channel, const auto& vector) {
         v(slice).put(key, channel / vector_size, widen(vector));
       });
     };

@@ -15,8 +15,8 @@ constexpr int page_tokens = 640;
 /// Rows after the end of a scratch cache that a last key block may read.
 constexpr int cache_overhang = 128;
 
-/// Pages lie anywhere in memory, so their tensor maps treat the address space itself as matrices of rows, one
-/// for each window of 512 GiB. The first starts one row in, as a map cannot start at null.
+/// Pages lie anywhere in memory, so at 16 bits their tensor maps treat the address space itself as matrices
+/// of rows, one for each window of 512 GiB. The first starts one row in, as a map cannot start at null.
 struct AddressWindow {
   static constexpr int count = 1024;
   static constexpr int row_bytes = 512;
@@ -31,7 +31,7 @@ struct AddressWindow {
 };
 
 /// The keys and values of consecutive tokens, `page_tokens` to a page of [attention layer][key, value][KV
-/// head] [row][channel]. Rows not yet written must be finite: masked keys get a weight of zero, but their
+/// head][token] rows. Rows not yet written must be finite: masked keys get a weight of zero, but their
 /// values are still multiplied by it.
 struct PageTable {
   Half* const* pages;

@@ -13,6 +13,8 @@ template <PersistentStep config>
 class KeySplit {
   static constexpr AttentionHeads heads = config.shape.attention;
   static constexpr int splits = config.shape.key_splits;
+  using Batch = KeyBatch<heads>;
+  using Row = CacheRow<heads.kv_bits>;
   static_assert(PersistentStep::workers == attention_dim, "each thread posts one channel");
 
  public:
@@ -38,22 +40,23 @@ class KeySplit {
       batch_.add_to(row, q);
     }
     if (has_own_key) {
-      const Packed k = narrow(rope_(head_norm(mail[1], norms[1], weights.epsilon)));
-      row.absorb(widen(mail[2]), {sum_lanes(dot(q, widen(k))), 1});
-      if (head_ % heads.group() == 0) cache(k, mail[2]);
+      const auto k = Row::encode(rope_(head_norm(mail[1], norms[1], weights.epsilon)));
+      const auto v = Row::encode(mail[2]);
+      row.absorb(widen(v), {sum_lanes(dot(q, widen(k))), 1});
+      if (head_ % heads.group() == 0) cache(k, v);
     }
     post_all_warps(row, totals + index_ * vector_size);
   }
 
  private:
-  [[nodiscard]] DT_DEVICE KeyBatch batch(int block) const {
-    return {cache_, rows_.key_block(block, KeyBatch::size), rows_.position - 1};
+  [[nodiscard]] DT_DEVICE Batch batch(int block) const {
+    return {cache_, rows_.key_block(block, Batch::size), rows_.position - 1};
   }
 
-  DT_DEVICE void cache(const Packed& k, const Packed& v) const {
+  DT_DEVICE void cache(const typename Row::Stored& k, const typename Row::Stored& v) const {
     const KeyBlock own = rows_.key_block(rows_.position, 1);
-    store(cache_.keys(own) + channel_, k);
-    store(cache_.values(own) + channel_, v);
+    Row::write(cache_.keys(own), channel_, k);
+    Row::write(cache_.values(own), channel_, v);
   }
 
   /// The largest score is posted as a Half, so the sum is made relative to the rounded value.
@@ -91,12 +94,12 @@ class KeySplit {
   int warp_ = thread_index() / warp_size;
   int channel_ = lane_index() * vector_size;
   Rows<heads> rows_{mixer_, head_ / heads.group()};
-  PagedHead cache_{rows_};
-  int blocks_ = ceil_div(rows_.prefix_tokens, KeyBatch::size) +
-                ceil_div(rows_.position - rows_.prefix_tokens, KeyBatch::size);
+  PagedHead<heads> cache_{rows_};
+  int blocks_ = ceil_div(rows_.prefix_tokens, Batch::size) +
+                ceil_div(rows_.position - rows_.prefix_tokens, Batch::size);
   int first_block_ = warp_ * splits + index_ % splits;
   Rope<config.shape.rotary_dim> rope_{mixer_.weights.turns_per_position, rows_.position};
-  KeyBatch batch_ = batch(first_block_ < blocks_ ? first_block_ : 0);
+  Batch batch_ = batch(first_block_ < blocks_ ? first_block_ : 0);
 };
 
 }  // namespace deltatune::kernels

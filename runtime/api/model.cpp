@@ -7,6 +7,7 @@
 #include "runtime/api/running_sequence.hpp"
 #include "runtime/chat/prompt.hpp"
 #include "runtime/cuda/open.hpp"
+#include "runtime/ops/settings.hpp"
 #include "runtime/profile/store.hpp"
 #include "runtime/reference/cpu_backend.hpp"
 #include "runtime/support/errors.hpp"
@@ -41,7 +42,7 @@ void set_aside_gpu_options(const LoadOptions& options) {
   const bool names_profile = !options.profile.empty() && options.profile != "none";
   if (names_profile) read_profile(options.profile);  // So that a broken one shows without a GPU too.
   ignored(names_profile, "a profile has");
-  ignored(!options.settings.empty(), "knob settings have");
+  ignored(!std::ranges::all_of(options.settings, sets_kv_bits), "knob settings have");
   ignored(options.arch != 0, "an emulated generation has");
   ignored(!options.bundle.empty(), "a bundle has");
 }
@@ -113,7 +114,8 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
   ProfileInfo profile;
   if (options.device == cpu) {
     set_aside_gpu_options(options);
-    model->backend = make_cpu_backend(checkpoint, token_count(), memory_limit(options));
+    model->backend =
+        make_cpu_backend(checkpoint, token_count(), memory_limit(options), kv_bits(options.settings));
   } else {
     model->device = open_device(options);
     GpuBackend gpu = make_gpu_backend(*model->device, checkpoint, options, token_count);

@@ -1,6 +1,7 @@
 deltatune_module(
   cache
-  SOURCES layout.cpp
+  SOURCES kv_format.cpp
+          layout.cpp
           pool.cpp
           prefix_cache.cpp
           prefix_tree.cpp

@@ -8,7 +8,7 @@ std::size_t padded(std::size_t floats) { return (floats + 63) / 64 * 64; }
 
 }  // namespace
 
-CacheLayout::CacheLayout(const ModelShape& shape, DataType type, int tokens_per_page)
+CacheLayout::CacheLayout(const ModelShape& shape, DataType type, int tokens_per_page, int kv_bits)
     : recurrent(std::size_t{1} * shape.count(LayerKind::deltanet) * shape.value_heads * shape.value_dim *
                 shape.key_dim),
       convolution(std::size_t{1} * shape.count(LayerKind::deltanet) * (shape.conv_taps - 1) *
@@ -17,8 +17,9 @@ CacheLayout::CacheLayout(const ModelShape& shape, DataType type, int tokens_per_
       logits(shape.vocabulary),
       matrices(std::size_t{2} * shape.count(LayerKind::attention) * shape.kv_heads),
       matrices_per_layer(std::size_t{2} * shape.kv_heads),
-      channels(shape.attention_dim),
       kv_type(type),
+      kv_format{static_cast<std::size_t>(shape.attention_dim),
+                kv_bits == 8 ? std::nullopt : std::optional(type)},
       page_tokens(tokens_per_page) {}
 
 StateArrays CacheLayout::arrays_at(std::byte* state) const {

@@ -2,8 +2,8 @@
 
 #include <cstddef>
 
+#include "runtime/cache/kv_format.hpp"
 #include "runtime/model/shape.hpp"
-#include "runtime/support/data_type.hpp"
 
 namespace deltatune {
 
@@ -18,12 +18,13 @@ struct StateArrays {
 /// How a sequence lies in memory: one state, and KV pages of [attention layer][key, value][KV head][token]
 /// [channel]. A matrix is one head's keys, or its values.
 struct CacheLayout {
-  CacheLayout(const ModelShape& shape, DataType type, int tokens_per_page);
+  /// Keys and values are stored as `type`, unless `kv_bits` is 8.
+  CacheLayout(const ModelShape& shape, DataType type, int tokens_per_page, int kv_bits = 16);
 
   [[nodiscard]] StateArrays arrays_at(std::byte* state) const;
   [[nodiscard]] std::size_t state_bytes() const;
 
-  [[nodiscard]] std::size_t row_bytes() const { return channels * size_of(kv_type); }
+  [[nodiscard]] std::size_t row_bytes() const { return kv_format.row_bytes(); }
   [[nodiscard]] std::size_t token_bytes() const { return matrices * row_bytes(); }
   [[nodiscard]] std::size_t page_bytes() const { return page_tokens * token_bytes(); }
   [[nodiscard]] std::size_t pages_for(int tokens) const { return (tokens + page_tokens - 1) / page_tokens; }
@@ -37,8 +38,9 @@ struct CacheLayout {
   [[nodiscard]] std::size_t bytes_per_sequence() const { return state_bytes() + page_bytes(); }
 
   std::size_t recurrent, convolution, hidden, logits;  ///< Counts of floats.
-  std::size_t matrices, matrices_per_layer, channels;
-  DataType kv_type;
+  std::size_t matrices, matrices_per_layer;
+  DataType kv_type;  ///< What the device computes with, and what `gather_kv` gives.
+  KvFormat kv_format;
   int page_tokens;
 };
 

@@ -64,7 +64,7 @@ Buffer CachePool::take(const DeviceLock& device, SlabAllocator& allocator) {
   if (Buffer block = allocator.take()) return block;
   const std::size_t bytes = allocator.block_bytes();
   std::size_t blocks = std::max<std::size_t>(std::min(room_for(device, bytes), slab_bytes_) / bytes, 1);
-  // The driver rounds up to 2 MiB, which four pages of any released model fill exactly.
+  // The driver rounds up to 2 MiB, which four pages of any released model fill exactly at 16 bits.
   if (blocks > 4) blocks -= blocks % 4;
   allocator.add_slab(device->allocate_zeroed(blocks * bytes), blocks);
   return take(device, allocator);
@@ -78,8 +78,9 @@ std::size_t CachePool::room_for(const DeviceLock& device, std::size_t bytes) {
   if (room >= bytes) return room;
   throw OutOfMemory(fmt::format(
       "not enough memory: sequences take {} MiB, and {} more bytes are needed where {} are free; free some "
-      "sequences, or ask for fewer tokens",
-      bytes_in_use() >> 20, bytes, room));
+      "sequences, or ask for fewer tokens{}",
+      bytes_in_use() >> 20, bytes, room,
+      layout_.kv_format.type ? "; with the setting kv_bits=8 each takes less" : ""));
 }
 
 }  // namespace deltatune

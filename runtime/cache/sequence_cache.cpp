@@ -3,15 +3,6 @@
 #include <algorithm>
 
 namespace deltatune {
-namespace {
-
-std::vector<float> download(const DeviceLock& device, const float* from, std::size_t count) {
-  std::vector<float> values(count);
-  device->download(values.data(), from, count * sizeof(float));
-  return values;
-}
-
-}  // namespace
 
 SequenceCache::SequenceCache(CachePool& pool, void* stream) : pool_(pool), stream_(stream) {
   pool_.with_room(stream_, [&](const DeviceLock& device) {
@@ -20,12 +11,14 @@ SequenceCache::SequenceCache(CachePool& pool, void* stream) : pool_(pool), strea
   });
 }
 
-std::vector<float> SequenceCache::logits() const {
-  return download(lock(), state().logits, pool_.layout().logits);
-}
+std::vector<float> SequenceCache::logits() const { return download(state().logits, pool_.layout().logits); }
 
-std::vector<float> SequenceCache::hidden() const {
-  return download(lock(), state().hidden, pool_.layout().hidden);
+std::vector<float> SequenceCache::hidden() const { return download(state().hidden, pool_.layout().hidden); }
+
+std::vector<float> SequenceCache::download(const float* from, std::size_t count) const {
+  std::vector<float> values(count);
+  if (count > 0) lock()->download(values.data(), from, count * sizeof(float));
+  return values;
 }
 
 void SequenceCache::reserve(int tokens) {

@@ -58,6 +58,7 @@ class SequenceCache {
   [[nodiscard]] void* stream() const { return stream_; }
   [[nodiscard]] StateArrays state() const { return pool_.layout().arrays_at(state_.get()); }
   [[nodiscard]] std::span<std::byte* const> page_table() const { return page_table_; }
+  [[nodiscard]] std::vector<float> download(const float* from, std::size_t count) const;
 
   void commit(int length, Token best_token);
 

@@ -4,14 +4,13 @@
 #include <cstring>
 
 #include "runtime/support/errors.hpp"
-#include "runtime/support/parallel.hpp"
 
 namespace deltatune {
 namespace {
 
 /// One matrix's rows in one page.
 struct Run {
-  std::size_t in_page, in_dense, bytes;
+  std::size_t in_page, dense_row, bytes;
 };
 
 std::vector<Run> runs_of_page(const CacheLayout& layout, std::size_t page, int length, int dense_rows) {
@@ -19,8 +18,7 @@ std::vector<Run> runs_of_page(const CacheLayout& layout, std::size_t page, int l
   const std::size_t rows = std::min<std::size_t>(layout.page_tokens, length - first);
   std::vector<Run> runs(layout.matrices);
   for (std::size_t matrix = 0; matrix < runs.size(); ++matrix) {
-    runs[matrix] = {layout.offset_of(matrix, 0), (matrix * dense_rows + first) * layout.row_bytes(),
-                    rows * layout.row_bytes()};
+    runs[matrix] = {layout.offset_of(matrix, 0), matrix * dense_rows + first, rows * layout.row_bytes()};
   }
   return runs;
 }
@@ -33,39 +31,37 @@ std::byte* allocate_kv(Snapshot& snapshot, std::size_t bytes) {
   return storage.get();
 }
 
-Snapshot converted(const Snapshot& snapshot, DataType type) {
-  constexpr std::size_t piece = 1 << 16;
-  const std::size_t count = snapshot.kv.size() / size_of(snapshot.kv_type);
+Snapshot converted(const Snapshot& snapshot, const KvFormat& format) {
   Snapshot result = snapshot;
-  result.kv_type = type;
-  std::byte* kv = allocate_kv(result, count * size_of(type));
-  parallel_for((count + piece - 1) / piece, [&](std::size_t index) {
-    std::vector<float> values(std::min(piece, count - index * piece));
-    widen(snapshot.kv_type, &snapshot.kv[index * piece * size_of(snapshot.kv_type)], values);
-    narrow(values, type, kv + index * piece * size_of(type));
-  });
-  if (!all_finite(type, result.kv)) {
-    throw unavailable(
-        "the saved keys and values overflow the {} that this card computes in; use --device cpu",
-        name_of(type));
-  }
-  return result;
+  result.kv_format = format;
+  const std::size_t rows = snapshot.kv.size() / snapshot.kv_format.row_bytes();
+  snapshot.kv_format.convert(snapshot.kv, format, allocate_kv(result, rows * format.row_bytes()));
+  if (format.all_finite(result.kv)) return result;
+  if (!format.type) throw unavailable("the saved keys and values overflow the 8-bit cache; use kv_bits=16");
+  throw unavailable("the saved keys and values overflow the {} that this card computes in; use --device cpu",
+                    name_of(*format.type));
+}
+
+/// Within the device. Rows that change their format go through the host.
+void copy_rows(const DeviceLock& device, std::span<const std::byte> rows, const KvFormat& format,
+               std::byte* to, const KvFormat& new_format) {
+  if (format == new_format) return device->copy(to, rows.data(), rows.size());
+  std::vector<std::byte> on_host(rows.size()),
+      copy(rows.size() / format.row_bytes() * new_format.row_bytes());
+  device->download(on_host.data(), rows.data(), rows.size());
+  format.convert(on_host, new_format, copy.data());
+  device->upload(to, copy.data(), copy.size());
 }
 
 }  // namespace
 
 Snapshot take_snapshot(const SequenceCache& sequence) {
   const CacheLayout& layout = sequence.pool().layout();
-  const auto download = [&](const float* from, std::size_t count) {
-    std::vector<float> values(count);
-    if (count > 0) sequence.lock()->download(values.data(), from, count * sizeof(float));
-    return values;
-  };
   const int length = sequence.length();
   Snapshot snapshot{.length = length,
-                    .recurrent = download(sequence.state().recurrent, layout.recurrent),
-                    .history = download(sequence.state().convolution, layout.convolution),
-                    .kv_type = layout.kv_type};
+                    .recurrent = sequence.download(sequence.state().recurrent, layout.recurrent),
+                    .history = sequence.download(sequence.state().convolution, layout.convolution),
+                    .kv_format = layout.kv_format};
   if (length == 0) return snapshot;
   snapshot.hidden = sequence.hidden();
   snapshot.logits = sequence.logits();
@@ -75,7 +71,7 @@ Snapshot take_snapshot(const SequenceCache& sequence) {
   for (std::size_t i = 0; !page.empty() && i < layout.pages_for(length); ++i) {
     sequence.lock()->download(page.data(), sequence.page_table()[i], page.size());
     for (const Run& run : runs_of_page(layout, i, length, length))
-      std::memcpy(kv + run.in_dense, &page[run.in_page], run.bytes);
+      std::memcpy(kv + run.dense_row * layout.row_bytes(), &page[run.in_page], run.bytes);
   }
   return snapshot;
 }
@@ -83,8 +79,8 @@ Snapshot take_snapshot(const SequenceCache& sequence) {
 void restore_snapshot(SequenceCache& sequence, const Snapshot& snapshot, int token_count) {
   const CacheLayout& layout = sequence.pool().layout();
   // All that can be refused comes first, so that a refusal changes nothing.
-  if (snapshot.kv_type != layout.kv_type)
-    return restore_snapshot(sequence, converted(snapshot, layout.kv_type), token_count);
+  if (snapshot.kv_format != layout.kv_format)
+    return restore_snapshot(sequence, converted(snapshot, layout.kv_format), token_count);
   sequence.unshare();
   sequence.reserve(snapshot.length);
 
@@ -96,7 +92,7 @@ void restore_snapshot(SequenceCache& sequence, const Snapshot& snapshot, int tok
   std::vector<std::byte> page(layout.page_bytes());
   for (std::size_t i = 0; i < layout.pages_for(snapshot.length); ++i) {
     for (const Run& run : runs_of_page(layout, i, snapshot.length, snapshot.length))
-      std::memcpy(&page[run.in_page], &snapshot.kv[run.in_dense], run.bytes);
+      std::memcpy(&page[run.in_page], &snapshot.kv[run.dense_row * layout.row_bytes()], run.bytes);
     upload(sequence.page_table()[i], page);
   }
   const StateArrays state = sequence.state();
@@ -112,12 +108,16 @@ void restore_snapshot(SequenceCache& sequence, const Snapshot& snapshot, int tok
 
 Buffer gather_kv(const SequenceCache& sequence, int rows) {
   CachePool& pool = sequence.pool();
+  const CacheLayout& layout = pool.layout();
+  const KvFormat plain{layout.kv_format.channels, layout.kv_type};
   Buffer dense;
   pool.with_room(sequence.stream(), [&](const DeviceLock& device) {
-    dense = pool.allocate(device, rows * pool.layout().token_bytes());
-    for (std::size_t i = 0; i < pool.layout().pages_for(sequence.length()); ++i) {
-      for (const Run& run : runs_of_page(pool.layout(), i, sequence.length(), rows))
-        device->copy(dense.get() + run.in_dense, sequence.page_table()[i] + run.in_page, run.bytes);
+    dense = pool.allocate(device, rows * layout.matrices * plain.row_bytes());
+    for (std::size_t i = 0; i < layout.pages_for(sequence.length()); ++i) {
+      for (const Run& run : runs_of_page(layout, i, sequence.length(), rows)) {
+        copy_rows(device, {sequence.page_table()[i] + run.in_page, run.bytes}, layout.kv_format,
+                  dense.get() + run.dense_row * plain.row_bytes(), plain);
+      }
     }
     device->synchronize();
   });

@@ -9,8 +9,8 @@ namespace deltatune {
 struct Snapshot {
   int length = 0;
   std::vector<float> recurrent, history;  ///< As StateArrays' `recurrent` and `convolution`.
-  DataType kv_type = DataType::f32;
-  std::span<const std::byte> kv;           ///< [attention layer][key, value][KV head][length][channel]
+  KvFormat kv_format;
+  std::span<const std::byte> kv;           ///< [attention layer][key, value][KV head][length] rows
   std::shared_ptr<const void> kv_storage;  ///< Keeps `kv` alive, which may lie in a mapped file.
   std::vector<float> hidden;               ///< The last token's, after the final norm. Empty at length 0.
   std::vector<float> logits;               ///< Likewise.
@@ -23,7 +23,8 @@ Snapshot take_snapshot(const SequenceCache& sequence);
 /// The snapshot's values are finite. Logits from `token_count` on are padding.
 void restore_snapshot(SequenceCache& sequence, const Snapshot& snapshot, int token_count);
 
-/// The keys and values on the device, laid out as a Snapshot's but with `rows` for the length.
+/// The keys and values on the device, laid out as a Snapshot's but with `rows` for the length. They are of
+/// the layout's `kv_type`, even if the cache is quantised.
 Buffer gather_kv(const SequenceCache& sequence, int rows);
 
 }  // namespace deltatune

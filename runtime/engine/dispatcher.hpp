@@ -16,7 +16,7 @@ class Dispatcher {
 
   [[nodiscard]] Queue& queue() const { return queue_; }
   [[nodiscard]] const ModelShape& shape() const { return plan_.shape(); }
-  [[nodiscard]] Problem problem(const Key& size) const { return {shape(), plan_.target(), size}; }
+  [[nodiscard]] Problem problem(const Key& size) const { return plan_.problem(size); }
   [[nodiscard]] std::size_t residual_row_bytes() const;
 
   [[nodiscard]] const Choice& choice(const Key& size) const;

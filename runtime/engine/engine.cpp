@@ -39,7 +39,7 @@ class Engine final : public Backend {
   Engine(Device& device, std::shared_ptr<const DeviceWeights> weights, Plan plan,
          const EngineOptions& options)
       : target_(plan.target()),
-        pool_(device, device_layout(plan.shape(), target_), device.info().total_memory, headroom),
+        pool_(device, device_layout(plan), device.info().total_memory, headroom),
         runner_(device, std::move(weights), std::move(plan), options) {
     pool_.shorten_chunks = [this] {
       const DeviceLock lock = pool_.lock();

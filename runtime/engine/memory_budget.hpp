@@ -17,6 +17,7 @@ struct MemoryBudget {
   MemoryNeeds needs;         ///< With the least scratch that will do.
   int capacity = 0;          ///< The sequence's capacity in tokens.
   std::size_t reusable = 0;  ///< What the model has allocated already.
+  std::size_t per_token_at_8_bits = needs.per_token;
 };
 
 /// The most scratch that the budget leaves room for. If even the least does not fit, the error gives the

@@ -86,7 +86,7 @@ void enqueue_cache_fill(const Dispatcher& ops, const LayerWeights& layer, const 
   ops.project(Operation::attention_in, keys_and_values(ops.shape(), layer), tokens.rows, scratch,
               {.in = tokens.residual, .norm = layer.mixer_norm, .out = projected});
   tokens.for_each_group([&](const Group& group, int first) {
-    apply_rope(ops.queue(), ops.shape(), group.key(Operation::attention),
+    apply_rope(ops.queue(), ops.problem(group.key(Operation::attention)),
                {tokens.infos + first, layer.index, layer.attention, projected});
   });
 }

@@ -10,8 +10,8 @@ using kernels::Half;
 
 static_assert(AddressWindow::row_bytes == kernels::attention_dim * sizeof(Half));
 
-CacheLayout device_layout(const ModelShape& shape, const Target& target) {
-  return {shape, target.half_type(), kernels::page_tokens};
+CacheLayout device_layout(const ModelShape& shape, const Target& target, int kv_bits) {
+  return {shape, target.half_type(), kernels::page_tokens, kv_bits};
 }
 
 kernels::SequenceInfo make_sequence_info(const CacheLayout& layout, const StateArrays& state,
@@ -26,8 +26,9 @@ kernels::SequenceInfo make_sequence_info(const CacheLayout& layout, const StateA
           .logits = state.logits};
 }
 
-AddressWindows::AddressWindows(Device& device) : device_(device) {
-  if (device.info().target.has_wgmma()) maps_ = device.allocate(AddressWindow::count * sizeof(AddressWindow));
+AddressWindows::AddressWindows(Device& device, const CacheLayout& layout) : device_(device) {
+  if (device.info().target.has_wgmma() && layout.kv_format.type)
+    maps_ = device.allocate(AddressWindow::count * sizeof(AddressWindow));
 }
 
 void AddressWindows::cover(const Half* page) {

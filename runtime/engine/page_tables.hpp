@@ -8,19 +8,24 @@
 #include "kernels/common/sequence_info.hpp"
 #include "runtime/cache/layout.hpp"
 #include "runtime/device/device.hpp"
+#include "runtime/ops/plan.hpp"
 
 namespace deltatune {
 
-CacheLayout device_layout(const ModelShape& shape, const Target& target);
+CacheLayout device_layout(const ModelShape& shape, const Target& target, int kv_bits);
+inline CacheLayout device_layout(const Plan& plan) {
+  return device_layout(plan.shape(), plan.target(), plan.precision().kv_bits);
+}
 
 /// The result points at the host's `pages`, which must stay valid until `pack_page_tables`.
 kernels::SequenceInfo make_sequence_info(const CacheLayout& layout, const StateArrays& state,
                                          std::span<std::byte* const> pages, int position, int tokens);
 
-/// The tensor maps of every address window that a page has been seen in. Only cards with TMA have any.
+/// The tensor maps of every address window that a page has been seen in. Only 16-bit pages on cards with
+/// TMA have any.
 class AddressWindows {
  public:
-  explicit AddressWindows(Device& device);
+  AddressWindows(Device& device, const CacheLayout& layout);
 
   void cover(const kernels::Half* page);
   [[nodiscard]] kernels::AddressWindow* on_device() const {

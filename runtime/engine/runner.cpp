@@ -22,11 +22,11 @@ Runner::Runner(Device& device, std::shared_ptr<const DeviceWeights> weights, Pla
     : device_(device),
       weights_(std::move(weights)),
       plan_(std::move(plan)),
-      cache_layout_(device_layout(plan_.shape(), plan_.target())),
+      cache_layout_(device_layout(plan_)),
       token_count_(options.token_count > 0 ? std::min(options.token_count, plan_.shape().vocabulary)
                                            : plan_.shape().vocabulary),
       use_graphs_(options.graphs),
-      windows_(device),
+      windows_(device, cache_layout_),
       workspace_(device, plan_, weights_->bytes, load_kernels(device, plan_, options.slice_limit),
                  options.may_shorten_slices) {}
 

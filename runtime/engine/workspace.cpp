@@ -23,7 +23,7 @@ std::size_t header_bytes(const ModelShape& shape, int slice) {
 }
 
 std::size_t all_scratch_kv_bytes(const Plan& plan, int slice) {
-  const CacheLayout layout = device_layout(plan.shape(), plan.target());
+  const CacheLayout layout = device_layout(plan);
   return WorkspaceLayout::scratch_kv_bytes(layout, slice) +
          slice / footprint_of(2) * WorkspaceLayout::scratch_kv_bytes(layout, 0);
 }
@@ -37,7 +37,7 @@ WorkspaceLayout::WorkspaceLayout(const Plan& plan, int slice, Scratch space)
       scratch(space) {}
 
 std::size_t WorkspaceLayout::scratch_kv_bytes(const CacheLayout& layout, int tokens) {
-  return (layout.matrices_per_layer * tokens + kernels::cache_overhang) * kernels::AddressWindow::row_bytes;
+  return (layout.matrices_per_layer * tokens + kernels::cache_overhang) * layout.row_bytes();
 }
 
 Workspace::Workspace(Device& device, const Plan& plan, std::size_t weight_bytes,
@@ -56,7 +56,7 @@ Workspace::Workspace(Device& device, const Plan& plan, std::size_t weight_bytes,
 MemoryNeeds Workspace::needs(const Plan& plan, std::size_t weight_bytes, int slice, std::size_t scratch) {
   std::size_t fixed = 0;
   static_cast<void>(WorkspaceLayout(plan, slice, Scratch::unbacked(fixed)));
-  const CacheLayout layout = device_layout(plan.shape(), plan.target());
+  const CacheLayout layout = device_layout(plan);
   return {weight_bytes, fixed + scratch, layout.bytes_per_sequence(), layout.token_bytes()};
 }
 
@@ -71,7 +71,9 @@ int Workspace::shortest(bool is_alone) const {
 void Workspace::require_room(int tokens, std::size_t reclaimable, std::size_t slack, bool is_alone) const {
   MemoryNeeds least = needs_with(shortest(is_alone));
   least.per_sequence += slack;
-  room_for_scratch(device_, {least, tokens, weight_bytes_ + needs().scratch + reclaimable});
+  const std::size_t per_token_at_8_bits = device_layout(plan_.shape(), plan_.target(), 8).token_bytes();
+  room_for_scratch(device_,
+                   {least, tokens, weight_bytes_ + needs().scratch + reclaimable, per_token_at_8_bits});
 }
 
 bool Workspace::shorten_slices(bool is_alone) {

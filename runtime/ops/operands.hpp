@@ -52,6 +52,11 @@ inline kernels::AttentionHeads attention_heads(const ModelShape& shape) {
   return {shape.query_heads, shape.kv_heads};
 }
 
+/// With the format of the problem's cache, as kernels need them.
+inline kernels::AttentionHeads attention_heads(const Problem& problem) {
+  return {problem.shape.query_heads, problem.shape.kv_heads, problem.key.part.kv_bits};
+}
+
 /// As kernels::Residual.
 inline DataType residual_type(const Target& target) {
   return target.half_type() == DataType::bf16 ? DataType::bf16 : DataType::f32;

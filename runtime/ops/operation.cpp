@@ -46,10 +46,11 @@ bool runs_in(LayerKind layer, Operation operation) {
 }
 
 std::string name_of(const Task& task) {
-  const auto& [type, outputs, activation_bits] = task.part;
+  const auto& [type, outputs, activation_bits, kv_bits] = task.part;
   std::string name(name_of(task.operation));
   if (type || outputs > 0) name += fmt::format(":{}", type ? name_of(*type) : "half");
   if (outputs > 0) name += fmt::format(":{}", outputs);
+  if (kv_bits == 8) name += ":kv8";
   return activation_bits == 8 ? name + ":a8" : name;
 }
 
@@ -62,6 +63,7 @@ std::optional<Task> parse_task(std::string_view name) {
 
   Task task{*operation};
   Part& part = task.part;
+  if (uses_kv_cache(*operation) && name.ends_with(":kv8")) part.kv_bits = 8;
   if (is_projection(*operation) && std::getline(fields, field, ':')) part.type = parse_weight_type(field);
   while (is_projection(*operation) && std::getline(fields, field, ':')) {
     if (field == "a8") part.activation_bits = 8;

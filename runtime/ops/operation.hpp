@@ -52,14 +52,19 @@ inline bool is_projection(Operation operation) {
   return record_of(operation).kind == OperationRecord::Kind::projection;
 }
 
+inline bool uses_kv_cache(Operation operation) {
+  return operation == Operation::attention || operation == Operation::step;
+}
+
 std::optional<Operation> parse_operation(std::string_view name);
 bool runs_in(LayerKind layer, Operation operation);
 
-/// The weights of one GEMM. A projection whose matrices differ in type is several GEMMs.
+/// The formats that an operation works on. A projection whose matrices differ in type is several GEMMs.
 struct Part {
   std::optional<WeightType> type;  ///< None: the card's 16-bit type.
   int outputs = 0;           ///< 0: all outputs, with the projection's epilogue. Fewer get a plain store.
   int activation_bits = 16;  ///< The fewest bits that a variant may quantize its input to.
+  int kv_bits = 16;          ///< Of the KV cache, for the operations that use it.
 
   auto operator<=>(const Part&) const = default;
 };
@@ -72,7 +77,8 @@ struct Task {
   auto operator<=>(const Task&) const = default;
 };
 
-/// As profiles spell it: OPERATION[:TYPE[:OUTPUTS][:a8]], such as "attention_in:q6_k:1024".
+/// As profiles spell it: OPERATION[:TYPE[:OUTPUTS][:a8]], such as "attention_in:q6_k:1024", or
+/// OPERATION:kv8.
 std::string name_of(const Task& task);
 std::optional<Task> parse_task(std::string_view name);
 

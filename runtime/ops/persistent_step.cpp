@@ -25,7 +25,7 @@ PersistentStep kernel_for(const Problem& problem, const Knobs& knobs) {
       std::bit_floor<unsigned>(std::clamp(typical / model.query_heads, 1, most_key_splits));
   const kernels::StepShape shape{
       model.hidden,       model.mlp,
-      delta_heads(model), attention_heads(model),
+      delta_heads(model), attention_heads(problem),
       model.rotary_dim,   value_of(knobs, "attention_inside") * static_cast<int>(key_splits)};
   const int most_rows = round_up(rows_of_a_block(shape, typical * 4 / 5), PersistentStep::workers);
   PersistentStep kernel{shape, most_rows, most_slots};

@@ -17,21 +17,22 @@ Plan::Plan(ModelShape shape, Target target, const TunedChoices& tuned,
     : shape_(std::move(shape)),
       target_(target),
       settings_as_given_(settings),
-      activation_bits_(activation_bits(target, settings)) {
+      precision_(precision_of(target, settings)) {
   require_kernels_for(shape_);
   const std::map<Task, int> tasks = tasks_of(shape_);
   // A choice tuned with int8 activations allowed comes first in the map; one tuned without is its fallback.
   for (const auto& [key, choice] : tuned) {
-    if (key.part.activation_bits < activation_bits_ || !tasks.contains(allowing(16, shape_, key).task()))
-      continue;
+    if (!tasks.contains(at_precision({}, shape_, key).task())) continue;
+    const Part own = problem(key).key.part;
+    if (key.part.activation_bits < own.activation_bits || key.part.kv_bits != own.kv_bits) continue;
     if (!objection_to({shape_, target_, key}, choice)) tuned_.try_emplace(problem(key).key, choice);
   }
-  for (const Key& key : tuning_keys(shape_)) keys_.insert(allowing(activation_bits_, shape_, key));
+  for (const Key& key : tuning_keys(shape_)) keys_.insert(at_precision(precision_, shape_, key));
   for (const auto& entry : tuned_) keys_.insert(entry.first);
 
   for (const std::string& text : settings) {
     Setting setting = parse_setting(text);
-    if (setting.knob == activation_bits_knob) continue;
+    if (setting.is_precision()) continue;
     std::erase_if(settings_, [&](const Setting& earlier) {
       return earlier.operation == setting.operation && earlier.knob == setting.knob;
     });
@@ -41,12 +42,10 @@ Plan::Plan(ModelShape shape, Target target, const TunedChoices& tuned,
 }
 
 Problem Plan::problem(const Key& size) const {
-  return {shape_, target_, allowing(activation_bits_, shape_, size)};
+  return {shape_, target_, at_precision(precision_, shape_, size)};
 }
 
-Key Plan::bucket(const Key& size) const {
-  return nearest_key(keys_, allowing(activation_bits_, shape_, size));
-}
+Key Plan::bucket(const Key& size) const { return nearest_key(keys_, at_precision(precision_, shape_, size)); }
 
 Choice Plan::choose(const Key& size) const {
   const Problem posed = problem(size);
@@ -107,8 +106,9 @@ void Plan::check(const Setting& setting) const {
     if (!setting.variant.empty()) wished.variant = setting.variant;
     if (setting.holds_in(wished)) reason = objection_to(problem, wished);
   }
-  if (setting.variant == "integer" && activation_bits_ != 8)
+  if (setting.variant == "integer" && precision_.activation_bits != 8)
     reason = "integer products need activation_bits=8, and sm_61 or later";
+  if (setting.variant == "decode" && precision_.kv_bits != 8) reason = "that variant needs kv_bits=8";
   knobs_in_use.insert("variant");
   throw bad_input(
       "the setting {} cannot be used: {}", excerpt(setting.text),

@@ -22,8 +22,9 @@ class Plan {
 
   [[nodiscard]] const ModelShape& shape() const { return shape_; }
   [[nodiscard]] const Target& target() const { return target_; }
+  [[nodiscard]] Precision precision() const { return precision_; }
 
-  /// The problem at this size, with the activation bits that this plan allows.
+  /// The problem at this size, at this plan's precision.
   [[nodiscard]] Problem problem(const Key& size) const;
 
   /// The key whose tuned choice serves this size, whether or not there is one.
@@ -48,7 +49,7 @@ class Plan {
   ModelShape shape_;
   Target target_;
   std::vector<std::string> settings_as_given_;
-  int activation_bits_;
+  Precision precision_;
   TunedChoices tuned_;
   std::set<Key> keys_;  ///< The keys of a full tune, and any others that were tuned.
   std::vector<Setting> settings_;

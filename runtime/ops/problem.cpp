@@ -109,9 +109,10 @@ Key nearest_key(const std::set<Key>& keys, const Key& size) {
   return nearest;
 }
 
-Key allowing(int activation_bits, const ModelShape& shape, Key key) {
+Key at_precision(Precision precision, const ModelShape& shape, Key key) {
   if (key.part.type && projection_of(shape, key.task()).storage.layout == Storage::slabs)
-    key.part.activation_bits = activation_bits;
+    key.part.activation_bits = precision.activation_bits;
+  if (uses_kv_cache(key.operation)) key.part.kv_bits = precision.kv_bits;
   return key;
 }
 

@@ -73,8 +73,14 @@ std::vector<Key> tuning_keys(const ModelShape& shape, const std::vector<int>& pr
 /// itself. Kinds are one, a few or more tokens; one or many sequences; and the buckets of context.
 Key nearest_key(const std::set<Key>& keys, const Key& size);
 
-/// The key under which a GEMM is tuned where activations may be quantized to this many bits.
-Key allowing(int activation_bits, const ModelShape& shape, Key key);
+/// The settings that choose no variant, but which entries of a profile apply.
+struct Precision {
+  int activation_bits = 16;  ///< The fewest that a GEMM may quantize its input to.
+  int kv_bits = 16;
+};
+
+/// The key under which an operation is tuned at this precision.
+Key at_precision(Precision precision, const ModelShape& shape, Key key);
 
 struct Problem {
   ModelShape shape;

@@ -22,8 +22,9 @@ std::vector<VariantPointer> list_of(Variants... variants) {
 const std::vector<VariantPointer>& variants_of(const Task& task) {
   static const auto deltanet = list_of(step_deltanet(), wgmma_deltanet(), mma_deltanet(), wmma_deltanet(),
                                        scalar_deltanet(), recurrent_deltanet());
-  static const auto attention = list_of(row_attention(), wgmma_attention(), mma_attention(), wmma_attention(),
-                                        scalar_attention(), cublas_attention());
+  static const auto attention =
+      list_of(row_attention(), decode_attention(), wgmma_attention(), mma_attention(), wmma_attention(),
+              scalar_attention(), cublas_attention());
   static const auto projection = list_of(mat_vec_projection(), thin_projection(), wgmma_projection(),
                                          cublaslt_projection(), gemm_ex_projection(), mma_projection());
   static const auto quantised = list_of(integer_projection(), one_row_projection(), slab_wgmma_projection(),

@@ -10,6 +10,8 @@
 
 namespace deltatune {
 
+bool Setting::is_precision() const { return knob == activation_bits_knob || knob == kv_bits_knob; }
+
 bool Setting::holds_in(const Choice& choice) const {
   if (!variant.empty()) return choice.variant == variant;
   return choice.knobs.contains(knob) && value_of(choice.knobs, knob) == value;
@@ -41,27 +43,39 @@ Setting parse_setting(const std::string& text) {
              read.ptr != end || read.ec != std::errc{}) {
     throw bad_input("the setting {} needs a whole number", excerpt(text));
   }
-  if (setting.knob == activation_bits_knob &&
-      (setting.operation || (setting.value != 8 && setting.value != 16))) {
-    throw bad_input("the setting {} should be activation_bits=8 or activation_bits=16", excerpt(text));
-  }
+  if (setting.is_precision() && (setting.operation || (setting.value != 8 && setting.value != 16)))
+    throw bad_input("the setting {0} should be {1}=8 or {1}=16", excerpt(text), setting.knob);
   return setting;
 }
 
-int activation_bits(const Target& target, const std::vector<std::string>& settings) {
+Precision precision_of(const Target& target, const std::vector<std::string>& settings) {
   int bits = target.sm == 61 ? 8 : 16;
   for (const std::string& text : settings) {
     if (const Setting setting = parse_setting(text); setting.knob == activation_bits_knob)
       bits = setting.value;
   }
-  return target.has_dp4a() ? bits : 16;
+  return {target.has_dp4a() ? bits : 16, kv_bits(settings)};
 }
 
-void require_only_activation_bits(const std::vector<std::string>& settings) {
+bool sets_kv_bits(const std::string& setting) {
+  const std::string name = setting.substr(0, setting.find('='));
+  return name.substr(name.find('.') + 1) == kv_bits_knob;
+}
+
+int kv_bits(const std::vector<std::string>& settings) {
+  int bits = 16;
   for (const std::string& text : settings) {
-    if (parse_setting(text).knob == activation_bits_knob) continue;
-    throw bad_input("--set {}: this command takes only activation_bits; `run` and `bench` take the others",
-                    excerpt(text));
+    if (sets_kv_bits(text)) bits = parse_setting(text).value;
+  }
+  return bits;
+}
+
+void require_only_precision(const std::vector<std::string>& settings) {
+  for (const std::string& text : settings) {
+    if (parse_setting(text).is_precision()) continue;
+    throw bad_input(
+        "--set {}: this command takes only activation_bits and kv_bits; `run` and `bench` take the others",
+        excerpt(text));
   }
 }
 

@@ -17,19 +17,26 @@ struct Setting {
   int value = 0;
 
   [[nodiscard]] bool concerns(Operation other) const { return !operation || *operation == other; }
+  [[nodiscard]] bool is_precision() const;
   [[nodiscard]] bool holds_in(const Choice& choice) const;
 };
 
 Setting parse_setting(const std::string& text);
 
-/// This setting picks no variant: it limits how far any choice may quantize its activations.
+/// These two pick no variant: they give the Precision.
 constexpr std::string_view activation_bits_knob = "activation_bits";
+constexpr std::string_view kv_bits_knob = "kv_bits";
 
-/// 8 or 16, by the last such setting. Without one it is 8 only on sm_61, where nothing else is fast.
-int activation_bits(const Target& target, const std::vector<std::string>& settings);
+/// Each is 8 or 16, by its last setting. Without one, only sm_61's activations take 8 bits, as nothing else
+/// is fast there.
+Precision precision_of(const Target& target, const std::vector<std::string>& settings);
+
+/// For the CPU, which follows this setting and does not read the others.
+bool sets_kv_bits(const std::string& setting);
+int kv_bits(const std::vector<std::string>& settings);
 
 /// For the commands that take no other setting.
-void require_only_activation_bits(const std::vector<std::string>& settings);
+void require_only_precision(const std::vector<std::string>& settings);
 
 /// The choice with the settings' variant, if that can run here, and those of their knobs that it has.
 /// The result may still meet an objection.

@@ -48,7 +48,7 @@ class Gatherer {
     const bool same_card = stored.profile.card.is(card_);
     std::vector<std::string> faults;
     for (const auto& [key, entry] : model->entries) {
-      if (found_.choices.contains(key) || !tasks_.contains(allowing(16, shape_, key).task())) continue;
+      if (found_.choices.contains(key) || !tasks_.contains(at_precision({}, shape_, key).task())) continue;
       const Problem problem{shape_, device_.target, key};
       const Validity validity = validity_of(entry, problem);
       if (!validity.can_run()) {

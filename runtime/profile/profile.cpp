@@ -47,12 +47,15 @@ std::optional<Key> parse_entry_operation(std::string_view text) {
   return key.sequences <= most_sequences && operation_of(key) == text ? std::optional(key) : std::nullopt;
 }
 
-std::string label_of_weights(const ModelShape& shape, int activation_bits) {
+std::string label_of_weights(const ModelShape& shape, Precision precision) {
   std::set<std::string_view> types;
   for (const auto& [task, runs] : tasks_of(shape)) {
     if (task.part.type) types.insert(name_of(*task.part.type));
   }
-  return fmt::format("{}{}", fmt::join(types, "+"), !types.empty() && activation_bits == 8 ? ":a8" : "");
+  std::string label = fmt::format("{}", fmt::join(types, "+"));
+  if (!types.empty() && precision.activation_bits == 8) label += ":a8";
+  if (precision.kv_bits == 8) label += types.empty() ? "half:kv8" : ":kv8";
+  return label;
 }
 
 bool tunes_alike(const ModelShape& first, const ModelShape& second) {

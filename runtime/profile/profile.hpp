@@ -47,8 +47,8 @@ std::string label_of(const Key& key);
 std::string operation_of(const Key& key);
 std::optional<Key> parse_entry_operation(std::string_view text);
 
-/// What tells passes of the same dimensions apart, such as "q4_k+q6_k". Empty for a model in 16 bits.
-std::string label_of_weights(const ModelShape& shape, int activation_bits);
+/// What tells passes of the same dimensions apart, such as "q4_k+q6_k:kv8". Empty if all is in 16 bits.
+std::string label_of_weights(const ModelShape& shape, Precision precision);
 
 struct Toolchain {
   std::string driver, compiler, cublas;

@@ -18,23 +18,43 @@ void rotate(const ModelShape& shape, std::size_t position, Vector head) {
   }
 }
 
+/// Calls `visit(first token, rows)` for each page of the first `visible` rows of one of the cache's matrices.
+template <class Visit>
+void for_each_page(const KvCache& cache, std::size_t matrix, std::size_t visible, Visit visit) {
+  const KvFormat& format = cache.layout.kv_format;
+  const std::size_t page = cache.layout.page_tokens;
+  std::vector<float> decoded;
+  for (std::size_t first = 0; first < visible; first += page) {
+    const std::size_t count = std::min(page, visible - first) * format.channels;
+    if (format.type == DataType::f32) {
+      visit(first, ConstVector(reinterpret_cast<const float*>(cache.row(matrix, first)), count));
+    } else {
+      decoded.resize(count);
+      format.decode(cache.row(matrix, first), decoded);
+      visit(first, decoded);
+    }
+  }
+}
+
 /// softmax(K q / sqrt(d)) V over the first `visible` rows of two of the cache's matrices. `out` starts as
 /// zeros.
 void attend(ConstVector query, const KvCache& cache, std::size_t keys, std::size_t values,
             std::size_t visible, Vector out) {
+  const std::size_t dim = query.size();
   std::vector<float> scores(visible);
-  const std::size_t page = cache.layout.page_tokens;
-  for (std::size_t first = 0; first < visible; first += page)
-    multiply(cache.rows_from(keys, first).data(), query,
-             Vector(scores).subspan(first, std::min(page, visible - first)));
-  const float scale = 1 / std::sqrt(static_cast<float>(query.size()));
+  for_each_page(cache, keys, visible, [&](std::size_t first, ConstVector rows) {
+    multiply(rows.data(), query, Vector(scores).subspan(first, rows.size() / dim));
+  });
+  const float scale = 1 / std::sqrt(static_cast<float>(dim));
   const float largest = *std::max_element(scores.begin(), scores.end());
   double total = 0;
-  for (std::size_t row = 0; row < visible; ++row) {
-    const float weight = std::exp((scores[row] - largest) * scale);
-    blend(out, 1, weight, cache.row(values, row));
-    total += weight;
-  }
+  for_each_page(cache, values, visible, [&](std::size_t first, ConstVector rows) {
+    for (std::size_t row = 0; row < rows.size() / dim; ++row) {
+      const float weight = std::exp((scores[first + row] - largest) * scale);
+      blend(out, 1, weight, piece(rows, row, dim));
+      total += weight;
+    }
+  });
   for (float& value : out) value /= static_cast<float>(total);
 }
 
@@ -44,17 +64,17 @@ Rows attention(const ModelShape& shape, const AttentionTensors& weights, const R
                const KvCache& cache) {
   const std::size_t query_heads = shape.query_heads, kv_heads = shape.kv_heads, dim = shape.attention_dim;
 
-  const Rows keys = project(input, weights.key);
+  Rows keys = project(input, weights.key);
   const Rows values = project(input, weights.value);
   const std::vector<float> key_scales = norm_scales(weights.key_norm);
   for (std::size_t t = 0; t < input.count; ++t) {
     const std::size_t position = cache.length + t;
     for (std::size_t head = 0; head < kv_heads; ++head) {
-      const Vector key = cache.row(head, position);
-      std::copy_n(piece(keys[t], head, dim).begin(), dim, key.begin());
+      const Vector key = piece(keys[t], head, dim);
       rms_norm(key, key_scales, shape.norm_epsilon);
       rotate(shape, position, key);
-      std::copy_n(piece(values[t], head, dim).begin(), dim, cache.row(kv_heads + head, position).begin());
+      cache.layout.kv_format.encode(key, cache.row(head, position));
+      cache.layout.kv_format.encode(piece(values[t], head, dim), cache.row(kv_heads + head, position));
     }
   }
 

@@ -39,11 +39,12 @@ std::size_t room_beside(std::size_t weights, std::size_t limit) {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(Checkpoint model, int token_count, std::size_t memory_limit)
+  CpuBackend(Checkpoint model, int token_count, std::size_t memory_limit, int kv_bits)
       : model_(std::move(model)),
         token_count_(token_count > 0 ? token_count : model_.shape.vocabulary),
         memory_(room_beside(bytes_of_weights(model_), memory_limit)),
-        pool_(memory_, {model_.shape, DataType::f32, page_tokens}, 0, 0) {}  // malloc needs no slabs.
+        pool_(memory_, {model_.shape, DataType::f32, page_tokens, kv_bits}, 0, 0) {
+  }  // malloc needs no slabs.
 
   [[nodiscard]] CachePool& pool() override { return pool_; }
   [[nodiscard]] int token_count() const override { return token_count_; }
@@ -150,8 +151,9 @@ class CpuBackend final : public Backend {
 }  // namespace
 }  // namespace reference
 
-std::unique_ptr<Backend> make_cpu_backend(Checkpoint checkpoint, int token_count, std::size_t memory_limit) {
-  return std::make_unique<reference::CpuBackend>(std::move(checkpoint), token_count, memory_limit);
+std::unique_ptr<Backend> make_cpu_backend(Checkpoint checkpoint, int token_count, std::size_t memory_limit,
+                                          int kv_bits) {
+  return std::make_unique<reference::CpuBackend>(std::move(checkpoint), token_count, memory_limit, kv_bits);
 }
 
 }  // namespace deltatune

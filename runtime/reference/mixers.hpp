@@ -12,15 +12,10 @@ struct DeltaNetState {
 
 /// One layer's part of a sequence's KV pages, with `length` tokens so far.
 struct KvCache {
-  /// The rows from this token to the end of its page. Each head's keys are a matrix, and then its values.
-  [[nodiscard]] Vector rows_from(std::size_t matrix, std::size_t token) const {
-    const int row = static_cast<int>(token % layout.page_tokens);
-    std::byte* first =
-        pages[token / layout.page_tokens] + layout.offset_of(layer * layout.matrices_per_layer + matrix, row);
-    return {reinterpret_cast<float*>(first), (layout.page_tokens - row) * layout.channels};
-  }
-  [[nodiscard]] Vector row(std::size_t matrix, std::size_t token) const {
-    return rows_from(matrix, token).first(layout.channels);
+  /// A token's row, which the rest of its page follows. Each head's keys are a matrix, and then its values.
+  [[nodiscard]] std::byte* row(std::size_t matrix, std::size_t token) const {
+    return pages[token / layout.page_tokens] + layout.offset_of(layer * layout.matrices_per_layer + matrix,
+                                                                static_cast<int>(token % layout.page_tokens));
   }
 
   const CacheLayout& layout;

@@ -1,4 +1,4 @@
 deltatune_module(
   state
   SOURCES fingerprint.cpp state_file.cpp
-  USES dt_model)
+  USES dt_cache dt_model)

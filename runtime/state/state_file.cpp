@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
+#include <numeric>
 #include <optional>
 
 #include "runtime/model/safetensors/file.hpp"
@@ -18,12 +19,19 @@ namespace {
 constexpr const char* format_name = "deltatune-state";
 constexpr int format_version = 3;
 constexpr const char* token_type = "I32";
+constexpr const char* quantised_type = "U8";
 
 using Extents = std::vector<std::size_t>;
 
 template <class... Sizes>
 Extents extents(Sizes... sizes) {
   return {static_cast<std::size_t>(sizes)...};
+}
+
+/// A file holds a quantised row as its bytes.
+Extents stored_kv_extents(Extents kv, const KvFormat& format) {
+  if (!format.type) kv.back() = format.row_bytes();
+  return kv;
 }
 
 /// An empty sequence has no last token, and so no hidden state or logits.
@@ -106,20 +114,25 @@ class ArrayReader {
  public:
   ArrayReader(const Safetensors& state, std::string_view origin) : state_(state), origin_(origin) {}
 
-  /// Of any DataType, and not copied.
-  [[nodiscard]] std::pair<DataType, std::span<const std::byte>> view(const char* name,
-                                                                     const Extents& shape) const {
-    const StoredTensor& tensor = find(name);
-    const auto type = parse_data_type(tensor.type);
-    if (!type || tensor.shape != shape) throw misshapen(name);
+  /// In any format, and not copied.
+  [[nodiscard]] std::pair<KvFormat, std::span<const std::byte>> kv(const Extents& shape) const {
+    const StoredTensor& tensor = find("kv");
+    const KvFormat format{shape.back(), parse_data_type(tensor.type)};
+    const std::size_t rows = std::reduce(shape.begin(), shape.end() - 1, std::size_t{1}, std::multiplies());
     const auto bytes = std::as_bytes(std::span(tensor.bytes));
-    if (!all_finite(*type, bytes)) throw damaged(origin_, fmt::format("tensor {} is not finite", name));
-    return {*type, bytes};
+    if ((!format.type && tensor.type != quantised_type) || tensor.shape != stored_kv_extents(shape, format) ||
+        bytes.size() != rows * format.row_bytes()) {
+      throw misshapen("kv");
+    }
+    if (!format.all_finite(bytes)) throw not_finite("kv");
+    return {format, bytes};
   }
 
   [[nodiscard]] std::vector<float> floats(const char* name, const Extents& shape) const {
-    const auto [type, bytes] = view(name, shape);
-    if (type != DataType::f32) throw misshapen(name);
+    const StoredTensor& tensor = find(name);
+    if (tensor.type != name_of(DataType::f32) || tensor.shape != shape) throw misshapen(name);
+    const auto bytes = std::as_bytes(std::span(tensor.bytes));
+    if (!all_finite(DataType::f32, bytes)) throw not_finite(name);
     return copy_of<float>(bytes);
   }
 
@@ -149,6 +162,10 @@ class ArrayReader {
                                         describe_shape(tensor.shape)));
   }
 
+  [[nodiscard]] Error not_finite(const char* name) const {
+    return damaged(origin_, fmt::format("tensor {} is not finite", name));
+  }
+
   const Safetensors& state_;
   std::string_view origin_;
 };
@@ -165,10 +182,12 @@ void write_state(const std::filesystem::path& path, const SavedState& saved, con
   refuse_to_replace_valuables(path);
   const Snapshot& snapshot = saved.snapshot;
   const StateExtents sizes(shape, snapshot.length);
+  const KvFormat& format = snapshot.kv_format;
   Safetensors state;
   state.tensors["recurrent"] = stored(snapshot.recurrent, sizes.recurrent);
   state.tensors["history"] = stored(snapshot.history, sizes.history);
-  state.tensors["kv"] = stored(snapshot.kv, sizes.kv, name_of(snapshot.kv_type));
+  state.tensors["kv"] = stored(snapshot.kv, stored_kv_extents(sizes.kv, format),
+                               format.type ? name_of(*format.type) : quantised_type);
   state.tensors["hidden"] = stored(snapshot.hidden, last_token_extents(snapshot.length, shape.hidden));
   state.tensors["logits"] = stored(snapshot.logits, last_token_extents(snapshot.length, shape.vocabulary));
   state.tensors["tokens"] = stored(saved.tokens, extents(saved.tokens.size()), token_type);
@@ -195,11 +214,11 @@ SavedState parse_state(std::string_view file, std::string_view origin, const Mod
   const int length = count_of(state, "length", origin);
   const StateExtents sizes(shape, length);
   const ArrayReader arrays(state, origin);
-  const auto [kv_type, kv] = arrays.view("kv", sizes.kv);
+  const auto [kv_format, kv] = arrays.kv(sizes.kv);
   Snapshot snapshot{.length = length,
                     .recurrent = arrays.floats("recurrent", sizes.recurrent),
                     .history = arrays.floats("history", sizes.history),
-                    .kv_type = kv_type,
+                    .kv_format = kv_format,
                     .kv = kv,
                     .hidden = arrays.floats("hidden", last_token_extents(length, shape.hidden)),
                     .logits = arrays.floats("logits", last_token_extents(length, shape.vocabulary))};

@@ -218,6 +218,7 @@ TEST_P(ShortSlices, SplitWorkThatIsTooLarge) {
 
 const std::vector<Bench> batch_plans{
     {.sm = 90, .title = "attention_last"},
+    {.sm = 90, .settings = {"kv_bits=8"}, .title = "kv8_attention_last"},
     {.sm = 61, .title = "defaults"},
     {.sm = 70, .title = "attention_last"},
     {.sm = 75, .settings = {"deltanet.variant=recurrent"}, .title = "recurrent"}};
@@ -226,6 +227,8 @@ INSTANTIATE_TEST_SUITE_P(Simulated, Batches, testing::ValuesIn(batch_plans), OnD
 const std::vector<Bench> batch_plans_of_a_card{
     {.title = "defaults"},
     {.title = "attention_last"},
+    {.settings = {"kv_bits=8"}, .title = "kv8"},
+    {.settings = {"kv_bits=8"}, .title = "kv8_attention_last"},
     {.settings = {"variant=mma"}, .title = "mma"},
     {.settings = {"variant=wmma"}, .title = "wmma"},
     {.settings = {"deltanet.variant=recurrent", "attention.variant=warp_per_row"}, .title = "recurrent"},

@@ -43,7 +43,10 @@ inline void append_in_slices(SequenceState& sequence, std::span<const std::int32
 
 class EngineTest : public OnDevice {
  protected:
-  [[nodiscard]] double tolerance() const { return target().half_type() == DataType::bf16 ? 0.025 : 0.005; }
+  [[nodiscard]] double tolerance() const {
+    if (kv_bits(GetParam().settings) == 8) return 0.03;
+    return target().half_type() == DataType::bf16 ? 0.025 : 0.005;
+  }
 
   /// Only a card before Hopper may lack a variant: each simulated one was picked to have it.
   void skip_if_beyond_the_card(const ModelShape& shape) const {

@@ -122,6 +122,7 @@ TEST_P(ShippedFusions, SlowAreCorrect) {
 
 const std::vector<Bench> steps{
     {.sm = 90, .settings = {"step.variant=persistent", "attention_inside=1"}, .title = "whole"},
+    {.sm = 90, .settings = {"step.variant=persistent", "attention_inside=1", "kv_bits=8"}, .title = "kv8"},
     {.sm = 90, .settings = {"step.variant=persistent", "attention_inside=0"}, .title = "between_attentions"}};
 const std::vector<Bench> convolutions{
     {.sm = 90, .settings = {"convolution.variant=in_wgmma"}, .title = "wgmma"},

@@ -17,8 +17,10 @@ class GgufModels : public EngineTest {
     if (!IsSkipped()) skip_if_beyond_the_card(read_shape(grouped));
   }
 
-  [[nodiscard]] int bits() const { return activation_bits(target(), GetParam().settings); }
-  [[nodiscard]] double allowed_error() const { return bits() == 8 ? 0.08 : 0.025; }
+  [[nodiscard]] int bits() const { return precision_of(target(), GetParam().settings).activation_bits; }
+  [[nodiscard]] double allowed_error() const {
+    return bits() == 8 ? 0.08 : kv_bits(GetParam().settings) == 8 ? 0.03 : 0.025;
+  }
 
   void expect_the_logits_of(const char* file, std::size_t longest, const std::vector<std::size_t>& slices) {
     const auto backend = engine(open_checkpoint(file));
@@ -74,12 +76,15 @@ TEST_P(GgufModels, ScoreAndKeepTheirStateAsTheCpuDoes) {
   EXPECT_LE(relative_distance(sequence->logits(), expected->logits()), allowed_error());
 }
 
-const std::vector<Bench> gguf_generations{{.sm = 61, .title = "defaults"}, {.sm = 90, .title = "defaults"}};
+const std::vector<Bench> gguf_generations{{.sm = 61, .title = "defaults"},
+                                          {.sm = 90, .title = "defaults"},
+                                          {.sm = 90, .settings = {"kv_bits=8"}, .title = "kv8"}};
 INSTANTIATE_TEST_SUITE_P(Simulated, GgufModels, testing::ValuesIn(gguf_generations), OnDevice::name);
 
 const std::vector<Bench> gguf_plans{
     {.title = "defaults"},
     {.settings = {"activation_bits=16"}, .title = "sixteen_bits"},
+    {.settings = {"activation_bits=16", "kv_bits=8"}, .title = "kv8"},
     {.settings = {"activation_bits=8", "variant=integer"}, .title = "eight_bits"},
     {.settings = {"variant=expand"}, .title = "expand"}};
 INSTANTIATE_TEST_SUITE_P(Gpu, GgufModels, testing::ValuesIn(on_the_gpu(gguf_plans)), OnDevice::name);

@@ -62,7 +62,8 @@ TEST(SmallCards, SayHowLongASequenceWouldFit) {
   const SmallCard card(headroom + 64 * mib);
   const std::string refusal =
       failure_of(ErrorKind::unavailable, [&] { return card.engine->start(1 << 18, nullptr); });
-  ASSERT_THAT(refusal, ContainsRegex("a sequence of 262144 tokens .* up to [0-9]+ tokens would fit"));
+  ASSERT_THAT(refusal, ContainsRegex("a sequence of 262144 tokens .* up to [0-9]+ tokens would fit, or "
+                                     "[0-9]+ with the setting kv_bits=8"));
   const int longest = std::stoi(refusal.substr(refusal.find("up to ") + 6));
   EXPECT_THAT(failure_of(ErrorKind::unavailable, [&] { return card.engine->start(longest + 1024, nullptr); }),
               HasSubstr("not enough"));

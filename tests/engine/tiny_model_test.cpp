@@ -59,6 +59,8 @@ const std::vector<Bench> plans{
      .settings = {"deltanet.variant=scalar", "attention.variant=cublas", "mlp_up.variant=cublaslt",
                   "chunk_tokens=64", "slice_tokens=128"},
      .title = "in_pieces"},
+    {.sm = 75, .settings = {"kv_bits=8"}, .title = "kv8"},
+    {.sm = 90, .settings = {"kv_bits=8"}, .title = "kv8"},
 };
 INSTANTIATE_TEST_SUITE_P(Simulated, TinyModel, testing::ValuesIn(plans), OnDevice::name);
 
@@ -66,6 +68,7 @@ const std::vector<Bench> gpu_plans{
     {.title = "defaults"},
     plans[4],
     plans[5],
+    plans[6],
     {.settings = {"variant=wmma"}, .title = "wmma"},
     {.settings = {"variant=mma", "segments=4", "key_splits=2"}, .title = "mma"},
     {.settings = {"variant=wgmma", "segments=4", "j_splits=1"}, .title = "wgmma"},

@@ -105,7 +105,7 @@ void check_state(std::string_view input) {
   const SavedState state = parse_state(input, origin, model.shape, fingerprint);
   const SavedState seed = parse_state(seeds[state.tokens.empty() ? 0 : 1], origin, model.shape, fingerprint);
   const Snapshot &read = state.snapshot, &saved = seed.snapshot;
-  require(read.length == saved.length && read.kv_type == saved.kv_type &&
+  require(read.length == saved.length && read.kv_format == saved.kv_format &&
               std::ranges::equal(read.kv, saved.kv) && read.recurrent == saved.recurrent &&
               read.history == saved.history && read.hidden == saved.hidden && read.logits == saved.logits &&
               state.tokens == seed.tokens,

@@ -16,9 +16,11 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-/// Every operation in 16 bits, and a projection in the commonest quantised type.
+/// Every operation in 16 bits, a projection in the commonest quantised type, and the 8-bit cache.
 std::vector<Task> tasks_of_the_registry() {
-  std::vector<Task> tasks{{Operation::mlp_down, {WeightType::q4_k, 0, 8}}};
+  std::vector<Task> tasks{{Operation::mlp_down, {WeightType::q4_k, 0, 8}},
+                          {Operation::attention, {.kv_bits = 8}},
+                          {Operation::step, {.kv_bits = 8}}};
   for (const OperationRecord& record : all_operations) tasks.push_back({record.operation});
   return tasks;
 }
@@ -128,8 +130,11 @@ TEST_P(Generation, SlowCompilesEveryVariantForEveryWeightType) {
 TEST_P(Generation, SlowSpillsInNoDefaultKernel) {
   std::set<KernelSpec> kernels;
   for (const char* size : {"0.8B", "27B", "27B:Q4_K_M"}) {
-    const std::vector<KernelSpec> needed = kernels_needed({released_shape(size).value(), target_});
-    kernels.insert(needed.begin(), needed.end());
+    for (const char* setting : {"kv_bits=16", "kv_bits=8"}) {
+      const std::vector<KernelSpec> needed =
+          kernels_needed({released_shape(size).value(), target_, {}, {setting}});
+      kernels.insert(needed.begin(), needed.end());
+    }
   }
   compile(kernels, expect_no_spills);
 }

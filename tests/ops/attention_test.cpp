@@ -17,6 +17,7 @@ TEST_P(Attention, StartsAPrompt) { check(91, 0); }
 TEST_P(Attention, ContinuesFromTheCache) { check(21, 333); }
 TEST_P(Attention, TakesOneToken) { check(1, 160); }
 TEST_P(Attention, TakesSeveralSequences) { check(5, 100, 3); }
+TEST_P(Attention, CrossesIntoANewPage) { check(3, kernels::page_tokens - 1); }
 TEST_P(Attention, SlowReachesFarBack) { check(on_gpu() ? 300 : 3, 8300); }
 
 TEST(AttentionDefaults, CanBeRecordedInAGraphOnEveryGeneration) {
@@ -49,6 +50,23 @@ const std::vector<Bench> attention_variants{
     {.sm = 90,
      .settings = {"variant=wgmma", "query_block=64", "key_block=64", "key_splits=4"},
      .title = "wgmma_split"},
+    {.sm = 61,
+     .settings = {"kv_bits=8", "variant=warp_per_row", "key_splits=1"},
+     .title = "kv8_warp_per_row"},
+    {.sm = 61, .settings = {"kv_bits=8", "variant=cublas"}, .title = "kv8_cublas"},
+    {.sm = 61, .settings = {"kv_bits=8", "variant=scalar", "key_splits=1"}, .title = "kv8_scalar"},
+    {.sm = 70, .settings = {"kv_bits=8", "variant=wmma", "key_splits=1"}, .title = "kv8_wmma"},
+    {.sm = 86,
+     .settings = {"kv_bits=8", "variant=mma", "query_block=128", "key_splits=2"},
+     .title = "kv8_mma"},
+    {.sm = 90,
+     .settings = {"kv_bits=8", "variant=wgmma", "query_block=128", "key_block=80", "key_splits=1"},
+     .title = "kv8_wgmma"},
+    {.sm = 90,
+     .settings = {"kv_bits=8", "variant=wgmma", "query_block=64", "key_splits=4"},
+     .title = "kv8_wgmma_split"},
+    {.sm = 75, .settings = {"kv_bits=8", "variant=decode", "warps=4", "key_splits=1"}, .title = "kv8_decode"},
+    {.sm = 90, .settings = {"kv_bits=8", "variant=decode", "key_splits=2"}, .title = "kv8_decode_split"},
 };
 INSTANTIATE_TEST_SUITE_P(Simulated, Attention, testing::ValuesIn(attention_variants), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, Attention, testing::ValuesIn(on_the_gpu(attention_variants)), OnDevice::name);

@@ -198,7 +198,7 @@ TEST(Plans, RoundActivationsToBytesOnlyOnPascalOrWhenAllowed) {
   EXPECT_NE(variant(86, {}), "integer");
   EXPECT_EQ(variant(86, {"activation_bits=8"}), "integer");
 
-  const Key in_bytes = allowing(8, shape, key);
+  const Key in_bytes = at_precision({.activation_bits = 8}, shape, key);
   const TunedChoices tuned{{in_bytes, completed({shape, target_for(90), in_bytes}, {"integer"})}};
   EXPECT_EQ(variant(90, {"activation_bits=8"}, tuned), "integer");
   EXPECT_NE(variant(90, {}, tuned), "integer");
@@ -206,6 +206,29 @@ TEST(Plans, RoundActivationsToBytesOnlyOnPascalOrWhenAllowed) {
   EXPECT_THAT(failure_of(ErrorKind::bad_input, [&] { variant(86, {"variant=integer"}); }),
               HasSubstr("need activation_bits=8"));
   EXPECT_THAT(refusal_of({"activation_bits=4"}), HasSubstr("8 or activation_bits=16"));
+}
+
+TEST(Plans, KeepTheChoicesOfEachCacheFormatApart) {
+  const ModelShape shape = released_shape("0.8B").value();
+  const Key plain{Operation::attention, 1, long_context},
+      quantised = at_precision({.kv_bits = 8}, shape, plain);
+  const auto entry = [&](const Key& key, const char* variant) {
+    return std::pair(key, completed({shape, target_for(90), key}, {variant}));
+  };
+  const auto variant = [&](const std::vector<std::string>& settings, const TunedChoices& tuned) {
+    return Plan(shape, target_for(90), tuned, settings).choose(plain).variant;
+  };
+  EXPECT_EQ(variant({"kv_bits=8"}, {entry(plain, "mma")}), "decode");
+  EXPECT_EQ(variant({}, {entry(quantised, "mma")}), "wgmma");
+  const TunedChoices both{entry(plain, "mma"), entry(quantised, "warp_per_row")};
+  EXPECT_EQ(variant({"kv_bits=8"}, both), "warp_per_row");
+  EXPECT_EQ(variant({"kv_bits=8", "kv_bits=16"}, both), "mma");
+
+  EXPECT_EQ(parse_task("attention:kv8"), quantised.task());
+  EXPECT_EQ(parse_task("deltanet:kv8"), std::nullopt);
+  EXPECT_THAT(refusal_of({"kv_bits=4"}), HasSubstr("kv_bits=8 or kv_bits=16"));
+  EXPECT_THAT(refusal_of({"attention.kv_bits=8"}), HasSubstr("kv_bits=8 or kv_bits=16"));
+  EXPECT_THAT(refusal_of({"attention.variant=decode"}), HasSubstr("needs kv_bits=8"));
 }
 
 TEST(Tasks, AreNamedByTheirWeights) {

@@ -25,7 +25,8 @@ class VariantTest : public OnDevice {
  protected:
   [[nodiscard]] Problem problem(const ModelShape& shape, Operation operation, int tokens, int context = 0,
                                 int sequences = 1) const {
-    return {shape, target(), {operation, padded_rows(tokens), context, {}, sequences}};
+    const Key key{operation, padded_rows(tokens), context, {}, sequences};
+    return {shape, target(), at_precision({.kv_bits = kv_bits(GetParam().settings)}, shape, key)};
   }
 
   [[nodiscard]] static Choice choice(const Problem& problem) {
@@ -53,6 +54,7 @@ class VariantTest : public OnDevice {
   static std::vector<Setting> settings() {
     std::vector<Setting> parsed;
     for (const std::string& text : GetParam().settings) parsed.push_back(parse_setting(text));
+    std::erase_if(parsed, [](const Setting& setting) { return setting.knob == kv_bits_knob; });
     return parsed;
   }
 };

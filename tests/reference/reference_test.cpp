@@ -64,8 +64,8 @@ TEST(Reference, RestoresACacheOfAnyTypeIntoAnotherCapacity) {
        {std::pair{DataType::f32, tolerance}, {DataType::f16, 0.005}, {DataType::bf16, 0.025}}) {
     Snapshot snapshot = original->snapshot();
     std::vector<float> kv(snapshot.kv.size() / sizeof(float));
-    widen(snapshot.kv_type, snapshot.kv.data(), kv);
-    snapshot.kv_type = type;
+    snapshot.kv_format.decode(snapshot.kv.data(), kv);
+    snapshot.kv_format.type = type;
     std::vector<std::byte> narrowed(kv.size() * size_of(type));
     narrow(kv, type, narrowed.data());
     snapshot.kv = narrowed;

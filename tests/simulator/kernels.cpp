@@ -1,5 +1,6 @@
 // One instance of every kernel on the twins, so that the host compiler's warnings and clang-tidy see them
 // all.
+#include "kernels/attention/flash_decode.cuh"
 #include "kernels/attention/flash_mma.cuh"
 #include "kernels/attention/flash_wgmma.cuh"
 #include "kernels/attention/flash_wmma.cuh"
@@ -52,7 +53,7 @@ void instantiate() {
 }
 
 constexpr DeltaHeads delta{16, 32};
-constexpr AttentionHeads attention{8, 2};
+constexpr AttentionHeads attention{8, 2}, kv8{8, 2, 8};
 
 template void instantiate<Convolve{delta, 8, 8}, GatedNorm{delta}, Recurrence{delta, 4},
                           DeltaStep{delta, 8, 16}, BlockSolve{delta, 16, 4}, BlockScan{delta, 16, 4, 4},
@@ -62,6 +63,8 @@ template void
 instantiate<QkNormRope{attention, 64}, RowAttention{attention}, MergeSplits{attention, 16},
             WindowSoftmax{attention}, FlashWmma{attention, 32, 64}, ScalarAttention{attention, 64, 128},
             FlashMma{{attention, 128, 64, 1, 128}}, FlashWgmma{{attention, 128, 80, 2}}>();
+template void instantiate<QkNormRope{kv8, 64}, FlashDecode{kv8, 8, 2}, FlashMma{{kv8, 128, 32, 1}},
+                          FlashWgmma{{kv8, 128, 80, 2}}>();
 template void instantiate<RmsNorm{2560, 3}, SkinnyGemm{1024, Epilogue::swiglu, 2, 4}, SumHidden{1024},
                           SwiGlu{3584}, Gemv{1024, Epilogue::swiglu, 4, 2}, Embed{1024}, TakeLast{1024},
                           Argmax{1024}, Score{1000}, Digest{2}>();

@@ -93,11 +93,11 @@ TEST_P(StateFile, StillContinues) {
 TEST_P(StateFile, KeepsTheCacheInItsOwnType) {
   SavedState half = parse(fixture);
   const std::vector<std::byte> kv(half.snapshot.kv.size() / 2, std::byte{0x3f});
-  half.snapshot.kv_type = DataType::bf16;
+  half.snapshot.kv_format.type = DataType::bf16;
   half.snapshot.kv = kv;
   write_state(box.path("half"), half, model.shape, fingerprint);
   const SavedState again = read_state(box.path("half"), model.shape, fingerprint);
-  EXPECT_EQ(again.snapshot.kv_type, DataType::bf16);
+  EXPECT_EQ(again.snapshot.kv_format.type, DataType::bf16);
   EXPECT_TRUE(std::ranges::equal(again.snapshot.kv, kv));
   EXPECT_EQ(again.tokens, half.tokens);
 }
@@ -159,6 +159,42 @@ TEST_P(StateFile, NeitherReadsNorReplacesANewerStateOrWeights) {
         refuses([&] { write_state(box.path(name), parse(fixture), model.shape, fingerprint); }, {name}));
     EXPECT_EQ(box.read(name), before);
   }
+}
+
+/// The same tokens as the other fixtures, saved with `kv_bits=8`.
+class QuantisedStateFile : public testing::Test {
+ protected:
+  const Checkpoint model = open_checkpoint(odd_model);
+  const Fingerprint fingerprint{model};
+  SavedState saved =
+      read_state(DELTATUNE_TEST_DATA "/states/version-3-kv8.safetensors", model.shape, fingerprint);
+  Sandbox box;
+};
+
+TEST_F(QuantisedStateFile, ContinuesInEitherFormat) {
+  const ExpectedCase expected = expected_cases(odd_model)[1];
+  ASSERT_EQ(saved.snapshot.kv_format.type, std::nullopt);
+  write_state(box.path("again"), saved, model.shape, fingerprint);
+  for (const int bits : {8, 16}) {
+    const auto backend = make_cpu_backend(model, 0, HostMemory::unlimited, bits);
+    const auto sequence = backend->start(19, nullptr);
+    sequence->restore(read_state(box.path("again"), model.shape, fingerprint).snapshot);
+    EXPECT_EQ(std::ranges::equal(sequence->snapshot().kv, saved.snapshot.kv), bits == 8);
+    sequence->append(std::span(expected.ids).subspan(12));
+    EXPECT_LE(relative_distance(sequence->logits(), expected.last_logits), 0.03);
+  }
+}
+
+TEST_F(QuantisedStateFile, RefusesAScaleThatIsNotFiniteAndRowsThatAreMissing) {
+  const auto refused = [&](std::span<const std::byte> kv, std::string_view cause) {
+    saved.snapshot.kv = kv;
+    write_state(box.path("spoilt"), saved, model.shape, fingerprint);
+    return refuses([&] { read_state(box.path("spoilt"), model.shape, fingerprint); }, {"damaged", cause});
+  };
+  std::vector<std::byte> kv(saved.snapshot.kv.begin(), saved.snapshot.kv.end());
+  EXPECT_TRUE(refused(std::span(kv).subspan(1), "kv is U8"));
+  kv.back() = std::byte{0x7c};
+  EXPECT_TRUE(refused(kv, "kv is not finite"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Version, StateFile, testing::Values(1, 2, 3), testing::PrintToStringParamName());

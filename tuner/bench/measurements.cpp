@@ -24,21 +24,23 @@ std::vector<Measurement> Measurements::rows(const std::vector<int>& lengths) {
   std::vector<Measurement> rows;
   const auto add_prefills = [&](const char* name, bool tuned) {
     for (const int tokens : lengths) {
-      rows.push_back({fmt::format("{}/{}", name, tokens), tokens, work_of_pass(shape, tokens, 0), "", 0,
+      rows.push_back({fmt::format("{}/{}", name, tokens), tokens,
+                      work_of_pass(shape, tokens, 0, plan_.precision()), "", 0,
                       [=, this] { return BatchStopwatch{passes(tuned).prefill(tokens)}; }, true});
     }
   };
   add_prefills("prefill", true);
   for (const int context : std::set{usual_decode_context, std::max(usual_decode_context, lengths.back())}) {
     if (context + decode_steps > shape.max_positions) continue;
-    rows.push_back({fmt::format("decode/{}", context), 1, work_of_pass(shape, 1, context), "", 0,
-                    [=, this] { return BatchStopwatch{passes(true).decode(context, 1)}; }, true});
+    rows.push_back({fmt::format("decode/{}", context), 1, work_of_pass(shape, 1, context, plan_.precision()),
+                    "", 0, [=, this] { return BatchStopwatch{passes(true).decode(context, 1)}; }, true});
   }
   for (const int count : batch_sizes) {
     if (usual_decode_context + decode_steps > shape.max_positions || !fits_the_card(count)) continue;
-    rows.push_back(
-        {fmt::format("batch/{}", count), count, work_of_batch(shape, count, usual_decode_context), "", 0,
-         [=, this] { return BatchStopwatch{passes(true).decode(usual_decode_context, count)}; }, true});
+    rows.push_back({fmt::format("batch/{}", count), count,
+                    work_of_batch(shape, count, usual_decode_context, plan_.precision()), "", 0,
+                    [=, this] { return BatchStopwatch{passes(true).decode(usual_decode_context, count)}; },
+                    true});
   }
   add_prefills("default", false);
   for (const int tokens : lengths) add_mixers(rows, tokens);
@@ -48,7 +50,7 @@ std::vector<Measurement> Measurements::rows(const std::vector<int>& lengths) {
 
 /// A batch that is too large is left out, so that a small card's run still succeeds.
 bool Measurements::fits_the_card(int sequences) const {
-  const CacheLayout layout = device_layout(plan_.shape(), plan_.target());
+  const CacheLayout layout = device_layout(plan_);
   const std::size_t each =
       layout.state_bytes() + layout.pages_for(usual_decode_context + decode_steps) * layout.page_bytes();
   return stand_in_weights(plan_.shape()).bytes + sequences * each < device_.info().total_memory / 5 * 4;
@@ -72,7 +74,7 @@ Measurement Measurements::operation(std::string name, const Key& size, MakeWorkl
   const Choice choice = plan_.choose(problem.key);
   return {std::move(name),
           size.tokens,
-          work_of(problem.shape, size),
+          work_of(problem.shape, plan_.problem(size).key),
           describe(choice),
           0,
           [problem, choice, make = std::move(make)]() -> BatchStopwatch {

@@ -24,8 +24,10 @@ Work work_of(const ModelShape& shape, const Key& size) {
   }
   if (size.operation == Operation::attention) {
     const double pairs = tokens * (size.context + (tokens + 1) / 2);
-    const double rows = 3 * tokens * shape.query_heads + 2 * (size.context + tokens) * shape.kv_heads;
-    return {4 * pairs * shape.query_heads * shape.attention_dim, sizeof(Half) * rows * shape.attention_dim};
+    const kernels::AttentionHeads heads{shape.query_heads, shape.kv_heads, size.part.kv_bits};
+    const double halves =
+        3 * tokens * heads.out_width() + 2 * (size.context + tokens) * heads.kv * heads.cache_stride();
+    return {4 * pairs * heads.out_width(), sizeof(Half) * halves};
   }
   return work_of_product(tokens, projection_of(shape, size.task()));
 }
@@ -42,7 +44,7 @@ std::map<Task, int> tasks_over_all_tokens(const ModelShape& shape, int tokens) {
   return runs;
 }
 
-Work work_of_pass(const ModelShape& shape, int tokens, int context) {
+Work work_of_pass(const ModelShape& shape, int tokens, int context, Precision precision) {
   Work total;
   const auto add = [&](const Work& work, int runs) {
     total.operations += runs * work.operations;
@@ -53,18 +55,20 @@ Work work_of_pass(const ModelShape& shape, int tokens, int context) {
   std::map<Task, int> over_all = tasks_over_all_tokens(shape, tokens);
   for (const auto& [task, runs] : tasks_of(shape)) {
     if (is_schedule(task.operation)) continue;
-    add(work_of(shape, Key::of(task, tokens, context)), over_all[task]);
-    add(work_of(shape, Key::of(task, 1, context + tokens - 1)), runs - over_all[task]);
+    add(work_of(shape, at_precision(precision, shape, Key::of(task, tokens, context))), over_all[task]);
+    add(work_of(shape, at_precision(precision, shape, Key::of(task, 1, context + tokens - 1))),
+        runs - over_all[task]);
   }
   return total;
 }
 
-Work work_of_batch(const ModelShape& shape, int sequences, int context) {
+Work work_of_batch(const ModelShape& shape, int sequences, int context, Precision precision) {
   Work total;
   for (const auto& [task, runs] : tasks_of(shape)) {
     if (is_schedule(task.operation)) continue;
     const bool shares_weights = is_projection(task.operation);
-    const Work work = work_of(shape, Key::of(task, shares_weights ? sequences : 1, context));
+    const Work work = work_of(
+        shape, at_precision(precision, shape, Key::of(task, shares_weights ? sequences : 1, context)));
     const int times = shares_weights ? runs : runs * sequences;
     total = {total.operations + times * work.operations, total.bytes + times * work.bytes};
   }

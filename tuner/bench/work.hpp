@@ -17,9 +17,9 @@ Work work_of(const ModelShape& shape, const Key& size);
 std::map<Task, int> tasks_over_all_tokens(const ModelShape& shape, int tokens);
 
 /// A forward pass, to the last token's logits. Of a final attention layer, only what those need counts.
-Work work_of_pass(const ModelShape& shape, int tokens, int context);
+Work work_of_pass(const ModelShape& shape, int tokens, int context, Precision precision = {});
 
 /// One decode step of several sequences.
-Work work_of_batch(const ModelShape& shape, int sequences, int context);
+Work work_of_batch(const ModelShape& shape, int sequences, int context, Precision precision);
 
 }  // namespace deltatune

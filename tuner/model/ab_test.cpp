@@ -15,8 +15,8 @@ AbTest race_against_baseline(ModelSession& session, const TuningState& tuning_st
   const ModelSubject subject = ModelSubject::pass(venue.size, baseline);
   plan.insert(baseline.begin(), baseline.end());
   if (venue.unfused) {
-    baseline = without_fusions(baseline, venue.size);
-    plan = without_fusions(plan, venue.size);
+    baseline = without_fusions(baseline, venue.size, session.precision());
+    plan = without_fusions(plan, venue.size, session.precision());
   }
   const Trial trial{session.race_task(venue.sustained),
                     as_subject(subject),
@@ -86,10 +86,11 @@ AbTest AbTest::between_defaults() const {
   return even;
 }
 
-TunedChoices without_fusions(TunedChoices choices, const PassSize& size) {
+TunedChoices without_fusions(TunedChoices choices, const PassSize& size, Precision precision) {
   const Choice parts{std::string(unfused)};
   if (size.sequences > 1) return choices;
-  if (size.tokens == 1) choices[{Operation::step, 1, typical_context(1, size.context)}] = parts;
+  if (size.tokens == 1)
+    choices[{Operation::step, 1, typical_context(1, size.context), {.kv_bits = precision.kv_bits}}] = parts;
   if (size.tokens >= shortest_convolving) choices[{Operation::convolution, size.tokens}] = parts;
   return choices;
 }

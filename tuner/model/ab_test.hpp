@@ -37,7 +37,7 @@ struct AbTestSetup {
 };
 
 /// Sets each fusion that a pass of this size could use to its unfused variant, `parts`.
-TunedChoices without_fusions(TunedChoices choices, const PassSize& size);
+TunedChoices without_fusions(TunedChoices choices, const PassSize& size, Precision precision);
 
 /// A/B tests `plan()` against the defaults. While it fails, the choice at fault is withdrawn from the tuning
 /// state, so a test that is returned has passed. If the defaults fail too, it warns and returns nothing.

@@ -51,7 +51,7 @@ class InLayerRanking {
     const ModelSubject subject = ModelSubject::layer(key_);
     TunedChoices choices = tuning_state_.choices();
     std::erase_if(choices, [&](const auto& other) { return rows_of(other.first) != rows_of(key_); });
-    choices = without_fusions(choices, pass_of(key_));
+    choices = without_fusions(choices, pass_of(key_), session_.precision());
     Trial trial{session_.race_task(false), as_subject(subject)};
     for (const Entry& finalist : finalists_) {
       choices[key_] = finalist.choice;

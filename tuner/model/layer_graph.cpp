@@ -28,7 +28,7 @@ std::size_t traffic_of(const ModelShape& shape, int layer, int rows) {
 std::vector<int> layers_for(const ModelShape& shape, const Key& key) {
   const int depth = static_cast<int>(shape.layers.size());
   if (key.operation == Operation::head) return {depth - 1};
-  const Task task = allowing(16, shape, key).task();
+  const Task task = at_precision({}, shape, key).task();
   std::vector<int> layers;
   std::size_t bytes = 0;
   for (int layer = 0; layer < depth && bytes < bytes_to_evict_l2; ++layer) {
@@ -103,11 +103,10 @@ class LayerGraph : public ModelExperiment {
 
  private:
   [[nodiscard]] SyntheticSequences start_sequences(const ModelShape& shape) const {
-    static const std::vector<float> cached = noise(1, noise_period);
     const PassSize size = typical_pass_of(key_);
-    SyntheticSequences sequences(device_, shape, size.sequences, size.context, size.tokens, size.tokens);
-    const bool reads_a_cache = size.context > 0 && shape.count(LayerKind::attention) > 0;
-    for (int i = 0; reads_a_cache && i < size.sequences; ++i) sequences.cache(i).tile(cached);
+    const CacheLayout layout = device_layout(shape, defaults_.target(), defaults_.precision().kv_bits);
+    SyntheticSequences sequences(device_, layout, size.sequences, size.context, size.tokens, size.tokens);
+    if (size.context > 0 && shape.count(LayerKind::attention) > 0) sequences.fill_caches();
     return sequences;
   }
 

@@ -35,6 +35,7 @@ std::size_t TuningTask::find(const Choice& choice) const {
 ModelSession::ModelSession(const OpenHarness& open_harness, const TuneOptions& options)
     : Session(fork_worker(open_harness), options),
       shape_(options.shape),
+      precision_(precision_of(device().target, options.settings)),
       only_(fmt::format("{}", fmt::join(options.only, ","))),
       profile_path_(options.out.empty() ? user_profile_path(card_of(device()), objective()) : options.out) {
   for (const Dimension& each : speed_dimensions) dimensions_ += fmt::format("{},", options.shape.*each.value);
@@ -76,6 +77,7 @@ JournalKey ModelSession::journal_key_of(const ModelSubject& subject) const {
   if (!subject.whole_model && !subject.in_layer)
     return {topic_of(subject.key), search_hashes_.at(subject.key)};
   std::string conditions = fmt::format("{} {}", shape_.layers.size(), shape_.vocabulary);
+  if (precision_.kv_bits == 8) conditions += " kv8";
   for (const auto& [key, search_hash] : search_hashes_) conditions += search_hash;
   return {topic_of(subject.key), conditions};
 }

@@ -25,6 +25,7 @@ class ModelSession : public Session {
   ModelSession(const OpenHarness& open_harness, const TuneOptions& options);
 
   [[nodiscard]] const std::filesystem::path& profile_path() const { return profile_path_; }
+  [[nodiscard]] Precision precision() const { return precision_; }
 
   TuningTask make_tuning_task(const Key& key);
 
@@ -42,6 +43,7 @@ class ModelSession : public Session {
   [[nodiscard]] std::string topic_of(const Key& key) const;
 
   const ModelShape& shape_;
+  Precision precision_;
   std::string
       only_;  ///< Part of each topic, so that finishing some operations drops no reports on the others.
   std::filesystem::path profile_path_;

@@ -24,7 +24,7 @@ Weights measure_weights(ModelSession& session, const ModelShape& shape, const Tu
     const Key& middle = own[own.size() / 2];
     try {
       const double ms = time_default(session, tuning_state.tuning_tasks.at(middle)).value_or(0);
-      weights[task] = runs.at(allowing(16, shape, middle).task()) * ms / middle.tokens;
+      weights[task] = runs.at(at_precision({}, shape, middle).task()) * ms / middle.tokens;
     } catch (const SetUpFailed&) {
       weights[task] = 0;  // Its search will meet the same failure, and report it.
     }

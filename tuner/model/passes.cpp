@@ -91,7 +91,7 @@ class PassTuner {
       if (tuning_state_.entries.contains(key) && tuning_state_.rivals.contains(key))
         rank_in_layer(session_, tuning_state_, key);
     }
-    if (without_fusions({}, size).empty() || in_doubt_among(keys).empty()) return;
+    if (without_fusions({}, size, session_.precision()).empty() || in_doubt_among(keys).empty()) return;
     const auto ab_test = ab_test_at({.size = size, .unfused = true}, [&] {
       TunedChoices winners;
       for (const Key& key : in_doubt_among(keys)) winners[key] = tuning_state_.entries.at(key).choice;
@@ -112,12 +112,13 @@ class PassTuner {
 
   /// Whether a fusion does the operation's work in a pass of its size, whose time then says nothing of it.
   [[nodiscard]] bool is_fused_away(const Key& key) const {
-    return std::ranges::any_of(without_fusions({}, pass_of(key)), [&](const auto& parts) {
-      const auto fusion = tuning_state_.entries.find(parts.first);
-      return fusion != tuning_state_.entries.end() && fusion->second.choice != parts.second &&
-             key.operation != Operation::attention &&
-             std::ranges::count(operations_within(parts.first.operation), key.operation) > 0;
-    });
+    return std::ranges::any_of(
+        without_fusions({}, pass_of(key), session_.precision()), [&](const auto& parts) {
+          const auto fusion = tuning_state_.entries.find(parts.first);
+          return fusion != tuning_state_.entries.end() && fusion->second.choice != parts.second &&
+                 key.operation != Operation::attention &&
+                 std::ranges::count(operations_within(parts.first.operation), key.operation) > 0;
+        });
   }
 
   [[nodiscard]] Keys challengers_among(Keys keys) const {

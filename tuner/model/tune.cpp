@@ -87,9 +87,8 @@ TuneResult tune(const OpenHarness& open_harness, const TuneOptions& options) {
   TuneResult result{session.profile_path(), card_of(device), {options.shape}};
   const Profile stored = profile_to_extend(result.file, result.card, options.objective).value_or(Profile());
   const ModelProfile* earlier = stored.find(options.shape);
-  const int bits = activation_bits(device.target, options.settings);
   std::vector<Key> keys = options.keys;
-  for (Key& key : keys) key = allowing(bits, options.shape, key);
+  for (Key& key : keys) key = at_precision(session.precision(), options.shape, key);
   TuningState tuning_state =
       load_tuning_state(session, options, keys, earlier != nullptr ? *earlier : result.model);
   const auto is_unwanted = [&](const auto& entry) { return !is_wanted(entry.first, options); };
@@ -100,7 +99,7 @@ TuneResult tune(const OpenHarness& open_harness, const TuneOptions& options) {
     measure(session, options.shape, tuning_state);
   }
 
-  const std::string weights = label_of_weights(options.shape, bits);
+  const std::string weights = label_of_weights(options.shape, session.precision());
   const ModelProfile changes = changes_to_store(session, options.shape, tuning_state, weights);
   std::vector<Key> unfinished;
   for (const Key& key : tuning_state.pending) {

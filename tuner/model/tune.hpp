@@ -13,7 +13,7 @@ struct TuneOptions : SessionOptions {
   ModelShape shape;
   std::vector<Key> keys;
   std::filesystem::path out;          ///< Empty: the user's profile for the card.
-  std::vector<std::string> settings;  ///< Only activation_bits.
+  std::vector<std::string> settings;  ///< Only those of the Precision.
   std::vector<std::string> only;      ///< The operations to measure. Empty: all.
   bool again = false;                 ///< Current entries are measured too.
 };

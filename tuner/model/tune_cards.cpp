@@ -114,7 +114,7 @@ void tune_cards(const TuneArguments& arguments, std::ostream& results, std::ostr
   if (const double budget = arguments.budget_seconds.value_or(1); !std::isfinite(budget) || budget <= 0) {
     throw bad_input("--budget {}: give a positive number of seconds", budget);
   }
-  require_only_activation_bits(arguments.settings);
+  require_only_precision(arguments.settings);
   TuneOptions options;
   options.shape = read_shape(arguments.model);
   options.out = arguments.out;

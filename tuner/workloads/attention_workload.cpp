@@ -15,11 +15,10 @@ class AttentionWorkload : public OpBenchmark {
   AttentionWorkload(Device& device, const Problem& problem, int tokens, bool core)
       : OpBenchmark(device, problem), tokens_(tokens), core_(core) {
     start_sequences(LayerKind::attention, tokens, position_);
-    for (int i = 0; i < problem.key.sequences; ++i) {
-      cache_ = sequences_->cache(i);
-      cache_.tile(cached_.values());
-    }
-    results_ = {out_.part(0, tokens_ * heads_.out_width()), cache_};
+    sequences_->fill_caches();
+    results_ = {out_.part(0, tokens_ * heads_.out_width())};
+    // A quantised cache is no array of numbers, so it is checked through the output alone.
+    if (!heads_.is_quantised()) results_.push_back(sequences_->cache(checked_));
 
     const DeviceSpan turns = allocate(DataType::f32, 2 * turns_.size());
     device.upload(turns.data, turns_.data(), turns_.size() * sizeof(double));
@@ -44,7 +43,7 @@ class AttentionWorkload : public OpBenchmark {
     for (std::size_t row = position_, rows = 0; !core_ && row < end; row += rows) {
       rows = std::min(end - row, kernels::page_tokens - row % kernels::page_tokens);
       for (int matrix = 0; matrix < 2 * heads_.kv; ++matrix)
-        cache_.part(in_cache(matrix, row), rows * attention_width).poison();
+        sequences_->rows(checked_, matrix, row, rows).poison();
     }
   }
 
@@ -54,16 +53,16 @@ class AttentionWorkload : public OpBenchmark {
     std::vector<oracle::Values> values(keys.size());
     parallel_for(keys.size(), [&](std::size_t row) {
       const bool given = core_ || row < static_cast<std::size_t>(position_);
-      keys[row] = given ? cached_.run(in_cache(kv_head, row), attention_width)
-                        : prepared(row - position_, heads_.k(kv_head), key_norm_);
-      values[row] = given ? cached_.run(in_cache(heads_.kv + kv_head, row), attention_width)
-                          : projected(row - position_, heads_.v(kv_head));
+      keys[row] = given ? sequences_->filled_row(kv_head, row)
+                        : stored(prepared(row - position_, heads_.k(kv_head), key_norm_));
+      values[row] = given ? sequences_->filled_row(heads_.kv + kv_head, row)
+                          : stored(projected(row - position_, heads_.v(kv_head)));
     });
 
     constexpr std::size_t samples = 12;
     const std::size_t first = output_samples_.size();
     output_samples_.resize(first + samples);
-    state_samples_.resize(first + samples);
+    if (!heads_.is_quantised()) state_samples_.resize(first + samples);
     parallel_for(samples, [&](std::size_t i) {
       const std::size_t token = (tokens_ - 1) * i / (samples - 1);
       const std::size_t last = position_ + token;
@@ -78,14 +77,17 @@ class AttentionWorkload : public OpBenchmark {
       output_samples_[first + i].add(
           out_, (token * heads_.queries + head) * attention_width,
           oracle::times(oracle::attend(query, std::span(keys).first(last + 1), values), gate));
-      state_samples_[first + i].add(cache_, in_cache(kv_head, last), keys[last]);
-      state_samples_[first + i].add(cache_, in_cache(heads_.kv + kv_head, last), values[last]);
+      if (heads_.is_quantised()) return;
+      state_samples_[first + i].add(sequences_->rows(checked_, kv_head, last), 0, keys[last]);
+      state_samples_[first + i].add(sequences_->rows(checked_, heads_.kv + kv_head, last), 0, values[last]);
     });
   }
 
-  [[nodiscard]] std::size_t in_cache(int matrix, std::size_t row) const {
-    return sequences_->index_of(matrix, row);
+  /// Quantising is the user's choice and no error of the kernels, so the oracle does it too.
+  [[nodiscard]] oracle::Values stored(const oracle::Values& row) const {
+    return heads_.is_quantised() ? sequences_->as_cached(row) : row;
   }
+
   [[nodiscard]] oracle::Values projected(std::size_t token, int column) const {
     return projected_.run(token * heads_.projected_width() + column, attention_width);
   }
@@ -99,19 +101,18 @@ class AttentionWorkload : public OpBenchmark {
 
   std::size_t tokens_;
   bool core_;
+  int checked_ = problem_.key.sequences - 1;
   int position_ = problem_.key.context;
-  kernels::AttentionHeads heads_ = attention_heads(problem_.shape);
+  kernels::AttentionHeads heads_ = attention_heads(problem_);
   std::size_t query_rows_ = query_rows(problem_);
 
   Pattern projected_{half_, noise(1, noise_period)};
-  Pattern cached_{half_, noise(2, noise_period)};
   Pattern queries_{half_, noise(3, noise_period)};
   Pattern query_norm_{DataType::f32, noise(4, attention_width, 0.1F, 1.5F)};
   Pattern key_norm_{DataType::f32, noise(5, attention_width, 0.1F, 1)};
   std::vector<double> turns_ = turns_per_position(problem_.shape);
 
   DeviceSpan out_ = allocate_rows(heads_.out_width());
-  DeviceSpan cache_{};
   kernels::AttentionMixer mixer_{};
 };
 

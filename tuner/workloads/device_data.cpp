@@ -41,13 +41,17 @@ std::vector<float> gather(std::span<const DeviceSpan> spans) {
 }
 
 void DeviceSpan::tile(std::span<const float> pattern) const {
-  const std::size_t size = size_of(type);
-  std::size_t filled = std::min(count, pattern.size());
-  std::vector<std::byte> bytes(filled * size);
-  narrow(pattern.first(filled), type, bytes.data());
-  device->upload(data, bytes.data(), bytes.size());
-  for (; filled < count; filled *= 2)
-    device->copy(data + filled * size, data, std::min(filled, count - filled) * size);
+  pattern = pattern.first(std::min(count, pattern.size()));
+  std::vector<std::byte> bytes(pattern.size() * size_of(type));
+  narrow(pattern, type, bytes.data());
+  tile_bytes(bytes);
+}
+
+void DeviceSpan::tile_bytes(std::span<const std::byte> pattern) const {
+  const std::size_t all = count * size_of(type);
+  std::size_t filled = std::min(all, pattern.size());
+  device->upload(data, pattern.data(), filled);
+  for (; filled < all; filled *= 2) device->copy(data + filled, data, std::min(filled, all - filled));
 }
 
 void DeviceSpan::zero() const {

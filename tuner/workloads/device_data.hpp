@@ -35,6 +35,7 @@ struct DeviceSpan {
 
   /// Repeats the pattern to the end, so that gigabytes cost one small upload.
   void tile(std::span<const float> pattern) const;
+  void tile_bytes(std::span<const std::byte> pattern) const;
   void zero() const;
   void poison() const;
 };

@@ -126,8 +126,9 @@ DeviceSpan OpBenchmark::upload_rows(const Pattern& pattern, std::size_t width) {
 void OpBenchmark::start_sequences(LayerKind kind, int tokens, int position) {
   ModelShape one_layer = problem_.shape;
   one_layer.layers = {kind};
-  sequences_ = std::make_unique<SyntheticSequences>(device_, one_layer, problem_.key.sequences, position,
-                                                    tokens, problem_.key.tokens);
+  sequences_ = std::make_unique<SyntheticSequences>(
+      device_, device_layout(one_layer, problem_.target, problem_.key.part.kv_bits), problem_.key.sequences,
+      position, tokens, problem_.key.tokens);
   const std::size_t bytes = std::span(sequences_->infos()).size_bytes();
   auto* on_device = allocate(DataType::f32, bytes / sizeof(float)).as<kernels::SequenceInfo>();
   device_.upload(on_device, sequences_->infos().data(), bytes);

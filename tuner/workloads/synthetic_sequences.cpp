@@ -2,12 +2,12 @@
 
 namespace deltatune {
 
-SyntheticSequences::SyntheticSequences(Device& device, const ModelShape& shape, int count, int position,
+SyntheticSequences::SyntheticSequences(Device& device, const CacheLayout& layout, int count, int position,
                                        int tokens, int rows)
     : device_(device),
-      layout_(device_layout(shape, device.info().target)),
+      layout_(layout),
       pages_(layout_.pages_for(position + tokens)),
-      windows_(device),
+      windows_(device, layout),
       states_(device.allocate_zeroed(count * layout_.state_bytes())),
       caches_(device.allocate_zeroed(count * pages_ * layout_.page_bytes())),
       page_tables_(device.allocate(count * pages_ * sizeof(kernels::Half*))) {
@@ -29,10 +29,39 @@ DeviceSpan SyntheticSequences::cache(int sequence) const {
   return {&device_, layout_.kv_type, caches_.get() + sequence * bytes, bytes / sizeof(kernels::Half)};
 }
 
-std::size_t SyntheticSequences::index_of(int matrix, std::size_t token) const {
+DeviceSpan SyntheticSequences::rows(int sequence, int matrix, std::size_t token, std::size_t count) const {
+  return cache(sequence).part(offset_of(matrix, token) / sizeof(kernels::Half),
+                              count * layout_.row_bytes() / sizeof(kernels::Half));
+}
+
+void SyntheticSequences::fill_caches() {
+  // A prime, so that a row from the wrong page, head or block is never the same as the right one.
+  constexpr std::size_t distinct_rows = 1021;
+  noise_.resize(distinct_rows * layout_.row_bytes());
+  layout_.kv_format.encode(noise(2, distinct_rows * layout_.kv_format.channels), noise_.data());
+  for (int sequence = 0; sequence < std::ssize(infos_); ++sequence) cache(sequence).tile_bytes(noise_);
+}
+
+std::vector<double> SyntheticSequences::filled_row(int matrix, std::size_t token) const {
+  return decoded(&noise_[offset_of(matrix, token) % noise_.size()]);
+}
+
+std::vector<double> SyntheticSequences::as_cached(const std::vector<double>& row) const {
+  std::vector<std::byte> bytes(layout_.row_bytes());
+  layout_.kv_format.encode(std::vector<float>(row.begin(), row.end()), bytes.data());
+  return decoded(bytes.data());
+}
+
+std::size_t SyntheticSequences::offset_of(int matrix, std::size_t token) const {
   const std::size_t page = pages_ - 1 - token / layout_.page_tokens;
-  const int row = static_cast<int>(token % layout_.page_tokens);
-  return (page * layout_.page_bytes() + layout_.offset_of(matrix, row)) / sizeof(kernels::Half);
+  return page * layout_.page_bytes() +
+         layout_.offset_of(matrix, static_cast<int>(token % layout_.page_tokens));
+}
+
+std::vector<double> SyntheticSequences::decoded(const std::byte* row) const {
+  std::vector<float> values(layout_.kv_format.channels);
+  layout_.kv_format.decode(row, values);
+  return {values.begin(), values.end()};
 }
 
 }  // namespace deltatune

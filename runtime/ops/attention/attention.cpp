@@ -9,7 +9,7 @@ constexpr std::array split_counts{1, 2, 4, 8, 16, 32, 64, 128};
 constexpr std::size_t most_partial_rows = 1 << 18;  // 256 MiB
 
 int row_blocks(const Problem& problem, int rows_per_block) {
-  const kernels::AttentionHeads heads = attention_heads(problem.shape);
+  const kernels::AttentionHeads heads = attention_heads(problem);
   return heads.kv * ceil_div(problem.key.tokens * heads.group(), rows_per_block);
 }
 
@@ -31,15 +31,14 @@ bool partials_fit(const Problem& problem, int splits) {
 
 int query_rows(const Problem& problem) {
   constexpr int rows_of_a_warp = 16;
-  return round_up(problem.key.tokens * attention_heads(problem.shape).group(),
+  return round_up(problem.key.tokens * attention_heads(problem).group(),
                   problem.key.sequences == 1 ? kernels::largest_query_block : rows_of_a_warp);
 }
 
-void apply_rope(Queue& queue, const ModelShape& shape, const Key& size,
-                const kernels::AttentionMixer& mixer) {
-  queue.launch(kernels::QkNormRope{attention_heads(shape), shape.rotary_dim},
-               {ceil_div(size.tokens * shape.kv_heads, kernels::QkNormRope::warps), 1, size.sequences},
-               mixer);
+void apply_rope(Queue& queue, const Problem& problem, const kernels::AttentionMixer& mixer) {
+  const kernels::QkNormRope kernel{attention_heads(problem), problem.shape.rotary_dim};
+  const int blocks = ceil_div(problem.key.tokens * kernel.heads.kv, kernels::QkNormRope::warps);
+  queue.launch(kernel, {blocks, 1, problem.key.sequences}, mixer);
 }
 
 kernels::AttentionMixer prepare_queries(Call& call) {
@@ -48,7 +47,7 @@ kernels::AttentionMixer prepare_queries(Call& call) {
   if (mixer.queries != nullptr) return mixer;
   mixer.queries =
       call.take<Half>(all_query_rows(call.problem) + kernels::largest_query_block, kernels::attention_dim);
-  apply_rope(call.queue, call.problem.shape, call.problem.key, mixer);
+  apply_rope(call.queue, call.problem, mixer);
   return mixer;
 }
 
@@ -59,7 +58,7 @@ void take_partials(Call& call, kernels::AttentionMixer& mixer, int splits) {
 }
 
 void merge_partials(Call& call, const kernels::AttentionMixer& mixer, int splits) {
-  const kernels::MergeSplits kernel{attention_heads(call.problem.shape), splits <= 8 ? 1 : 16};
+  const kernels::MergeSplits kernel{attention_heads(call.problem), splits <= 8 ? 1 : 16};
   call.queue.launch(kernel, {call.rows() * kernel.heads.group(), kernel.heads.kv, call.sequences()},
                     {mixer, splits});
 }

@@ -6,6 +6,7 @@
 namespace deltatune {
 
 VariantPointer row_attention();
+VariantPointer decode_attention();
 VariantPointer cublas_attention();
 VariantPointer scalar_attention();
 VariantPointer wmma_attention();
@@ -16,7 +17,7 @@ VariantPointer wgmma_attention();
 int query_rows(const Problem& problem);
 
 /// Writes the new keys and values to the cache, and the queries if the mixer has a buffer for them.
-void apply_rope(Queue& queue, const ModelShape& shape, const Key& size, const kernels::AttentionMixer& mixer);
+void apply_rope(Queue& queue, const Problem& problem, const kernels::AttentionMixer& mixer);
 
 /// The call's mixer with its queries, which are computed first unless they were given.
 kernels::AttentionMixer prepare_queries(Call& call);

@@ -37,7 +37,7 @@ class CublasAttention : public Variant {
 
  private:
   static void attend(Call call, const kernels::SequenceInfo& info) {
-    const kernels::AttentionHeads heads = attention_heads(call.problem.shape);
+    const kernels::AttentionHeads heads = attention_heads(call.problem);
     const int block = std::min(call.knob("query_block_tokens"), call.rows());
     kernels::WindowSoftmax::Params window{prepare_queries(call)};
     take_partials(call, window.mixer, 1);
@@ -70,7 +70,7 @@ class CublasAttention : public Variant {
   static void attend_window(Call& call, const kernels::GatherWindow::Params& gathered,
                             const kernels::WindowSoftmax::Params& window, float* scores) {
     constexpr std::int64_t dim = kernels::attention_dim;
-    const kernels::AttentionHeads heads = attention_heads(call.problem.shape);
+    const kernels::AttentionHeads heads = attention_heads(call.problem);
     const kernels::AttentionMixer& mixer = window.mixer;
     const std::int64_t head_of_cache = gathered.keys * dim;
     const std::int64_t head_of_rows = mixer.query_rows * dim;

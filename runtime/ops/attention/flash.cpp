@@ -8,7 +8,7 @@ namespace {
 constexpr int least_keys_per_split = 256;
 
 kernels::FlashShape flash_shape(const Call& call) {
-  return {attention_heads(call.problem.shape), call.knob("query_block"), call.knob("key_block"),
+  return {attention_heads(call.problem), call.knob("query_block"), call.knob("key_block"),
           call.knob("stages")};
 }
 
@@ -17,7 +17,7 @@ kernels::FlashShape flash_shape(const Call& call) {
 int preferred_query_block(const Problem& problem, int whole = kernels::largest_query_block) {
   const Key& key = problem.key;
   const int half = whole / 2;
-  if (key.sequences > 1) return key.tokens * attention_heads(problem.shape).group() <= half ? half : whole;
+  if (key.sequences > 1) return key.tokens * attention_heads(problem).group() <= half ? half : whole;
   const int processors = problem.target.sm < 80 ? target_for(problem.target.sm).multiprocessors : 128;
   const bool few_blocks = key.tokens * problem.shape.query_heads <= whole * processors;
   return few_blocks && (key.context <= middle_context || key.tokens <= few_tokens) ? half : whole;
@@ -45,7 +45,7 @@ class ScalarAttention : public SplitAttention {
   [[nodiscard]] int blocks_per_processor() const override { return 2; }
 
   void attend(Call& call, Grid grid, const kernels::AttentionMixer& mixer) const override {
-    call.queue.launch(kernels::ScalarAttention{attention_heads(call.problem.shape), call.knob("query_block"),
+    call.queue.launch(kernels::ScalarAttention{attention_heads(call.problem), call.knob("query_block"),
                                                call.knob("key_block")},
                       grid, mixer);
   }
@@ -73,9 +73,9 @@ class WmmaAttention : public SplitAttention {
 
  private:
   void attend(Call& call, Grid grid, const kernels::AttentionMixer& mixer) const override {
-    call.queue.launch(kernels::FlashWmma{attention_heads(call.problem.shape), call.knob("query_block"),
-                                         call.knob("key_block")},
-                      grid, mixer);
+    call.queue.launch(
+        kernels::FlashWmma{attention_heads(call.problem), call.knob("query_block"), call.knob("key_block")},
+        grid, mixer);
   }
 };
 
@@ -89,10 +89,12 @@ class MmaAttention : public SplitAttention {
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
     const Target& target = problem.target;
     const int query_block = preferred_query_block(problem);
-    const bool would_spill = target.sm == 120 && query_block == 128;
+    // A quantised cache comes through the registers, as any does without cp.async.
+    const bool is_quantised = attention_heads(problem).is_quantised();
+    const bool would_spill = is_quantised || (target.sm == 120 && query_block == 128);
     return {{"query_block", {64, 128}, query_block},
             {"key_block", {32, 64}, target.shared_bytes > 64 * 1024 && !would_spill ? 64 : 32},
-            {"stages", target.has_async_copy() ? std::vector{1, 2} : std::vector{1}, 1},
+            {"stages", target.has_async_copy() && !is_quantised ? std::vector{1, 2} : std::vector{1}, 1},
             key_splits(problem, query_block, least_keys_per_split, 1)};
   }
 
@@ -102,6 +104,44 @@ class MmaAttention : public SplitAttention {
     if (kernel.shared_bytes() > call.problem.target.shared_bytes)
       kernel.shape.held_channels = kernels::attention_dim / 2;
     call.queue.launch(kernel, grid, mixer);
+  }
+};
+
+/// The other kernels give each warp rows of its own, which leaves most of them idle in a decode step. At 16
+/// bits that is still enough to keep up with memory.
+class DecodeAttention : public SplitAttention {
+  using Kernel = kernels::FlashDecode;
+
+ public:
+  [[nodiscard]] std::string_view name() const override { return "decode"; }
+  [[nodiscard]] Fit fit(const Problem& problem) const override {
+    return fit_if(problem.target.has_mma() && attention_heads(problem).is_quantised(),
+                  problem.target.has_tensor_cores && has_at_most(2, problem));
+  }
+
+  [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
+    const Target& target = problem.target;
+    return {{"warps", {4, 8}, target.has_async_copy() ? 8 : 4},
+            {"stages", target.has_async_copy() ? std::vector{1, 2, 3} : std::vector{1},
+             target.shared_bytes > 160 * 1024 ? 2 : 1},
+            key_splits(problem, Kernel::query_block, least_keys_per_split, 1)};
+  }
+
+  [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
+    return has_at_most(4, problem) && SplitAttention::promising(problem, knobs);
+  }
+
+ private:
+  /// Each block of query rows dequantizes the cache anew.
+  static bool has_at_most(int query_blocks, const Problem& problem) {
+    return problem.key.tokens * attention_heads(problem).group() <= query_blocks * Kernel::query_block;
+  }
+
+  [[nodiscard]] int rows_per_block(const Knobs& /*knobs*/) const override { return Kernel::query_block; }
+
+  void attend(Call& call, Grid grid, const kernels::AttentionMixer& mixer) const override {
+    call.queue.launch(Kernel{attention_heads(call.problem), call.knob("warps"), call.knob("stages")}, grid,
+                      mixer);
   }
 };
 
@@ -137,6 +177,7 @@ class WgmmaAttention : public SplitAttention {
 VariantPointer scalar_attention() { return std::make_unique<ScalarAttention>(); }
 VariantPointer wmma_attention() { return std::make_unique<WmmaAttention>(); }
 VariantPointer mma_attention() { return std::make_unique<MmaAttention>(); }
+VariantPointer decode_attention() { return std::make_unique<DecodeAttention>(); }
 VariantPointer wgmma_attention() { return std::make_unique<WgmmaAttention>(); }
 
 }  // namespace deltatune

@@ -33,7 +33,7 @@ class RowAttentionVariant : public SplitAttention {
   [[nodiscard]] int blocks_per_processor() const override { return 8; }
 
   void attend(Call& call, Grid grid, const kernels::AttentionMixer& mixer) const override {
-    call.queue.launch(kernels::RowAttention{attention_heads(call.problem.shape)}, grid, mixer);
+    call.queue.launch(kernels::RowAttention{attention_heads(call.problem)}, grid, mixer);
   }
 };
 

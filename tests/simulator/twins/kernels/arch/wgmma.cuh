@@ -27,7 +27,9 @@ void wgmma_wait() {
 
 inline void pin(float& /*value*/) {}
 inline void pin(u32& /*value*/) {}
-inline void give_up_registers() {}
-inline void take_registers() {}
+template <int kept = 40>
+void give_up_registers() {}
+template <int kept = 40>
+void take_registers() {}
 
 }  // namespace deltatune::kernels
