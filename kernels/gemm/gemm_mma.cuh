@@ -21,7 +21,7 @@ class MmaBlock {
   static constexpr bool gated = shape.epilogue == Epilogue::swiglu;
 
  public:
-  explicit DT_DEVICE MmaBlock(const GemmMma::Params& params) : params_(params) {}
+  DT_DEVICE MmaBlock(const GemmMma::Params& params, Tile at) : params_(params), at_(at) {}
 
   DT_DEVICE void multiply() {
     if constexpr (shape.norms())
@@ -135,7 +135,7 @@ class MmaBlock {
 
   const GemmMma::Params& params_;
   const GemmParams& product_ = params_.product;
-  Tile at_ = TileScheduler<shape.tile_rows, shape.tile_outputs()>(product_.rows, product_.outputs)[block_x()];
+  Tile at_;
   int warp_ = warp_index();
   ThreadPrefetcher<shape.stages, threads> prefetcher_{0};
   NormWeights norm_weights_{shared_at<Half>(config.shared().norm_weights)};
@@ -145,7 +145,9 @@ class MmaBlock {
 
 template <GemmMma config>
 DT_DEVICE void run(const GemmMma::Params& params) {
-  MmaBlock<config> block(params);
+  const TileScheduler<config.shape.tile_rows, config.shape.tile_outputs()> order(params.product.rows,
+                                                                                 params.product.outputs);
+  MmaBlock<config> block(params, order[block_x()]);
   block.multiply();
   if constexpr (config.shape.epilogue == Epilogue::convolve) {
     block.convolve();

@@ -12,7 +12,7 @@
 
 namespace deltatune::kernels {
 
-template <GemmWgmma config>
+template <GemmWgmma config, class Scheduler>
 struct WgmmaBlock {
   static constexpr GemmShape shape = config.shape;
   static constexpr auto shared = config.shared();
@@ -24,9 +24,9 @@ struct WgmmaBlock {
   using TileAccumulators = Accumulator<shape.tile_columns>[bands];
 
   const GemmWgmma::Params& params;
+  Scheduler order;
   const GemmParams& product = params.product;
   Pipeline<shape.stages> pipeline{shared.pipeline};
-  TileScheduler<shape.tile_rows, shape.tile_outputs()> order{product.rows, product.outputs};
   int first_step = ceil_div(product.inputs, depth) * block_y() / config.splits;
   int steps = ceil_div(product.inputs, depth) * (block_y() + 1) / config.splits - first_step;
   Barrier* turns = shared_at<Barrier>(shared.turns);
@@ -51,7 +51,8 @@ struct WgmmaBlock {
     Barrier& landed = pipeline.claim(step, (shape.tile_rows + shape.tile_columns) * depth * 2);
     DT_UNROLL
     for (int half = 0; half < 2; ++half) {
-      const int weight_row = at.output + half * (gated ? product.outputs : half_columns);
+      const int weight_row =
+          static_cast<int>(at.weights) + at.output + half * (gated ? product.outputs : half_columns);
       tma_load(weight(step).from(half * half_columns, 0).data, params.weight, weight_row, input, landed);
     }
   }
@@ -101,6 +102,8 @@ struct WgmmaBlock {
       DT_UNROLL
       for (int band = 0; band < bands; ++band) {
         if constexpr (shape.norms()) norm.scale(sums[band], product.inputs, product.norm.epsilon);
+        // TMA clips a box at the end of the matrix, but not at the end of a group.
+        if (Scheduler::is_grouped && at.row + row_of(band, member) >= at.end_row) continue;
         if constexpr (!shape.convolves())
           write(sums[band], warp, at.row + row_of(band, member), at.output, boxes);
       }
@@ -212,10 +215,10 @@ struct WgmmaBlock {
   }
 };
 
-template <GemmWgmma config>
-DT_DEVICE void run(const GemmWgmma::Params& params) {
+template <GemmWgmma config, class Scheduler>
+DT_DEVICE void multiply_tiles(const GemmWgmma::Params& params, Scheduler order) {
   constexpr bool short_of_registers = config.threads() > 2 * warpgroup_size;
-  const WgmmaBlock<config> block{params};
+  const WgmmaBlock<config, Scheduler> block{params, order};
   const int warp = warp_index();
   if (thread_index() == config.warps() * warp_size) {
     prefetch_map(params.weight);
@@ -237,6 +240,12 @@ DT_DEVICE void run(const GemmWgmma::Params& params) {
     if constexpr (short_of_registers) take_registers();
     block.compute(warp);
   }
+}
+
+template <GemmWgmma config>
+DT_DEVICE void run(const GemmWgmma::Params& params) {
+  using Scheduler = TileScheduler<config.shape.tile_rows, config.shape.tile_outputs()>;
+  multiply_tiles<config>(params, Scheduler(params.product.rows, params.product.outputs));
 }
 
 }  // namespace deltatune::kernels

@@ -24,12 +24,12 @@ DT_DEVICE void start_copy(Stage<config> to, const QuantGemm::Params& params, int
   commit_copies();
 }
 
+/// The grid's y and z say which bands and which split-K share.
 template <QuantGemm config>
-DT_DEVICE void run(const QuantGemm::Params& params) {
+DT_DEVICE void multiply_tile(const QuantGemm::Params& params, int first_token) {
   using Cores = Select<config.tensor_cores != 0, TensorCores<config>, ScalarCores<config>>;
   using Weights = typename Cores::Weights;
   constexpr int bands = config.bands_per_warp;
-  const int first_token = block_x() * config.tile_tokens;
   const int first_band = (block_y() * config.warps + warp_index()) * bands;
   const SlabRange range = SlabRange::of(block_z(), blocks_in_z(), params.across);
   const auto stage = [](int slab) {
@@ -67,6 +67,11 @@ DT_DEVICE void run(const QuantGemm::Params& params) {
     cores.multiply(now, stage(slab));
   }
   cores.write(params.results, block_z(), first_band, first_token);
+}
+
+template <QuantGemm config>
+DT_DEVICE void run(const QuantGemm::Params& params) {
+  multiply_tile<config>(params, block_x() * config.tile_tokens);
 }
 
 }  // namespace deltatune::kernels

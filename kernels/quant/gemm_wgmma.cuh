@@ -11,7 +11,7 @@
 
 namespace deltatune::kernels {
 
-template <QuantGemmWgmma config>
+template <QuantGemmWgmma config, class Scheduler>
 struct QuantWgmmaBlock {
   static constexpr auto shared = config.shared();
   static constexpr int in_bytes = config.tile_tokens * quarter_columns * 2;
@@ -19,6 +19,7 @@ struct QuantWgmmaBlock {
   using Cores = WarpgroupMma;
 
   const QuantGemmWgmma::Params& params;
+  Scheduler order;
   Pipeline<config.stages> in_pipeline{shared.in_pipeline};
   Pipeline<QuantGemmWgmma::weight_stages> weight_pipeline{shared.weight_pipeline};
 
@@ -31,19 +32,17 @@ struct QuantWgmmaBlock {
   }
 
   struct Task {
-    int first_token, first_band, split;
+    Tile tile;
+    int first_band, split;
     SlabRange slabs;
   };
 
   template <class Visit>
   DT_DEVICE void for_each_task(Visit visit) const {
-    const TileScheduler<config.tile_tokens, QuantGemmWgmma::tile_rows> order(params.results.tokens,
-                                                                             params.results.rows);
     for (int index = block_x(); index < order.count() * params.splits; index += blocks_in_x()) {
       const Tile tile = order[index % order.count()];
       const int split = index / order.count();
-      visit(
-          Task{tile.row, tile.output / slab_rows, split, SlabRange::of(split, params.splits, params.across)});
+      visit(Task{tile, tile.output / slab_rows, split, SlabRange::of(split, params.splits, params.across)});
     }
   }
 
@@ -51,7 +50,7 @@ struct QuantWgmmaBlock {
     u32 step = 0;
     for_each_task([&](const Task& task) {
       for (int quarter = task.slabs.first * quarters; quarter < task.slabs.end * quarters; ++quarter, ++step)
-        tma_load(in(step).data, params.in, task.first_token, quarter * quarter_columns,
+        tma_load(in(step).data, params.in, task.tile.row, quarter * quarter_columns,
                  in_pipeline.claim(step, in_bytes));
     });
   }
@@ -64,7 +63,8 @@ struct QuantWgmmaBlock {
         Barrier& landed = weight_pipeline.claim(step, QuantGemmWgmma::warps * slab_bytes);
         for (int warp = 0; warp < QuantGemmWgmma::warps; ++warp) {
           const i64 band = smaller(task.first_band + warp, params.results.rows / slab_rows - 1);
-          tma_load_bytes(weight(step, warp), params.weight + (band * params.across + slab) * slab_bytes,
+          tma_load_bytes(weight(step, warp),
+                         params.weight + task.tile.weights + (band * params.across + slab) * slab_bytes,
                          slab_bytes, landed);
         }
       }
@@ -95,15 +95,18 @@ struct QuantWgmmaBlock {
       }
       Cores::wait<0>(sums);
       in_pipeline.release(step * quarters - 1);
-      write_fragments<config.epilogue, config.tile_tokens>(params.results, task.split, task.first_band + warp,
-                                                           task.first_token, sums.values);
+      Results of_group = params.results;
+      of_group.tokens = task.tile.end_row;
+      write_fragments<config.epilogue, config.tile_tokens>(Scheduler::is_grouped ? of_group : params.results,
+                                                           task.split, task.first_band + warp, task.tile.row,
+                                                           sums.values);
     });
   }
 };
 
-template <QuantGemmWgmma config>
-DT_DEVICE void run(const QuantGemmWgmma::Params& params) {
-  const QuantWgmmaBlock<config> block{params};
+template <QuantGemmWgmma config, class Scheduler>
+DT_DEVICE void multiply_tiles(const QuantGemmWgmma::Params& params, Scheduler order) {
+  const QuantWgmmaBlock<config, Scheduler> block{params, order};
   const int warp = warp_index();
   if (thread_index() == 0) {
     block.in_pipeline.init(QuantGemmWgmma::warps);
@@ -124,6 +127,12 @@ DT_DEVICE void run(const QuantGemmWgmma::Params& params) {
     wait_for_previous_kernel();
     block.compute(warp);
   }
+}
+
+template <QuantGemmWgmma config>
+DT_DEVICE void run(const QuantGemmWgmma::Params& params) {
+  using Scheduler = TileScheduler<config.tile_tokens, QuantGemmWgmma::tile_rows>;
+  multiply_tiles<config>(params, Scheduler(params.results.tokens, params.results.rows));
 }
 
 }  // namespace deltatune::kernels
