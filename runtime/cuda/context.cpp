@@ -51,6 +51,20 @@ Buffer Context::allocate(std::size_t bytes) const {
   });
 }
 
+// With unified addressing, which every 64-bit process has, the card sees this memory at the host's address.
+Buffer Context::allocate_mapped(std::size_t bytes) const {
+  const Scope scope(*this);
+  void* memory = nullptr;
+  const CUresult result =
+      driver_.cuMemHostAlloc(&memory, std::max<std::size_t>(bytes, 1), CU_MEMHOSTALLOC_DEVICEMAP);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    throw OutOfMemory(fmt::format(
+        "not enough host memory: {} bytes cannot be pinned; free some, or use a smaller model", bytes));
+  }
+  driver_.check(result, fmt::format("pin {} bytes of host memory", bytes));
+  return own(static_cast<std::byte*>(memory), driver_.cuMemFreeHost);
+}
+
 std::size_t Context::free_memory() const {
   std::size_t free = 0;
   std::size_t total = 0;

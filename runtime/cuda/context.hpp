@@ -62,6 +62,7 @@ class Context : public std::enable_shared_from_this<Context> {
   }
 
   [[nodiscard]] Buffer allocate(std::size_t bytes) const;
+  [[nodiscard]] Buffer allocate_mapped(std::size_t bytes) const;
   [[nodiscard]] std::size_t free_memory() const;
   [[nodiscard]] Owned<CUstream> make_stream() const;
   [[nodiscard]] Owned<CUevent> make_event(CUevent_flags flags) const;

@@ -50,6 +50,9 @@ class CudaDevice final : public Device {
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
   [[nodiscard]] Buffer allocate(std::size_t bytes) override { return context_->allocate(bytes); }
+  [[nodiscard]] Buffer allocate_mapped(std::size_t bytes) override {
+    return context_->allocate_mapped(bytes);
+  }
   [[nodiscard]] std::size_t free_memory() const override { return context_->free_memory(); }
 
   void upload(void* to, const void* from, std::size_t bytes) override {

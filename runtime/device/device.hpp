@@ -32,6 +32,10 @@ class Device : public Queue, public Memory {
  public:
   [[nodiscard]] virtual const DeviceInfo& info() const = 0;
 
+  /// Pinned host memory that kernels read at the same address, over the bus. The host fills it directly or by
+  /// `download`. It does not count against the card's memory. Throws OutOfMemory.
+  [[nodiscard]] virtual Buffer allocate_mapped(std::size_t bytes) = 0;
+
   /// Makes sure that the kernel is in the cache, without touching the card.
   virtual void compile(const KernelSpec& kernel) = 0;
 

@@ -54,6 +54,19 @@ void multiply_on_host(const GemmCall& product, DataType type) {
   }
 }
 
+/// `allocated` counts the buffer for as long as it lives.
+Buffer allocate_poisoned(std::size_t bytes, const std::shared_ptr<std::atomic<std::size_t>>& allocated) {
+  constexpr std::align_val_t alignment{512};
+  Buffer buffer(static_cast<std::byte*>(::operator new(bytes, alignment)),
+                [allocated, bytes](std::byte* memory) {
+                  ::operator delete(memory, alignment);
+                  *allocated -= bytes;
+                });
+  *allocated += bytes;
+  std::memset(buffer.get(), 0xff, bytes);
+  return buffer;
+}
+
 class Simulator final : public Device {
  public:
   Simulator(int sm, std::size_t memory)
@@ -74,15 +87,11 @@ class Simulator final : public Device {
   Buffer allocate(std::size_t bytes) override {
     if (bytes > free_memory())
       throw OutOfMemory(fmt::format("{} bytes are needed, and {} are free", bytes, free_memory()));
-    constexpr std::align_val_t alignment{512};
-    Buffer buffer(static_cast<std::byte*>(::operator new(bytes, alignment)),
-                  [allocated = allocated_, bytes](std::byte* memory) {
-                    ::operator delete(memory, alignment);
-                    *allocated -= bytes;
-                  });
-    *allocated_ += bytes;
-    std::memset(buffer.get(), 0xff, bytes);
-    return buffer;
+    return allocate_poisoned(bytes, allocated_);
+  }
+
+  Buffer allocate_mapped(std::size_t bytes) override {
+    return allocate_poisoned(bytes, std::make_shared<std::atomic<std::size_t>>());
   }
 
   void upload(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }

@@ -31,6 +31,7 @@ class FaultInjectingDevice : public Device {
   kernels::TensorMap map_tiles(const TiledMatrix& matrix) override { return real_->map_tiles(matrix); }
   [[nodiscard]] const DeviceInfo& info() const override { return real_->info(); }
   Buffer allocate(std::size_t bytes) override { return real_->allocate(bytes); }
+  Buffer allocate_mapped(std::size_t bytes) override { return real_->allocate_mapped(bytes); }
   [[nodiscard]] std::size_t free_memory() const override { return real_->free_memory(); }
   void upload(void* to, const void* from, std::size_t bytes) override { real_->upload(to, from, bytes); }
   void download(void* to, const void* from, std::size_t bytes) override { real_->download(to, from, bytes); }
