@@ -6,5 +6,5 @@ deltatune_module(
 
 deltatune_module(
   run
-  SOURCES batch.cpp chat.cpp report.cpp run.cpp score.cpp start.cpp
+  SOURCES batch.cpp chat.cpp divergence.cpp report.cpp run.cpp score.cpp start.cpp
   USES dt_api dt_prompts)

@@ -22,7 +22,4 @@ void run_model(const RunRequest& request, std::ostream& out, std::ostream& notes
 /// `run --batch`, whose prompts come from `file`.
 void run_batch(const RunRequest& request, const std::string& file, std::ostream& out);
 
-/// The `score` command.
-void score_prompt(const PromptRequest& request, std::ostream& out, std::ostream& notes);
-
 }  // namespace deltatune

@@ -4,7 +4,7 @@
 
 namespace deltatune {
 
-void tokenize_and_check(const Model& model, const PromptRequest& request, Prompt& prompt) {
+void tokenize_any_length(const Model& model, const PromptRequest& request, Prompt& prompt) {
   if (prompt.text) blaming(prompt, [&] { prompt.ids = model.encode(*prompt.text); });
   if (prompt.messages) {
     prompt.messages->variables.update(request.template_variables);
@@ -14,16 +14,21 @@ void tokenize_and_check(const Model& model, const PromptRequest& request, Prompt
   if (!prompt.stop_strings.empty() && !model.info().has_tokenizer)
     throw bad_input("{}: the model has no tokenizer, so it has no text for `stop`; leave it out",
                     prompt.origin);
+  const ModelInfo& info = model.info();
+  for (const Token id : prompt.ids) {
+    if (id < info.vocabulary) continue;
+    throw bad_input("{}: token id {} is out of range; this model's ids are 0 to {}", prompt.origin, id,
+                    info.vocabulary - 1);
+  }
+}
+
+void tokenize_and_check(const Model& model, const PromptRequest& request, Prompt& prompt) {
+  tokenize_any_length(model, request, prompt);
   const int saved = saved_tokens(request.source);
   const ModelInfo& info = model.info();
   if (std::ssize(prompt.ids) + saved > info.max_positions) {
     throw bad_input("{}: {} tokens are past the model's capacity of {} positions; shorten the prompt",
                     prompt.origin, std::ssize(prompt.ids) + saved, info.max_positions);
-  }
-  for (const Token id : prompt.ids) {
-    if (id < info.vocabulary) continue;
-    throw bad_input("{}: token id {} is out of range; this model's ids are 0 to {}", prompt.origin, id,
-                    info.vocabulary - 1);
   }
 }
 

@@ -19,6 +19,9 @@ struct PromptRequest {
 /// Gives the prompt its ids, and refuses one that this model cannot take.
 void tokenize_and_check(const Model& model, const PromptRequest& request, Prompt& prompt);
 
+/// The same, but it may be longer than the model's context.
+void tokenize_any_length(const Model& model, const PromptRequest& request, Prompt& prompt);
+
 /// The saved state, or an empty sequence, with room for `more` tokens or as many as the model has.
 Sequence start_sequence(const Model& model, const PromptSource& source, std::ptrdiff_t more);
 
