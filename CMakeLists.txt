@@ -21,7 +21,7 @@ endif()
 deltatune_folders(runtime support text chat model sampling device cache backend reference state jit cuda ops engine
                   profile serve api custom)
 deltatune_folders(tuner terminal page version workloads search measure worker judge model bench report custom)
-deltatune_folders(cli build devices run)
+deltatune_folders(cli build devices plan run)
 add_subdirectory(cli)
 add_subdirectory(python)
 

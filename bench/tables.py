@@ -24,7 +24,7 @@ from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent
 ROOT = BENCH.parent
-PAGES = ("README.md", "docs/performance.md")
+PAGES = ("README.md", "docs/memory.md", "docs/performance.md")
 PICTURE = "docs/speed.svg"
 FORMAT_VERSION = 1
 
@@ -122,10 +122,13 @@ def tune_and_bench(model: str | Path, rows: str, folder: Path) -> Path:
     return result
 
 
+def this_commit() -> str:
+    return output_of("git", "-C", ROOT, "rev-parse", "--short", "HEAD").strip()
+
+
 def on_this_card(figures: Figures, peers: str) -> Result:
     card = json.loads(output_of("deltatune", "devices", "--json"))[0]
-    commit = output_of("git", "-C", ROOT, "rev-parse", "--short", "HEAD").strip()
-    return Result(card["name"], card["driver"], commit, figures, peers)
+    return Result(card["name"], card["driver"], this_commit(), figures, peers)
 
 
 def versions_of(*packages: str) -> str:
@@ -174,11 +177,34 @@ def measure_accuracy(folder: Path) -> Result:
     return on_this_card(figures_from("accuracy.py", folder / "checkpoint"), versions_of("transformers"))
 
 
+FITS_MODELS = (
+    *("0.8B", "4B:Q4_K_M", "4B:Q8_0", "4B", "9B:Q4_K_M", "9B:Q8_0", "9B"),
+    *("27B:Q4_K_M",),
+)
+FITS_CARDS = (8, 12, 16, 24)  # GiB, of which the CUDA context and a desktop get one.
+
+
+def plan_fits(model: str) -> Series:
+    series = {}
+    for card in FITS_CARDS:
+        plan = ("deltatune", "plan", "--model", model, "--max-memory", (card - 1) * 1024, "--json")
+        for cache, figures in json.loads(output_of(*plan)).items():
+            series["weights"] = figures["weights"] + figures["host_weights"]
+            series[f"{cache}/{card}"] = figures["longest_context"]
+    return series
+
+
+def measure_fits(_: Path) -> Result:
+    """It needs no card."""
+    return Result("", "", this_commit(), {model: plan_fits(model) for model in FITS_MODELS})
+
+
 MEASURE: dict[str, Callable[[Path], Result]] = {
     **{model: partial(measure_model, model) for model in MODELS},
     "stack": measure_stack,
     "llama.cpp": measure_llama_cpp,
     "accuracy": measure_accuracy,
+    "fits": measure_fits,
     "tuners": lambda _: on_this_card(figures_from("tuners.py"), versions_of("kernel_tuner")),
     "launch": lambda _: on_this_card(figures_from("launch.py"), versions_of("torch")),
 }
@@ -246,11 +272,24 @@ def draw_llama_cpp(figures: Figures) -> str:
     return draw_plain("ms", figures, number) + f"| Speed-up | {' | '.join(ratios)} |\n"
 
 
+def draw_fits(figures: Figures) -> str:
+    def context(tokens: float) -> str:
+        return "All" if tokens == 262144 else "No" if tokens < 1000 else f"{tokens // 1000:.0f}k"
+
+    def cells(series: Series) -> dict[str, str]:
+        pairs = {card: (context(series[f"kv{bits}/{card}"]) for bits in (16, 8)) for card in FITS_CARDS}
+        contexts = {f"{card} GB": " / ".join(dict.fromkeys(pair)) for card, pair in pairs.items()}
+        return {"Weights, GiB": number(series["weights"] / 2**30), **contexts}
+
+    return markdown("Model", {f"`{model}`": cells(series) for model, series in figures.items()})
+
+
 DRAW: dict[str, Callable[[Figures], str]] = {
     **dict.fromkeys(MODELS, draw_model),
     "stack": draw_stack,
     "llama.cpp": draw_llama_cpp,
     "accuracy": partial(draw_plain, "Error, by tokens"),
+    "fits": draw_fits,
     "tuners": partial(draw_plain, "Kernel and tuner"),
     "launch": partial(draw_plain, "Launch"),
 }
@@ -274,6 +313,8 @@ def draw_table(table: str) -> str:
     result = load(table)
     if result is None:
         return f"No result is stored; `bench/tables.py measure {table}` makes one.\n"
+    if not result.card:
+        return DRAW[table](result.figures)
     beside = f"; beside {result.peers}" if result.peers else ""
     source = f"{result.card}, driver {result.driver}, commit {result.commit}{beside}."
     return f"{DRAW[table](result.figures)}\n{source}\n"

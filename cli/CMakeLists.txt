@@ -5,6 +5,7 @@ add_executable(
   chat_command.cpp
   compare_command.cpp
   devices_command.cpp
+  plan_command.cpp
   profile_command.cpp
   run_command.cpp
   score_command.cpp serve_command.cpp
@@ -14,8 +15,8 @@ add_executable(
   options.cpp
   prompt_options.cpp)
 deltatune_configure(deltatune_cli)
-target_link_libraries(deltatune_cli PRIVATE CLI11::CLI11 dt_bench dt_build dt_compare dt_custom_show dt_devices dt_run
-                                            dt_terminal dt_tune dt_version)
+target_link_libraries(deltatune_cli PRIVATE CLI11::CLI11 dt_bench dt_build dt_compare dt_custom_show dt_devices dt_plan
+                                            dt_run dt_terminal dt_tune dt_version)
 target_compile_definitions(deltatune_cli PRIVATE DELTATUNE_VERSION="${PROJECT_VERSION}")
 
 # CLI11 takes most of the compile time and none of the run time: compile it once, and do not optimise it.

@@ -41,8 +41,8 @@ int dispatch(int argc, char** argv) {
   app.require_subcommand(1);
   int exit_code = 0;
   for (const auto add : {add_tune_command, add_run_command, add_chat_command, add_serve_command,
-                         add_score_command, add_bench_command, add_build_command, add_compare_command,
-                         add_devices_command, add_profile_command}) {
+                         add_score_command, add_plan_command, add_bench_command, add_build_command,
+                         add_compare_command, add_devices_command, add_profile_command}) {
     add(app, exit_code);
   }
   const std::string version = fmt::format("deltatune {} ({})", DELTATUNE_VERSION, build_commit());

@@ -96,10 +96,7 @@ class Engine final : public Backend {
 }  // namespace
 
 void require_room(const Device& device, const Plan& plan) {
-  const std::size_t scratch = dry_run_passes(plan, shortest_slice).scratch_bytes;
-  room_for_scratch(device,
-                   {Workspace::needs(plan, stand_in_weights(plan.shape()).bytes, shortest_slice, scratch),
-                    shortest_slice});
+  room_for_scratch(device, {least_needs(plan, device.free_memory()), shortest_slice});
 }
 
 std::unique_ptr<Backend> make_engine(Device& device, std::shared_ptr<const DeviceWeights> weights, Plan plan,

@@ -15,7 +15,7 @@ struct DeviceWeights;
 void require_room(const Device& device, const Plan& plan);
 
 /// Quantised matrices stay so. The rest become the device's 16-bit type; a weight that F16 cannot hold is an
-/// error.
+/// error. On a card that is short of room, an untied embedding stays in host memory.
 std::shared_ptr<const DeviceWeights> upload_weights(Device& device, const Checkpoint& checkpoint);
 
 struct EngineOptions {

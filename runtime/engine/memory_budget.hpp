@@ -3,6 +3,7 @@
 
 #include "runtime/backend/backend.hpp"
 #include "runtime/device/device.hpp"
+#include "runtime/ops/plan.hpp"
 
 namespace deltatune {
 
@@ -23,5 +24,25 @@ struct MemoryBudget {
 /// The most scratch that the budget leaves room for. If even the least does not fit, the error gives the
 /// sizes and what would fit.
 std::size_t room_for_scratch(const Device& device, const MemoryBudget& budget);
+
+/// A pass reads only its tokens' rows of an untied embedding, which costs little over the bus. So it gives
+/// way wherever it would keep a sequence of the model's whole context, at 16 bits, from the `available`
+/// bytes.
+bool keeps_embedding_on_host(const ModelShape& shape, std::size_t available);
+
+/// With the shortest slices, and the weights as they are placed where so many bytes are free.
+MemoryNeeds least_needs(const Plan& plan, std::size_t available);
+
+/// How a model would use a card, in bytes.
+struct MemoryPlan {
+  MemoryNeeds least;
+  std::size_t host_weights = 0;
+  std::size_t full_scratch = 0;  ///< For slices as long as the plan wants.
+  std::size_t reserved = 0;      ///< All else that no sequence can have.
+  int longest_context = 0;
+};
+
+/// Needs no card. Of its `total` bytes, the Device itself takes `overhead`.
+MemoryPlan plan_memory(const Plan& plan, std::size_t total, std::size_t overhead);
 
 }  // namespace deltatune

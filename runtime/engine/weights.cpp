@@ -8,6 +8,7 @@
 #include "kernels/quant/launch.hpp"
 #include "runtime/engine/engine.hpp"
 #include "runtime/engine/matrix.hpp"
+#include "runtime/engine/memory_budget.hpp"
 #include "runtime/model/layout.hpp"
 #include "runtime/ops/scratch.hpp"
 
@@ -20,6 +21,20 @@ void number_by_kind(ModelWeights& weights) {
   if (weights.mtp) weights.mtp->layer.index = counts[LayerKind::attention];
 }
 
+MatrixStack embedding_of(const Checkpoint& checkpoint) {
+  return {{&checkpoint.embedding}, embedding_storage(checkpoint.shape), checkpoint.embedding.rows};
+}
+
+/// The card gives the matrix its layout, so this comes before the card is full.
+Buffer place_on_host(Device& device, const MatrixStack& stack) {
+  const Buffer on_card = device.allocate(stack.bytes());
+  MatrixUploader uploader(device);
+  uploader.upload(stack, on_card.get());
+  Buffer mapped = device.allocate_mapped(stack.bytes());
+  device.download(mapped.get(), on_card.get(), stack.bytes());
+  return mapped;
+}
+
 /// Walks through a checkpoint, gives each weight its device address and uploads it. Without a device it
 /// uploads nothing.
 class WeightPlacer {
@@ -29,9 +44,9 @@ class WeightPlacer {
     if (device != nullptr) uploader_.emplace(*device);
   }
 
-  ModelWeights place_model() {
-    const MatrixStack table{{&checkpoint_.embedding}, embedding_storage(shape_), checkpoint_.embedding.rows};
-    ModelWeights weights{.embedding = place(table), .final_norm = norm(checkpoint_.final_norm)};
+  ModelWeights place_model(bool embedding_on_host) {
+    ModelWeights weights{.embedding = embedding_on_host ? nullptr : place(embedding_of(checkpoint_)),
+                         .final_norm = norm(checkpoint_.final_norm)};
     weights.head = shape_.tied_head
                        ? PartWeights{parts_of(shape_, Operation::head, 0).at(0).part, 0, weights.embedding}
                        : project(Operation::head, {&checkpoint_.head}).at(0);
@@ -146,15 +161,20 @@ class WeightPlacer {
 
 std::shared_ptr<const DeviceWeights> upload_weights(Device& device, const Checkpoint& checkpoint) {
   require_kernels_for(checkpoint.shape);
-  auto result = std::make_shared<DeviceWeights>(stand_in_weights(checkpoint.shape));
+  const bool embedding_on_host = keeps_embedding_on_host(checkpoint.shape, device.free_memory());
+  auto result = std::make_shared<DeviceWeights>(stand_in_weights(checkpoint.shape, embedding_on_host));
+  if (embedding_on_host) result->host_embedding = place_on_host(device, embedding_of(checkpoint));
   result->memory = device.allocate(result->bytes);
-  result->weights = WeightPlacer(checkpoint, {result->memory.get(), result->bytes}, &device).place_model();
+  result->weights =
+      WeightPlacer(checkpoint, {result->memory.get(), result->bytes}, &device).place_model(embedding_on_host);
+  if (embedding_on_host) result->weights.embedding = result->host_embedding.get();
   return result;
 }
 
-DeviceWeights stand_in_weights(const ModelShape& shape) {
+DeviceWeights stand_in_weights(const ModelShape& shape, bool embedding_on_host) {
   DeviceWeights result;
-  result.weights = WeightPlacer(lay_out(shape, ""), Scratch::unbacked(result.bytes), nullptr).place_model();
+  result.weights = WeightPlacer(lay_out(shape, ""), Scratch::unbacked(result.bytes), nullptr)
+                       .place_model(embedding_on_host);
   return result;
 }
 

@@ -49,12 +49,13 @@ struct ModelWeights {
 
 struct DeviceWeights {
   std::shared_ptr<std::byte> memory;
-  std::size_t bytes = 0;
+  std::size_t bytes = 0;  ///< Of `memory`.
   ModelWeights weights;
+  std::shared_ptr<std::byte> host_embedding;  ///< Mapped host memory, if the embedding is not in `memory`.
 };
 
 /// The size that an upload would have, with dummy addresses for a dry run.
-DeviceWeights stand_in_weights(const ModelShape& shape);
+DeviceWeights stand_in_weights(const ModelShape& shape, bool embedding_on_host = false);
 
 /// The weights of `with_layers(shape, layers)`, in the same memory.
 DeviceWeights with_layers(const DeviceWeights& all, const std::vector<int>& layers);

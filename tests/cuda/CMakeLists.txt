@@ -29,7 +29,7 @@ deltatune_test(
 deltatune_test(
   fake_card_memory
   SOURCES memory_test.cpp
-  USES dt_api dt_harness fake_cublas fake_cuda fake_nvml deltatune_cuda_headers)
+  USES dt_api dt_harness dt_plan fake_cublas fake_cuda fake_nvml deltatune_cuda_headers)
 target_compile_definitions(fake_card_memory_test PRIVATE DELTATUNE_TEST_CACHE="${DELTATUNE_TEST_CACHE}")
 
 # What needs no kernel to run is checked on the fake card too.

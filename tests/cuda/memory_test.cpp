@@ -1,6 +1,8 @@
 // What a model takes of a card. No kernel runs on the fake one, so every reply repeats one word.
 #include <gmock/gmock.h>
 
+#include "cli/plan/plan.hpp"
+#include "runtime/support/json.hpp"
 #include "tests/api/models.hpp"
 #include "tests/cuda/fake/card.hpp"
 #include "tests/harness/failure.hpp"
@@ -33,6 +35,29 @@ class FakeCardMemory : public testing::Test {
     const int longest = std::stoi(refusal.substr(refusal.find("up to ") + 6));
     EXPECT_EQ(model.start({.capacity = longest}).capacity(), longest);
     return longest;
+  }
+
+  static void expect_the_plan_to_hold(const std::string& path, bool has_host_weights) {
+    constexpr int bound = 200;
+    const Json plans = Json::parse(report_plan({path, bound, 86, {"slice_tokens=64"}, true}));
+    for (const std::string bits : {"16", "8"}) {
+      SCOPED_TRACE(bits + " bits");
+      const Json& plan = plans.at("kv" + bits);
+      const Model model(
+          path,
+          {.profile = "none", .settings = {"slice_tokens=64", "kv_bits=" + bits}, .max_memory_mib = bound});
+      const MemoryInfo& memory = model.info().memory;
+      EXPECT_EQ(plan.at("weights"), memory.weights);
+      EXPECT_EQ(plan.at("host_weights") > 0, has_host_weights);
+      EXPECT_EQ(plan.at("scratch"), memory.scratch);
+      EXPECT_EQ(plan.at("per_sequence"), memory.per_sequence);
+      EXPECT_EQ(plan.at("per_token"), memory.per_token);
+
+      const int longest = plan.at("longest_context");
+      EXPECT_EQ(longest, longest_sequence(model));
+      Sequence sequence = model.start({.capacity = longest});
+      sequence.append(std::vector(longest, 1));
+    }
   }
 
   const ScopedVariable cache{"XDG_CACHE_HOME", DELTATUNE_TEST_CACHE};
@@ -84,6 +109,11 @@ TEST_F(FakeCardMemory, TheBoundCoversAllThatAModelTakes) {
   EXPECT_LE(fake::card().peak_bytes, 240 * mib);
   EXPECT_THAT(failure_of(ErrorKind::unavailable, [] { return load(100); }),
               testing::HasSubstr("not enough GPU memory"));
+}
+
+TEST_F(FakeCardMemory, ThePlanIsWhatFits) { expect_the_plan_to_hold(tiny_model, false); }
+TEST_F(FakeCardMemory, SlowThePlanIsWhatFitsWithTheEmbeddingOnTheHost) {
+  expect_the_plan_to_hold(DELTATUNE_TEST_DATA "/tiny-gguf/grouped-Q4_K_M.gguf", true);
 }
 
 TEST_F(FakeCardMemory, AnIntegratedCardCountsThePageCacheAsFree) {

@@ -70,6 +70,28 @@ TEST(SmallCards, SayHowLongASequenceWouldFit) {
   EXPECT_NE(card.engine->start(longest, nullptr), nullptr);
 }
 
+TEST(SmallCards, KeepAnUntiedEmbeddingOnTheHost) {
+  const Checkpoint checkpoint = open_checkpoint(DELTATUNE_TEST_DATA "/tiny-gguf/grouped-Q4_K_M.gguf");
+  const auto run_on = [&](std::size_t memory) {
+    const auto card = open_simulator(61, memory);
+    const auto weights = upload_weights(*card, checkpoint);
+    EXPECT_EQ(memory - card->free_memory(), weights->bytes);
+    const auto engine =
+        make_engine(*card, weights, {checkpoint.shape, card->info().target}, {.slice_limit = 64});
+    const auto sequence = engine->start(8, nullptr);
+    sequence->append(prompt(1));
+    return std::pair(engine->memory().weights, sequence->logits());
+  };
+  const auto [all_weights, expected] = run_on(4096 * mib);
+  const auto [weights, logits] = run_on(headroom + 64 * mib);
+  const ModelShape& shape = checkpoint.shape;
+  EXPECT_EQ(all_weights - weights,
+            embedding_storage(shape).bytes(kernels::i64{shape.vocabulary} * shape.hidden));
+  EXPECT_EQ(logits, expected);
+  EXPECT_FALSE(keeps_embedding_on_host(read_shape(DELTATUNE_TEST_DATA "/tiny-model"), 0))
+      << "it is the head too";
+}
+
 TEST(SmallCards, RefuseLargeWeightsBeforeReadingThem) {
   const auto card = open_simulator(86, 8192 * mib);
   const auto refusal = [&](const char* size) {

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support import ROOT, python
 
-DRAWN = ("README.md", "docs/performance.md", "docs/speed.svg")
+DRAWN = ("README.md", "docs/memory.md", "docs/performance.md", "docs/speed.svg")
 CONTEXT = {"gpu": "Made-up card", "driver": "580.1", "commit": "0123456", "model": "0.8B"}
 
 

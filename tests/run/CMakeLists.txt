@@ -1,4 +1,4 @@
 deltatune_test(
   run
-  SOURCES run_test.cpp score_test.cpp
+  SOURCES plan_test.cpp run_test.cpp score_test.cpp
   USES dt_expected dt_harness dt_run)

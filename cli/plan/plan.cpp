@@ -1,0 +1,57 @@
+#include "cli/plan/plan.hpp"
+
+#include <fmt/core.h>
+
+#include "runtime/cuda/blas_api.hpp"
+#include "runtime/engine/memory_budget.hpp"
+#include "runtime/model/checkpoint.hpp"
+#include "runtime/support/json.hpp"
+#include "tuner/terminal/table.hpp"
+
+namespace deltatune {
+namespace {
+
+Json to_json(const MemoryPlan& plan) {
+  return {{"weights", plan.least.weights},     {"host_weights", plan.host_weights},
+          {"scratch", plan.least.scratch},     {"full_scratch", plan.full_scratch},
+          {"reserved", plan.reserved},         {"per_sequence", plan.least.per_sequence},
+          {"per_token", plan.least.per_token}, {"longest_context", plan.longest_context}};
+}
+
+std::string as_table(const Json& plans, int max_positions) {
+  Table table{{{""}, {"kv_bits=16", Align::right}, {"kv_bits=8", Align::right}}};
+  const auto add = [&](std::string title, const char* key, double unit) {
+    std::vector<std::string>& row = table.rows.emplace_back(1, std::move(title));
+    for (const Json& plan : plans)
+      row.push_back(fmt::format("{:.{}f}", plan.at(key).get<double>() / unit, unit > 1 ? 1 : 0));
+  };
+  constexpr double kib = 1 << 10, mib = 1 << 20;
+  add("Weights, MiB", "weights", mib);
+  if (plans.front().at("host_weights") > 0) add("  and the embedding in host memory", "host_weights", mib);
+  add("Scratch, MiB", "scratch", mib);
+  add("  or for full prefill chunks, while there is room", "full_scratch", mib);
+  add("Kept free for the driver and the pool, MiB", "reserved", mib);
+  add("Each sequence, MiB", "per_sequence", mib);
+  add("Each token, KiB", "per_token", kib);
+  add(fmt::format("Longest context, of the model's {} tokens", max_positions), "longest_context", 1);
+  const bool fits = plans.back().at("longest_context") > 0;
+  return render_table(table) +
+         (fits ? "" : "\nThe model does not fit; use a smaller quantisation or model.\n");
+}
+
+}  // namespace
+
+std::string report_plan(const PlanRequest& request) {
+  const ModelShape shape = read_shape(request.model);
+  Json plans;
+  for (const int bits : {16, 8}) {
+    std::vector<std::string> settings = request.settings;
+    settings.push_back(fmt::format("{}={}", kv_bits_knob, bits));
+    const Plan plan(shape, target_for(request.generation), {}, settings);
+    plans[fmt::format("kv{}", bits)] =
+        to_json(plan_memory(plan, std::size_t{1} * request.max_memory_mib << 20, cuda::blas_workspace_bytes));
+  }
+  return request.json ? plans.dump() + '\n' : as_table(plans, shape.max_positions);
+}
+
+}  // namespace deltatune

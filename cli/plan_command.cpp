@@ -1,0 +1,36 @@
+#include <iostream>
+#include <limits>
+#include <memory>
+
+#include "cli/commands.hpp"
+#include "cli/options.hpp"
+#include "cli/plan/plan.hpp"
+#include "runtime/device/target.hpp"
+
+namespace deltatune {
+
+void add_plan_command(CLI::App& app, int& /*exit_code*/) {
+  const auto request = std::make_shared<PlanRequest>();
+  CLI::App& command =
+      *app.add_subcommand("plan", "Say what a model takes of a card, and how long a context fits");
+  add_model_option(command, request->model)->required();
+  command
+      .add_option("--max-memory", request->max_memory_mib,
+                  "The card's memory, less what CUDA and others take")
+      ->type_name("MIB")
+      ->transform(decimal_integer())
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
+      ->required();
+  const auto read_generation = [request](const std::string& text) {
+    request->generation = parse_generation(text);
+  };
+  command.add_option_function<std::string>("--arch", read_generation, "The card's generation")
+      ->type_name("sm_XX")
+      ->default_str("sm_" + std::to_string(request->generation));
+  add_set_option(command, request->settings)
+      ->description("A setting that the model will run with; may be repeated");
+  command.add_flag("--json", request->json, "Print one JSON object, with sizes in bytes");
+  command.callback([request] { std::cout << report_plan(*request); });
+}
+
+}  // namespace deltatune
