@@ -27,10 +27,19 @@ struct AttentionTensors {
   Tensor key, value, query_norm, key_norm, out;
 };
 
+struct ExpertTensors {
+  int per_token = 0;
+  Tensor router;
+  Tensor shared_gate;     ///< One row, whose sigmoid weighs the shared expert.
+  Tensor gate, up, down;  ///< Each stacks the matrices of all experts; see Tensor::section.
+};
+
 struct LayerTensors {
   Tensor mixer_norm;
   std::variant<DeltaNetTensors, AttentionTensors> mixer;
-  Tensor mlp_norm, gate, up, down;
+  Tensor mlp_norm;
+  Tensor gate, up, down;  ///< In a model with experts, those of the shared one.
+  std::optional<ExpertTensors> experts;
 };
 
 /// The multi-token prediction block: one attention layer, which drafts from a token and the hidden state

@@ -19,16 +19,20 @@ ConfigFields text_fields(const Json& text, const std::string& origin) {
   return {{&text}, origin};
 }
 
+bool is_moe(const Json& root) {
+  const Json type = root.value("model_type", Json());
+  return type == "qwen3_5_moe" || type == "qwen3_5_moe_text";
+}
+
 void refuse_other_models(const ConfigFields& fields, const Json& root) {
   const Json type = root.value("model_type", Json());
-  if (fields.find("num_experts") != nullptr || type == "qwen3_5_moe" || type == "qwen3_5_moe_text") {
-    throw fields.refusal("model_type", type,
-                         "mixture-of-experts (MoE) models are not supported; use a dense Qwen3.5 checkpoint");
+  if (!is_moe(root) && type != "qwen3_5" && type != "qwen3_5_text") {
+    throw fields.refusal(
+        "model_type", type,
+        "this architecture is not supported; use a Qwen3.5 checkpoint (qwen3_5 or qwen3_5_moe)");
   }
-  if (type != "qwen3_5" && type != "qwen3_5_text") {
-    throw fields.refusal("model_type", type,
-                         "this architecture is not supported; use a dense Qwen3.5 checkpoint (qwen3_5)");
-  }
+  if (!is_moe(root) && fields.find("num_experts") != nullptr)
+    throw fields.refusal("num_experts", "only the model_type qwen3_5_moe has experts");
   for (const char* key : {"quantization_config", "quantization"}) {
     if (const Json* scheme = fields.find(key)) {
       throw fields.refusal(
@@ -93,10 +97,20 @@ bool read_tied_head(const ConfigFields& fields, const Json& root) {
   return tied != nullptr && tied->get<bool>();
 }
 
-ModelShape read_dimensions(const ConfigFields& fields) {
+void read_experts(const ConfigFields& fields, ModelShape& shape) {
+  shape.experts = fields.size("num_experts", max_experts);
+  shape.experts_per_token = fields.size("num_experts_per_tok", shape.experts);
+  shape.expert_width = fields.size("moe_intermediate_size", max_width);
+  fields.expect("norm_topk_prob", {true});
+  fields.expect("decoder_sparse_step", {1});
+  fields.expect("mlp_only_layers", {Json::array()});
+}
+
+ModelShape read_dimensions(const ConfigFields& fields, bool with_experts) {
   ModelShape shape;
   shape.hidden = fields.size("hidden_size", max_width);
-  shape.mlp = fields.size("intermediate_size", max_width);
+  shape.mlp = fields.size(with_experts ? "shared_expert_intermediate_size" : "intermediate_size", max_width);
+  if (with_experts) read_experts(fields, shape);
   shape.vocabulary = fields.size("vocab_size", max_count);
   shape.max_positions = fields.size("max_position_embeddings", max_count);
   shape.norm_epsilon = static_cast<float>(fields.number("rms_norm_eps", 0, 1, shape.norm_epsilon));
@@ -156,7 +170,8 @@ ModelConfig read_config(const std::filesystem::path& path) {
       inner.find("rope_theta") == nullptr)
     throw inner.refusal("rope_scaling", "it replaces rope_parameters and has no rope_theta; remove it");
 
-  ModelConfig config{.shape = read_dimensions(inner), .weights_file = read_weights_file(outer)};
+  ModelConfig config{.shape = read_dimensions(inner, is_moe(root)),
+                     .weights_file = read_weights_file(outer)};
   config.shape.tied_head = read_tied_head(either, root);
   const Json* mtp_layers = inner.find("mtp_num_hidden_layers");
   config.declares_mtp_block = mtp_layers != nullptr && *mtp_layers == 1;

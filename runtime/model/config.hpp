@@ -16,7 +16,7 @@ struct ModelConfig {
   std::string weights_file;  ///< Empty unless the config names one.
 };
 
-/// Reads a config.json. Whatever is not a dense, unquantised Qwen3.5 model is refused by name.
+/// Reads a config.json. Whatever is not an unquantised Qwen3.5 model is refused by name.
 ModelConfig read_config(const std::filesystem::path& path);
 
 /// Refuses by name a setting that would change the maths. People write them at either level of config.json,

@@ -22,8 +22,9 @@ Json read_settings(const std::filesystem::path& file) {
 }
 
 const Json* ConfigFields::find(const char* key) const {
+  const std::string whole_key = prefix_ + key;
   for (const Json* scope : scopes_) {
-    if (scope->contains(key) && !(*scope)[key].is_null()) return &(*scope)[key];
+    if (scope->contains(whole_key) && !(*scope)[whole_key].is_null()) return &(*scope)[whole_key];
   }
   return nullptr;
 }
@@ -31,7 +32,7 @@ const Json* ConfigFields::find(const char* key) const {
 double ConfigFields::number(const char* key, double low, double high, std::optional<double> usual) const {
   const Json* value = find(key);
   if (value == nullptr && usual) return *usual;
-  if (value == nullptr) throw bad_input("{}: {} is missing", origin_, key);
+  if (value == nullptr) throw bad_input("{}: {} is missing", origin_, prefix_ + key);
   if (value->is_number() && value->get<double>() >= low && value->get<double>() <= high) return *value;
   throw refusal(key, fmt::format("it must be a number from {} to {}", low, high));
 }
@@ -45,7 +46,7 @@ int ConfigFields::whole(const char* key, int low, int high, std::optional<double
 int ConfigFields::multiple_of(const char* key, int limit, const char* other_key) const {
   const int value = size(key, limit), other = size(other_key, limit);
   if (value % other != 0)
-    throw refusal(key, fmt::format("it must be a multiple of {}, which is {}", other_key, other));
+    throw refusal(key, fmt::format("it must be a multiple of {}, which is {}", prefix_ + other_key, other));
   return value;
 }
 
@@ -74,7 +75,7 @@ Error ConfigFields::refusal(const char* key, std::string_view reason) const {
 
 Error ConfigFields::refusal(const char* key, const Json& value, std::string_view reason) const {
   const std::string shown = value.dump(-1, ' ', false, Json::error_handler_t::replace);
-  return bad_input("{}: {} is {}: {}", origin_, key, excerpt(shown), reason);
+  return bad_input("{}: {} is {}: {}", origin_, prefix_ + key, excerpt(shown), reason);
 }
 
 }  // namespace deltatune

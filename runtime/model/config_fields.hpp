@@ -15,6 +15,7 @@ namespace deltatune {
 constexpr int max_layers = 1024;
 constexpr int max_heads = 1024;
 constexpr int max_head_dim = 4096;
+constexpr int max_experts = 4096;
 constexpr int max_taps = 64;
 constexpr int max_width = 1 << 20;
 constexpr int max_count = 1 << 24;
@@ -32,9 +33,10 @@ Json read_settings(const std::filesystem::path& file);
 /// `origin`.
 class ConfigFields {
  public:
-  /// A key is looked for in each of the `scopes` in turn. They must outlive this object.
-  ConfigFields(std::vector<const Json*> scopes, std::string origin)
-      : scopes_(std::move(scopes)), origin_(std::move(origin)) {}
+  /// A key is looked for in each of the `scopes` in turn. They must outlive this object. There, and in
+  /// errors, every key follows the `prefix`.
+  ConfigFields(std::vector<const Json*> scopes, std::string origin, std::string prefix = "")
+      : scopes_(std::move(scopes)), origin_(std::move(origin)), prefix_(std::move(prefix)) {}
 
   [[nodiscard]] const std::string& origin() const { return origin_; }
 
@@ -61,7 +63,7 @@ class ConfigFields {
 
  private:
   std::vector<const Json*> scopes_;
-  std::string origin_;
+  std::string origin_, prefix_;
 };
 
 }  // namespace deltatune

@@ -5,7 +5,7 @@ namespace {
 
 constexpr LayerTypes all_bf16 = [] {
   using enum WeightType;
-  return LayerTypes{{bf16, bf16, bf16, bf16}, bf16, bf16, bf16, bf16};
+  return LayerTypes{{bf16, bf16, bf16, bf16}, bf16, bf16, bf16, bf16, {bf16, bf16, bf16}};
 }();
 
 Tensor matrix_named(std::string name, int rows, int columns, WeightType type = WeightType::f32) {
@@ -44,14 +44,30 @@ AttentionTensors lay_out_attention(const ModelShape& shape, const LayerTypes& ty
           .out = matrix_named(prefix + "o_proj.weight", shape.hidden, queries, types.out)};
 }
 
+/// No file has the names of the last three: it fuses gate and up, or has an expert's number before each.
+ExpertTensors lay_out_experts(const ModelShape& shape, const ExpertTypes& types, const std::string& prefix) {
+  const auto stack = [&](const char* name, int rows, int columns, WeightType type) {
+    Tensor tensor = matrix_named(prefix + "experts." + name, rows, columns, type);
+    tensor.rows *= shape.experts;
+    return tensor;
+  };
+  return {.per_token = shape.experts_per_token,
+          .router = matrix_named(prefix + "gate.weight", shape.experts, shape.hidden),
+          .shared_gate = vector_named(prefix + "shared_expert_gate.weight", shape.hidden),
+          .gate = stack("gate_proj.weight", shape.expert_width, shape.hidden, types.gate),
+          .up = stack("up_proj.weight", shape.expert_width, shape.hidden, types.up),
+          .down = stack("down_proj.weight", shape.hidden, shape.expert_width, types.down)};
+}
+
 LayerTensors lay_out_layer(const ModelShape& shape, LayerKind kind, const LayerTypes& types,
                            const std::string& prefix) {
-  LayerTensors layer{
-      .mixer_norm = vector_named(prefix + "input_layernorm.weight", shape.hidden),
-      .mlp_norm = vector_named(prefix + "post_attention_layernorm.weight", shape.hidden),
-      .gate = matrix_named(prefix + "mlp.gate_proj.weight", shape.mlp, shape.hidden, types.gate),
-      .up = matrix_named(prefix + "mlp.up_proj.weight", shape.mlp, shape.hidden, types.up),
-      .down = matrix_named(prefix + "mlp.down_proj.weight", shape.hidden, shape.mlp, types.down)};
+  const std::string mlp = prefix + (shape.experts > 0 ? "mlp.shared_expert." : "mlp.");
+  LayerTensors layer{.mixer_norm = vector_named(prefix + "input_layernorm.weight", shape.hidden),
+                     .mlp_norm = vector_named(prefix + "post_attention_layernorm.weight", shape.hidden),
+                     .gate = matrix_named(mlp + "gate_proj.weight", shape.mlp, shape.hidden, types.gate),
+                     .up = matrix_named(mlp + "up_proj.weight", shape.mlp, shape.hidden, types.up),
+                     .down = matrix_named(mlp + "down_proj.weight", shape.hidden, shape.mlp, types.down)};
+  if (shape.experts > 0) layer.experts = lay_out_experts(shape, types.experts, prefix + "mlp.");
   if (kind == LayerKind::deltanet) {
     layer.mixer = lay_out_deltanet(shape, types, prefix + "linear_attn.");
   } else {
@@ -77,6 +93,17 @@ Checkpoint lay_out(const ModelShape& shape, const std::string& prefix) {
   }
   if (shape.mtp) checkpoint.mtp = lay_out_mtp_block(shape, *shape.mtp);
   return checkpoint;
+}
+
+Tensor fused_gate_and_up(const ExpertTensors& experts) {
+  return {.rows = 2 * experts.gate.rows, .columns = experts.gate.columns};
+}
+
+void split_gate_and_up(const Tensor& fused, ExpertTensors& experts) {
+  experts.gate.type = experts.up.type = fused.type;
+  const std::size_t sections = 2 * experts.router.rows;
+  for (std::size_t i = 0; i < sections; ++i)
+    (i % 2 == 0 ? experts.gate : experts.up).sections.push_back(fused.section(i, sections).data);
 }
 
 MtpBlock lay_out_mtp_block(const ModelShape& shape, const MtpTypes& types) {

@@ -12,9 +12,18 @@ Checkpoint lay_out(const ModelShape& shape, const std::string& prefix);
 
 MtpBlock lay_out_mtp_block(const ModelShape& shape, const MtpTypes& types = {});
 
+/// The tensor in which a file may hold each expert's gate rows and then its up rows, without data.
+Tensor fused_gate_and_up(const ExpertTensors& experts);
+
+/// Points gate and up into that tensor.
+void split_gate_and_up(const Tensor& fused, ExpertTensors& experts);
+
 template <class AnyLayer, class AnyTensor>
 void add_tensors_of(AnyLayer& layer, std::vector<AnyTensor*>& all) {
   all.insert(all.end(), {&layer.mixer_norm, &layer.mlp_norm, &layer.gate, &layer.up, &layer.down});
+  if (auto& experts = layer.experts)
+    all.insert(all.end(),
+               {&experts->router, &experts->shared_gate, &experts->gate, &experts->up, &experts->down});
   if (auto* mixer = std::get_if<DeltaNetTensors>(&layer.mixer)) {
     all.insert(all.end(), {&mixer->qkv, &mixer->z, &mixer->beta, &mixer->alpha, &mixer->conv, &mixer->a_log,
                            &mixer->dt_bias, &mixer->norm, &mixer->out});

@@ -51,9 +51,12 @@ bool has_row_per_token(std::string_view name) {
 }
 
 /// A GEMM keeps the magnitude of its input, or shrinks it on the way into the residual stream.
-float deviation_of(const Tensor& matrix) {
+/// What the layers add has a part common to all tokens, which would favour some experts. A large embedding
+/// outweighs it, so that varied tokens use the experts evenly.
+float deviation_of(const Tensor& matrix, const ModelShape& shape) {
   const std::string_view name = matrix.name;
   if (is_convolution(name)) return 0.4F;
+  if (name.ends_with("embed_tokens.weight") && shape.experts > 0 && !shape.tied_head) return 1;
   if (has_row_per_token(name)) return 0.03F;
   const bool feeds_residual = name.ends_with("out_proj.weight") || name.ends_with("o_proj.weight") ||
                               name.ends_with("down_proj.weight");
@@ -122,7 +125,8 @@ std::vector<std::byte> share_blocks(const std::vector<Tensor*>& matrices, float 
 }
 
 /// `has_types` says that the matrices have those of a mix.
-std::shared_ptr<Pools> draw_tensors(const std::vector<Tensor*>& tensors, bool has_types) {
+std::shared_ptr<Pools> draw_tensors(const std::vector<Tensor*>& tensors, const ModelShape& shape,
+                                    bool has_types) {
   const auto pools = std::make_shared<Pools>();
   std::mt19937 random;  // NOLINT(cert-*): the same weights every time.
 
@@ -132,9 +136,9 @@ std::shared_ptr<Pools> draw_tensors(const std::vector<Tensor*>& tensors, bool ha
     if (is_vector(tensor->name)) {
       point_at(*tensor, pools->numbers.emplace_back(draw_vector(*tensor, random)).get());
     } else if (is_convolution(tensor->name) || (!has_types && tensor->type == WeightType::bf16)) {
-      plain[deviation_of(*tensor)].push_back(tensor);
+      plain[deviation_of(*tensor, shape)].push_back(tensor);
     } else {
-      typed[{tensor->type, deviation_of(*tensor)}].push_back(tensor);
+      typed[{tensor->type, deviation_of(*tensor, shape)}].push_back(tensor);
     }
   }
   for (const auto& [deviation, matrices] : plain)
@@ -146,7 +150,7 @@ std::shared_ptr<Pools> draw_tensors(const std::vector<Tensor*>& tensors, bool ha
 
 MtpBlock random_mtp_block(const ModelShape& shape) {
   MtpBlock block = lay_out_mtp_block(shape, random_mtp_types(shape));
-  block.storage = draw_tensors(tensors_of_block(block), block.types.layer.has_value());
+  block.storage = draw_tensors(tensors_of_block(block), shape, block.types.layer.has_value());
   return block;
 }
 
@@ -161,7 +165,7 @@ MtpTypes random_mtp_types(const ModelShape& shape) {
 
 Checkpoint random_checkpoint(const ModelShape& shape) {
   Checkpoint checkpoint = lay_out(shape, "model.");
-  checkpoint.storage = draw_tensors(tensors_of(checkpoint), !shape.types.layers.empty());
+  checkpoint.storage = draw_tensors(tensors_of(checkpoint), shape, !shape.types.layers.empty());
   if (shape.tied_head) checkpoint.head = checkpoint.embedding;
   checkpoint.open_mtp_block = [shape] { return random_mtp_block(shape); };
   if (shape.mtp) checkpoint.mtp = checkpoint.open_mtp_block();

@@ -12,13 +12,15 @@ struct Release {
   std::string_view size;
   int hidden, mlp, layers, query_heads, kv_heads, value_heads;
   bool tied_head;
+  int experts = 0, experts_per_token = 0;  ///< Each is as wide as `mlp`.
 };
 
-constexpr std::array<Release, 5> releases{{{"0.8b", 1024, 3584, 24, 8, 2, 16, true},
+constexpr std::array<Release, 6> releases{{{"0.8b", 1024, 3584, 24, 8, 2, 16, true},
                                            {"2b", 2048, 6144, 24, 8, 2, 16, true},
                                            {"4b", 2560, 9216, 32, 16, 4, 32, true},
                                            {"9b", 4096, 12288, 32, 16, 4, 32, false},
-                                           {"27b", 5120, 17408, 64, 24, 4, 48, false}}};
+                                           {"27b", 5120, 17408, 64, 24, 4, 48, false},
+                                           {"35b-a3b", 2048, 512, 40, 16, 2, 32, false, 256, 8}}};
 
 ModelShape shape_of(const Release& release) {
   return {.hidden = release.hidden,
@@ -27,10 +29,21 @@ ModelShape shape_of(const Release& release) {
           .max_positions = 262144,
           .tied_head = release.tied_head,
           .layers = regular_layers(release.layers, 4),
+          .experts = release.experts,
+          .experts_per_token = release.experts_per_token,
+          .expert_width = release.experts > 0 ? release.mlp : 0,
           .query_heads = release.query_heads,
           .kv_heads = release.kv_heads,
           .key_heads = 16,
           .value_heads = release.value_heads};
+}
+
+/// A quantiser gives the routed experts the types of the shared one.
+std::optional<ModelShape> mixed_shape_of(const Release& release, std::string_view mix) {
+  std::optional<ModelShape> shape = with_mix(shape_of(release), mix);
+  if (!shape || release.experts == 0) return shape;
+  for (LayerTypes& layer : shape->types.layers) layer.experts = {layer.gate, layer.up, layer.down};
+  return shape;
 }
 
 }  // namespace
@@ -53,8 +66,7 @@ std::optional<ModelShape> released_shape(std::string_view name) {
   const std::size_t colon = typed.find(':');
   for (const Release& release : releases) {
     if (typed.substr(0, colon) != release.size) continue;
-    return colon == std::string::npos ? shape_of(release)
-                                      : with_mix(shape_of(release), typed.substr(colon + 1));
+    return colon == std::string::npos ? shape_of(release) : mixed_shape_of(release, typed.substr(colon + 1));
   }
   return std::nullopt;
 }

@@ -12,9 +12,16 @@ namespace deltatune {
 
 enum class LayerKind { deltanet, attention };
 
+struct ExpertTypes {
+  WeightType gate, up, down;
+
+  bool operator==(const ExpertTypes&) const = default;
+};
+
 struct LayerTypes {
   std::array<WeightType, 4> in;  ///< qkv, z, beta and alpha; or query, key, value and an unused fourth.
   WeightType out, gate, up, down;
+  ExpertTypes experts;
 
   bool operator==(const LayerTypes&) const = default;
 };
@@ -36,15 +43,19 @@ struct MtpTypes {
   bool operator==(const MtpTypes&) const = default;
 };
 
-/// The dimensions of a dense Qwen3.5 model.
+/// The dimensions of a Qwen3.5 model.
 struct ModelShape {
   int hidden = 0;
-  int mlp = 0;
+  int mlp = 0;         ///< In a model with experts, the width of the shared one.
   int vocabulary = 0;  ///< Rows of the embedding and the head, padding included.
   int max_positions = 0;
   bool tied_head = true;
   float norm_epsilon = 1e-6F;
   std::vector<LayerKind> layers;
+
+  int experts = 0;  ///< 0 in a dense model.
+  int experts_per_token = 0;
+  int expert_width = 0;
 
   int query_heads = 0;
   int kv_heads = 0;
@@ -87,7 +98,8 @@ struct ModelShape {
 /// Every `attention_interval`-th layer is attention, and the others are DeltaNet.
 std::vector<LayerKind> regular_layers(int count, int attention_interval);
 
-/// The shape of 0.8B, 2B, 4B, 9B or 27B, alone or with a mix as in 27B:Q4_K_M or 9B:Q8_0, in either case.
+/// The shape of 0.8B, 2B, 4B, 9B, 27B or 35B-A3B, alone or with a mix as in 27B:Q4_K_M or 9B:Q8_0, in either
+/// case.
 std::optional<ModelShape> released_shape(std::string_view name);
 
 }  // namespace deltatune

@@ -30,6 +30,8 @@ void require_kernels_for(const ModelShape& shape) {
     throw bad_input("the GPU kernels need {} to be {}, and this model has {}; it can run with --device cpu",
                     name, wanted, value);
   };
+  if (shape.experts > 0)
+    throw bad_input("there are no GPU kernels for experts; this model can run with --device cpu");
   require(shape.hidden % kernels::vector_size == 0, "hidden_size", shape.hidden, "a multiple of 8");
   require(shape.mlp % kernels::vector_size == 0, "intermediate_size", shape.mlp, "a multiple of 8");
   if (shape.count(LayerKind::deltanet) > 0) {

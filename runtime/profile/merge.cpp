@@ -108,11 +108,15 @@ void remove_from(Json& list, const Json& fields) {
 
 Json& section_for(Json& models, const ModelShape& shape) {
   for (Json& model : models) {
-    const auto agrees = [&](const Dimension& each) { return model["shape"][each.name] == shape.*each.value; };
+    const auto agrees = [&](const Dimension& each) {
+      return model["shape"].value(each.name, Json(0)) == shape.*each.value;
+    };
     if (std::ranges::all_of(speed_dimensions, agrees)) return model;
   }
   Json& model = models.emplace_back();
-  for (const auto& [name, value] : speed_dimensions) model["shape"][name] = shape.*value;
+  for (const Dimension& each : speed_dimensions) {
+    if (each.is_in(shape)) model["shape"][each.name] = shape.*each.value;
+  }
   model["passes"] = Json::array();
   model["entries"] = Json::array();
   return model;

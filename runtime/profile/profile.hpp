@@ -118,9 +118,12 @@ struct ModelProfile {
 struct Dimension {
   const char* name;
   int ModelShape::*value;
+  bool is_optional = false;  ///< If so, it is left out where it is 0.
+
+  [[nodiscard]] bool is_in(const ModelShape& shape) const { return !is_optional || shape.*value != 0; }
 };
 
-constexpr std::array<Dimension, 10> speed_dimensions{{
+constexpr std::array<Dimension, 13> speed_dimensions{{
     {"hidden", &ModelShape::hidden},
     {"mlp", &ModelShape::mlp},
     {"query_heads", &ModelShape::query_heads},
@@ -131,6 +134,9 @@ constexpr std::array<Dimension, 10> speed_dimensions{{
     {"key_dim", &ModelShape::key_dim},
     {"value_dim", &ModelShape::value_dim},
     {"conv_taps", &ModelShape::conv_taps},
+    {"experts", &ModelShape::experts, true},
+    {"experts_per_token", &ModelShape::experts_per_token, true},
+    {"expert_width", &ModelShape::expert_width, true},
 }};
 
 bool tunes_alike(const ModelShape& first, const ModelShape& second);

@@ -51,6 +51,7 @@ std::string hash_of_model(const Checkpoint& checkpoint, std::string (*hash_of_te
   // The tensors' extents imply the rest of the shape.
   std::string facts = fmt::format("{} {:.5e} {:.5e}", shape.rotary_dim, shape.rope_theta, shape.norm_epsilon);
   if (shape.interleaved_heads) facts += " interleaved";
+  if (shape.experts > 0) facts += fmt::format(" top {}", shape.experts_per_token);
   for (const Tensor* tensor : tensors_of(checkpoint)) {
     facts += fmt::format(" {}x{} {}", tensor->rows, tensor->columns, hash_of_tensor(*tensor));
   }

@@ -5,6 +5,6 @@ deltatune_module(
 
 deltatune_test(
   model
-  SOURCES checkpoint_test.cpp gguf_refusal_test.cpp gguf_test.cpp hub_test.cpp id_list_test.cpp mtp_test.cpp
+  SOURCES checkpoint_test.cpp experts_test.cpp gguf_refusal_test.cpp gguf_test.cpp hub_test.cpp id_list_test.cpp mtp_test.cpp
           random_weights_test.cpp saved_tokens_test.cpp saved_weights_test.cpp weight_type_test.cpp
   USES dt_api dt_expected dt_gguf_draft dt_harness)

@@ -140,7 +140,8 @@ TEST_F(CheckpointFolder, FallsBackOnTheAttentionInterval) {
 
 TEST_F(CheckpointFolder, RefusesConfigsByName) {
   for (const auto& [changes, word] : std::initializer_list<std::pair<const char*, const char*>>{
-           {R"({"model_type": "qwen3_5_moe"})", "MoE"},
+           {R"({"model_type": "qwen3_5_moe"})", "shared_expert_intermediate_size is missing"},
+           {R"({"num_experts": 4})", "qwen3_5_moe"},
            {R"({"model_type": "llama"})", "llama"},
            {R"({"quantization_config": {"quant_method": "awq"}})", "awq"},
            {R"({"rope_parameters": {"rope_type": "yarn"}})", "yarn"},

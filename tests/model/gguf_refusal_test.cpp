@@ -68,8 +68,8 @@ TEST_F(BadGguf, HasCountsAndOffsetsPastItsEnd) {
 }
 
 TEST_F(BadGguf, DescribesAnotherModel) {
-  expect_refusals({{R"({"general.architecture": "qwen35moe"})", "MoE"},
-                   {R"({"qwen35.expert_count": 256})", "MoE"},
+  expect_refusals({{R"({"general.architecture": "qwen35moe"})", "qwen35moe.embedding_length is missing"},
+                   {R"({"qwen35.expert_count": 256})", "qwen35moe"},
                    {R"({"general.architecture": "llama"})", "llama"},
                    {R"({"general.architecture": null})", "general.architecture"},
                    {R"({"general.architecture": "clip"})", "vision"},

@@ -93,6 +93,23 @@ TEST(ProfileFormat, MergingKeepsWhatItDoesNotKnowAndSortsWhatItAdds) {
   EXPECT_EQ(now[2]["operation"], "telepathy");
 }
 
+TEST(ProfileFormat, KeepsAModelWithExpertsApartFromADenseOneOfTheSameWidths) {
+  Profile news = parse_profile(version_one(), "fixture");
+  const ModelShape dense = news.models[0].shape;
+  ModelShape& shape = news.models[0].shape;
+  shape.experts = 16;
+  shape.experts_per_token = 4;
+  shape.expert_width = 64;
+  Json merged = Json::parse(merge_profile(version_one(), news));
+  EXPECT_EQ(merged["models"][0], Json::parse(version_one())["models"][0]);
+
+  const Profile both = parse_profile(merged.dump(), "merged");
+  EXPECT_EQ(both.find(dense), &both.models.at(0));
+  EXPECT_EQ(both.find(shape), &both.models.at(1));
+  merged["models"][1]["shape"].erase("expert_width");
+  EXPECT_THROW(parse_profile(merged.dump(), "merged"), Error);
+}
+
 TEST(ProfileFormat, AComplaintNamesTheFileThePlaceAndTheValue) {
   Json document = Json::parse(version_one());
   Json& entries = document["models"][0]["entries"];

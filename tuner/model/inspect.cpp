@@ -24,8 +24,13 @@ std::vector<StoredProfile> profiles_meant(const std::string& file, std::ostream&
 }
 
 std::string dimensions_of(const ModelShape& shape) {
-  return fmt::format("hidden {}, MLP {}, attention heads {}/{}, DeltaNet heads {}/{}", shape.hidden,
-                     shape.mlp, shape.query_heads, shape.kv_heads, shape.key_heads, shape.value_heads);
+  const std::string experts =
+      shape.experts == 0
+          ? ""
+          : fmt::format(", experts {}/{} of {}", shape.experts_per_token, shape.experts, shape.expert_width);
+  return fmt::format("hidden {}, MLP {}{}, attention heads {}/{}, DeltaNet heads {}/{}", shape.hidden,
+                     shape.mlp, experts, shape.query_heads, shape.kv_heads, shape.key_heads,
+                     shape.value_heads);
 }
 
 CheckReport examine(const Profile& profile) {

@@ -37,7 +37,9 @@ ModelSession::ModelSession(const OpenHarness& open_harness, const TuneOptions& o
       shape_(options.shape),
       only_(fmt::format("{}", fmt::join(options.only, ","))),
       profile_path_(options.out.empty() ? user_profile_path(card_of(device()), objective()) : options.out) {
-  for (const Dimension& each : speed_dimensions) dimensions_ += fmt::format("{},", options.shape.*each.value);
+  for (const Dimension& each : speed_dimensions) {
+    if (each.is_in(shape_)) dimensions_ += fmt::format("{},", shape_.*each.value);
+  }
   if (options.out.empty()) set_aside_if_broken(profile_path_, options.warn);
   // Refuse an unusable profile before creating a journal beside it.
   profile_to_extend(profile_path_, card_of(device()), objective());

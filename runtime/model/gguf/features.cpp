@@ -9,7 +9,7 @@
 namespace deltatune {
 namespace {
 
-/// The beginnings of the keys under `qwen35.` that are read, or that have no bearing on text.
+/// The beginnings of the keys under the architecture's name that are read, or that have no bearing on text.
 constexpr auto known_keys = std::to_array<std::string_view>({"attention.causal",
                                                              "attention.head_count",
                                                              "attention.key_length",
@@ -20,6 +20,10 @@ constexpr auto known_keys = std::to_array<std::string_view>({"attention.causal",
                                                              "classifier.",
                                                              "context_length",
                                                              "embedding_length",
+                                                             "expert_count",
+                                                             "expert_feed_forward_length",
+                                                             "expert_shared_feed_forward_length",
+                                                             "expert_used_count",
                                                              "feed_forward_length",
                                                              "full_attention_interval",
                                                              "image_",
@@ -40,10 +44,12 @@ constexpr auto known_keys = std::to_array<std::string_view>({"attention.causal",
                                                              "vision",
                                                              "vocab_size"});
 
+std::string key_prefix(const Gguf& gguf) { return has_experts(gguf) ? "qwen35moe." : "qwen35."; }
+
 /// A key of the architecture is a hyperparameter. Others are notes, unless they tell of transformed weights.
-bool changes_the_maths(std::string_view key, const Json& value) {
+bool changes_the_maths(std::string_view key, const Json& value, std::string_view prefix) {
   if (value.is_boolean() ? !value.get<bool>() : value == 0 || value.empty()) return false;
-  if (constexpr std::string_view prefix = "qwen35."; key.starts_with(prefix)) {
+  if (key.starts_with(prefix)) {
     return std::ranges::none_of(known_keys,
                                 [&](auto known) { return key.substr(prefix.size()).starts_with(known); });
   }
@@ -70,6 +76,14 @@ std::string_view side_file_kind(const Gguf& gguf) {
   return is_lone_block ? "a multi-token prediction (MTP) block" : "";
 }
 
+bool has_experts(const Gguf& gguf) {
+  return gguf.metadata.value("general.architecture", Json()) == "qwen35moe";
+}
+
+ConfigFields hyperparameters_of(const Gguf& gguf) {
+  return {{&gguf.metadata}, gguf.origin, key_prefix(gguf)};
+}
+
 void refuse_unsupported(const Gguf& gguf) {
   if (gguf.metadata.value("general.type", Json()) == "adapter") {
     throw bad_input(
@@ -79,22 +93,22 @@ void refuse_unsupported(const Gguf& gguf) {
   if (const std::string_view kind = side_file_kind(gguf); !kind.empty())
     throw bad_input("{} is {}, not a model; give the model's own GGUF file", gguf.origin, kind);
 
-  const ConfigFields fields = gguf.fields();
-  const Json architecture = gguf.metadata.value("general.architecture", Json());
-  if (architecture == "qwen35moe" || gguf.metadata.value("qwen35.expert_count", Json(0)) != 0) {
-    throw fields.refusal(architecture == "qwen35" ? "qwen35.expert_count" : "general.architecture",
-                         "mixture-of-experts (MoE) models are not supported; use a dense Qwen3.5 model");
+  if (!has_experts(gguf) && gguf.metadata.value("general.architecture", Json()) != "qwen35") {
+    throw gguf.fields().refusal(
+        "general.architecture",
+        "this architecture is not supported; use a Qwen3.5 model (qwen35 or qwen35moe)");
   }
-  if (architecture != "qwen35") {
-    throw fields.refusal("general.architecture",
-                         "this architecture is not supported; use a dense Qwen3.5 model (qwen35)");
-  }
-  fields.expect("qwen35.rope.scaling.type", {"none"});
-  if (fields.find("qwen35.rope.scaling.type") == nullptr) fields.expect("qwen35.rope.scaling.factor", {1, 0});
-  fields.expect("qwen35.rope.scaling.attn_factor", {1});
-  fields.expect("qwen35.attention.causal", {true});
+  const ConfigFields fields = hyperparameters_of(gguf);
+  if (!has_experts(gguf) && fields.find("expert_count") != nullptr && *fields.find("expert_count") != 0)
+    throw fields.refusal("expert_count", "only the architecture qwen35moe has experts");
+  fields.expect("rope.scaling.type", {"none"});
+  if (fields.find("rope.scaling.type") == nullptr) fields.expect("rope.scaling.factor", {1, 0});
+  fields.expect("rope.scaling.attn_factor", {1});
+  fields.expect("attention.causal", {true});
+  const std::string prefix = key_prefix(gguf);
   for (const auto& [key, value] : gguf.metadata.get_ref<const Json::object_t&>()) {
-    if (changes_the_maths(key, value)) throw fields.refusal(excerpt(key).c_str(), value, other_maths_advice);
+    if (changes_the_maths(key, value, prefix))
+      throw gguf.fields().refusal(excerpt(key).c_str(), value, other_maths_advice);
   }
 }
 

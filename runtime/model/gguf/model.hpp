@@ -5,7 +5,7 @@
 
 namespace deltatune {
 
-/// From the header alone. Whatever is not a whole, dense Qwen3.5 model is refused by name.
+/// From the header alone. Whatever is not a whole Qwen3.5 model is refused by name.
 ModelShape shape_of(const Gguf& gguf);
 
 /// Matrices stay where the file has them.

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "runtime/model/gguf/features.hpp"
 #include "runtime/model/layout.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/text.hpp"
@@ -69,16 +70,31 @@ class TensorViewer {
   };
 
   LayerTypes view_layer(LayerTensors& layer) {
-    view_each({{"attn_norm", &layer.mixer_norm},
-               {"post_attention_norm", &layer.mlp_norm},
-               {"ffn_gate", &layer.gate},
-               {"ffn_up", &layer.up},
-               {"ffn_down", &layer.down}});
+    view_each({{"attn_norm", &layer.mixer_norm}, {"post_attention_norm", &layer.mlp_norm}});
+    const std::string suffix = layer.experts ? "_shexp.weight" : ".weight";
+    view("ffn_gate" + suffix, {&layer.gate});
+    view("ffn_up" + suffix, {&layer.up});
+    view("ffn_down" + suffix, {&layer.down});
     LayerTypes types = std::visit([&](auto& mixer) { return view_mixer(mixer); }, layer.mixer);
     types.gate = layer.gate.type;
     types.up = layer.up.type;
     types.down = layer.down.type;
+    if (layer.experts) types.experts = view_experts(*layer.experts);
     return types;
+  }
+
+  ExpertTypes view_experts(ExpertTensors& experts) {
+    view_each({{"ffn_gate_inp", &experts.router},
+               {"ffn_gate_inp_shexp", &experts.shared_gate},
+               {"ffn_down_exps", &experts.down}});
+    if (constexpr const char* name = "ffn_gate_up_exps.weight"; unused_.contains(prefix_ + name)) {
+      Tensor fused = fused_gate_and_up(experts);
+      view(name, {&fused});
+      split_gate_and_up(fused, experts);
+    } else {
+      view_each({{"ffn_gate_exps", &experts.gate}, {"ffn_up_exps", &experts.up}});
+    }
+    return {experts.gate.type, experts.up.type, experts.down.type};
   }
 
   LayerTypes view_mixer(DeltaNetTensors& mixer) {
@@ -148,7 +164,7 @@ Checkpoint view_tensors(const Gguf& gguf, const ModelShape& dimensions) {
   Checkpoint model = lay_out(dimensions, "model.");
   TensorViewer viewer(gguf);
   viewer.view_model(model);
-  viewer.refuse_unused(model.layers.size(), gguf.metadata.at("qwen35.block_count"));
+  viewer.refuse_unused(model.layers.size(), hyperparameters_of(gguf).size("block_count", max_layers));
   return model;
 }
 

@@ -18,7 +18,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
 
 using HeaderSize = std::uint64_t;
-constexpr HeaderSize max_header_bytes = 4 << 20;
+constexpr HeaderSize max_header_bytes = 32 << 20;
 constexpr const char* metadata_key = "__metadata__";
 
 std::string_view header_of(std::string_view file, std::string_view origin) {

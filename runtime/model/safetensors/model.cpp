@@ -6,6 +6,7 @@
 #include "runtime/model/config_fields.hpp"
 #include "runtime/model/layout.hpp"
 #include "runtime/model/safetensors/adapter.hpp"
+#include "runtime/model/safetensors/experts.hpp"
 #include "runtime/model/tokenizer_files.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/text.hpp"
@@ -46,13 +47,23 @@ bool same_values(const Tensor& a, const Tensor& b) {
   return a.type == b.type && std::memcmp(a.data, b.data, bytes_of(a.type, a.size())) == 0;
 }
 
+/// The stacks of experts are left to `bind_expert_stacks`.
+void bind_by_name(Shards& shards, const std::vector<Tensor*>& tensors) {
+  for (Tensor* tensor : tensors) {
+    if (tensor->name.find(".mlp.experts.") == std::string::npos) shards.bind(*tensor);
+  }
+}
+
 /// As in transformers, either of two tied matrices stands for both, and a stored head that differs from the
 /// embedding wins over the config.
 void bind_tensors(Shards& shards, Checkpoint& checkpoint) {
   const bool tied_head_is_stored = checkpoint.shape.tied_head && shards.contains(checkpoint.head.name);
   if (tied_head_is_stored && !shards.contains(checkpoint.embedding.name))
     checkpoint.embedding.name = checkpoint.head.name;
-  for (Tensor* tensor : tensors_of(checkpoint)) shards.bind(*tensor);
+  bind_by_name(shards, tensors_of(checkpoint));
+  for (LayerTensors& layer : checkpoint.layers) {
+    if (layer.experts) bind_expert_stacks(shards, *layer.experts);
+  }
   if (tied_head_is_stored) {
     shards.bind(checkpoint.head);
     checkpoint.shape.tied_head = same_values(checkpoint.head, checkpoint.embedding);
@@ -87,7 +98,8 @@ MtpBlock bind_mtp_block(const std::shared_ptr<Shards>& shards, const ModelConfig
   if (!config.declares_mtp_block)
     throw bad_input("{} does not set mtp_num_hidden_layers to 1", config_path.string());
   MtpBlock block = lay_out_mtp_block(config.shape);
-  for (Tensor* tensor : tensors_of_block(block)) shards->bind(*tensor);
+  bind_by_name(*shards, tensors_of_block(block));
+  if (block.layer.experts) bind_expert_stacks(*shards, *block.layer.experts);
   block.storage = shards;
   return block;
 }

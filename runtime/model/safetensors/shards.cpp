@@ -12,7 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t max_index_bytes = 4 << 20;
+/// Experts that are stored singly make for a hundred thousand names.
+constexpr std::size_t max_index_bytes = 32 << 20;
 
 /// Judges the name alone, since in a Hugging Face cache every file is a symlink that leaves the folder.
 bool stays_inside(const fs::path& name) {
@@ -94,7 +95,7 @@ const StoredTensor& Shards::stored(const std::string& name) {
   return tensors.at(name);
 }
 
-void Shards::bind(Tensor& tensor) {
+void Shards::bind(Tensor& tensor, std::size_t matrices) {
   const StoredTensor& stored = this->stored(tensor.name);
   const fs::path path = folder_.file(shard_of_.at(tensor.name));
   const auto type = parse_data_type(stored.type);
@@ -102,7 +103,8 @@ void Shards::bind(Tensor& tensor) {
     throw bad_input("{}: tensor {} is {}; use a release in BF16, F16 or F32 that is not quantised",
                     path.string(), tensor.name, excerpt(stored.type));
   }
-  if (const auto shape = without_ones({tensor.rows, tensor.columns}); shape != without_ones(stored.shape)) {
+  if (const auto shape = without_ones({matrices, tensor.rows / matrices, tensor.columns});
+      shape != without_ones(stored.shape)) {
     throw bad_input("{}: tensor {} has shape {}, but the config calls for {}", path.string(), tensor.name,
                     describe_shape(stored.shape), describe_shape(shape));
   }

@@ -30,8 +30,9 @@ class Shards {
 
   const StoredTensor& stored(const std::string& name);
 
-  /// Finds the tensor by its name, checks its rows and columns, and sets its type and data.
-  void bind(Tensor& tensor);
+  /// Finds the tensor by its name, checks its rows and columns, and sets its type and data. A stack of
+  /// several matrices has their number as its first extent.
+  void bind(Tensor& tensor, std::size_t matrices = 1);
 
   /// The tensors, listed or in a shard that is open, that nobody has bound.
   [[nodiscard]] std::set<std::string> unbound() const;
