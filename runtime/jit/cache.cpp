@@ -8,9 +8,9 @@
 #include <cstdlib>
 #include <vector>
 
-#include "runtime/support/draft.hpp"
 #include "runtime/support/errors.hpp"
 #include "runtime/support/files.hpp"
+#include "runtime/support/temporary_file.hpp"
 
 namespace deltatune {
 namespace {
@@ -29,7 +29,7 @@ std::vector<CachedFile> cached_files(const fs::path& folder) {
   for (const fs::path& target : files_in(folder)) {
     const std::string name = target.filename();
     if (!name.starts_with("sm_") && !name.starts_with("compute_")) continue;
-    remove_abandoned_drafts(target);
+    remove_abandoned_files(target);
     for (const fs::path& path : files_in(target)) {
       if (path.extension() != ".cubin" && path.extension() != ".ptx") continue;
       std::error_code gone;

@@ -5,8 +5,8 @@
 
 #include <cstdlib>
 
-#include "runtime/support/draft.hpp"
 #include "runtime/support/errors.hpp"
+#include "runtime/support/temporary_file.hpp"
 
 namespace deltatune {
 namespace {
@@ -87,7 +87,7 @@ void Destination::try_out() const {
   writing(name_, [&] {
     fs::path first_to_make = target_;
     while (!fs::exists(first_to_make.parent_path())) first_to_make = first_to_make.parent_path();
-    Draft(first_to_make, S_IRUSR | S_IWUSR).append("\n");
+    TemporaryFile(first_to_make, S_IRUSR | S_IWUSR).append("\n");
   });
 }
 
@@ -100,10 +100,10 @@ void Destination::write(std::span<const std::string_view> pieces, Readers reader
       return;
     }
     fs::create_directories(target_.parent_path());
-    remove_abandoned_drafts(target_.parent_path());
-    Draft draft(target_, readers == Readers::owner ? S_IRUSR | S_IWUSR : DEFFILEMODE);
-    for (const std::string_view piece : pieces) draft.append(piece);
-    draft.publish();
+    remove_abandoned_files(target_.parent_path());
+    TemporaryFile temporary(target_, readers == Readers::owner ? S_IRUSR | S_IWUSR : DEFFILEMODE);
+    for (const std::string_view piece : pieces) temporary.append(piece);
+    temporary.publish();
   });
 }
 

@@ -6,8 +6,8 @@
 #include <csignal>
 
 #include "runtime/support/destination.hpp"
-#include "runtime/support/draft.hpp"
 #include "runtime/support/files.hpp"
+#include "runtime/support/temporary_file.hpp"
 #include "tests/harness/sandbox.hpp"
 #include "tests/support/refusal.hpp"
 
@@ -68,7 +68,7 @@ TEST_F(Writing, AddsToAnOpenFileAndToAPipe) {
                       {"not open for writing"}));
 }
 
-TEST_F(Writing, AFailureKeepsTheOldFileAndLeavesNoDraft) {
+TEST_F(Writing, AFailureKeepsTheOldFileAndLeavesNoTemporaryFile) {
   box.write("file", "old");
   const auto with_little_room = [&] {
     std::signal(SIGXFSZ, SIG_IGN);
@@ -82,14 +82,14 @@ TEST_F(Writing, AFailureKeepsTheOldFileAndLeavesNoDraft) {
   EXPECT_EQ(count_files(), 1);
 }
 
-TEST_F(Writing, ClearsAwayOnlyTheDraftsOfKilledWriters) {
+TEST_F(Writing, ClearsAwayOnlyTheFilesOfKilledWriters) {
   box.write("download.20240101.part", "the user's");
   const auto die_while_writing = [&] {
-    const Draft draft(box.path("state"), 0600);
+    const TemporaryFile temporary(box.path("state"), 0600);
     std::raise(SIGKILL);
   };
   EXPECT_EXIT(die_while_writing(), testing::KilledBySignal(SIGKILL), "");
-  Draft living(box.path("slow"), 0600);
+  TemporaryFile living(box.path("slow"), 0600);
   EXPECT_EQ(count_files(), 3);
   box.write("other", "");
   living.publish();

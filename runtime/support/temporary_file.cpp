@@ -1,4 +1,4 @@
-#include "runtime/support/draft.hpp"
+#include "runtime/support/temporary_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -13,7 +13,7 @@
 
 namespace deltatune {
 
-Draft::Draft(std::filesystem::path target, mode_t new_mode) : target_(std::move(target)) {
+TemporaryFile::TemporaryFile(std::filesystem::path target, mode_t new_mode) : target_(std::move(target)) {
   struct stat old {};
   if (stat(target_.c_str(), &old) != 0) {
     create(new_mode);
@@ -26,11 +26,11 @@ Draft::Draft(std::filesystem::path target, mode_t new_mode) : target_(std::move(
   fchmod(file_.number(), old.st_mode & ACCESSPERMS);
 }
 
-Draft::~Draft() {
+TemporaryFile::~TemporaryFile() {
   if (!path_.empty()) unlink(path_.c_str());
 }
 
-void Draft::create(mode_t mode) {
+void TemporaryFile::create(mode_t mode) {
   struct stat status {};
   do {  // Until it is locked, another process may take it for abandoned.
     path_ = target_.parent_path() / fmt::format("deltatune-{:08x}.part", std::random_device()());
@@ -39,13 +39,13 @@ void Draft::create(mode_t mode) {
   } while (stat(path_.c_str(), &status) != 0 && errno == ENOENT);
 }
 
-void Draft::publish() {
+void TemporaryFile::publish() {
   or_throw(fsync(file_.number()));
   or_throw(rename(path_.c_str(), target_.c_str()));
   path_.clear();
 }
 
-void remove_abandoned_drafts(const std::filesystem::path& folder) {
+void remove_abandoned_files(const std::filesystem::path& folder) {
   for (const std::filesystem::path& path : files_in(folder)) {
     if (fnmatch("deltatune-????????.part", path.filename().c_str(), 0) != 0) continue;
     const Descriptor file(open(path.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));

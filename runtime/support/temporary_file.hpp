@@ -7,15 +7,15 @@
 
 namespace deltatune {
 
-/// A temporary file beside its target, for atomic replacement. Failures throw std::system_error. A draft is
+/// A temporary file beside its target, for atomic replacement. Failures throw std::system_error. It is
 /// locked while its writer lives, which tells it from one that a killed writer left.
-class Draft {
+class TemporaryFile {
  public:
   /// Takes on the owner and the mode of `target`, if that exists, and otherwise `new_mode`.
-  Draft(std::filesystem::path target, mode_t new_mode);
-  ~Draft();
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
+  TemporaryFile(std::filesystem::path target, mode_t new_mode);
+  ~TemporaryFile();
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
 
   void append(std::string_view bytes) const { file_.write(bytes); }
 
@@ -29,6 +29,6 @@ class Draft {
   Descriptor file_;
 };
 
-void remove_abandoned_drafts(const std::filesystem::path& folder);
+void remove_abandoned_files(const std::filesystem::path& folder);
 
 }  // namespace deltatune
