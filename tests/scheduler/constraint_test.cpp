@@ -42,10 +42,13 @@ TEST(Constraints, AMaskThatLeavesNoTokenFailsItsRequest) {
   StepLoop loop(model.served(), {});
   const CompletionOptions narrow{.decoding = {.allowed_tokens = {10, 11}},
                                  .constraint = std::make_shared<Counting>()};
-  EXPECT_THAT([&] { loop.submit({1}, narrow)->wait(); },
+  // The handles keep a pool thread from freeing an exception, in code that ThreadSanitizer cannot see.
+  const auto narrowed = loop.submit({1}, narrow);
+  EXPECT_THAT([&] { narrowed->wait(); },
               testing::ThrowsMessage<Error>(testing::HasSubstr("leaves no token")));
   // The last word of the mask has bits past the last token.
-  EXPECT_THROW(loop.submit({1}, {.constraint = std::make_shared<Counting>()})->wait(), Error);
+  const auto request = loop.submit({1}, {.constraint = std::make_shared<Counting>()});
+  EXPECT_THROW(request->wait(), Error);
 }
 
 TEST(Constraints, HoldThroughPreemption) {
