@@ -28,7 +28,7 @@ add_subdirectory(python)
 if(DELTATUNE_TESTS)
   enable_testing()
   deltatune_folders(tests harness simulator api bench build chat cli compare cuda engine fuzz jit kernels model
-                    ops package profile python reference run sampling scheduler search state support text tune custom)
+                    drafts ops package profile python reference run sampling scheduler search state support text tune custom)
 endif()
 
 include(cmake/install.cmake)

@@ -17,12 +17,14 @@ void add_build_command(CLI::App& app, int& /*exit_code*/) {
       ->required();
   command.add_option("--out", request->out, "The bundle's folder")->type_name("DIR")->required();
   CLI::Option* model = add_model_option(command, request->model);
+  CLI::Option* draft_model = add_draft_model_option(command, request->draft_model);
   CLI::Option* profile = add_profile_option(command, request->profile);
   command
       .add_option("--kernel", request->kernel,
                   "A kernel of your own that you have tuned, in place of a model")
       ->type_name("NAME")
       ->excludes(model)
+      ->excludes(draft_model)
       ->excludes(profile);
   add_set_option(command, request->settings)
       ->description("activation_bits or kv_bits, =8 or =16, as the model will run with");

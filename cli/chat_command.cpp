@@ -91,6 +91,7 @@ void add_chat_command(CLI::App& app, int& exit_code) {
   command.get_option("--temperature")->description("0 is greedy. Sampling is the checkpoint's unless told");
   command.get_option("--seed")->description("The seed for sampling; a fresh one unless told");
   arguments->model.add_engine(command);
+  arguments->model.add_drafts(command);
   command.callback([&exit_code, arguments] {
     if (!run_chat(*arguments)) exit_code = static_cast<int>(ErrorKind::bad_input);
   });

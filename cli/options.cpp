@@ -100,6 +100,18 @@ CLI::Option* add_set_option(CLI::App& command, std::vector<std::string>& setting
       ->allow_extra_args(false);
 }
 
+CLI::Option* add_draft_option(CLI::App& command, std::string& draft) {
+  return command.add_option("--draft", draft, "Speculative decoding, which changes only the speed")
+      ->type_name("auto|off|mtp:N|lookup:N")
+      ->default_str(draft);
+}
+
+CLI::Option* add_draft_model_option(CLI::App& command, std::string& file) {
+  return command
+      .add_option("--draft-model", file, "A GGUF file with the MTP block, in place of the model's own")
+      ->type_name("FILE");
+}
+
 CLI::Option* add_text_option(CLI::App& command, const char* flag, std::optional<std::string>& value,
                              const char* help) {
   return command.add_option_function<std::string>(

@@ -29,6 +29,8 @@ void add_plan_command(CLI::App& app, int& /*exit_code*/) {
       ->default_str("sm_" + std::to_string(request->generation));
   add_set_option(command, request->settings)
       ->description("A setting that the model will run with; may be repeated");
+  add_draft_option(command, request->draft);
+  add_draft_model_option(command, request->draft_model);
   command.add_flag("--json", request->json, "Print one JSON object, with sizes in bytes");
   command.callback([request] { std::cout << report_plan(*request); });
 }

@@ -61,11 +61,18 @@ void PromptOptions::add_engine(CLI::App& command) {
   command.add_option("--bundle", bundle_, "Kernels compiled by `deltatune build`")->type_name("DIR");
 }
 
+void PromptOptions::add_drafts(CLI::App& command) {
+  request_.load.draft = "auto";
+  add_draft_option(command, request_.load.draft);
+  add_draft_model_option(command, draft_model_);
+}
+
 PromptRequest PromptOptions::request() const {
   PromptRequest request = request_;
   request.load.device = device_.value_or(cpu);
   request.load.arch = arch_.value_or(0);
   request.load.bundle = bundle_;
+  request.load.draft_model = draft_model_;
   request.load.graphs = !no_graphs_;
   request.load.on_warning = print_warning;
   return request;

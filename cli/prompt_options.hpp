@@ -22,15 +22,16 @@ class PromptOptions {
 
   void add_json(CLI::App& command);
   void add_engine(CLI::App& command);
+  void add_drafts(CLI::App& command);
 
   /// Once the command line has been parsed.
   [[nodiscard]] PromptRequest request() const;
 
  private:
-  PromptRequest request_;
+  PromptRequest request_{.load = {.draft = "off"}};  ///< Only a command that generates needs a block.
   std::optional<int> device_ = 0;
   std::optional<int> arch_;
-  std::string bundle_;
+  std::string bundle_, draft_model_;
   bool no_graphs_ = false;
 };
 

@@ -56,7 +56,7 @@ void check_state_destination(const RunRequest& request) {
   if (!request.save_state) return;
   if (request.save_state->empty()) throw bad_input("--save-state is empty; name a file");
   std::vector<std::filesystem::path> inputs =
-      input_files(request.model, request.load.profile, request.load.bundle);
+      input_files(request.model, request.load.profile, request.load.bundle, request.load.draft_model);
   inputs.insert(inputs.end(), {request.source.text_file.value_or(""), request.source.ids_file.value_or(""),
                                request.source.messages_file.value_or("")});
   check_outputs({*request.save_state}, inputs);
@@ -74,6 +74,7 @@ void add_run_command(CLI::App& app, int& /*exit_code*/) {
   add_run_output(command, *arguments);
   arguments->prompt.add_json(command);
   arguments->prompt.add_engine(command);
+  arguments->prompt.add_drafts(command);
   command.callback([&command, arguments, template_options] {
     for (const CLI::Option* option : template_options) {
       if (*option && !arguments->batch && command.count("--messages") == 0)

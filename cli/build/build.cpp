@@ -11,6 +11,7 @@
 #include "cli/build/own_kernels.hpp"
 #include "runtime/engine/engine.hpp"
 #include "runtime/jit/compiler.hpp"
+#include "runtime/model/mtp.hpp"
 #include "runtime/profile/lookup.hpp"
 #include "runtime/profile/store.hpp"
 #include "runtime/profile/validity.hpp"
@@ -52,7 +53,11 @@ std::set<int> covered_generations(const Warn& warn) {
 
 KernelsByGeneration kernels_to_build(const BuildRequest& request, const std::set<int>& generations,
                                      const Warn& warn) {
-  const ModelShape shape = read_shape(request.model);
+  // A plan with the block launches all that one without it does.
+  const ModelShape plain = read_shape(request.model);
+  const ModelShape shape = request.draft_model.empty()
+                               ? with_any_mtp_block(plain, request.model)
+                               : with_mtp_block(plain, request.model, request.draft_model);
   KernelsByGeneration kernels;
   const auto add = [&](const Target& target, const TunedChoices& choices) {
     // On a small card or a MIG slice, the persistent decode kernel is replaced by separate kernels.

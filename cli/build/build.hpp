@@ -13,6 +13,7 @@ struct BuildRequest {
   std::string architectures;  ///< A list of generations, or "all".
   std::string out;
   std::string model = "0.8B";
+  std::string draft_model;
   std::string profile;                ///< A file, "none", or empty for all that lookup can find.
   std::vector<std::string> settings;  ///< Only those of the Precision.
   bool json = false;

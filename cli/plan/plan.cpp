@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "runtime/api/drafting.hpp"
 #include "runtime/cuda/blas_api.hpp"
 #include "runtime/engine/memory_budget.hpp"
-#include "runtime/model/checkpoint.hpp"
 #include "runtime/support/json.hpp"
 #include "tuner/terminal/table.hpp"
 
@@ -34,6 +34,9 @@ std::string as_table(const Json& plans, int max_positions) {
   add("Each sequence, MiB", "per_sequence", mib);
   add("Each token, KiB", "per_token", kib);
   add(fmt::format("Longest context, of the model's {} tokens", max_positions), "longest_context", 1);
+  std::vector<std::string>& block =
+      table.rows.emplace_back(1, "With the MTP block, which --draft off leaves out");
+  for (const Json& plan : plans) block.emplace_back(plan.at("mtp_block") == true ? "yes" : "no");
   const bool fits = plans.back().at("longest_context") > 0;
   return render_table(table) +
          (fits ? "" : "\nThe model does not fit; use a smaller quantisation or model.\n");
@@ -42,14 +45,21 @@ std::string as_table(const Json& plans, int max_positions) {
 }  // namespace
 
 std::string report_plan(const PlanRequest& request) {
-  const ModelShape shape = read_shape(request.model);
+  const ModelShape shape = with_block_for({.draft = request.draft, .draft_model = request.draft_model},
+                                          read_shape(request.model), request.model);
+  const std::size_t total = std::size_t{1} * request.max_memory_mib << 20,
+                    overhead = cuda::blas_workspace_bytes;
   Json plans;
   for (const int bits : {16, 8}) {
     std::vector<std::string> settings = request.settings;
     settings.push_back(fmt::format("{}={}", kv_bits_knob, bits));
     const Plan plan(shape, target_for(request.generation), {}, settings);
-    plans[fmt::format("kv{}", bits)] =
-        to_json(plan_memory(plan, std::size_t{1} * request.max_memory_mib << 20, cuda::blas_workspace_bytes));
+    const bool has_block =
+        draft_policy(DraftOption::parse(request.draft), plan, {}, total - std::min(total, overhead))
+            .uses(DrafterKind::mtp);
+    Json& figures = plans[fmt::format("kv{}", bits)];
+    figures = to_json(plan_memory(has_block ? plan : plan.with_mtp({}), total, overhead));
+    figures["mtp_block"] = has_block;
   }
   return request.json ? plans.dump() + '\n' : as_table(plans, shape.max_positions);
 }

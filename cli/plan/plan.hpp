@@ -10,6 +10,7 @@ struct PlanRequest {
   int max_memory_mib = 0;
   int generation = 86;
   std::vector<std::string> settings;
+  std::string draft = "auto", draft_model;
   bool json = false;
 };
 

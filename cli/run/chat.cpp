@@ -38,6 +38,10 @@ std::string summary_of(const Reply& reply, std::chrono::duration<double> generat
       fmt::format("{} tokens in, {} out", reply.prompt_tokens - reply.cached_tokens, reply.tokens.size());
   if (reply.tokens.size() > 1)
     line += fmt::format(", {:.1f} tokens a second", (reply.tokens.size() - 1) / generating.count());
+  if (reply.drafts_proposed > 0) {
+    line += fmt::format(", {} passes, {} of {} drafts accepted", reply.passes, reply.drafts_accepted,
+                        reply.drafts_proposed);
+  }
   if (reply.stop_reason == StopReason::limit) line += "; stopped by --generate";
   if (reply.stop_reason == StopReason::capacity) line += "; stopped at the model's last position";
   return line;

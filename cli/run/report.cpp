@@ -1,6 +1,6 @@
 #include "cli/run/report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "runtime/chat/json_text.hpp"
 
@@ -8,10 +8,12 @@ namespace deltatune {
 
 std::string describe(const ModelInfo& info) {
   if (info.device == "cpu") return "Running on the CPU reference.";
-  return fmt::format("Running on {}{}; profile: {} ({}), {} of {} entries.", info.device,
+  const std::string drafters =
+      info.drafters.empty() ? "none" : fmt::format("{}", fmt::join(info.drafters, " and "));
+  return fmt::format("Running on {}{}; profile: {} ({}), {} of {} entries; drafts: {}.", info.device,
                      info.emulated ? " with emulated kernels of an older generation" : "",
                      info.profile.source, info.profile.match, info.profile.entries_used,
-                     info.profile.entries_needed);
+                     info.profile.entries_needed, drafters);
 }
 
 void add_provenance(Json& json, const Model& model) {
@@ -30,6 +32,9 @@ std::string to_json(const Model& model, const Prompt& prompt, const Completion& 
   json["prompt_ids"] = prompt.ids;
   json["generated_ids"] = completion.tokens;
   if (model.info().has_tokenizer) json["text"] = completion.text;
+  json["passes"] = completion.passes;
+  json["drafts_proposed"] = completion.drafts_proposed;
+  json["drafts_accepted"] = completion.drafts_accepted;
   if (!completion.prompt_logits.empty()) json["logits"] = completion.prompt_logits;
   add_provenance(json, model);
   return chat::exact_json(json);

@@ -50,10 +50,9 @@ struct SpacedKeyShare {
 using KeyShare = SpacedKeyShare<1>;
 
 /// One token's delta rule on a lane's rows of a state, from q and k before their L2 norm and each row's
-/// `value(row)`. One lane of each row calls `emit(row, output)`.
-template <int rows, class Value, class Emit>
-DT_DEVICE void advance_rows(KeyShare (&state)[rows], const float* q_and_k, Gates gates, Value value,
-                            Emit emit) {
+/// `value(row)`.
+template <int rows, class Value>
+DT_DEVICE void update_rows(KeyShare (&state)[rows], const float* q_and_k, Gates gates, Value value) {
   const float decay = fast_exp2(gates.log2_decay);
   KeyShare k = KeyShare::of(q_and_k + delta_dim);
   const float k_scale = fast_rsqrt(k.dot(k) + l2_epsilon);
@@ -63,6 +62,13 @@ DT_DEVICE void advance_rows(KeyShare (&state)[rows], const float* q_and_k, Gates
     DT_UNROLL
     for (int i = 0; i < 16; ++i) state[row][i] = decay * state[row][i] + k[i] * update;
   }
+}
+
+/// The same, after which one lane of each row calls `emit(row, output)`.
+template <int rows, class Value, class Emit>
+DT_DEVICE void advance_rows(KeyShare (&state)[rows], const float* q_and_k, Gates gates, Value value,
+                            Emit emit) {
+  update_rows(state, q_and_k, gates, value);
   const KeyShare q = KeyShare::of(q_and_k);
   const float q_scale = query_scale * fast_rsqrt(q.dot(q) + l2_epsilon);
   DT_UNROLL

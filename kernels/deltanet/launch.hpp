@@ -84,6 +84,43 @@ struct DeltaStep {
   [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
 };
 
+struct SaveLog {
+  static constexpr const char* source = "kernels/deltanet/save_log.cuh";
+  static constexpr const char* name = "SaveLog";
+
+  struct Params {
+    const SequenceInfo* infos;
+    const DeltaLog* logs;
+    const Half* projected;  ///< [DeltaNet layer][row]
+    int rows;
+  };
+
+  DeltaHeads heads;
+
+  static constexpr int threads() { return 256; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
+struct ReplayLog {
+  static constexpr const char* source = "kernels/deltanet/replay_log.cuh";
+  static constexpr const char* name = "ReplayLog";
+  static constexpr int most_layers = 64;
+
+  struct Params {
+    const SequenceInfo* infos;
+    const DeltaLog* logs;
+    int first_layer;
+    DeltaWeights weights[most_layers];
+  };
+
+  DeltaHeads heads;
+
+  [[nodiscard]] constexpr DeltaStep step() const { return {heads, most_round_tokens, 8}; }
+  [[nodiscard]] constexpr int resident_blocks() const { return step().resident_blocks(); }
+  [[nodiscard]] constexpr int threads() const { return step().threads(); }
+  [[nodiscard]] constexpr int shared_bytes() const { return step().shared_bytes(); }
+};
+
 struct ChunkParams {
   DeltaMixer mixer;
   ChunkRecords records;

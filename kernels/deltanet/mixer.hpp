@@ -9,6 +9,7 @@ constexpr int delta_dim = 128;  ///< The head dimension of keys and of values.
 constexpr int state_size = delta_dim * delta_dim;
 constexpr int conv_taps = 4;
 constexpr int largest_chunk = 64;
+constexpr int most_round_tokens = 8;  ///< Of a sequence: one token, and its drafts.
 
 /// Column offsets in a projected row: q, k, v, z, beta, alpha. A normalised row is the first three.
 struct DeltaHeads {
@@ -60,6 +61,12 @@ struct DeltaMixer {
   int sequence_rows;  ///< Rows per sequence in `normalised` and `gates`: whole chunks.
 
   Half* out;
+};
+
+/// What a round of speculative decoding keeps of a sequence, in place of a state for each draft.
+struct DeltaLog {
+  Half* rows;  ///< Projected rows, [DeltaNet layer][most_round_tokens].
+  int kept;    ///< How many of the last round's are still to be replayed.
 };
 
 /// A GEMM with the convolution fused leaves the first `tokens` of every `spacing` rows to Convolve.

@@ -8,15 +8,20 @@
 
 namespace deltatune::kernels {
 
-/// Computed by one warp, for kernels that do not keep the row in registers.
-template <int width>
-DT_DEVICE float inverse_rms_of_row(const Residual* row, float epsilon) {
+/// Computed by one warp, for kernels that do not keep the row in registers. `row(column)` gives a vector.
+template <int width, class Row>
+DT_DEVICE float inverse_rms_of(Row row, float epsilon) {
   float squares = 0;
   for (int column = lane_index() * vector_size; column < width; column += warp_size * vector_size) {
-    const Vector x = load(row + column);
+    const Vector x = row(column);
     squares += dot(x, x);
   }
   return inverse_rms(squares, width, epsilon);
+}
+
+template <int width>
+DT_DEVICE float inverse_rms_of_row(const Residual* row, float epsilon) {
+  return inverse_rms_of<width>([&](int column) { return load(row + column); }, epsilon);
 }
 
 template <RmsNorm config>

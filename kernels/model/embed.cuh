@@ -26,10 +26,10 @@ DT_DEVICE void embed_from_slabs(const u8* table, int id, Residual* out) {
 template <Embed config>
 DT_DEVICE void run(const Embed::Params& params) {
   const i64 row = block_x();
-  const int id = params.ids[row];
   Residual* out = static_cast<Residual*>(params.residual) + row * config.width;
   wait_for_previous_kernel();
   release_next_kernel();
+  const int id = params.ids[row];  // The kernel before may have drafted it.
   if constexpr (config.storage.layout == Storage::slabs) {
     embed_from_slabs<config>(static_cast<const u8*>(params.table), id, out);
   } else {

@@ -70,6 +70,44 @@ struct Argmax {
   static constexpr int shared_bytes() { return sizeof(ArgmaxResult); }
 };
 
+struct MtpInput {
+  static constexpr const char* source = "kernels/model/mtp_input.cuh";
+  static constexpr const char* name = "MtpInput";
+
+  struct Params {
+    const SequenceInfo* infos;
+    const SequenceInfo* carried;  ///< Their `hidden` is the state before each sequence's first row.
+    const void* model_residual;   ///< Each later row's state comes from the row before it here.
+    Norm final_norm, embedding_norm, hidden_norm;
+    void* residual;  ///< The tokens' embeddings, which are replaced by zeros.
+    Half* out;
+  };
+
+  int width;
+
+  static constexpr int threads() { return 256; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
+struct TakeDraft {
+  static constexpr const char* source = "kernels/model/take_draft.cuh";
+  static constexpr const char* name = "TakeDraft";
+
+  struct Params {
+    const SequenceInfo* infos;  ///< Of the round.
+    int sequences;
+    const ArgmaxResult* results;
+    int depth;      ///< From 1.
+    int* ids;       ///< Of the round's rows.
+    int* next_ids;  ///< One for each sequence, for the next depth.
+  };
+
+  int block_threads = 128;
+
+  [[nodiscard]] constexpr int threads() const { return block_threads; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
 struct Score {
   static constexpr const char* source = "kernels/model/score.cuh";
   static constexpr const char* name = "Score";

@@ -15,15 +15,29 @@ constexpr float saturated(Real x) {
   return x > largest_float ? largest_float : x < -largest_float ? -largest_float : static_cast<float>(x);
 }
 
+struct Penalties {
+  float repetition, presence, frequency;
+};
+
 struct Adjustment {
   u32 token : 31;
-  u32 repeated : 1;
-  float offset;  ///< The bias less the presence and frequency penalties, or `banned`.
+  u32 repeated : 1;  ///< It is in the prompt, or was generated.
+  float bias;        ///< May be `banned`.
+  int times_generated;
+
+  constexpr void add_generated() {
+    repeated = 1;
+    ++times_generated;
+  }
 
   /// No penalty bans a token, however large: some token must be left to sample.
-  [[nodiscard]] constexpr float apply(float logit, float repetition_penalty) const {
-    if (offset == banned) return banned;
-    if (repeated != 0) logit = logit > 0 ? logit / repetition_penalty : logit * repetition_penalty;
+  [[nodiscard]] constexpr float apply(float logit, const Penalties& penalties) const {
+    if (bias == banned) return banned;
+    if (repeated != 0) logit = logit > 0 ? logit / penalties.repetition : logit * penalties.repetition;
+    const float offset = times_generated == 0
+                             ? bias
+                             : saturated(bias - (penalties.presence +
+                                                 static_cast<double>(times_generated) * penalties.frequency));
     return saturated(saturated(logit) + offset);
   }
 };

@@ -49,6 +49,22 @@ DT_DEVICE int first_adjustment_from(u32 token, const Row& row) {
   return low;
 }
 
+/// A lane takes a draft, unless an earlier one is the same token, and adjusts its logit afresh.
+DT_DEVICE void penalise_drafts(const Row& row, u32 start, float* staged) {
+  if (lane_index() >= row.draft_count) return;
+  const u32 token = row.drafts[lane_index()];
+  if (token - start >= tile_logits || token >= static_cast<u32>(row.tokens)) return;
+  const int place = first_adjustment_from(token, row);
+  const bool is_listed = place < row.adjustment_count && row.adjustments[place].token == token;
+  Adjustment adjustment = is_listed ? row.adjustments[place] : Adjustment{};
+  for (int i = 0; i < row.draft_count; ++i) {
+    if (static_cast<u32>(row.drafts[i]) != token) continue;
+    if (i < lane_index()) return;
+    adjustment.add_generated();
+  }
+  staged[token - start] = adjustment.apply(row.model_logits[token], row.penalties);
+}
+
 /// Any lane may adjust any logit, so they pass through shared memory.
 DT_DEVICE Vector adjust(Vector logits, const Row& row, int tile) {
   float* staged = shared_at<float>(0) + warp_index() * tile_logits;
@@ -59,8 +75,10 @@ DT_DEVICE Vector adjust(Vector logits, const Row& row, int tile) {
     const Adjustment adjustment = row.adjustments[i];
     const u32 place = adjustment.token - start;
     if (place >= tile_logits) break;
-    staged[place] = adjustment.apply(staged[place], row.repetition_penalty);
+    staged[place] = adjustment.apply(staged[place], row.penalties);
   }
+  sync_warp();
+  penalise_drafts(row, start, staged);
   sync_warp();
   logits = load(staged + lane_index() * vector_size);
 

@@ -59,7 +59,9 @@ struct Row {
   const u8* allowed;  ///< A mask with one bit per token, or null.
   const Adjustment* adjustments;
   int adjustment_count;
-  float repetition_penalty;
+  Penalties penalties;
+  const int* drafts;  ///< They count as generated, though the host has not seen them.
+  int draft_count;
   float* adjusted;  ///< Room for whole tiles. Null if there is nothing to adjust.
 
   Method method;

@@ -232,4 +232,7 @@ def _reply_from_c(given: c.Reply, seed: int | None = None) -> Reply:
         prompt_tokens=given.prompt_tokens,
         cached_tokens=given.cached_tokens,
         seed=seed,
+        passes=given.passes,
+        drafts_proposed=given.drafts_proposed,
+        drafts_accepted=given.drafts_accepted,
     )

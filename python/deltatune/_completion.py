@@ -66,6 +66,10 @@ class Completion:
     """With it, the same call draws the same tokens."""
     cached_tokens: int = field(default=0, compare=False)
     """The prompt's tokens that came from the prefix cache. 0 on a sequence."""
+    passes: int = field(default=0, compare=False)
+    """Through the model, after the prompt's. Each gives a token, and one more for each accepted draft."""
+    drafts_proposed: int = field(default=0, compare=False)
+    drafts_accepted: int = field(default=0, compare=False)
 
 
 class TokenStream(Iterator[str]):
@@ -133,4 +137,7 @@ def completion_from(
             prompt_logits=floats(given.prompt_logits, vocabulary),
             seed=seed,
             cached_tokens=cached_tokens,
+            passes=given.passes,
+            drafts_proposed=given.drafts_proposed,
+            drafts_accepted=given.drafts_accepted,
         )

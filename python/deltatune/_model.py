@@ -1,6 +1,7 @@
 """Weights, profile and kernels, and the calls that need no sequence."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_int32, c_size_t, c_void_p, create_string_buffer
@@ -96,6 +97,8 @@ class Model:
         graphs: Launch through CUDA graphs.
         chat_format: A built-in format, such as "qwen3.8", to chat in whatever the checkpoint's template is.
         max_memory_mib: Bounds all that the model takes of the card: weights, scratch and cache.
+        draft: Speculative decoding: "auto", "off", "mtp:N" or "lookup:N". It changes only the speed.
+        draft_model: A GGUF file with the MTP block, in place of the model's own.
     """
 
     def __init__(
@@ -110,6 +113,8 @@ class Model:
         graphs: bool | None = True,
         chat_format: str | None = None,
         max_memory_mib: int | None = None,
+        draft: str | None = "auto",
+        draft_model: StrPath | None = None,
     ) -> None:
         self._device = arguments.device(device)
         options = c.LoadOptions(
@@ -129,6 +134,10 @@ class Model:
                 "max_memory_mib": arguments.integer(
                     "max_memory_mib", arguments.or_default(max_memory_mib, 0)
                 ),
+                "draft": arguments.utf8("draft", arguments.or_default(draft, "auto")).decode(),
+                "draft_model": None
+                if draft_model is None
+                else os.fsdecode(arguments.path("draft_model", draft_model)),
             }
         ).encode()
         self._path = path

@@ -66,6 +66,10 @@ class Reply:
     """Those of them that came from the prefix cache."""
     seed: int | None = field(default=None, compare=False)
     """With it, the same turn draws the same tokens. None from `read`."""
+    passes: int = field(default=0, compare=False)
+    """Through the model, after the prompt's. Each gives a token, and one more for each accepted draft."""
+    drafts_proposed: int = field(default=0, compare=False)
+    drafts_accepted: int = field(default=0, compare=False)
 
     def __str__(self) -> str:
         return self.content

@@ -173,7 +173,9 @@ class ChatRequest(_Future[Reply]):
 
     def _result_from(self, given: dict[str, Any]) -> Reply:
         plain = ("content", "reasoning", "stop_reason", "tokens", "prompt_tokens", "cached_tokens")
-        return Reply(**{name: given[name] for name in plain}, tool_calls=_tool_calls(given), seed=self._seed)
+        counts = ("passes", "drafts_proposed", "drafts_accepted")
+        fields = {name: given[name] for name in (*plain, *counts)}
+        return Reply(**fields, tool_calls=_tool_calls(given), seed=self._seed)
 
 
 def _tool_calls(given: dict[str, Any]) -> list[ToolCall]:

@@ -63,6 +63,10 @@ class SchedulerStatistics:
     tokens_in_prefix_cache: int
     token_capacity: int
     """How many tokens fit in the memory that was free after loading."""
+    passes: int
+    """Those of every request, summed, as are the drafts."""
+    drafts_proposed: int
+    drafts_accepted: int
 
 
 class Scheduler(Locked):

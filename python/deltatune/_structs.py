@@ -133,6 +133,9 @@ class Completion(Structure):
         likeliest=POINTER(TokenProbability),
         likeliest_per_token=c_size_t,
         prompt_logits=POINTER(c_float),
+        passes=c_int,
+        drafts_proposed=c_int,
+        drafts_accepted=c_int,
     )
 
 
@@ -167,6 +170,9 @@ class Reply(Structure):
         tokens=Tokens,
         prompt_tokens=c_int,
         cached_tokens=c_int,
+        passes=c_int,
+        drafts_proposed=c_int,
+        drafts_accepted=c_int,
     )
 
 

@@ -1,7 +1,7 @@
 deltatune_module(
   api
   SOURCES answer_constraint.cpp c/chat.cpp c/completion.cpp c/constraint.cpp c/errors.cpp c/event_queue.cpp c/hub.cpp
-          c/model.cpp c/request.cpp c/sequence.cpp chat_settings.cpp completer.cpp conversation.cpp gpu_backend.cpp inputs.cpp
+          c/model.cpp c/request.cpp c/sequence.cpp chat_settings.cpp completer.cpp conversation.cpp drafting.cpp gpu_backend.cpp inputs.cpp
           many.cpp model.cpp reply_builder.cpp running_sequence.cpp scheduler.cpp sequence.cpp turn.cpp
   USES dt_chat dt_cuda dt_engine dt_profile dt_reference dt_serve dt_state dt_text)
 

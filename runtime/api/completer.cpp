@@ -27,9 +27,11 @@ GeneratedToken Completer::draw(const RunningSequence& sequence) {
     if (!mask_->is_ready()) mask_->deliver();
     generator_.set_mask(mask_->words());
   }
-  if (!next_ || sequence.version != version_of_next_)
-    next_ = state.forward({}, &generator_.sampler()).sampled;
+  forget_if_changed(sequence);
+  if (!next_) next_ = state.forward({}, &generator_.sampler()).sampled;
   GeneratedToken next = generator_.accept(std::exchange(next_, std::nullopt).value(), sampled_fits_);
+  speculation_.hear(next.token);
+  speculation_.counts().report_to(completion_);
   if (mask_) mask_->advance(next.token);
   add_to(completion_, next);
   completion_.stop_reason = generator_.stop_reason().value_or(StopReason::callback);
@@ -38,10 +40,38 @@ GeneratedToken Completer::draw(const RunningSequence& sequence) {
 
 void Completer::append_sampled(RunningSequence& sequence) {
   if (!sampled_fits_) return;
-  const bool draws = !ended() && !mask_;
-  next_ = sequence.append({&completion_.tokens.back(), 1}, draws ? &generator_.sampler() : nullptr);
-  if (!draws) next_.reset();
-  version_of_next_ = sequence.version;
+  const Token token = completion_.tokens.back();
+  const Sampler* sampler = ended() || mask_ ? nullptr : &generator_.sampler();
+  sequence.check_appendable({&token, 1});
+  forget_if_changed(sequence);
+  sequence.change([&] {
+    next_ = speculation_.append_if_verified(*sequence.state);
+    if (!next_) next_ = run_pass(sequence, token, sampler);
+    sequence.remember({&token, 1});
+    if (ended()) sequence.state->settle();
+  });
+  if (sampler == nullptr) next_.reset();
+  version_ = sequence.version;
+}
+
+SampledToken Completer::run_pass(RunningSequence& sequence, Token token, const Sampler* sampler) {
+  BatchEntry entry{sequence.state.get(), {&token, 1}, sampler};
+  // The last token is appended too, so a draft of it saves a pass.
+  const int most =
+      ended() ? 0 : std::min(generator_.tokens_left(), sequence.capacity - sequence.state->length() - 1);
+  add_drafts(model_->drafts, std::array{Drafting{&speculation_, &entry, sequence.tokens, most}});
+  model_->backend->forward({&entry, 1});
+  throw_first_failure({&entry, 1});
+  speculation_.after_pass(entry);
+  speculation_.counts().report_to(completion_);
+  return std::move(entry.sampled);
+}
+
+/// The caller may change the sequence between any two calls.
+void Completer::forget_if_changed(const RunningSequence& sequence) {
+  if (sequence.version == version_) return;
+  next_.reset();
+  speculation_.forget_round();
 }
 
 }  // namespace deltatune

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "runtime/api/running_sequence.hpp"
+#include "runtime/serve/speculation.hpp"
 #include "runtime/serve/token_mask.hpp"
 
 namespace deltatune {
@@ -25,15 +26,18 @@ class Completer {
   [[nodiscard]] const Completion& completion() const { return completion_; }
 
  private:
+  SampledToken run_pass(RunningSequence& sequence, Token token, const Sampler* sampler);
+  void forget_if_changed(const RunningSequence& sequence);
+
   std::shared_ptr<const LoadedModel> model_;
   Generator generator_;
   std::unique_ptr<TokenMask> mask_;  ///< Null without a constraint.
+  Speculation speculation_;
   Completion completion_{.stop_reason = StopReason::callback};
   bool sampled_fits_ = false;
 
-  /// Sampled in the pass that appended the last token. It holds while the sequence has this version.
-  std::optional<SampledToken> next_;
-  std::uint64_t version_of_next_ = 0;
+  std::optional<SampledToken> next_;  ///< Sampled in the pass that appended the last token.
+  std::uint64_t version_ = 0;         ///< Of the sequence after that.
 };
 
 }  // namespace deltatune

@@ -7,12 +7,14 @@
 #include "runtime/backend/backend.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/model/checkpoint.hpp"
+#include "runtime/serve/draft_policy.hpp"
 
 namespace deltatune {
 
 struct GpuBackend {
   std::unique_ptr<Backend> backend;
   ProfileInfo profile;
+  DraftPolicy drafts;
 };
 
 /// Finds the profile, plans, uploads the weights and loads the kernels. `token_count` is asked for as late

@@ -10,6 +10,7 @@
 #include "runtime/cache/prefix_cache.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/model/shape.hpp"
+#include "runtime/serve/draft_policy.hpp"
 #include "runtime/serve/generator.hpp"
 #include "runtime/state/fingerprint.hpp"
 #include "runtime/support/owning_process.hpp"
@@ -39,6 +40,7 @@ struct LoadedModel {
   std::unique_ptr<Device> device;  ///< Null on the CPU.
   std::unique_ptr<Backend> backend;
   std::unique_ptr<PrefixCache> prefixes;
+  DraftPolicy drafts;
   std::int64_t token_capacity = 0;  ///< Of one sequence, in the memory that was free after loading.
 };
 

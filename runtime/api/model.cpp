@@ -2,11 +2,13 @@
 
 #include <future>
 
+#include "runtime/api/drafting.hpp"
 #include "runtime/api/gpu_backend.hpp"
 #include "runtime/api/inputs.hpp"
 #include "runtime/api/running_sequence.hpp"
 #include "runtime/chat/prompt.hpp"
 #include "runtime/cuda/open.hpp"
+#include "runtime/model/mtp.hpp"
 #include "runtime/ops/settings.hpp"
 #include "runtime/profile/store.hpp"
 #include "runtime/reference/cpu_backend.hpp"
@@ -78,6 +80,10 @@ std::unique_ptr<Device> open_device(const LoadOptions& options) {
 
 ModelInfo describe(const LoadedModel& model, ProfileInfo profile) {
   const MemoryNeeds memory = model.backend->memory();
+  std::vector<std::string> drafters;
+  for (const DrafterKind drafter : all_drafters) {
+    if (model.drafts.uses(drafter)) drafters.emplace_back(name_of(drafter));
+  }
   return {.vocabulary = model.shape.vocabulary,
           .hidden_size = model.shape.hidden,
           .max_positions = model.shape.max_positions,
@@ -85,7 +91,8 @@ ModelInfo describe(const LoadedModel& model, ProfileInfo profile) {
           .device = model.device ? model.device->info().name : "cpu",
           .emulated = model.device && model.device->info().emulated,
           .profile = std::move(profile),
-          .memory = {memory.weights, memory.scratch, memory.per_sequence, memory.per_token}};
+          .memory = {memory.weights, memory.scratch, memory.per_sequence, memory.per_token},
+          .drafters = std::move(drafters)};
 }
 
 std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadOptions options) {
@@ -97,12 +104,13 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
   const chat::Format* format =
       options.chat_format.empty() ? nullptr : &chat::format_named(options.chat_format);
 
-  const Checkpoint checkpoint = open_checkpoint(path.string());
+  const Checkpoint checkpoint = with_block_for(options, open_checkpoint(path.string()), path.string());
   for (const std::string& warning : checkpoint.warnings) options.on_warning(warning);
   auto model = make_process_local<LoadedModel>();
   model->shape = checkpoint.shape;
   model->fingerprint = std::make_unique<Fingerprint>(checkpoint);
-  for (const std::filesystem::path& file : input_files(path.string(), options.profile, options.bundle))
+  for (const std::filesystem::path& file :
+       input_files(path.string(), options.profile, options.bundle, options.draft_model))
     model->input_files.push_back(std::filesystem::absolute(file));
   const auto tokenizer_files =
       std::async(std::launch::async, [&] { return read_tokenizer_files(checkpoint, *model); }).share();
@@ -114,12 +122,15 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
   ProfileInfo profile;
   if (options.device == cpu) {
     set_aside_gpu_options(options);
+    model->drafts = DraftOption::parse(options.draft).fixed_policy();
     model->backend =
-        make_cpu_backend(checkpoint, token_count(), memory_limit(options), kv_bits(options.settings));
+        make_cpu_backend(model->drafts.uses(DrafterKind::mtp) ? checkpoint : without_mtp_block(checkpoint),
+                         token_count(), memory_limit(options), kv_bits(options.settings));
   } else {
     model->device = open_device(options);
     GpuBackend gpu = make_gpu_backend(*model->device, checkpoint, options, token_count);
     model->backend = std::move(gpu.backend);
+    model->drafts = std::move(gpu.drafts);
     profile = std::move(gpu.profile);
   }
   model->prefixes = std::make_unique<PrefixCache>(model->backend->pool(), prefix_limits(*model, options));

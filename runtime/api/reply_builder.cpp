@@ -43,7 +43,10 @@ Reply ReplyBuilder::reply(Completion completion) const {
           .tool_calls = calls_from(0),
           .tokens = std::move(completion.tokens),
           .prompt_tokens = prompt_tokens_,
-          .cached_tokens = completion.cached_tokens};
+          .cached_tokens = completion.cached_tokens,
+          .passes = completion.passes,
+          .drafts_proposed = completion.drafts_proposed,
+          .drafts_accepted = completion.drafts_accepted};
 }
 
 std::vector<ToolCall> ReplyBuilder::calls_from(std::size_t first) const {

@@ -52,14 +52,12 @@ void RunningSequence::change(const std::function<void()>& work) {
   intact = true;
 }
 
-SampledToken RunningSequence::append(Ids ids, const Sampler* sampler) {
+void RunningSequence::append(Ids ids) {
   check_appendable(ids);
-  SampledToken sampled;
   change([&] {
-    sampled = state->forward(ids, sampler).sampled;
+    state->append(ids);
     remember(ids);
   });
-  return sampled;
 }
 
 }  // namespace deltatune

@@ -23,8 +23,7 @@ struct RunningSequence {
   /// If `work` throws anything but OutOfMemory, nobody knows how far it got.
   void change(const std::function<void()>& work);
 
-  /// Also draws the next token, if there is a sampler.
-  SampledToken append(Ids ids, const Sampler* sampler = nullptr);
+  void append(Ids ids);
   void remember(Ids ids) { tokens.insert(tokens.end(), ids.begin(), ids.end()); }
 
   std::shared_ptr<const LoadedModel> model;

@@ -41,8 +41,8 @@ struct ReplyStream {
 RunningScheduler::RunningScheduler(std::shared_ptr<const LoadedModel> loaded, const SchedulerOptions& options,
                                    SteppedBy stepped_by)
     : model(std::move(loaded)),
-      loop({*model->backend, *model->prefixes, model->vocab, model->shape.max_positions}, options,
-           stepped_by) {}
+      loop({*model->backend, *model->prefixes, model->vocab, model->shape.max_positions, model->drafts},
+           options, stepped_by) {}
 
 RequestHandle RunningScheduler::submit(std::vector<Token> prompt, CompletionOptions options,
                                        std::shared_ptr<OutputQueue> output) {

@@ -139,6 +139,7 @@ void Sequence::restore(const std::filesystem::path& file) {
 
 StateView Sequence::view() const {
   const SequenceState& state = running_->intact_state();
+  state.settle();
   if (!running_->dense_kv) running_->dense_kv = gather_kv(state, capacity());
   const StateExtents extents(running_->model->shape, capacity());
   return {array_view(state.state().recurrent, DataType::f32, extents.recurrent),

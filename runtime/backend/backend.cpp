@@ -21,10 +21,48 @@ std::unique_ptr<SequenceState> Backend::start(int capacity, void* stream) {
 void Backend::forward(std::span<BatchEntry> batch, const BatchOptions& options) {
   const NvtxRange range("forward");
   const auto has_work = [](const BatchEntry& entry) { return !entry.ids.empty() || entry.needs_sampling(); };
-  if (std::ranges::any_of(batch, has_work)) run(batch.front().sequence->lock(), batch, options);
+  if (!forward_round(batch) && std::ranges::any_of(batch, has_work)) {
+    const DeviceLock device = batch.front().sequence->lock();
+    for (BatchEntry& entry : batch) {
+      entry.draft = {};
+      if (!entry.ids.empty()) entry.sequence->settle(device);
+    }
+    run(device, batch, options);
+  }
   for (BatchEntry& entry : batch) {
     if (!entry.needs_sampling()) entry.sampled.token = entry.sequence->best_token();
   }
+}
+
+/// Drafts are only ever a shortcut. Where they cannot be verified, it returns false and a plain pass follows.
+bool Backend::forward_round(std::span<BatchEntry> batch) {
+  const auto has_drafts = [&] {
+    return std::ranges::any_of(batch, [](const BatchEntry& entry) { return entry.draft.count > 0; });
+  };
+  if (!has_drafts()) return false;
+  for (BatchEntry& entry : batch) {
+    if (!entry.sequence->reserve_round(1 + entry.draft.count)) return false;
+  }
+  const DeviceLock device = batch.front().sequence->lock();
+  const int most = drafts_that_fit(static_cast<int>(batch.size()));
+  for (BatchEntry& entry : batch) {
+    entry.draft.shorten_to(most);
+    entry.after_drafts.resize(entry.draft.count);
+  }
+  if (!has_drafts()) return false;
+
+  std::vector<std::vector<Token>> best_tokens = run_round(device, batch);
+  if (best_tokens.empty()) {  // A wrong draft may overflow where the right token does not.
+    for (BatchEntry& entry : batch) entry.sequence->abandon_round(device);
+    return false;
+  }
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    BatchEntry& entry = batch[i];
+    for (int draft = 0; !entry.needs_sampling() && draft < entry.draft.count; ++draft)
+      entry.after_drafts[draft].token = best_tokens[i][1 + draft];
+    entry.sequence->commit_round(std::move(best_tokens[i]));
+  }
+  return true;
 }
 
 std::vector<std::vector<float>> Backend::read(SequenceState& prefix, std::span<const Ids> continuations,

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/backend/draft.hpp"
 #include "runtime/cache/snapshot.hpp"
 #include "runtime/sampling/sampler.hpp"
 
@@ -34,9 +35,17 @@ struct BatchEntry {
   Ids ids;                           ///< Empty to sample from the logits that the sequence has.
   const Sampler* sampler = nullptr;  ///< Chooses the token after the ids, which is not appended.
 
+  /// Verified in the same pass, if every entry has one id and a sequence that is not empty. It is shortened
+  /// to what there is room for, and filled in. See SequenceCache::keep_draft.
+  Draft draft;
+
   SampledToken sampled;
+  std::vector<SampledToken> after_drafts;  ///< What `sampled` would be after each draft.
   std::vector<float> reading;
   std::exception_ptr failure;  ///< Such as logits that are not finite. The sequence must then be reset.
+
+  /// Of a round's rows.
+  SampledToken& sampled_after(int row) { return row == 0 ? sampled : after_drafts[row - 1]; }
 
   /// A greedy choice comes with every pass.
   [[nodiscard]] bool needs_sampling() const { return sampler != nullptr && !sampler->takes_best_token(); }
@@ -80,8 +89,25 @@ class Backend {
   virtual void require_room(int /*tokens*/, std::size_t /*reclaimable*/) {}
 
  private:
+  friend class SequenceState;
+
+  bool forward_round(std::span<BatchEntry> batch);
+
   /// As `forward`, with the device locked. It may leave out the entries that do not need sampling.
   virtual void run(const DeviceLock& device, std::span<BatchEntry> batch, const BatchOptions& options) = 0;
+
+  /// How many drafts each of so many sequences may have in one round.
+  [[nodiscard]] virtual int drafts_that_fit(int /*sequences*/) const { return 0; }
+
+  /// Replays what the sequences have kept of their last rounds, and runs another. It gives the best token
+  /// after each row of each entry, or nothing if a logit is not finite.
+  virtual std::vector<std::vector<Token>> run_round(const DeviceLock& /*device*/,
+                                                    std::span<BatchEntry> /*batch*/) {
+    return {};
+  }
+
+  /// Advances the sequence's recurrent state over the rows that it has kept of its round.
+  virtual void replay(const DeviceLock& /*device*/, const SequenceCache& /*sequence*/) {}
 };
 
 /// A sequence's cache, and the work that its backend does for it alone.
@@ -102,6 +128,8 @@ class SequenceState final : public SequenceCache {
   void restore(const Snapshot& snapshot) { restore_snapshot(*this, snapshot, backend_.token_count()); }
 
  private:
+  void replay(const DeviceLock& device) const override { backend_.replay(device, *this); }
+
   Backend& backend_;
 };
 

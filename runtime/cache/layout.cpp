@@ -15,8 +15,9 @@ CacheLayout::CacheLayout(const ModelShape& shape, DataType type, int tokens_per_
                   shape.conv_channels()),
       hidden(shape.hidden),
       logits(shape.vocabulary),
-      matrices(std::size_t{2} * shape.count(LayerKind::attention) * shape.kv_heads),
+      matrices(std::size_t{2} * shape.kv_layers() * shape.kv_heads),
       matrices_per_layer(std::size_t{2} * shape.kv_heads),
+      model_matrices(matrices_per_layer * shape.count(LayerKind::attention)),
       kv_type(type),
       kv_format{static_cast<std::size_t>(shape.attention_dim),
                 kv_bits == 8 ? std::nullopt : std::optional(type)},
@@ -31,7 +32,14 @@ StateArrays CacheLayout::arrays_at(std::byte* state) const {
 }
 
 std::size_t CacheLayout::state_bytes() const {
-  return (padded(recurrent) + padded(convolution) + padded(hidden) + padded(logits)) * sizeof(float);
+  return (padded(recurrent) + padded(convolution)) * sizeof(float) + outputs_bytes();
 }
+
+Outputs CacheLayout::outputs_at(std::byte* place) const {
+  auto* floats = reinterpret_cast<float*>(place);
+  return {floats, floats + padded(hidden)};
+}
+
+std::size_t CacheLayout::outputs_bytes() const { return (padded(hidden) + padded(logits)) * sizeof(float); }
 
 }  // namespace deltatune

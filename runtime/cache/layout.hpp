@@ -7,11 +7,17 @@
 
 namespace deltatune {
 
+/// What a pass leaves of one token.
+struct Outputs {
+  float* hidden;  ///< After the final norm.
+  float* logits;
+};
+
 /// The part of a sequence's memory that does not grow with it.
 struct StateArrays {
   float* recurrent;    ///< [DeltaNet layer][value head][value][key]
   float* convolution;  ///< [DeltaNet layer][taps - 1, oldest first][channel], before the convolution
-  float* hidden;       ///< The last token's, after the final norm.
+  float* hidden;       ///< This and `logits` are the last token's Outputs.
   float* logits;
 };
 
@@ -23,6 +29,8 @@ struct CacheLayout {
 
   [[nodiscard]] StateArrays arrays_at(std::byte* state) const;
   [[nodiscard]] std::size_t state_bytes() const;
+  [[nodiscard]] Outputs outputs_at(std::byte* place) const;
+  [[nodiscard]] std::size_t outputs_bytes() const;
 
   [[nodiscard]] std::size_t row_bytes() const { return kv_format.row_bytes(); }
   [[nodiscard]] std::size_t token_bytes() const { return matrices * row_bytes(); }
@@ -39,7 +47,8 @@ struct CacheLayout {
 
   std::size_t recurrent, convolution, hidden, logits;  ///< Counts of floats.
   std::size_t matrices, matrices_per_layer;
-  DataType kv_type;  ///< What the device computes with, and what `gather_kv` gives.
+  std::size_t model_matrices;  ///< The rest are the MTP block's, whose rows lag one token behind.
+  DataType kv_type;            ///< What the device computes with, and what `gather_kv` gives.
   KvFormat kv_format;
   int page_tokens;
 };

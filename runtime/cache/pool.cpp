@@ -17,13 +17,15 @@ std::size_t idle_limit_for(std::size_t total) { return total / 16; }
 
 }  // namespace
 
-CachePool::CachePool(Memory& memory, const CacheLayout& layout, std::size_t total, std::size_t headroom)
+CachePool::CachePool(Memory& memory, const CacheLayout& layout, std::size_t total, std::size_t headroom,
+                     std::size_t log_bytes_per_row)
     : memory_(memory),
       layout_(layout),
       slab_bytes_(slab_bytes_for(total)),
       headroom_(headroom),
       pages_(std::max<std::size_t>(layout.page_bytes(), 512), idle_limit_for(total)),  // It may have no rows.
-      states_(layout.state_bytes(), idle_limit_for(total)) {}
+      states_(layout.state_bytes(), idle_limit_for(total)),
+      rounds_(Round::bytes_for(layout, log_bytes_per_row), idle_limit_for(total)) {}
 
 DeviceLock CachePool::lock(void* stream) {
   // The next thread in line holds `queue_`, so one that comes straight back cannot overtake it.
@@ -41,13 +43,13 @@ void CachePool::with_room(void* stream, const std::function<void(const DeviceLoc
       return;
     } catch (const OutOfMemory&) {
       if (evict_prefix && evict_prefix()) continue;
-      if (need == Need::optional || !shorten_chunks || !shorten_chunks()) throw;
+      if (need == Need::optional || !shorten_slices || !shorten_slices()) throw;
     }
   }
 }
 
 std::shared_ptr<Page> CachePool::take_page(const DeviceLock& device) {
-  return std::make_shared<Page>(Page{take(device, pages_), layout_.page_tokens});
+  return std::make_shared<Page>(Page{take(device, pages_)});
 }
 
 Buffer CachePool::allocate(const DeviceLock& device, std::size_t bytes) {
@@ -58,6 +60,7 @@ Buffer CachePool::allocate(const DeviceLock& device, std::size_t bytes) {
 void CachePool::free_idle() {
   pages_.free_empty_slabs();
   states_.free_empty_slabs();
+  rounds_.free_empty_slabs();
 }
 
 Buffer CachePool::take(const DeviceLock& device, SlabAllocator& allocator) {

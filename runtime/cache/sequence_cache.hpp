@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -25,6 +26,7 @@ class SequenceCache {
  public:
   /// Empty. `stream` is a CUstream of the caller's, or null.
   SequenceCache(CachePool& pool, void* stream);
+  virtual ~SequenceCache() = default;
 
   [[nodiscard]] int length() const { return length_; }
 
@@ -51,16 +53,35 @@ class SequenceCache {
   void resume(const StateCheckpoint& from);
   void resume(const SequenceCache& from);
 
+  /// Appends the next draft that the latest round verified, which takes no pass. False if there is none, or
+  /// the sequence has settled since.
+  bool keep_draft();
+
+  /// Brings the recurrent state up to the length, and gives up the round's other drafts. All that reads the
+  /// state does this first.
+  void settle() const;
+
   // For those who compute the sequence, or copy it.
 
   [[nodiscard]] CachePool& pool() const { return pool_; }
   [[nodiscard]] DeviceLock lock() const { return pool_.lock(stream_); }
   [[nodiscard]] void* stream() const { return stream_; }
-  [[nodiscard]] StateArrays state() const { return pool_.layout().arrays_at(state_.get()); }
   [[nodiscard]] std::span<std::byte* const> page_table() const { return page_table_; }
   [[nodiscard]] std::vector<float> download(const float* from, std::size_t count) const;
 
+  /// Until the sequence has settled, only the hidden state and the logits are up to date.
+  [[nodiscard]] StateArrays state() const;
+
   void commit(int length, Token best_token);
+
+  /// Takes the pages for so many more tokens, and a Round. False if there is no room, which is no error.
+  bool reserve_round(int rows);
+  [[nodiscard]] const Round& round() const { return round_.value(); }
+
+  /// Appends a round's first row. That round has replayed the one before, as has one that is abandoned.
+  void commit_round(std::vector<Token> best_tokens);
+  void abandon_round(const DeviceLock& device);
+  void settle(const DeviceLock& device) const;
 
   /// Zeroes the rows after the length, which a failed pass may have left not finite.
   void discard_uncommitted(const DeviceLock& device);
@@ -69,11 +90,17 @@ class SequenceCache {
   using Pages = std::vector<std::shared_ptr<Page>>;
 
   [[nodiscard]] Pages filled_pages() const;
-  [[nodiscard]] int rows_in_last_page() const { return length_ % pool_.layout().page_tokens; }
+  [[nodiscard]] int rows_in_last_page() const { return (length_ - 1) % pool_.layout().page_tokens + 1; }
+  [[nodiscard]] bool appends_to_last_page() const;
+  [[nodiscard]] std::vector<float> download_output(float* StateArrays::*array, std::size_t count) const;
+  void take_pages(int tokens);
   void share(Pages pages, int length, Token best_token);
   void claim_last_page();
   void copy_page(const DeviceLock& device, std::size_t index);
   void clear_state(const DeviceLock& device);
+
+  /// Advances the recurrent state over the round's rows that were kept.
+  virtual void replay(const DeviceLock& device) const = 0;
 
   CachePool& pool_;
   void* stream_;
@@ -82,7 +109,8 @@ class SequenceCache {
   std::vector<std::byte*> page_table_;  ///< The pages' addresses.
   int length_ = 0;
   Token best_token_ = 0;
-  bool must_claim_ = false;  ///< The last page is partly filled, and its other rows may be another's.
+  bool must_claim_ = false;  ///< The next token writes to the last page, which may be another's too.
+  mutable std::optional<Round> round_;  ///< Readers settle it, under the device lock.
 };
 
 }  // namespace deltatune

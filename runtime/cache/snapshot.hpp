@@ -14,6 +14,10 @@ struct Snapshot {
   std::shared_ptr<const void> kv_storage;  ///< Keeps `kv` alive, which may lie in a mapped file.
   std::vector<float> hidden;               ///< The last token's, after the final norm. Empty at length 0.
   std::vector<float> logits;               ///< Likewise.
+
+  /// The MTP block's layer of `kv`, in the same storage, with zeros for its last rows. It may be empty, which
+  /// only makes for worse drafts.
+  std::span<const std::byte> mtp_kv;
 };
 
 // These two lock the device for a page at a time, so that other sequences keep running.

@@ -3,13 +3,17 @@ deltatune_module(
   SOURCES dispatcher.cpp
           engine.cpp
           feed_forward.cpp
+          head.cpp
           matrix.cpp
           mixers.cpp
+          mtp.cpp
           page_tables.cpp
           pass.cpp
           batch_shape.cpp
           pass_dry_run.cpp
           memory_budget.cpp
+          round.cpp
+          round_costs.cpp
           runner.cpp
           weights.cpp
           workspace.cpp

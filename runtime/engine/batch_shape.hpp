@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/deltanet/mixer.hpp"
 #include "kernels/model/launch.hpp"
 #include "runtime/backend/backend.hpp"
 #include "runtime/device/device.hpp"
@@ -17,6 +18,9 @@ namespace deltatune {
 
 /// Longer prompts fill the card by themselves, and are each a group.
 constexpr int longest_in_a_group = 2048;
+
+/// A round has logits for every row, so it takes no more than so many.
+constexpr int most_round_rows = most_sequences;
 
 struct Group {
   int tokens = 0;  ///< The most tokens of each sequence.
@@ -34,10 +38,15 @@ struct Group {
 struct PassOutputs {
   bool logits = false;  ///< With the hidden state and an ArgmaxResult, for each sequence.
   std::optional<Reading> reading;
-  bool residual = false;  ///< The residual of every row, as if more layers followed.
+  bool residual = false;   ///< The residual of every row, as if more layers followed.
+  bool mtp_cache = false;  ///< The MTP block's keys and values.
+
+  /// A round of speculative decoding: it has logits for every row, and logs DeltaNet's inputs.
+  bool is_round = false;
+  int mtp_drafts = 0;  ///< How many of a round's rows the MTP block drafts first.
 
   [[nodiscard]] bool needs_every_row() const {
-    return residual || (reading && reading != Reading::last_hidden);
+    return residual || mtp_cache || is_round || (reading && reading != Reading::last_hidden);
   }
 
   auto operator<=>(const PassOutputs&) const = default;
@@ -47,14 +56,17 @@ struct PassOutputs {
 struct BatchShape {
   int rows = 0;
   std::vector<Group> groups;  ///< Longest first.
-  Group last;                 ///< Each sequence's last token, as a decode step of its own.
+  Group last;  ///< Each sequence's last token, as a decode step of its own. In a round, each row.
   PassOutputs outputs;
 
-  /// `infos` must be sorted longest first.
+  /// `infos` must be sorted longest first, but for a round.
   static BatchShape of(std::span<const kernels::SequenceInfo> infos, const PassOutputs& outputs);
 
   [[nodiscard]] bool is_one_step_each() const { return groups.front().tokens == 1; }
   [[nodiscard]] int info_count() const;
+
+  /// Of a round: one step of the MTP block.
+  [[nodiscard]] Group draft_group() const { return {1, padded_rows(groups.front().sequences), last.context}; }
 
   auto operator<=>(const BatchShape&) const = default;
 };
@@ -62,6 +74,20 @@ struct BatchShape {
 /// The rows of a slice that this many tokens of one sequence count for. A group needs scratch for its
 /// longest.
 int footprint_of(int tokens);
+
+/// How many drafts each of so many sequences may have. A round is always one pass.
+int drafts_in_a_round(int sequences, int slice);
+
+/// The part of a header that only a round has.
+struct RoundHeader {
+  kernels::DeltaLog* logs;
+
+  // For each depth, an array over `draft_group()`.
+  kernels::SequenceInfo* draft_infos;
+  kernels::ArgmaxResult* draft_results;
+
+  Token* draft_ids;  ///< The next depth's input.
+};
 
 /// What the host uploads before a pass, in one copy.
 struct PassHeader {
@@ -73,11 +99,16 @@ struct PassHeader {
   kernels::ArgmaxResult* argmax_results;
   kernels::SequenceInfo* infos;
   kernels::SequenceInfo* last_infos;  ///< The same as `infos` if those are one token each.
+  kernels::SequenceInfo* mtp_infos;   ///< As `infos`, but at the MTP block's positions.
+  RoundHeader round;
   Token* ids;                   ///< One more than the rows, as each row is scored against the next row's id.
   kernels::Half** page_tables;  ///< Of any length, and so last.
 };
 
-/// The host's copy of a header. Its ids are the caller's to fill in.
+/// A SequenceInfo that pads a launch. It has no tokens, and borrows a real one's valid addresses.
+kernels::SequenceInfo padding_like(kernels::SequenceInfo info);
+
+/// The host's copy of a header. Its ids, and all that only a round has, are the caller's to fill in.
 class HostHeader {
  public:
   HostHeader(const BatchShape& batch_shape, std::span<const kernels::SequenceInfo> infos,

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runtime/engine/memory_budget.hpp"
+#include "runtime/engine/round.hpp"
 #include "runtime/engine/runner.hpp"
 #include "runtime/support/errors.hpp"
 
@@ -39,9 +40,10 @@ class Engine final : public Backend {
   Engine(Device& device, std::shared_ptr<const DeviceWeights> weights, Plan plan,
          const EngineOptions& options)
       : target_(plan.target()),
-        pool_(device, device_layout(plan), device.info().total_memory, headroom),
+        pool_(device, device_layout(plan), device.info().total_memory, headroom,
+              log_bytes_per_row(plan.shape())),
         runner_(device, std::move(weights), std::move(plan), options) {
-    pool_.shorten_chunks = [this] {
+    pool_.shorten_slices = [this] {
       const DeviceLock lock = pool_.lock();
       return runner_.workspace().shorten_slices(is_alone());
     };
@@ -76,6 +78,19 @@ class Engine final : public Backend {
     for (const Progress& progress : all) {
       if (progress.position > progress.entry->sequence->length()) finish(device, progress, options);
     }
+  }
+
+  [[nodiscard]] int drafts_that_fit(int sequences) const override {
+    return drafts_in_a_round(sequences, runner_.workspace().slice());
+  }
+
+  std::vector<std::vector<Token>> run_round(const DeviceLock& /*device*/,
+                                            std::span<BatchEntry> batch) override {
+    return runner_.run_round(batch);
+  }
+
+  void replay(const DeviceLock& /*device*/, const SequenceCache& sequence) override {
+    runner_.replay(sequence);
   }
 
   void finish(const DeviceLock& device, const Progress& progress, const BatchOptions& options) const {

@@ -19,6 +19,11 @@ std::size_t room_for_tokens(const MemoryNeeds& needs, std::size_t available) {
   return available - std::min(available, needs.weights + needs.scratch + needs.per_sequence + headroom);
 }
 
+int tokens_that_fit(const ModelShape& shape, const MemoryNeeds& needs, std::size_t available) {
+  const std::size_t tokens = room_for_tokens(needs, available) / std::max<std::size_t>(needs.per_token, 1);
+  return static_cast<int>(std::min<std::size_t>(tokens, shape.max_positions));
+}
+
 MemoryNeeds needs_for_slices(const Plan& plan, std::size_t weights, int slice) {
   return Workspace::needs(plan, weights, slice, dry_run_passes(plan, slice).scratch_bytes);
 }
@@ -67,18 +72,20 @@ MemoryNeeds least_needs(const Plan& plan, std::size_t available) {
                           shortest_slice);
 }
 
+int longest_sequence(const Plan& plan, std::size_t available) {
+  return tokens_that_fit(plan.shape(), least_needs(plan, available), available);
+}
+
 MemoryPlan plan_memory(const Plan& plan, std::size_t total, std::size_t overhead) {
   const std::size_t available = total - std::min(total, overhead);
   const MemoryNeeds least = least_needs(plan, available);
   HostMemory nothing(0);
   const std::size_t slack = CachePool(nothing, device_layout(plan), total, headroom).slack();
-  const std::size_t room = room_for_tokens(least, available - std::min(available, slack));
-  const std::size_t tokens = room / std::max<std::size_t>(least.per_token, 1);
   return {.least = least,
           .host_weights = stand_in_weights(plan.shape()).bytes - least.weights,
           .full_scratch = needs_for_slices(plan, least.weights, plan.slice_tokens()).scratch,
           .reserved = overhead + headroom + slack,
-          .longest_context = static_cast<int>(std::min<std::size_t>(tokens, plan.shape().max_positions))};
+          .longest_context = tokens_that_fit(plan.shape(), least, available - std::min(available, slack))};
 }
 
 }  // namespace deltatune

@@ -33,6 +33,9 @@ bool keeps_embedding_on_host(const ModelShape& shape, std::size_t available);
 /// With the shortest slices, and the weights as they are placed where so many bytes are free.
 MemoryNeeds least_needs(const Plan& plan, std::size_t available);
 
+/// The most tokens that one sequence could then hold, up to the model's positions.
+int longest_sequence(const Plan& plan, std::size_t available);
+
 /// How a model would use a card, in bytes.
 struct MemoryPlan {
   MemoryNeeds least;

@@ -10,10 +10,13 @@ namespace {
 void deltanet_layer(const Dispatcher& ops, const LayerWeights& layer, const TokenRows& tokens,
                     Scratch scratch) {
   const kernels::DeltaHeads heads = delta_heads(ops.shape());
+  Half* projected = tokens.log != nullptr
+                        ? tokens.log + std::size_t{1} * layer.index * tokens.rows * heads.projected_width()
+                        : take_rows(scratch, tokens.rows, heads.projected_width());
   kernels::DeltaMixer mixer{.infos = tokens.infos,
                             .layer = layer.index,
                             .weights = layer.deltanet,
-                            .projected = take_rows(scratch, tokens.rows, heads.projected_width()),
+                            .projected = projected,
                             .out = take_rows(scratch, tokens.rows, heads.out_width())};
   const ProjectionOperands in{.in = tokens.residual, .norm = layer.mixer_norm, .out = mixer.projected};
   if (const Key convolution{Operation::convolution, tokens.rows};

@@ -16,6 +16,7 @@ struct TokenRows {
   const kernels::SequenceInfo* infos;
   const kernels::SequenceInfo* host_infos;
   std::byte* residual;
+  Half* log = nullptr;  ///< In a round, DeltaNet's projected rows stay here, layer after layer.
 
   /// Calls `visit(group, its first SequenceInfo)`.
   template <class Visit>

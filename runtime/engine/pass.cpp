@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "runtime/engine/feed_forward.hpp"
-#include "runtime/engine/mixers.hpp"
+#include "runtime/engine/head.hpp"
+#include "runtime/engine/mtp.hpp"
+#include "runtime/engine/round.hpp"
 #include "runtime/ops/fusions.hpp"
 
 namespace deltatune {
@@ -41,36 +43,55 @@ class Pass {
         scratch_(resources.scratch) {}
 
   void enqueue() {
+    const PassOutputs& outputs = batch_shape_.outputs;
+    if (outputs.is_round) begin_round();
     TokenRows tokens{batch_shape_.rows, batch_shape_.last.sequences,     batch_shape_.groups, header_.infos,
                      on_host_.infos,    take_residual(batch_shape_.rows)};
     last_rows_ = take_residual(batch_shape_.last.sequences);
-    queue_.launch(kernels::Embed{shape_.hidden, embedding_storage(shape_)}, {tokens.rows},
-                  {header_.ids, weights_.embedding, tokens.residual});
+    enqueue_embedding(ops_, weights_, header_.ids, tokens.rows, tokens.residual);
 
-    const PassOutputs& outputs = batch_shape_.outputs;
     const Key step{Operation::step, tokens.rows, batch_shape_.last.context};
-    tokens = ops_.is_fused(step) ? through_fused_layers(step, tokens) : through_layers(tokens);
+    tokens = outputs.is_round      ? through_logged_layers(tokens)
+             : ops_.is_fused(step) ? through_fused_layers(step, tokens)
+                                   : through_layers(tokens, scratch_);
+    if (outputs.mtp_cache) enqueue_mtp_cache_fill(ops_, weights_, tokens, header_, on_host_, scratch_);
     if (outputs.reading == Reading::scores) score(tokens);
     if (outputs.reading == Reading::mean_hidden) sum_hidden(tokens);
     if (outputs.logits || outputs.reading == Reading::last_hidden) tokens = only_last(tokens);
     if (outputs.reading == Reading::last_hidden) sum_hidden(tokens);
-    if (outputs.logits) compute_head(tokens);
+    if (outputs.logits)
+      enqueue_head(ops_, resources_, weights_.final_norm, tokens, header_.argmax_results, scratch_);
   }
 
  private:
-  TokenRows through_layers(TokenRows tokens) {
+  /// Kernels prefetch a state before their predecessor has ended. The embedding comes between them and the
+  /// replay, and lets none start early.
+  void begin_round() {
+    enqueue_replay(ops_, weights_, header_.infos, header_.round.logs, batch_shape_.groups.front().sequences);
+    if (batch_shape_.outputs.mtp_drafts > 0)
+      enqueue_mtp_drafts(ops_, resources_, batch_shape_, header_, on_host_, scratch_);
+  }
+
+  TokenRows through_logged_layers(TokenRows tokens) {
+    Scratch scratch = scratch_;
+    tokens.log = scratch.take<Half>(tokens.rows, log_bytes_per_row(shape_));
+    enqueue_save_log(ops_, through_layers(tokens, scratch), header_.round.logs);
+    return tokens;
+  }
+
+  TokenRows through_layers(TokenRows tokens, Scratch scratch) {
     const PassOutputs& outputs = batch_shape_.outputs;
     for (const LayerWeights& layer : weights_.layers) {
       // No layer reads the last one's output. If it is attention, all but the last tokens only need to write
       // the KV cache.
       if (&layer == &weights_.layers.back() && layer.kind == LayerKind::attention &&
           !outputs.needs_every_row() && !batch_shape_.is_one_step_each()) {
-        enqueue_cache_fill(ops_, layer, tokens, scratch_);
+        enqueue_cache_fill(ops_, layer, tokens, scratch);
         if (outputs == PassOutputs()) break;
         tokens = only_last(tokens);
       }
-      enqueue_mixer(ops_, layer, tokens, scratch_);
-      enqueue_feed_forward(ops_, layer, tokens.rows, tokens.residual, scratch_);
+      enqueue_mixer(ops_, layer, tokens, scratch);
+      enqueue_feed_forward(ops_, layer, tokens.rows, tokens.residual, scratch);
     }
     return tokens;
   }
@@ -91,20 +112,19 @@ class Pass {
     return token;
   }
 
+  /// In a round, every row is a last one.
   TokenRows only_last(const TokenRows& tokens) {
     if (tokens.groups.front().tokens == 1) return tokens;
-    const int sequences = batch_shape_.last.sequences;
-    queue_.launch(kernels::TakeLast{shape_.hidden}, {sequences}, {tokens.infos, tokens.residual, last_rows_});
-    return {sequences,          sequences,           {&batch_shape_.last, 1},
-            header_.last_infos, on_host_.last_infos, last_rows_};
-  }
-
-  void compute_head(const TokenRows& last) {
-    const float* logits = compute_logits(last.residual, last.rows);
-    const int logits_per_block = kernels::Argmax::threads() * kernels::Argmax::logits_per_thread;
-    queue_.launch(kernels::Argmax{shape_.hidden}, {ceil_div(shape_.vocabulary, logits_per_block), last.rows},
-                  {last.infos, last.residual, weights_.final_norm, logits, logits_stride_, shape_.vocabulary,
-                   resources_.token_count, header_.argmax_results});
+    const int rows = batch_shape_.last.sequences;
+    const bool gathers = !batch_shape_.outputs.is_round;
+    if (gathers)
+      queue_.launch(kernels::TakeLast{shape_.hidden}, {rows}, {tokens.infos, tokens.residual, last_rows_});
+    return {rows,
+            rows,
+            {&batch_shape_.last, 1},
+            header_.last_infos,
+            on_host_.last_infos,
+            gathers ? last_rows_ : tokens.residual};
   }
 
   void score(const TokenRows& tokens) {
@@ -114,28 +134,17 @@ class Pass {
                   {.targets = header_.ids, .log_probabilities = resources_.readings, .infos = tokens.infos});
     for (int first = 0; first < tokens.rows; first += scoring_rows) {
       const int rows = std::min(scoring_rows, tokens.rows - first);
-      const float* logits = compute_logits(tokens.residual + first * row_bytes_, rows);
+      const Logits logits = enqueue_logits(ops_, weights_, weights_.final_norm,
+                                           tokens.residual + first * row_bytes_, rows, scratch_);
       queue_.launch(
           kernel, {rows},
-          {logits, header_.ids + first + 1, resources_.readings + sequences + first, logits_stride_});
+          {logits.data, header_.ids + first + 1, resources_.readings + sequences + first, logits.row_stride});
     }
   }
 
   void sum_hidden(const TokenRows& tokens) {
     queue_.launch(kernels::SumHidden{shape_.hidden}, {batch_shape_.last.sequences},
                   {tokens.infos, tokens.residual, weights_.final_norm, resources_.readings});
-  }
-
-  /// The result is in scratch, which the next operation reuses.
-  const float* compute_logits(const std::byte* residual, int rows) {
-    Scratch scratch = scratch_;
-    auto* logits = scratch.take<float>(std::size_t{1} * rows * logits_stride_);
-    const Key size{Operation::head, rows, 0, weights_.head.part};
-    ProjectionOperands operands{projection_of(shape_, size.task()), residual, weights_.final_norm,
-                                weights_.head.data, logits};
-    operands.projection.out_stride = logits_stride_;
-    ops_.run(size, scratch, operands);
-    return logits;
   }
 
   std::byte* take_residual(int rows) { return scratch_.take<std::byte>(rows * row_bytes_); }
@@ -150,7 +159,6 @@ class Pass {
   const ModelWeights& weights_ = resources_.weights;
   const ModelShape& shape_ = ops_.shape();
   Queue& queue_ = ops_.queue();
-  int logits_stride_ = round_up(shape_.vocabulary, kernels::vector_size);
   std::size_t row_bytes_ = ops_.residual_row_bytes();
 };
 
@@ -167,8 +175,9 @@ bool is_capturable(const Dispatcher& ops, const BatchShape& batch_shape) {
     const Key size = group.key(Operation::attention);
     return find_variant(size.task(), ops.choice(size).variant)->capturable();
   };
-  return ops.shape().count(LayerKind::attention) == 0 ||
-         (std::ranges::all_of(batch_shape.groups, capturable) && capturable(batch_shape.last));
+  const Group last = batch_shape.outputs.is_round ? batch_shape.draft_group() : batch_shape.last;
+  return ops.shape().kv_layers() == 0 ||
+         (std::ranges::all_of(batch_shape.groups, capturable) && capturable(last));
 }
 
 }  // namespace deltatune

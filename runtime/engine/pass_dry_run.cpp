@@ -6,6 +6,7 @@
 
 #include "runtime/engine/pass.hpp"
 #include "runtime/sampling/device_sampler.hpp"
+#include "runtime/support/rounding.hpp"
 
 namespace deltatune {
 namespace {
@@ -20,7 +21,22 @@ std::vector<Group> groups_filling(int rows, int position) {
   return groups;
 }
 
-std::vector<BatchShape> batch_shapes_with(int rows, int position) {
+/// The largest round that a slice of this many rows holds, if a smaller one does not launch the same kernels.
+std::optional<BatchShape> round_filling(int slice, int position, bool has_block) {
+  constexpr int tokens = kernels::most_round_tokens;
+  const int sequences = slice / footprint_of(tokens);
+  const int drafts = sequences > 0 ? drafts_in_a_round(sequences, slice) : 0;
+  if (drafts == 0 || (sequences != power_of_two_from(sequences) && sequences != padded_rows(sequences)))
+    return std::nullopt;
+  const int rows = padded_rows(std::min(sequences * tokens, most_round_rows));
+  return BatchShape{
+      rows,
+      {{tokens, sequences, typical_context(tokens, position)}},
+      {1, rows, typical_context(1, position)},
+      {.logits = true, .mtp_cache = has_block, .is_round = true, .mtp_drafts = has_block ? 1 : 0}};
+}
+
+std::vector<BatchShape> batch_shapes_with(int rows, int position, bool has_block) {
   const Group alone{rows, 1, typical_context(rows, position)};
   const Group one_step{1, 1, typical_context(1, position)};
   const Group steps{1, std::min(rows, most_sequences), one_step.context};
@@ -37,6 +53,9 @@ std::vector<BatchShape> batch_shapes_with(int rows, int position) {
     crowded.groups.insert(crowded.groups.begin(), alone);
     crowded.groups.push_back(steps);
   }
+  for (std::size_t i = 0, plain = batch_shapes.size(); has_block && i < plain; ++i)
+    batch_shapes.emplace_back(batch_shapes[i]).outputs.mtp_cache = true;
+  if (const auto round = round_filling(rows, position, has_block)) batch_shapes.push_back(*round);
   return batch_shapes;
 }
 
@@ -62,13 +81,13 @@ PassDryRun dry_run_passes(const Plan& plan, int longest) {
   for (int rows = 1; rows <= slice; rows = padded_rows(rows + 1)) {
     std::set<BatchShape> batch_shapes;
     for (const int position : context_buckets) {
-      for (const BatchShape& batch_shape : batch_shapes_with(rows, position))
+      for (const BatchShape& batch_shape : batch_shapes_with(rows, position, plan.shape().mtp.has_value()))
         batch_shapes.insert(batch_shape);
     }
     for (const BatchShape& batch_shape : batch_shapes) {
       infos.resize(std::max<std::size_t>(infos.size(), batch_shape.info_count()), infos.front());
       PassHeader header(batch_shape, nowhere);
-      header.infos = header.last_infos = infos.data();
+      header.infos = header.last_infos = header.mtp_infos = header.round.draft_infos = infos.data();
       enqueue_pass(ops, resources, batch_shape, header, header);
       dry_run.products.clear();
     }

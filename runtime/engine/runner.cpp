@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "runtime/device/nvtx.hpp"
-#include "runtime/sampling/device_sampler.hpp"
+#include "runtime/engine/round.hpp"
 
 namespace deltatune {
 namespace {
@@ -100,25 +100,78 @@ void Runner::make_read_only(std::span<kernels::SequenceInfo> infos) {
 
 void Runner::run_pass(std::span<const Chunk> chunks, const BatchOptions& options) {
   const NvtxRange range(chunks.front().ids.size() == 1 ? "decode pass" : "prefill pass");
-  // The next slice's first id is scored by this one's logits.
+  const bool fills_mtp_cache = options.commit && plan_.shape().mtp;
+  // The next slice's first id is scored by this one's logits, and enters the MTP block with its hidden state.
   const bool wants_logits =
-      options.reading == Reading::scores || std::ranges::any_of(chunks, &Chunk::is_last);
+      options.reading == Reading::scores || fills_mtp_cache || std::ranges::any_of(chunks, &Chunk::is_last);
   std::vector<kernels::SequenceInfo> infos = infos_of(chunks);
   if (!options.commit) make_read_only(infos);
-  const BatchShape batch_shape = BatchShape::of(infos, {wants_logits && options.commit, options.reading});
+  const BatchShape batch_shape = BatchShape::of(
+      infos,
+      {.logits = wants_logits && options.commit, .reading = options.reading, .mtp_cache = fills_mtp_cache});
+  const PassHeader on_device = launch(batch_shape, infos, [&](const PassHeader& header) {
+    for (std::size_t i = 0; i < chunks.size(); ++i)
+      std::ranges::copy(chunks[i].ids, header.ids + infos[i].first_row);
+  });
 
+  sample(chunks);
+  if (options.reading) collect_readings(chunks, batch_shape);
+  if (!batch_shape.outputs.logits) return;
+  const std::vector<std::optional<Token>> best = best_tokens(on_device, chunks.size());
+  for (std::size_t i = 0; i < chunks.size(); ++i) chunks[i].progress->best_token = best[i];
+}
+
+std::vector<std::vector<Token>> Runner::run_round(std::span<BatchEntry> batch) {
+  const NvtxRange range("round");
+  PassOutputs outputs{.logits = true, .mtp_cache = plan_.shape().mtp.has_value(), .is_round = true};
+  for (const BatchEntry& entry : batch) {
+    if (entry.draft.drafter == DrafterKind::mtp)
+      outputs.mtp_drafts = std::max(outputs.mtp_drafts, entry.draft.count);
+  }
+  std::vector<kernels::SequenceInfo> infos = round_infos(batch);
+  const BatchShape batch_shape = BatchShape::of(infos, outputs);
+  const PassHeader on_device = launch(
+      batch_shape, infos, [&](const PassHeader& header) { fill_round_header(header, batch_shape, batch); });
+
+  sample_round(batch, infos, on_device.ids);
+  const std::vector<std::optional<Token>> best =
+      best_tokens(on_device, infos.back().first_row + infos.back().tokens);
+  if (std::ranges::count(best, std::optional<Token>()) > 0) return {};
+  std::vector<Token> ids(outputs.mtp_drafts > 0 ? best.size() : 0);
+  if (!ids.empty()) device_.download(ids.data(), on_device.ids, std::span(ids).size_bytes());
+  std::vector<std::vector<Token>> by_entry(batch.size());
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    Draft& draft = batch[i].draft;
+    const int first = infos[i].first_row;
+    if (!ids.empty()) std::copy_n(ids.begin() + first + 1, draft.count, draft.tokens.begin());
+    for (int row = 0; row < infos[i].tokens; ++row) by_entry[i].push_back(best[first + row].value());
+  }
+  return by_entry;
+}
+
+void Runner::replay(const SequenceCache& sequence) {
+  struct Header {
+    kernels::SequenceInfo info;
+    kernels::DeltaLog log;
+  };
+  const Header header{make_sequence_info(cache_layout_, sequence.state(), {}, 0, 0),
+                      log_of(sequence.round())};
+  auto* on_device = reinterpret_cast<Header*>(workspace_.layout().header);
+  device_.upload(on_device, &header, sizeof header);
+  enqueue_replay(ops_, weights_->weights, &on_device->info, &on_device->log, 1);
+}
+
+/// Gives the device's copy of the header.
+PassHeader Runner::launch(const BatchShape& batch_shape, std::span<kernels::SequenceInfo> infos,
+                          const std::function<void(const PassHeader&)>& fill_header) {
   std::byte* const header = workspace_.layout().header;
   const std::vector<Half*> page_tables = pack_page_tables(
       infos, reinterpret_cast<Half**>(header + PassHeader::bytes_for(batch_shape)), windows_);
   const HostHeader on_host(batch_shape, infos, page_tables);
-  for (std::size_t i = 0; i < chunks.size(); ++i)
-    std::ranges::copy(chunks[i].ids, on_host.get().ids + infos[i].first_row);
+  fill_header(on_host.get());
   const PassHeader on_device = on_host.upload(batch_shape, device_, header);
   enqueue(batch_shape, on_device, on_host.get());
-
-  sample(chunks);
-  if (options.reading) collect_readings(chunks, batch_shape);
-  if (batch_shape.outputs.logits) collect_best_tokens(chunks, on_device);
+  return on_device;
 }
 
 void Runner::enqueue(const BatchShape& batch_shape, const PassHeader& on_device, const PassHeader& on_host) {
@@ -126,7 +179,8 @@ void Runner::enqueue(const BatchShape& batch_shape, const PassHeader& on_device,
                                 workspace_.layout().scratch};
   const auto launches = [&] { enqueue_pass(ops_, resources, batch_shape, on_device, on_host); };
   // Other batch shapes are too varied to recur, so they get no CUDA graph.
-  const bool recurs = batch_shape.last.sequences == 1 || batch_shape.is_one_step_each();
+  const bool recurs =
+      batch_shape.last.sequences == 1 || batch_shape.is_one_step_each() || batch_shape.outputs.is_round;
   if (!use_graphs_ || !recurs) return launches();
   if (std::exchange(generation_of_graphs_, workspace_.generation()) != workspace_.generation())
     graphs_.clear();
@@ -138,32 +192,54 @@ void Runner::enqueue(const BatchShape& batch_shape, const PassHeader& on_device,
   graph->second ? graph->second() : launches();
 }
 
-/// The sampling kernels follow the pass in the stream, so the host synchronises only once for both.
 void Runner::sample(std::span<const Chunk> chunks) {
-  std::vector<BatchEntry*> entries;
   std::vector<SampleRequest> draws;
+  std::vector<SampledToken*> results;
   for (const Chunk& chunk : chunks) {
     BatchEntry& entry = *chunk.progress->entry;
     if (!chunk.is_last() || !entry.needs_sampling()) continue;
-    entries.push_back(&entry);
     draws.push_back({entry.sequence->state().logits, entry.sampler,
                      chunk.progress->position + static_cast<int>(chunk.ids.size())});
+    results.push_back(&entry.sampled);
   }
+  draw(draws, results);
+}
+
+/// Each row draws as if the drafts up to it had been chosen.
+void Runner::sample_round(std::span<BatchEntry> batch, std::span<const kernels::SequenceInfo> infos,
+                          const Token* ids) {
+  std::vector<SampleRequest> draws;
+  std::vector<SampledToken*> results;
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    BatchEntry& entry = batch[i];
+    for (int row = 0; entry.needs_sampling() && row < infos[i].tokens; ++row) {
+      draws.push_back({entry.sequence->round().outputs(row).logits, entry.sampler,
+                       infos[i].position + row + 1, std::span(ids + infos[i].first_row + 1, row)});
+      results.push_back(&entry.sampled_after(row));
+    }
+  }
+  draw(draws, results);
+}
+
+/// The sampling kernels follow the pass in the stream, so the host synchronises only once for both.
+void Runner::draw(std::span<const SampleRequest> draws, std::span<SampledToken* const> results) {
   if (draws.empty()) return;
   const NvtxRange range("sample");
   Scratch scratch = workspace_.layout().scratch;
   std::vector<SampledToken> sampled =
       device_sampler::draw(device_, scratch.take<std::byte>(0), plan_.shape().vocabulary, draws);
-  for (std::size_t i = 0; i < entries.size(); ++i) entries[i]->sampled = std::move(sampled[i]);
+  for (std::size_t i = 0; i < results.size(); ++i) *results[i] = std::move(sampled[i]);
 }
 
-void Runner::collect_best_tokens(std::span<const Chunk> chunks, const PassHeader& on_device) {
-  std::vector<kernels::ArgmaxResult> argmax_results(chunks.size());
-  device_.download(argmax_results.data(), on_device.argmax_results, std::span(argmax_results).size_bytes());
-  for (std::size_t i = 0; i < chunks.size(); ++i) {
-    const bool is_finite = argmax_results[i].bits != kernels::ArgmaxResult::not_finite;
-    chunks[i].progress->best_token = is_finite ? std::optional(argmax_results[i].token()) : std::nullopt;
+/// None for a row with a logit that is not finite.
+std::vector<std::optional<Token>> Runner::best_tokens(const PassHeader& on_device, std::size_t count) {
+  std::vector<kernels::ArgmaxResult> results(count);
+  device_.download(results.data(), on_device.argmax_results, std::span(results).size_bytes());
+  std::vector<std::optional<Token>> tokens(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (results[i].bits != kernels::ArgmaxResult::not_finite) tokens[i] = results[i].token();
   }
+  return tokens;
 }
 
 void Runner::collect_readings(std::span<const Chunk> chunks, const BatchShape& batch_shape) {

@@ -8,6 +8,7 @@
 #include "runtime/engine/page_tables.hpp"
 #include "runtime/engine/pass.hpp"
 #include "runtime/engine/workspace.hpp"
+#include "runtime/sampling/device_sampler.hpp"
 
 namespace deltatune {
 
@@ -30,6 +31,10 @@ class Runner {
   /// Gives each entry its sampled token and its reading, which for hidden states is their sum.
   void run(std::span<Progress> batch, const BatchOptions& options);
 
+  /// Both as in Backend.
+  std::vector<std::vector<Token>> run_round(std::span<BatchEntry> batch);
+  void replay(const SequenceCache& sequence);
+
   [[nodiscard]] Workspace& workspace() { return workspace_; }
   [[nodiscard]] const Workspace& workspace() const { return workspace_; }
   [[nodiscard]] int token_count() const { return token_count_; }
@@ -47,10 +52,15 @@ class Runner {
   [[nodiscard]] std::vector<kernels::SequenceInfo> infos_of(std::span<const Chunk> chunks) const;
   void make_read_only(std::span<kernels::SequenceInfo> infos);
   void run_pass(std::span<const Chunk> chunks, const BatchOptions& options);
+  PassHeader launch(const BatchShape& batch_shape, std::span<kernels::SequenceInfo> infos,
+                    const std::function<void(const PassHeader&)>& fill_header);
   void enqueue(const BatchShape& batch_shape, const PassHeader& on_device, const PassHeader& on_host);
   void sample(std::span<const Chunk> chunks);
+  void sample_round(std::span<BatchEntry> batch, std::span<const kernels::SequenceInfo> infos,
+                    const Token* ids);
+  void draw(std::span<const SampleRequest> draws, std::span<SampledToken* const> results);
+  std::vector<std::optional<Token>> best_tokens(const PassHeader& on_device, std::size_t count);
   void collect_readings(std::span<const Chunk> chunks, const BatchShape& batch_shape);
-  void collect_best_tokens(std::span<const Chunk> chunks, const PassHeader& on_device);
 
   Device& device_;
   std::shared_ptr<const DeviceWeights> weights_;

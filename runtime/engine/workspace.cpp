@@ -19,7 +19,10 @@ std::size_t header_bytes(const ModelShape& shape, int slice) {
   // Prompts and the padded decode steps after them may together exceed `most_sequences`.
   const Group all{2, most_sequences_in(slice)};
   const std::size_t pages = shape.max_positions / kernels::page_tokens + 2;
-  return PassHeader::bytes_for({slice, {all, all}, all}) + all.sequences * pages * sizeof(kernels::Half*);
+  // No round has more drafts than two for each of these.
+  const PassOutputs outputs{.mtp_cache = true, .is_round = true, .mtp_drafts = 2};
+  return PassHeader::bytes_for({slice, {all, all}, all, outputs}) +
+         all.sequences * pages * sizeof(kernels::Half*);
 }
 
 std::size_t all_scratch_kv_bytes(const Plan& plan, int slice) {

@@ -71,6 +71,12 @@ ModelShape with_mtp_block(ModelShape shape, const std::string& model,
   return shape;
 }
 
+Checkpoint without_mtp_block(Checkpoint checkpoint) {
+  checkpoint.mtp.reset();
+  checkpoint.shape.mtp.reset();
+  return checkpoint;
+}
+
 std::vector<std::filesystem::path> mtp_files_beside(const std::filesystem::path& gguf) {
   const Folder folder(gguf.parent_path());
   const std::string namesake = "mtp-" + lower_case(gguf.filename().string());

@@ -70,6 +70,12 @@ bool Plan::hides_a_setting(const Key& size, const Choice& choice) const {
 
 Plan Plan::with(const TunedChoices& tuned) const { return {shape_, target_, tuned, settings_as_given_}; }
 
+Plan Plan::with_mtp(std::optional<MtpTypes> block) const {
+  Plan other = *this;
+  other.shape_.mtp = block;
+  return other;
+}
+
 int Plan::slice_tokens() const { return value_of(choose(prefill_key).knobs, "slice_tokens"); }
 
 int Plan::entries_used() const { return static_cast<int>(tuned_.size()); }

@@ -34,6 +34,10 @@ class Plan {
 
   /// A copy with other tuned choices, under the same settings.
   [[nodiscard]] Plan with(const TunedChoices& tuned) const;
+
+  /// A copy for the model with this MTP block, or with none. Its tasks are the model's, or untuned.
+  [[nodiscard]] Plan with_mtp(std::optional<MtpTypes> block) const;
+
   [[nodiscard]] const std::vector<std::string>& settings() const { return settings_as_given_; }
 
   [[nodiscard]] int entries_used() const;

@@ -62,12 +62,17 @@ class Gatherer {
         throw bad_input("{}: {}; correct or remove that entry", stored.origin, faults.back());
       }
       if (found_.choices.empty()) {
-        found_ = {{}, source, same_card ? ProfileMatch::exact : ProfileMatch::same_sm, stored.origin};
+        found_ = {{},
+                  source,
+                  same_card ? ProfileMatch::exact : ProfileMatch::same_sm,
+                  stored.origin,
+                  std::move(found_.rounds)};
       }
       Choice& choice = found_.choices[key] = completed(problem, entry.choice);
       choice.replaces_a_faulty_default = entry.default_was_rejected();
       if (!same_card || entry.cublas != device_.cublas) choice.algorithm.clear();
     }
+    found_.rounds.insert(model->rounds.begin(), model->rounds.end());
     if (!faults.empty()) {
       warn("{}: not using {} of its entries ({}); run `tune` to measure them again", stored.origin,
            faults.size(), faults.front());
@@ -98,6 +103,11 @@ std::string_view name_of(ProfileSource source) {
 std::string_view name_of(ProfileMatch match) {
   constexpr std::array names{"default", "same-sm", "exact"};
   return names.at(static_cast<std::size_t>(match));
+}
+
+std::vector<RoundCost> FoundProfile::rounds_of(const ModelShape& shape, Precision precision) const {
+  const auto found = rounds.find(label_of_weights(shape, precision));
+  return found != rounds.end() ? found->second : std::vector<RoundCost>();
 }
 
 FoundProfile find_profile(const std::string& request, const DeviceInfo& device, const ModelShape& shape,

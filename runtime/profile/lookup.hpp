@@ -6,6 +6,7 @@
 
 #include "runtime/device/device.hpp"
 #include "runtime/ops/plan.hpp"
+#include "runtime/profile/profile.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
@@ -19,10 +20,14 @@ std::string_view name_of(ProfileMatch match);
 
 /// `source`, `match` and `origin` describe the first profile that had an entry to give.
 struct FoundProfile {
+  /// Empty if no profile has them for these weights at this precision.
+  [[nodiscard]] std::vector<RoundCost> rounds_of(const ModelShape& shape, Precision precision) const;
+
   TunedChoices choices;
   ProfileSource source = ProfileSource::none;
   ProfileMatch match = ProfileMatch::defaults;
   std::string origin;  ///< The file's name.
+  RoundCosts rounds;
 };
 
 /// `request` is a file, which alone is used and must be sound; "none", for the defaults; or empty, for the

@@ -106,6 +106,21 @@ void remove_from(Json& list, const Json& fields) {
                 [place = place_of(fields)](const Json& item) { return place_of(item) == place; });
 }
 
+/// They are measured together, so they replace all that these weights had.
+void put_rounds(Json& list, const std::string& weights, const std::vector<RoundCost>& costs) {
+  if (!list.is_array()) list = Json::array();
+  std::erase_if(list.get_ref<Json::array_t&>(),
+                [&](const Json& item) { return item.value("weights", Json("")) == weights; });
+  for (const auto& [kind, ms, step_ms] : costs) {
+    overlay(list.emplace_back(Json::object()), {{"weights", unless_empty(weights)},
+                                                {"sequences", kind.sequences},
+                                                {"drafter", name_of(kind.drafter)},
+                                                {"depth", kind.depth},
+                                                {"ms", rounded(ms)},
+                                                {"step_ms", rounded(step_ms)}});
+  }
+}
+
 Json& section_for(Json& models, const ModelShape& shape) {
   for (Json& model : models) {
     const auto agrees = [&](const Dimension& each) {
@@ -146,6 +161,7 @@ std::string merge_profile(std::string_view earlier, const Profile& news) {
       put_in_order(section["entries"], with_loads(fields_of(key, entry), entry.load, entry.default_load));
     for (const auto& [size, time] : model.passes)
       put_in_order(section["passes"], with_loads(fields_of(size, time), time.load, time.default_load));
+    for (const auto& [weights, costs] : model.rounds) put_rounds(section["rounds"], weights, costs);
   }
   return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

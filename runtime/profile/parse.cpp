@@ -179,6 +179,22 @@ Entry read_entry(const ProfileField& field) {
   return entry;
 }
 
+/// Those of a later release's drafters or depths are passed over.
+void read_round(const ProfileField& field, RoundCosts& rounds) {
+  RoundCost cost{{.sequences = field["sequences"].integer(1, most_sequences),
+                  .depth = field["depth"].integer(1, largest_size)}};
+  std::string drafter, weights;
+  field["drafter"].read(drafter);
+  field.read_if_present("weights", weights);
+  field["ms"].read(cost.ms);
+  field["step_ms"].read(cost.step_ms);
+  if (cost.ms <= 0 || cost.step_ms <= 0) throw field.complaint("must have times above 0");
+  const auto* kind = std::ranges::find(all_drafters, drafter, [](DrafterKind each) { return name_of(each); });
+  if (kind == all_drafters.end() || cost.kind.depth > most_drafts) return;
+  cost.kind.drafter = *kind;
+  rounds[weights].push_back(cost);
+}
+
 ModelProfile read_model(const ProfileField& field, std::vector<std::string>& unknown_operations) {
   ModelProfile model{read_dimensions(field["shape"])};
   for (const ProfileField& item : field["entries"].items()) {
@@ -207,6 +223,9 @@ ModelProfile read_model(const ProfileField& field, std::vector<std::string>& unk
         size.sequences = sequences->integer(1, most_sequences);
       model.passes[size] = time;
     }
+  }
+  if (const auto rounds = field.find("rounds")) {
+    for (const ProfileField& item : rounds->items()) read_round(item, model.rounds);
   }
   return model;
 }

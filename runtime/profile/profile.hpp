@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "deltatune/error.hpp"
+#include "runtime/backend/draft.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/ops/problem.hpp"
 
@@ -105,6 +106,9 @@ struct PassTime {
   Load load, default_load;
 };
 
+/// What rounds of speculative decoding cost, by the label of the weights.
+using RoundCosts = std::map<std::string, std::vector<RoundCost>>;
+
 /// A card's tuned choices for every model of these dimensions.
 struct ModelProfile {
   ModelShape shape;
@@ -112,6 +116,7 @@ struct ModelProfile {
   std::map<PassSize, PassTime> passes;  ///< Through the whole model.
 
   std::set<PassSize> removed_passes;  ///< For merge_profile: those that are to go from the earlier text.
+  RoundCosts rounds;
 };
 
 /// A dimension that bears on which choice is fastest. Depth and vocabulary do not.

@@ -4,9 +4,8 @@
 #include <limits>
 
 #include "runtime/model/layout.hpp"
-#include "runtime/reference/feed_forward.hpp"
+#include "runtime/reference/forward.hpp"
 #include "runtime/reference/log_probability.hpp"
-#include "runtime/reference/mixers.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
@@ -18,15 +17,11 @@ constexpr std::size_t slice_tokens = 64;
 
 constexpr int page_tokens = 64;
 
-Rows normalised(Rows rows, const Tensor& weight, float epsilon) {
-  const std::vector<float> scales = norm_scales(weight);
-  for (std::size_t t = 0; t < rows.count; ++t) rms_norm(rows[t], scales, epsilon);
-  return rows;
-}
-
 std::size_t bytes_of_weights(const Checkpoint& model) {
   std::size_t bytes = 0;
-  for (const Tensor* tensor : tensors_of(model)) bytes += bytes_of(tensor->type, tensor->size());
+  std::vector<const Tensor*> tensors = tensors_of(model);
+  if (model.mtp) std::ranges::copy(tensors_of_block(*model.mtp), std::back_inserter(tensors));
+  for (const Tensor* tensor : tensors) bytes += bytes_of(tensor->type, tensor->size());
   return bytes;
 }
 
@@ -43,8 +38,9 @@ class CpuBackend final : public Backend {
       : model_(std::move(model)),
         token_count_(token_count > 0 ? token_count : model_.shape.vocabulary),
         memory_(room_beside(bytes_of_weights(model_), memory_limit)),
-        pool_(memory_, {model_.shape, DataType::f32, page_tokens, kv_bits}, 0, 0) {
-  }  // malloc needs no slabs.
+        // malloc needs no slabs, so the pool is told of no total.
+        pool_(memory_, {model_.shape, DataType::f32, page_tokens, kv_bits}, 0, 0,
+              sizeof(float) * model_.shape.count(LayerKind::deltanet) * model_.shape.hidden) {}
 
   [[nodiscard]] CachePool& pool() override { return pool_; }
   [[nodiscard]] int token_count() const override { return token_count_; }
@@ -77,11 +73,12 @@ class CpuBackend final : public Backend {
       values.push_back(sequence.length() == 0 ? std::numeric_limits<float>::quiet_NaN()
                                               : log_probability(logits_of(sequence), ids.front()));
     }
-    Rows last(1, model_.shape.hidden);
+    Rows last = last_hidden(sequence);
     int length = sequence.length();
     for (std::size_t start = 0; start < ids.size(); start += slice_tokens) {
-      const Rows hidden =
-          through_layers(sequence, length, ids.subspan(start, std::min(slice_tokens, ids.size() - start)));
+      const Ids slice = ids.subspan(start, std::min(slice_tokens, ids.size() - start));
+      const Rows hidden = hidden_states(model_, caches_of(sequence, length), slice);
+      fill_mtp_cache(sequence, length, slice, last[0], hidden);
       length += static_cast<int>(hidden.count);
       std::ranges::copy(hidden[hidden.count - 1], last[0].begin());
       if (reading == Reading::mean_hidden) {
@@ -92,40 +89,94 @@ class CpuBackend final : public Backend {
           values.push_back(log_probability(logits[t], ids[values.size()]));
       }
     }
-    std::ranges::copy(finite_logits(last, length).values, sequence.state().logits);
-    std::ranges::copy(last.values, sequence.state().hidden);
-    const ConstVector tokens = logits_of(sequence).first(token_count_);
-    sequence.commit(length, static_cast<Token>(std::ranges::max_element(tokens) - tokens.begin()));
+    const StateArrays state = sequence.state();
+    sequence.commit(length, keep(last[0], finite_logits(last, length)[0], {state.hidden, state.logits}));
     return reading == Reading::last_hidden ? last.values : values;
   }
 
-  /// Each token's hidden state, after the final norm.
-  [[nodiscard]] Rows through_layers(const SequenceState& sequence, std::size_t position, Ids ids) const {
-    const ModelShape& shape = model_.shape;
-    Rows residual(ids.size(), shape.hidden);
-    for (std::size_t t = 0; t < ids.size(); ++t) {
-      decode(model_.embedding.type, model_.embedding.row(ids[t]), residual[t]);
-    }
-    const auto add = [&](const Rows& rows) { blend(residual.values, 1, 1, rows.values); };
-    std::size_t deltanets = 0, attentions = 0;
-    for (const LayerTensors& layer : model_.layers) {
-      const Rows input = normalised(residual, layer.mixer_norm, shape.norm_epsilon);
-      if (const auto* weights = std::get_if<DeltaNetTensors>(&layer.mixer)) {
-        add(deltanet(shape, *weights, input, deltanet_state(sequence.state(), deltanets++)));
-      } else {
-        add(attention(shape, std::get<AttentionTensors>(layer.mixer), input,
-                      {pool_.layout(), sequence.page_table(), attentions++, position}));
-      }
-      add(feed_forward(layer, normalised(residual, layer.mlp_norm, shape.norm_epsilon)));
-    }
-    return normalised(residual, model_.final_norm, shape.norm_epsilon);
+  /// The block's position p takes the token at p + 1, so a sequence's first token has none.
+  void fill_mtp_cache(const SequenceState& sequence, int length, Ids ids, ConstVector carried,
+                      const Rows& hidden) const {
+    const std::size_t skipped = length == 0 ? 1 : 0;
+    if (!model_.mtp || ids.size() == skipped) return;
+    Rows before(ids.size() - skipped, hidden.width);
+    for (std::size_t t = skipped; t < ids.size(); ++t)
+      std::ranges::copy(t == 0 ? carried : hidden[t - 1], before[t - skipped].begin());
+    mtp_states(model_, caches_of(sequence, length + skipped - 1), ids.subspan(skipped), before);
   }
 
-  [[nodiscard]] DeltaNetState deltanet_state(const StateArrays& state, std::size_t layer) const {
-    const std::size_t layers = model_.shape.count(LayerKind::deltanet);
-    const std::size_t recurrent = pool_.layout().recurrent / layers,
-                      taps = pool_.layout().convolution / layers;
-    return {{state.recurrent + layer * recurrent, recurrent}, {state.convolution + layer * taps, taps}};
+  [[nodiscard]] int drafts_that_fit(int /*sequences*/) const override { return most_drafts; }
+
+  std::vector<std::vector<Token>> run_round(const DeviceLock& device, std::span<BatchEntry> batch) override {
+    for (const BatchEntry& entry : batch) replay(device, *entry.sequence);
+    std::vector<std::vector<Token>> best_tokens;
+    try {
+      for (BatchEntry& entry : batch) best_tokens.push_back(verify(entry));
+    } catch (const Error&) {
+      return {};
+    }
+    return best_tokens;
+  }
+
+  void replay(const DeviceLock& /*device*/, const SequenceCache& sequence) override {
+    const Round& round = sequence.round();
+    if (round.kept > 0)
+      replay_log(model_, caches_of(sequence, 0), reinterpret_cast<float*>(round.log()), round.kept);
+  }
+
+  void draft_with_block(BatchEntry& entry) const {
+    const SequenceState& sequence = *entry.sequence;
+    Rows state = last_hidden(sequence);
+    Token token = entry.ids.front();
+    for (int depth = 0; depth < entry.draft.count; ++depth) {
+      state = mtp_states(model_, caches_of(sequence, sequence.length() - 1 + depth), {&token, 1}, state);
+      token = entry.draft.tokens[depth] =
+          keep(state[0], project(state, model_.head)[0], sequence.round().draft_outputs());
+    }
+  }
+
+  std::vector<Token> verify(BatchEntry& entry) const {
+    const SequenceState& sequence = *entry.sequence;
+    const Round& round = sequence.round();
+    if (entry.draft.drafter == DrafterKind::mtp) draft_with_block(entry);
+    std::vector<Token> ids = entry.draft.tokens;
+    ids.insert(ids.begin(), entry.ids.front());
+
+    Caches caches = caches_of(sequence, sequence.length());
+    std::vector<float> recurrent(caches.state.recurrent, caches.state.recurrent + caches.layout.recurrent);
+    std::vector<float> convolution(caches.state.convolution,
+                                   caches.state.convolution + caches.layout.convolution);
+    caches.state = {recurrent.data(), convolution.data()};
+    const Rows hidden = hidden_states(model_, caches, ids, reinterpret_cast<float*>(round.log()));
+    fill_mtp_cache(sequence, sequence.length(), ids, last_hidden(sequence)[0], hidden);
+
+    const Rows logits = finite_logits(hidden, sequence.length());
+    std::optional<Sampler> sampler = entry.needs_sampling() ? std::optional(*entry.sampler) : std::nullopt;
+    std::vector<Token> best_tokens;
+    for (int row = 0; row < std::ssize(ids); ++row) {
+      best_tokens.push_back(keep(hidden[row], logits[row], round.outputs(row)));
+      if (!sampler) continue;
+      if (row > 0) sampler->add_generated(ids[row]);
+      entry.sampled_after(row) = sampler->draw(logits[row], sequence.length() + row + 1);
+    }
+    return best_tokens;
+  }
+
+  /// Gives the best token.
+  Token keep(ConstVector hidden, ConstVector logits, const Outputs& outputs) const {
+    std::ranges::copy(hidden, outputs.hidden);
+    std::ranges::copy(logits, outputs.logits);
+    return static_cast<Token>(std::ranges::max_element(logits.first(token_count_)) - logits.begin());
+  }
+
+  [[nodiscard]] Caches caches_of(const SequenceCache& sequence, std::size_t length) const {
+    return {pool_.layout(), sequence.page_table(), sequence.state(), length};
+  }
+
+  [[nodiscard]] Rows last_hidden(const SequenceState& sequence) const {
+    Rows row(1, model_.shape.hidden);
+    std::copy_n(sequence.state().hidden, row.width, row.values.begin());
+    return row;
   }
 
   [[nodiscard]] ConstVector logits_of(const SequenceState& sequence) const {

@@ -30,7 +30,8 @@ struct Layout {
   std::size_t max_copies = std::clamp<std::size_t>(max_copies_bytes / copy_bytes, 1, max_rows);
 
   /// The rows, and then lists. These have room for a row that adjusts every token, and its allowed set.
-  std::size_t inputs = aligned(max_rows * sizeof(Row)) + 3 * copy_bytes;
+  std::size_t inputs =
+      aligned(max_rows * sizeof(Row)) + (sizeof(kernels::Adjustment) / sizeof(float) + 1) * copy_bytes;
   std::size_t results = aligned(sizeof(Result) * max_rows * (1 + max_top_log_probabilities));
   std::size_t notes = aligned(sizeof(TileSummary) * max_rows * tiles);
   std::size_t histograms = aligned(max_rows * sizeof(Histogram));
@@ -44,15 +45,15 @@ Method method_of(const Sampler& sampler) {
 }
 
 /// As many draws as the scratch holds, with one upload and one download.
-class Round {
+class DrawBatch {
  public:
   /// Takes draws from the front, and at least one.
-  Round(std::byte* scratch, int vocabulary, std::span<const SampleRequest> draws)
+  DrawBatch(std::byte* scratch, int vocabulary, std::span<const SampleRequest> draws)
       : vocabulary_(vocabulary), layout_(vocabulary), scratch_(scratch) {
     draws = draws.first(std::min<std::size_t>(draws.size(), max_rows));
     inputs_.resize(aligned(draws.size() * sizeof(Row)));
     for (const SampleRequest& draw : draws) {
-      if (!has_room_for(*draw.sampler)) break;
+      if (!has_room_for(draw)) break;
       add(draw);
     }
     std::memcpy(inputs_.data(), rows_.data(), rows_.size() * sizeof(Row));
@@ -92,9 +93,17 @@ class Round {
     return aligned(sampler.allowed().size_bytes()) + aligned(sampler.adjustments().size_bytes());
   }
 
-  [[nodiscard]] bool has_room_for(const Sampler& sampler) const {
-    const std::size_t bytes = list_bytes(sampler);
-    return bytes == 0 || (copy_count_ < layout_.max_copies && inputs_.size() + bytes <= layout_.inputs);
+  static int penalised_drafts(const SampleRequest& draw) {
+    return draw.sampler->has_penalties() ? static_cast<int>(draw.drafts.size()) : 0;
+  }
+
+  static bool adjusts(const SampleRequest& draw) {
+    return list_bytes(*draw.sampler) > 0 || penalised_drafts(draw) > 0;
+  }
+
+  [[nodiscard]] bool has_room_for(const SampleRequest& draw) const {
+    return !adjusts(draw) ||
+           (copy_count_ < layout_.max_copies && inputs_.size() + list_bytes(*draw.sampler) <= layout_.inputs);
   }
 
   /// Gives the list's address on the device, or null for an empty one.
@@ -110,13 +119,15 @@ class Round {
   void add(const SampleRequest& draw) {
     const Sampler& sampler = *draw.sampler;
     const Decoding& decoding = sampler.decoding();
-    std::byte* copy = list_bytes(sampler) > 0 ? copies_ + copy_count_++ * layout_.copy_bytes : nullptr;
+    std::byte* copy = adjusts(draw) ? copies_ + copy_count_++ * layout_.copy_bytes : nullptr;
     rows_.push_back({.model_logits = draw.logits,
                      .tokens = sampler.token_count(),
                      .allowed = stage(sampler.allowed()),
                      .adjustments = stage(sampler.adjustments()),
                      .adjustment_count = static_cast<int>(sampler.adjustments().size()),
-                     .repetition_penalty = decoding.repetition_penalty,
+                     .penalties = sampler.penalties(),
+                     .drafts = draw.drafts.data(),
+                     .draft_count = penalised_drafts(draw),
                      .adjusted = reinterpret_cast<float*>(copy),
                      .method = method_of(sampler),
                      .temperature = decoding.sampling.temperature,
@@ -166,9 +177,9 @@ std::vector<SampledToken> draw(Device& device, std::byte* scratch, int vocabular
   std::vector<SampledToken> sampled;
   sampled.reserve(draws.size());
   while (sampled.size() < draws.size()) {
-    const Round round(scratch, vocabulary, draws.subspan(sampled.size()));
-    round.launch(device);
-    round.collect(device, sampled);
+    const DrawBatch batch(scratch, vocabulary, draws.subspan(sampled.size()));
+    batch.launch(device);
+    batch.collect(device, sampled);
   }
   return sampled;
 }

@@ -13,13 +13,14 @@ struct SampleRequest {
   const float* logits;  ///< On the device: a whole row, finite, and aligned to 256 bytes.
   const Sampler* sampler;
   int position;
+  std::span<const Token> drafts;  ///< On the device. The draw is as if the sampler had generated them.
 };
 
 namespace device_sampler {
 
 std::vector<KernelSpec> kernels_needed(int vocabulary);
 
-/// The same for any number of draws: those that do not fit go in further rounds.
+/// The same for any number of draws: those that do not fit go in further launches.
 std::size_t scratch_bytes(int vocabulary);
 
 /// What each `Sampler::draw` gives, but for the rounding of weights. `scratch` may hold anything.

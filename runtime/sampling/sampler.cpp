@@ -110,7 +110,7 @@ Sampler::Sampler(Decoding decoding, std::span<const Token> prompt, int token_cou
   for (const Token token : decoding_.allowed_tokens) allowed_[token / 8] |= 1 << token % 8;
 
   std::map<Token, Adjustment> by_token;
-  for (const auto& [token, bias] : decoding_.logit_bias) by_token[token].offset = bias;
+  for (const auto& [token, bias] : decoding_.logit_bias) by_token[token].bias = bias;
   if (decoding_.repetition_penalty != 1) {
     for (const Token token : prompt) {
       if (token >= 0 && token < token_count_) by_token[token].repeated = 1;
@@ -123,15 +123,8 @@ Sampler::Sampler(Decoding decoding, std::span<const Token> prompt, int token_cou
 }
 
 void Sampler::add_generated(Token token) {
-  if (!has_penalties() || token < 0 || token >= token_count_) return;
-  Adjustment& adjustment = adjustment_of(token, adjustments_);
-  if (adjustment.offset == kernels::banned) return;
-
-  const auto bias = decoding_.logit_bias.find(token);
-  const double times = ++times_generated_[token];
-  const double penalty = decoding_.presence_penalty + times * decoding_.frequency_penalty;
-  adjustment.repeated = 1;
-  adjustment.offset = kernels::saturated((bias == decoding_.logit_bias.end() ? 0 : bias->second) - penalty);
+  if (has_penalties() && token >= 0 && token < token_count_)
+    adjustment_of(token, adjustments_).add_generated();
 }
 
 void Sampler::set_mask(std::span<const std::uint32_t> mask) {
@@ -178,7 +171,7 @@ bool Sampler::has_penalties() const {
 std::vector<float> Sampler::adjusted(std::span<const float> logits) const {
   std::vector<float> row(logits.begin(), logits.begin() + token_count_);
   for (const Adjustment& adjustment : adjustments_)
-    row[adjustment.token] = adjustment.apply(row[adjustment.token], decoding_.repetition_penalty);
+    row[adjustment.token] = adjustment.apply(row[adjustment.token], penalties());
   const std::span<const std::uint8_t> bits = allowed();
   if (bits.empty()) return row;
   for (Token token = 0; token < token_count_; ++token) {

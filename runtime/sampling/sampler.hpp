@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "deltatune/sampling.hpp"
@@ -50,6 +49,11 @@ class Sampler {
   /// How many of them are reported.
   [[nodiscard]] int reported() const;
 
+  [[nodiscard]] bool has_penalties() const;
+  [[nodiscard]] kernels::Penalties penalties() const {
+    return {decoding_.repetition_penalty, decoding_.presence_penalty, decoding_.frequency_penalty};
+  }
+
   /// One for each token whose logit changes, in order of id.
   [[nodiscard]] std::span<const kernels::Adjustment> adjustments() const { return adjustments_; }
 
@@ -57,14 +61,11 @@ class Sampler {
   [[nodiscard]] std::span<const std::uint8_t> allowed() const { return masked_.empty() ? allowed_ : masked_; }
 
  private:
-  [[nodiscard]] bool has_penalties() const;
-
   Decoding decoding_;
   int token_count_;
   std::vector<kernels::Adjustment> adjustments_;
   std::vector<std::uint8_t> allowed_;
   std::vector<std::uint8_t> masked_;  ///< Those of them that the latest mask leaves.
-  std::unordered_map<Token, int> times_generated_;
 };
 
 }  // namespace deltatune

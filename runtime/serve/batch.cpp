@@ -31,6 +31,7 @@ Deliveries Batch::step() {
     admit();
     is_stalled_ = !running_.empty() && std::ranges::all_of(running_, waits_for_mask);
     plan();
+    plan_drafts();
     run_planned();
     plan_masked_draws();
     run_planned();
@@ -169,6 +170,19 @@ void Batch::plan() {
   }
 }
 
+/// A step with a prompt in it is no place for drafts: it is not bound by memory.
+void Batch::plan_drafts() {
+  if (members_.empty() || !std::ranges::all_of(members_, &Request::is_decoding)) return;
+  std::vector<Drafting> step;
+  for (std::size_t i = 0; i < members_.size(); ++i) {
+    Request& request = *members_[i];
+    const int positions_left = model_.max_positions - static_cast<int>(request.tokens.size());
+    step.push_back({&request.speculation, &entries_[i], Ids(request.tokens).first(request.length()),
+                    std::min(request.generator.tokens_left() - 1, positions_left)});
+  }
+  add_drafts(model_.drafts, step);
+}
+
 /// A mask is computed during the pass that appends the token before it. A request whose mask is late sits
 /// out.
 void Batch::plan_masked_draws() {
@@ -193,13 +207,19 @@ void Batch::run_planned() {
   // Failed sequences go before any preemption, which would put them in the prefix cache.
   for (std::size_t i = 0; i < members_.size(); ++i) after_forward(*members_[i], entries_[i]);
   for (std::size_t i = 0; i < members_.size(); ++i) {
-    if (entries_[i].sampler != nullptr && !entries_[i].failure)
-      accept(*members_[i], std::move(entries_[i].sampled));
+    if (entries_[i].sampler == nullptr || entries_[i].failure) continue;
+    for (std::optional next = std::move(entries_[i].sampled); next;)
+      next = accept(*members_[i], std::move(*next));
   }
 }
 
-void Batch::after_forward(Request& request, const BatchEntry& entry) {
+void Batch::after_forward(Request& request, BatchEntry& entry) {
   if (entry.failure) return fail(request, entry.failure);
+  if (request.is_decoding && !entry.ids.empty()) {
+    request.speculation.after_pass(entry);
+    ++totals_.passes;
+    totals_.drafts_proposed += entry.draft.count;
+  }
   if (!request.is_prefilled()) {
     if (request.checkpoints.includes(request.length()))
       model_.prefixes.add_checkpoint(*request.sequence, request.tokens, request.cache_salt);
@@ -213,11 +233,12 @@ void Batch::after_forward(Request& request, const BatchEntry& entry) {
   }
 }
 
-/// The request may have been preempted since its token was drawn.
-void Batch::accept(Request& request, SampledToken sampled) {
+/// Gives the next token if a round has drawn it already. The request may have been preempted since.
+std::optional<SampledToken> Batch::accept(Request& request, SampledToken sampled) {
   const int length = static_cast<int>(request.tokens.size());
   request.tokens.push_back(sampled.token);
   request.is_decoding = true;
+  if (request.speculation.hear(sampled.token)) ++totals_.drafts_accepted;
   bool fits = length < model_.max_positions;
   if (fits && request.sequence && !request.generator.ends_with(sampled.token)) {
     // Clients respell a call when they send it back.
@@ -234,7 +255,10 @@ void Batch::accept(Request& request, SampledToken sampled) {
     request.mask->advance(generated.token);
     news_.push_front(request.mask);  // First, as the next token waits for it.
   }
-  announce(request, request.output->post(std::move(generated), stop_reason));
+  announce(request, request.output->post(std::move(generated), stop_reason, request.speculation.counts()));
+  if (!request.sequence) return std::nullopt;
+  std::optional<SampledToken> next = request.speculation.append_if_verified(*request.sequence);
+  return request.mask ? std::nullopt : next;  // A masked draw waits for its mask.
 }
 
 /// Makes room for the request's latest token, now or after preempting it. False if there is none even alone.

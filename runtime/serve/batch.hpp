@@ -10,6 +10,7 @@
 #include "runtime/serve/checkpoint_plan.hpp"
 #include "runtime/serve/generator.hpp"
 #include "runtime/serve/output_queue.hpp"
+#include "runtime/serve/speculation.hpp"
 #include "runtime/serve/token_mask.hpp"
 
 namespace deltatune {
@@ -20,6 +21,7 @@ struct ServedModel {
   PrefixCache& prefixes;
   const Vocabulary& vocab;
   int max_positions;
+  DraftPolicy drafts;
 };
 
 /// A request as the stepping thread sees it.
@@ -39,6 +41,7 @@ struct Request {
 
   std::unique_ptr<SequenceState> sequence;  ///< Null while it waits.
   CheckpointPlan checkpoints;
+  Speculation speculation;
   bool has_started = false;  ///< It stays so when the request is preempted.
   bool is_decoding = false;
 
@@ -53,7 +56,7 @@ using Requests = std::list<Request>;
 /// It is for one thread.
 class Batch {
  public:
-  Batch(const ServedModel& model, const SchedulerOptions& options) : model_(model), options_(options) {}
+  Batch(ServedModel model, const SchedulerOptions& options) : model_(std::move(model)), options_(options) {}
 
   [[nodiscard]] bool empty() const { return waiting_.empty() && running_.empty(); }
 
@@ -76,10 +79,11 @@ class Batch {
   bool waits_for_shared_prefix(Request& request);
   void start(Request& request);
   void plan();
+  void plan_drafts();
   void plan_masked_draws();
   void run_planned();
-  void after_forward(Request& request, const BatchEntry& entry);
-  void accept(Request& request, SampledToken sampled);
+  void after_forward(Request& request, BatchEntry& entry);
+  std::optional<SampledToken> accept(Request& request, SampledToken sampled);
   bool grow(Request& request);
   void preempt_youngest();
   void retire(Request& request);

@@ -27,7 +27,7 @@ struct Vocabulary {
 /// The rules of one completion, whoever drives it: how tokens are drawn, their text, and which is the last.
 class Generator {
  public:
-  /// Refuses options that are out of range. The lexicon must outlive it.
+  /// Refuses options that are out of range. The vocabulary must outlive it.
   Generator(const Vocabulary& vocab, const CompletionOptions& options, Ids prompt);
 
   [[nodiscard]] const Sampler& sampler() const { return sampler_; }
@@ -35,6 +35,8 @@ class Generator {
 
   /// Set once no more tokens are wanted, which with a limit of 0 is from the start.
   [[nodiscard]] std::optional<StopReason> stop_reason() const { return stop_reason_; }
+
+  [[nodiscard]] int tokens_left() const { return tokens_left_; }
 
   /// Whether this token would be the last by its id or by the limit.
   [[nodiscard]] bool ends_with(Token token) const {

@@ -12,9 +12,11 @@ thread_local int deliveries_on_this_thread = 0;
 
 }  // namespace
 
-bool OutputQueue::post(GeneratedToken generated, std::optional<StopReason> stop_reason) {
+bool OutputQueue::post(GeneratedToken generated, std::optional<StopReason> stop_reason,
+                       const DecodeCounts& counts) {
   const std::lock_guard lock(mutex_);
   if (closed_) return false;
+  counts.report_to(completion_);
   if (streams_) {
     undelivered_.push_back(std::move(generated));
   } else {

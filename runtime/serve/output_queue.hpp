@@ -9,7 +9,7 @@
 #include <optional>
 #include <thread>
 
-#include "deltatune/completion.hpp"
+#include "runtime/backend/draft.hpp"
 #include "runtime/serve/deliverable.hpp"
 #include "runtime/support/owning_process.hpp"
 
@@ -33,7 +33,8 @@ class OutputQueue final : public Deliverable {
   [[nodiscard]] bool is_closed() const { return closed_; }
 
   // For the stepping thread. After a true result, someone must call `deliver`.
-  [[nodiscard]] bool post(GeneratedToken generated, std::optional<StopReason> stop_reason);
+  [[nodiscard]] bool post(GeneratedToken generated, std::optional<StopReason> stop_reason,
+                          const DecodeCounts& counts);
   [[nodiscard]] bool close(StopReason stop_reason);
   [[nodiscard]] bool fail(std::exception_ptr failure);
   void set_prompt_logits(std::vector<float> logits);

@@ -115,16 +115,17 @@ class ArrayReader {
   ArrayReader(const Safetensors& state, std::string_view origin) : state_(state), origin_(origin) {}
 
   /// In any format, and not copied.
-  [[nodiscard]] std::pair<KvFormat, std::span<const std::byte>> kv(const Extents& shape) const {
-    const StoredTensor& tensor = find("kv");
+  [[nodiscard]] std::pair<KvFormat, std::span<const std::byte>> kv(const char* name,
+                                                                   const Extents& shape) const {
+    const StoredTensor& tensor = find(name);
     const KvFormat format{shape.back(), parse_data_type(tensor.type)};
     const std::size_t rows = std::reduce(shape.begin(), shape.end() - 1, std::size_t{1}, std::multiplies());
     const auto bytes = std::as_bytes(std::span(tensor.bytes));
     if ((!format.type && tensor.type != quantised_type) || tensor.shape != stored_kv_extents(shape, format) ||
         bytes.size() != rows * format.row_bytes()) {
-      throw misshapen("kv");
+      throw misshapen(name);
     }
-    if (!format.all_finite(bytes)) throw not_finite("kv");
+    if (!format.all_finite(bytes)) throw not_finite(name);
     return {format, bytes};
   }
 
@@ -175,7 +176,8 @@ class ArrayReader {
 StateExtents::StateExtents(const ModelShape& shape, std::size_t kv_rows)
     : recurrent(extents(shape.count(LayerKind::deltanet), shape.value_heads, shape.value_dim, shape.key_dim)),
       history(extents(shape.count(LayerKind::deltanet), shape.conv_taps - 1, shape.conv_channels())),
-      kv(extents(shape.count(LayerKind::attention), 2, shape.kv_heads, kv_rows, shape.attention_dim)) {}
+      kv(extents(shape.count(LayerKind::attention), 2, shape.kv_heads, kv_rows, shape.attention_dim)),
+      mtp_kv(extents(2, shape.kv_heads, kv_rows, shape.attention_dim)) {}
 
 void write_state(const std::filesystem::path& path, const SavedState& saved, const ModelShape& shape,
                  const Fingerprint& fingerprint) {
@@ -186,8 +188,10 @@ void write_state(const std::filesystem::path& path, const SavedState& saved, con
   Safetensors state;
   state.tensors["recurrent"] = stored(snapshot.recurrent, sizes.recurrent);
   state.tensors["history"] = stored(snapshot.history, sizes.history);
-  state.tensors["kv"] = stored(snapshot.kv, stored_kv_extents(sizes.kv, format),
-                               format.type ? name_of(*format.type) : quantised_type);
+  const std::string_view kv_type = format.type ? name_of(*format.type) : quantised_type;
+  state.tensors["kv"] = stored(snapshot.kv, stored_kv_extents(sizes.kv, format), kv_type);
+  if (!snapshot.mtp_kv.empty())
+    state.tensors["mtp_kv"] = stored(snapshot.mtp_kv, stored_kv_extents(sizes.mtp_kv, format), kv_type);
   state.tensors["hidden"] = stored(snapshot.hidden, last_token_extents(snapshot.length, shape.hidden));
   state.tensors["logits"] = stored(snapshot.logits, last_token_extents(snapshot.length, shape.vocabulary));
   state.tensors["tokens"] = stored(saved.tokens, extents(saved.tokens.size()), token_type);
@@ -214,7 +218,7 @@ SavedState parse_state(std::string_view file, std::string_view origin, const Mod
   const int length = count_of(state, "length", origin);
   const StateExtents sizes(shape, length);
   const ArrayReader arrays(state, origin);
-  const auto [kv_format, kv] = arrays.kv(sizes.kv);
+  const auto [kv_format, kv] = arrays.kv("kv", sizes.kv);
   Snapshot snapshot{.length = length,
                     .recurrent = arrays.floats("recurrent", sizes.recurrent),
                     .history = arrays.floats("history", sizes.history),
@@ -222,6 +226,11 @@ SavedState parse_state(std::string_view file, std::string_view origin, const Mod
                     .kv = kv,
                     .hidden = arrays.floats("hidden", last_token_extents(length, shape.hidden)),
                     .logits = arrays.floats("logits", last_token_extents(length, shape.vocabulary))};
+  if (state.tensors.contains("mtp_kv")) {
+    const auto [format, rows] = arrays.kv("mtp_kv", sizes.mtp_kv);
+    if (format != kv_format) throw damaged(origin, "tensors kv and mtp_kv differ in type");
+    snapshot.mtp_kv = rows;
+  }
   if (version == 1) return {std::move(snapshot)};
   std::vector<Token> tokens = arrays.tokens(length, shape.vocabulary);
   return {std::move(snapshot), std::move(tokens)};

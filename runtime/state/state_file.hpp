@@ -13,7 +13,7 @@ namespace deltatune {
 struct StateExtents {
   StateExtents(const ModelShape& shape, std::size_t kv_rows);
 
-  std::vector<std::size_t> recurrent, history, kv;
+  std::vector<std::size_t> recurrent, history, kv, mtp_kv;
 };
 
 struct SavedState {

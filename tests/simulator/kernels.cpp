@@ -15,6 +15,8 @@
 #include "kernels/deltanet/convolve.cuh"
 #include "kernels/deltanet/gated_norm.cuh"
 #include "kernels/deltanet/recurrence.cuh"
+#include "kernels/deltanet/replay_log.cuh"
+#include "kernels/deltanet/save_log.cuh"
 #include "kernels/deltanet/scan.cuh"
 #include "kernels/deltanet/solve.cuh"
 #include "kernels/deltanet/step.cuh"
@@ -28,8 +30,10 @@
 #include "kernels/model/argmax.cuh"
 #include "kernels/model/digest.cuh"
 #include "kernels/model/embed.cuh"
+#include "kernels/model/mtp_input.cuh"
 #include "kernels/model/score.cuh"
 #include "kernels/model/sum_hidden.cuh"
+#include "kernels/model/take_draft.cuh"
 #include "kernels/model/take_last.cuh"
 #include "kernels/persistent/empty_mailboxes.cuh"
 #include "kernels/persistent/step.cuh"
@@ -74,6 +78,8 @@ template void instantiate<GemmWgmma{{Epilogue::swiglu, 128, 256, 4, 1024}, 0},
                           GemmMma{{Epilogue::swiglu, 128, 128, 2, 1024}},
                           GemmMma{{Epilogue::convolve, 128, 128, 2, 0, delta}}, EmptyMailboxes{},
                           PersistentStep{{2560, 9216, delta, attention, 64, 8}, 256, 11, 16}>();
+
+template void instantiate<MtpInput{1024}, TakeDraft{}, SaveLog{delta}, ReplayLog{delta}>();
 
 constexpr Storage q4_k{Storage::slabs, static_cast<int>(WeightType::q4_k)};
 constexpr Storage q6_k{Storage::slabs, static_cast<int>(WeightType::q6_k)};

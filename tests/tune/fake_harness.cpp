@@ -66,7 +66,20 @@ class FakeHarness : public ModelHarness, Sensors {
     return std::make_unique<InModel>(*this, subject.key);
   }
 
+  std::unique_ptr<Experiment> prepare_rounds(const ModelSubject& subject) override {
+    if (subject.key.sequences > script_.most_sequences) throw unavailable("planted lack of memory");
+    return std::make_unique<Rounds>();
+  }
+
  private:
+  /// A step takes 1 ms, and each draft a tenth more.
+  struct Rounds : Experiment {
+    Outcome check(const TrialConfig& /*trial_config*/) override { return {}; }
+    Stopwatch stopwatch(const TrialConfig& trial_config, int /*samples_in_a_row*/) override {
+      return [depth = round_in(trial_config).depth] { return 1 + 0.1 * depth; };
+    }
+  };
+
   struct Alone : ModelExperiment {
     Alone(FakeHarness& owner, Key own_key) : harness(owner), key(own_key) {}
 

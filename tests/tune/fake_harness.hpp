@@ -56,6 +56,7 @@ struct Script {
   double noise = 0;  ///< Samples are up to this share too slow.
   bool has_energy_counter = true;
   bool model_fits = true;
+  int most_sequences = 256;  ///< That fit for a round.
   std::chrono::milliseconds time_to_check{0};
   std::filesystem::path log;  ///< Gets "KEY CHOICE" whenever a candidate is made ready for timing alone.
 };

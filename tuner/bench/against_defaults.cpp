@@ -45,7 +45,7 @@ struct Pairing {
 
 std::vector<Pairing> pairings_for(const ModelShape& shape, const std::vector<int>& lengths) {
   std::vector<Pairing> pairings;
-  if (usual_decode_context + decode_steps <= shape.max_positions) {
+  if (usual_decode_context + DecodeBatch::steps <= shape.max_positions) {
     pairings.push_back({fmt::format("decode/{}", usual_decode_context), series_for(1),
                         [](const Passes& passes) { return passes.decode(usual_decode_context, 1); }});
   }

@@ -6,6 +6,7 @@
 
 #include "runtime/engine/page_tables.hpp"
 #include "runtime/engine/weights.hpp"
+#include "runtime/model/mtp.hpp"
 #include "runtime/support/errors.hpp"
 #include "tuner/workloads/operations.hpp"
 
@@ -17,54 +18,84 @@ constexpr std::array batch_sizes{8, 64};
 }  // namespace
 
 Measurements::Measurements(Device& device, std::string model, Plan plan)
-    : device_(device), model_(std::move(model)), plan_(std::move(plan)) {}
+    : device_(device),
+      model_(std::move(model)),
+      plan_(std::move(plan)),
+      block_(with_any_mtp_block(plan_.shape(), model_).mtp) {}
 
 std::vector<Measurement> Measurements::rows(const std::vector<int>& lengths) {
   const ModelShape& shape = plan_.shape();
   std::vector<Measurement> rows;
-  const auto add_prefills = [&](const char* name, bool tuned) {
+  const auto add_prefills = [&](const char* name, Setup setup) {
     for (const int tokens : lengths) {
       rows.push_back({fmt::format("{}/{}", name, tokens), tokens,
                       work_of_pass(shape, tokens, 0, plan_.precision()), "", 0,
-                      [=, this] { return BatchStopwatch{passes(tuned).prefill(tokens)}; }, true});
+                      [=, this] { return BatchStopwatch{passes(setup).prefill(tokens)}; }, true});
     }
   };
-  add_prefills("prefill", true);
+  add_prefills("prefill", Setup::tuned);
   for (const int context : std::set{usual_decode_context, std::max(usual_decode_context, lengths.back())}) {
-    if (context + decode_steps > shape.max_positions) continue;
+    if (context + DecodeBatch::steps > shape.max_positions) continue;
     rows.push_back({fmt::format("decode/{}", context), 1, work_of_pass(shape, 1, context, plan_.precision()),
-                    "", 0, [=, this] { return BatchStopwatch{passes(true).decode(context, 1)}; }, true});
-  }
-  for (const int count : batch_sizes) {
-    if (usual_decode_context + decode_steps > shape.max_positions || !fits_the_card(count)) continue;
-    rows.push_back({fmt::format("batch/{}", count), count,
-                    work_of_batch(shape, count, usual_decode_context, plan_.precision()), "", 0,
-                    [=, this] { return BatchStopwatch{passes(true).decode(usual_decode_context, count)}; },
+                    "", 0, [=, this] { return BatchStopwatch{passes(Setup::tuned).decode(context, 1)}; },
                     true});
   }
-  add_prefills("default", false);
+  for (const int count : batch_sizes) {
+    if (usual_decode_context + DecodeBatch::steps > shape.max_positions || !fits_the_card(count)) continue;
+    rows.push_back(
+        {fmt::format("batch/{}", count), count,
+         work_of_batch(shape, count, usual_decode_context, plan_.precision()), "", 0,
+         [=, this] { return BatchStopwatch{passes(Setup::tuned).decode(usual_decode_context, count)}; },
+         true});
+  }
+  if (block_ && fits_the_card(1)) add_drafts(rows, lengths);
+  add_prefills("default", Setup::defaults);
   for (const int tokens : lengths) add_mixers(rows, tokens);
   for (const int tokens : lengths) add_operations(rows, tokens);
   return rows;
 }
 
+void Measurements::add_drafts(std::vector<Measurement>& rows, const std::vector<int>& lengths) {
+  constexpr int deepest = 3, longest_prompt = 2048;
+  const ModelShape& shape = plan_.shape();
+  if (DecodeBatch::capacity_for(usual_decode_context) > shape.max_positions) return;
+  for (int depth = 1; depth <= deepest; ++depth) {
+    rows.push_back({fmt::format("draft/{}", depth), 1 + depth,
+                    work_of_pass(shape, 1 + depth, usual_decode_context, plan_.precision()), "", 0,
+                    [=, this] {
+                      return BatchStopwatch{
+                          passes(Setup::with_mtp_block).decode(usual_decode_context, 1, depth)};
+                    },
+                    true});
+  }
+  for (const int tokens : lengths) {
+    if (tokens > longest_prompt) continue;
+    rows.push_back(
+        {fmt::format("mtp_prefill/{}", tokens), tokens, work_of_pass(shape, tokens, 0, plan_.precision()), "",
+         0, [=, this] { return BatchStopwatch{passes(Setup::with_mtp_block).prefill(tokens)}; }, true});
+  }
+}
+
 /// A batch that is too large is left out, so that a small card's run still succeeds.
 bool Measurements::fits_the_card(int sequences) const {
   const CacheLayout layout = device_layout(plan_);
-  const std::size_t each =
-      layout.state_bytes() + layout.pages_for(usual_decode_context + decode_steps) * layout.page_bytes();
+  const std::size_t each = layout.state_bytes() +
+                           layout.pages_for(usual_decode_context + DecodeBatch::steps) * layout.page_bytes();
   return stand_in_weights(plan_.shape()).bytes + sequences * each < device_.info().total_memory / 5 * 4;
 }
 
-Passes Measurements::passes(bool tuned) {
+Passes Measurements::passes(Setup setup) {
   if (!weights_) {
     require_room(device_, plan_);
-    weights_ = upload_weights(device_, open_checkpoint(model_));
+    weights_ = upload_weights(device_, open_for_timing(device_, plan_, model_));
   }
-  if (!engine_ || engine_is_tuned_ != tuned) {
+  if (!engine_ || setup_ != setup) {
     engine_.reset();
-    engine_ = make_engine(device_, weights_, tuned ? plan_ : plan_.with({}), {});
-    engine_is_tuned_ = tuned;
+    const bool drafts = setup == Setup::with_mtp_block;
+    if (drafts && !weights_->weights.mtp) throw unavailable("the MTP block does not fit beside the model");
+    const Plan plan = setup == Setup::defaults ? plan_.with({}) : plan_;
+    engine_ = make_engine(device_, weights_, drafts ? plan.with_mtp(block_) : plan, {});
+    setup_ = setup;
   }
   return {device_, *engine_, plan_.shape().vocabulary};
 }

@@ -33,7 +33,10 @@ class Measurements {
   [[nodiscard]] std::vector<Measurement> rows(const std::vector<int>& lengths);
 
  private:
-  Passes passes(bool tuned);
+  enum class Setup { tuned, defaults, with_mtp_block };
+
+  Passes passes(Setup setup);
+  void add_drafts(std::vector<Measurement>& rows, const std::vector<int>& lengths);
   [[nodiscard]] bool fits_the_card(int sequences) const;
   void add_mixers(std::vector<Measurement>& rows, int tokens);
   void add_operations(std::vector<Measurement>& rows, int tokens);
@@ -46,7 +49,8 @@ class Measurements {
   Plan plan_;
   std::shared_ptr<const DeviceWeights> weights_;
   std::unique_ptr<Backend> engine_;
-  bool engine_is_tuned_ = false;
+  Setup setup_{};  ///< Of `engine_`.
+  std::optional<MtpTypes> block_;
 };
 
 }  // namespace deltatune

@@ -1,15 +1,9 @@
 #pragma once
 
-#include "runtime/backend/backend.hpp"
-#include "runtime/device/device.hpp"
 #include "tuner/measure/outcome.hpp"
+#include "tuner/workloads/decode_batch.hpp"
 
 namespace deltatune {
-
-constexpr int usual_decode_context = 1024;
-
-/// Decoding goes back to its context after this many steps.
-constexpr int decode_steps = 32;
 
 /// Makes stopwatches for passes through one engine, which must outlive them.
 struct Passes {
@@ -19,8 +13,8 @@ struct Passes {
 
   [[nodiscard]] Stopwatch prefill(int tokens) const;
 
-  /// One decode step of `count` sequences.
-  [[nodiscard]] Stopwatch decode(int context, int count) const;
+  /// One decode step of `count` sequences, or one round if the MTP block drafts.
+  [[nodiscard]] Stopwatch decode(int context, int count, int mtp_drafts = 0) const;
 };
 
 }  // namespace deltatune

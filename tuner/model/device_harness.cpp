@@ -2,7 +2,9 @@
 
 #include "runtime/ops/catalog.hpp"
 #include "tuner/model/layer_graph.hpp"
+#include "tuner/model/rounds.hpp"
 #include "tuner/model/whole_model.hpp"
+#include "tuner/workloads/decode_batch.hpp"
 #include "tuner/workloads/workload.hpp"
 
 namespace deltatune {
@@ -64,12 +66,23 @@ std::unique_ptr<ModelExperiment> DeviceHarness::prepare(const ModelSubject& subj
   if (!subject.whole_model && !subject.in_layer) {
     return std::make_unique<OneOperation>(make_workload(*device_, problem_of(subject.key)), subject.key);
   }
-  if (!weights_) {
-    require_room(*device_, defaults_);  // Before making random weights, which can take long.
-    weights_ = upload_weights(*device_, open_checkpoint(model_));
-  }
+  load_weights();
   if (subject.in_layer) return set_up_layer_graph(*device_, *weights_, defaults_, subject.key);
   return set_up_whole_model(*device_, *weights_, defaults_, subject);
+}
+
+std::unique_ptr<Experiment> DeviceHarness::prepare_rounds(const ModelSubject& subject) {
+  load_weights();
+  return set_up_rounds(*device_, weights_, defaults_.with(subject.baseline).with_mtp(block_),
+                       subject.key.sequences);
+}
+
+void DeviceHarness::load_weights() {
+  if (weights_) return;
+  require_room(*device_, defaults_);  // Before making random weights, which can take long.
+  const Checkpoint checkpoint = open_for_timing(*device_, defaults_, model_);
+  weights_ = upload_weights(*device_, checkpoint);
+  block_ = checkpoint.shape.mtp;
 }
 
 }  // namespace deltatune

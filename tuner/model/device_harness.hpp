@@ -23,8 +23,10 @@ class DeviceHarness : public ModelHarness {
                                                 const TunedChoices& trial_config) const override;
   void compile(const KernelSpec& kernel) override { device_->compile(kernel); }
   [[nodiscard]] std::unique_ptr<ModelExperiment> prepare(const ModelSubject& subject) override;
+  [[nodiscard]] std::unique_ptr<Experiment> prepare_rounds(const ModelSubject& subject) override;
 
  private:
+  void load_weights();
   [[nodiscard]] Problem problem_of(const Key& key) const {
     return {defaults_.shape(), defaults_.target(), key};
   }
@@ -33,6 +35,7 @@ class DeviceHarness : public ModelHarness {
   std::string model_;
   Plan defaults_;
   std::shared_ptr<const DeviceWeights> weights_;
+  std::optional<MtpTypes> block_;  ///< Among the weights.
 };
 
 }  // namespace deltatune

@@ -18,17 +18,19 @@ void from_json(const Message& json, Key& key) {
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Choice, variant, knobs, algorithm)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RoundKind, sequences, drafter, depth)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Candidate, choice, source_hash)
 
 void to_json(Message& json, const ModelSubject& subject) {
   json = {{"key", subject.key}, {"whole_model", subject.whole_model}};
   if (subject.in_layer) json["in_layer"] = true;
+  if (subject.drafts) json["drafts"] = true;
   if (!subject.baseline.empty()) json["baseline"] = subject.baseline;
 }
 
 void from_json(const Message& json, ModelSubject& subject) {
   subject = {json.at("key"), json.at("whole_model"), json.value("in_layer", false),
-             json.value("baseline", TunedChoices())};
+             json.value("baseline", TunedChoices()), json.value("drafts", false)};
 }
 
 PassSize pass_of(const Key& key) {
@@ -39,6 +41,8 @@ PassSize pass_of(const Key& key) {
 
 Subject as_subject(const ModelSubject& subject) { return {Message(subject).dump(), subject.whole_model}; }
 TrialConfig as_trial_config(const TunedChoices& choices) { return Message(choices).dump(); }
+TrialConfig round_config(const RoundKind& round) { return Message(round).dump(); }
+RoundKind round_in(const TrialConfig& trial_config) { return decode<RoundKind>(trial_config); }
 
 Description ask_for_candidates(const Key& key) { return Message(key).dump(); }
 std::vector<Candidate> candidates_in(const Description& answer) {
@@ -66,7 +70,8 @@ std::vector<Compilation> ModelHarness::compilations(const Subject& subject, cons
 }
 
 std::unique_ptr<Experiment> ModelHarness::set_up(const Subject& subject) {
-  return prepare(decode<ModelSubject>(subject.description));
+  const auto wanted = decode<ModelSubject>(subject.description);
+  return wanted.drafts ? prepare_rounds(wanted) : prepare(wanted);
 }
 
 }  // namespace deltatune

@@ -27,7 +27,13 @@ struct ModelSubject {
   bool whole_model = false;
   bool in_layer = false;
   TunedChoices baseline;  ///< A pass's logits are checked against those of the defaults with these.
+  bool drafts = false;    ///< Rounds of speculative decoding, under the baseline.
 
+  static ModelSubject rounds(int sequences, TunedChoices choices) {
+    ModelSubject subject = pass({1, typical_context(1, 0), "", sequences}, std::move(choices));
+    subject.drafts = true;
+    return subject;
+  }
   static ModelSubject layer(const Key& key) { return {.key = key, .in_layer = true}; }
   static ModelSubject pass(const PassSize& size, TunedChoices baseline = {}) {
     return {{Operation::prefill, size.tokens, size.context, {}, size.sequences},
@@ -39,6 +45,8 @@ struct ModelSubject {
 
 Subject as_subject(const ModelSubject& subject);
 TrialConfig as_trial_config(const TunedChoices& choices);
+TrialConfig round_config(const RoundKind& round);
+RoundKind round_in(const TrialConfig& trial_config);
 
 /// Encode the query for a key's candidates, and decode a ModelHarness's reply.
 Description ask_for_candidates(const Key& key);
@@ -66,6 +74,7 @@ class ModelHarness : public Harness {
   /// Safe on any thread, at any time.
   virtual void compile(const KernelSpec& kernel) = 0;
   [[nodiscard]] virtual std::unique_ptr<ModelExperiment> prepare(const ModelSubject& subject) = 0;
+  [[nodiscard]] virtual std::unique_ptr<Experiment> prepare_rounds(const ModelSubject& subject) = 0;
 
  private:
   Description answer(const Description& question) final;

@@ -138,6 +138,22 @@ std::string render_passes(const std::map<PassSize, PassTime>& passes, Objective 
   return render_table(table);
 }
 
+std::string render_rounds(const RoundCosts& rounds) {
+  Table table{{{"drafts"},
+               {"sequences", Align::right},
+               {"round ms", Align::right},
+               {"step ms", Align::right},
+               {"weights"}}};
+  for (const auto& [weights, costs] : rounds) {
+    for (const auto& [kind, ms, step_ms] : costs) {
+      table.rows.push_back({fmt::format("{}:{}", name_of(kind.drafter), kind.depth),
+                            std::to_string(kind.sequences), amount_text(ms), amount_text(step_ms),
+                            weights.empty() ? "16 bits" : weights});
+    }
+  }
+  return render_table(table);
+}
+
 }  // namespace
 
 std::string label_of(const PassSize& size) {
@@ -154,7 +170,8 @@ std::string summary_of(const Key& key, const std::optional<Entry>& entry) {
 
 std::string render_tables(const ModelProfile& model, Objective objective, RunnersUp runners_up) {
   return render_entries(model.entries, objective, runners_up) +
-         (model.passes.empty() ? "" : "\n" + render_passes(model.passes, objective));
+         (model.passes.empty() ? "" : "\n" + render_passes(model.passes, objective)) +
+         (model.rounds.empty() ? "" : "\n" + render_rounds(model.rounds));
 }
 
 }  // namespace deltatune

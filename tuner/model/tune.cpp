@@ -2,6 +2,7 @@
 
 #include "runtime/profile/store.hpp"
 #include "tuner/measure/blocks.hpp"
+#include "tuner/model/rounds.hpp"
 #include "tuner/model/tuning_state.hpp"
 
 namespace deltatune {
@@ -110,10 +111,20 @@ TuneResult tune(const OpenHarness& open_harness, const TuneOptions& options) {
       unfinished.push_back(key);
     }
   }
-  if (!changes.entries.empty()) {
+  const auto save = [&](const ModelProfile& news) {
     save_profile(
         result.file,
-        {result.card, {device.driver, device.compiler, device.cublas}, {changes}, {}, options.objective});
+        {result.card, {device.driver, device.compiler, device.cublas}, {news}, {}, options.objective});
+  };
+  if (!changes.entries.empty()) save(changes);
+  if (earlier != nullptr && earlier->rounds.contains(weights))
+    result.model.rounds.insert(*earlier->rounds.find(weights));
+  if (options.rounds && unfinished.empty() && result.failed.empty() &&
+      (!changes.entries.empty() || result.model.rounds.empty())) {
+    if (auto costs = measure_rounds(session, tuning_state.choices(), options.has_mtp_block); !costs.empty()) {
+      result.model.rounds[weights] = std::move(costs);
+      save({.shape = options.shape, .rounds = result.model.rounds});
+    }
   }
   session.write_evidence();
   session.close_keys(keys, unfinished);

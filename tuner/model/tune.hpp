@@ -16,6 +16,8 @@ struct TuneOptions : SessionOptions {
   std::vector<std::string> settings;  ///< Only those of the Precision.
   std::vector<std::string> only;      ///< The operations to measure. Empty: all.
   bool again = false;                 ///< Current entries are measured too.
+  bool rounds = false;                ///< Also measure what speculative decoding costs.
+  bool has_mtp_block = false;
 };
 
 /// By the operation's name alone, or with all its suffixes.

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "runtime/cuda/open.hpp"
+#include "runtime/model/mtp.hpp"
 #include "runtime/support/text.hpp"
 #include "tuner/model/commands.hpp"
 #include "tuner/model/device_harness.hpp"
@@ -124,6 +125,8 @@ void tune_cards(const TuneArguments& arguments, std::ostream& results, std::ostr
   check_operations(arguments.only, options.keys);
   options.only = arguments.only;
   options.again = arguments.again;
+  options.rounds = arguments.tokens.empty() && arguments.only.empty();
+  options.has_mtp_block = with_any_mtp_block(options.shape, arguments.model).mtp.has_value();
   options.objective = arguments.objective;
   options.log = arguments.log;
   options.html = arguments.html;

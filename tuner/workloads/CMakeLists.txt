@@ -1,6 +1,6 @@
 deltatune_module(
   workloads
-  SOURCES attention_workload.cpp deltanet_workload.cpp device_data.cpp oracles.cpp projection_workload.cpp op_benchmark.cpp
+  SOURCES attention_workload.cpp decode_batch.cpp deltanet_workload.cpp device_data.cpp oracles.cpp projection_workload.cpp op_benchmark.cpp
           synthetic_sequences.cpp
   USES dt_engine)
 

@@ -52,6 +52,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--no-graphs", action="store_true", help="launch each kernel by itself")
     add("--chat-format", metavar="NAME", help="a built-in format in place of the model's template")
     add("--max-memory", type=int, metavar="MIB", help="bound all that the model takes of the card")
+    add("--draft", metavar="auto|off|mtp:N|lookup:N", help="speculative decoding (default: auto)")
+    add("--draft-model", metavar="FILE", help="a GGUF file with the MTP block")
     return parser
 
 

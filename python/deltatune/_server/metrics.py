@@ -19,6 +19,9 @@ _COUNTERS = {
     "cached_tokens": "Tokens of prompts that came from the prefix cache",
     "generated_tokens": "Tokens generated",
     "preemptions": "Requests put back for lack of memory",
+    "passes": "Passes through the model after prompts, counted once for each request that they serve",
+    "drafts_proposed": "Draft tokens that were verified",
+    "drafts_accepted": "Draft tokens that were right",
 }
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 

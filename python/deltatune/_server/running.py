@@ -85,6 +85,8 @@ def serve(options: Namespace, listener: socket.socket, keys: list[str]) -> None:
         graphs=not options.no_graphs,
         chat_format=options.chat_format,
         max_memory_mib=options.max_memory,
+        draft=options.draft,
+        draft_model=options.draft_model,
     )
     engine = Engine(model, options.model, options.max_sequences, options.max_queue)
     try:

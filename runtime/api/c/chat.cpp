@@ -31,7 +31,10 @@ class OwnedReply : public deltatune_reply {
                                             .tool_call_count = calls_.size(),
                                             .tokens = {whole_.tokens.data(), whole_.tokens.size()},
                                             .prompt_tokens = whole_.prompt_tokens,
-                                            .cached_tokens = whole_.cached_tokens};
+                                            .cached_tokens = whole_.cached_tokens,
+                                            .passes = whole_.passes,
+                                            .drafts_proposed = whole_.drafts_proposed,
+                                            .drafts_accepted = whole_.drafts_accepted};
   }
 
  private:

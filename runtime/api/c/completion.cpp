@@ -45,7 +45,10 @@ class OwnedCompletion : public deltatune_completion {
         .log_probabilities = data_or_null(whole_.log_probabilities),
         .likeliest = data_or_null(rows_),
         .likeliest_per_token = rows_.empty() ? 0 : whole_.likeliest.front().size(),
-        .prompt_logits = data_or_null(whole_.prompt_logits)};
+        .prompt_logits = data_or_null(whole_.prompt_logits),
+        .passes = whole_.passes,
+        .drafts_proposed = whole_.drafts_proposed,
+        .drafts_accepted = whole_.drafts_accepted};
   }
 
  private:

@@ -19,10 +19,12 @@ LoadOptions from_c(const deltatune_load_options* given) {
 }
 
 void add_json_options(LoadOptions& options, std::string_view json) {
-  const Json document = chat::parse_options(json, {"chat_format", "max_memory_mib"});
+  const Json document = chat::parse_options(json, {"chat_format", "max_memory_mib", "draft", "draft_model"});
   const chat::Field given{&document};
   if (const chat::Field format = given.at("chat_format")) options.chat_format = format.string();
   options.max_memory_mib = chat::read_count(given.at("max_memory_mib")).value_or(0);
+  if (const chat::Field draft = given.at("draft")) options.draft = draft.string();
+  if (const chat::Field file = given.at("draft_model")) options.draft_model = file.string();
 }
 
 deltatune_info to_c(const Model& model) {

@@ -166,7 +166,10 @@ Json wait_for_result(const deltatune_request& handle) {
   Json result{{"stop_reason", name_of(completion.stop_reason)},
               {"tokens", completion.tokens},
               {"prompt_tokens", handle.prompt_tokens},
-              {"cached_tokens", completion.cached_tokens}};
+              {"cached_tokens", completion.cached_tokens},
+              {"passes", completion.passes},
+              {"drafts_proposed", completion.drafts_proposed},
+              {"drafts_accepted", completion.drafts_accepted}};
   if (handle.builder) {
     const Reply reply = handle.builder->reply(std::move(completion));
     result["stop_reason"] = name_of(reply.stop_reason);
@@ -188,7 +191,10 @@ Json statistics_json(const SchedulerStatistics& given) {
           {"preemptions", given.preemptions},
           {"memory_in_use", given.memory_in_use},
           {"tokens_in_prefix_cache", given.tokens_in_prefix_cache},
-          {"token_capacity", given.token_capacity}};
+          {"token_capacity", given.token_capacity},
+          {"passes", given.passes},
+          {"drafts_proposed", given.drafts_proposed},
+          {"drafts_accepted", given.drafts_accepted}};
 }
 
 }  // namespace

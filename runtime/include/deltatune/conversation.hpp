@@ -48,6 +48,7 @@ struct Reply {
   std::vector<Token> tokens;  ///< All that were generated.
   int prompt_tokens = 0;      ///< Of the whole conversation before this reply.
   int cached_tokens = 0;      ///< Those of them that came from the prefix cache.
+  int passes = 0, drafts_proposed = 0, drafts_accepted = 0;  ///< As in Completion.
 };
 
 class Scheduler;

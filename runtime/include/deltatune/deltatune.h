@@ -50,7 +50,8 @@ deltatune_error* deltatune_load(const char* path, const deltatune_load_options* 
                                 deltatune_model** model);
 
 /* The same with the options that the struct has no room for, as a JSON object of `size` bytes. Its keys are
- * `chat_format` and `max_memory_mib`. An unknown key is refused, and null means the default. */
+ * `chat_format`, `max_memory_mib`, `draft` and `draft_model`. An unknown key is refused, and null means the
+ * default. */
 deltatune_error* deltatune_load_json(const char* path, const deltatune_load_options* options,
                                      const char* json, size_t size, deltatune_model** model);
 
@@ -212,6 +213,7 @@ typedef struct deltatune_completion {
   const deltatune_token_probability* likeliest; /* [count][likeliest_per_token] */
   size_t likeliest_per_token;
   const float* prompt_logits; /* [vocabulary] */
+  int passes, drafts_proposed, drafts_accepted;
 } deltatune_completion;
 
 void deltatune_completion_free(deltatune_completion* completion);
@@ -357,6 +359,7 @@ typedef struct deltatune_reply {
   size_t tool_call_count;
   deltatune_tokens tokens;
   int prompt_tokens, cached_tokens;
+  int passes, drafts_proposed, drafts_accepted;
 } deltatune_reply;
 
 void deltatune_reply_free(deltatune_reply* reply);

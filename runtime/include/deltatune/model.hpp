@@ -37,6 +37,10 @@ struct LoadOptions {
 
   /// Bounds all that the model takes of the card: weights, scratch and cache. 0: no bound.
   int max_memory_mib = 0;
+
+  /// Speculative decoding: "auto", "off", "mtp:N" or "lookup:N". It changes only the speed.
+  std::string draft = "auto";
+  std::filesystem::path draft_model;  ///< A GGUF file with the MTP block, in place of the model's own.
 };
 
 struct ProfileInfo {
@@ -63,6 +67,7 @@ struct ModelInfo {
   bool emulated = false;  ///< It runs an older generation's kernels, so its speed says nothing.
   ProfileInfo profile;
   MemoryInfo memory;
+  std::vector<std::string> drafters;  ///< Those that may be used: "mtp", "lookup", both or none.
 };
 
 struct SequenceOptions {

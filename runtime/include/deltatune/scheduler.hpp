@@ -34,6 +34,9 @@ struct SchedulerStatistics {
   std::size_t memory_in_use = 0;            ///< Bytes of the model's KV pages and recurrent states.
   std::int64_t tokens_in_prefix_cache = 0;  ///< Of the model, whoever computed them.
   std::int64_t token_capacity = 0;          ///< What fits in the memory that was free after loading.
+
+  /// Those of every Completion, summed. So a pass counts once for each request that it serves.
+  std::int64_t passes = 0, drafts_proposed = 0, drafts_accepted = 0;
 };
 
 class OutputQueue;

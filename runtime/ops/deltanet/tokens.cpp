@@ -4,7 +4,7 @@
 namespace deltatune {
 namespace {
 
-constexpr int most_step_tokens = 8;
+constexpr int most_step_tokens = kernels::most_round_tokens;
 
 class StepDeltaNet : public Variant {
  public:

@@ -1,0 +1,4 @@
+deltatune_test(
+  drafts
+  SOURCES api_test.cpp drafter_test.cpp rounds_test.cpp
+  USES dt_api dt_expected dt_harness dt_on_device)
