@@ -99,7 +99,7 @@ def report(name: str, tokens: int, seconds: float, base_name: str, base_seconds:
 
 def main(folder: Path) -> None:
     subprocess.run([sys.executable, HERE / "random_model.py", folder, *sys.argv[1:]], check=True)
-    model = deltatune.Model(folder, DEVICE)
+    model = deltatune.Model(folder, DEVICE, draft="off")  # Random weights repeat themselves.
     (quote,) = model.encode('"')
     with deltatune.Scheduler(model) as scheduler:
         in_process(scheduler, prompts(REQUESTS, PROMPT // 16), GENERATED // 4)
@@ -113,6 +113,7 @@ def main(folder: Path) -> None:
         "-m",
         "deltatune",
         "serve",
+        "--draft=off",
         "--model",
         str(folder),
         "--device",

@@ -16,7 +16,7 @@ from deltatune import _completion, _native, _structs
 PROMPT_TOKENS, TOKENS, ROUNDS = 1024, 256, 9
 
 complete = _native.function("complete", c_void_p, POINTER(_structs.CompletionOptions), c_void_p)
-model = deltatune.Model(*(sys.argv[1:] or ["0.8B"]))  # type: ignore[arg-type]
+model = deltatune.Model(*(sys.argv[1:] or ["0.8B"]), draft="off")  # type: ignore[arg-type]
 prompt = model.start(PROMPT_TOKENS + TOKENS)
 prompt.append([n % 1000 for n in range(PROMPT_TOKENS)])
 

@@ -18,6 +18,7 @@ void add_bench_command(CLI::App& app, int& /*exit_code*/) {
   add_tokens_option(command, options->lengths);
   add_profile_option(command, options->profile);
   add_set_option(command, options->settings);
+  add_draft_option(command, options->draft)->description("Speculative decoding in the job rows");
   add_arch_option(command, options->arch);
   command.add_option("--out", options->out, "Also write the results as JSON, for `deltatune compare`")
       ->type_name("FILE");

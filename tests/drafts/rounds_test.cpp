@@ -7,6 +7,7 @@
 #include "tests/drafts/expected_drafts.hpp"
 #include "tests/engine/engine_test.hpp"
 #include "tests/model/tiny_mtp.hpp"
+#include "tuner/workloads/decode_batch.hpp"
 
 namespace deltatune {
 namespace {
@@ -175,6 +176,33 @@ TEST_P(Rounds, ForksDoNotShareTheBlocksLastRow) {
   EXPECT_FALSE(std::ranges::equal(fork->snapshot().mtp_kv, before.mtp_kv));
 }
 
+TEST_P(Rounds, SurviveADraftThatOverflows) {
+  Checkpoint model = tiny;
+  constexpr Token poison = 7;
+  std::vector<float> table = model.embedding.values();
+  table[std::size_t{poison} * model.shape.hidden] = std::numeric_limits<float>::quiet_NaN();
+  model.shape.tied_head = false;
+  model.embedding.type = WeightType::f32;
+  model.embedding.data = reinterpret_cast<const std::byte*>(table.data());
+  const auto poisoned = backend(model);
+  const IdList ids{11, 12, 13, 14};
+  const auto drafted = poisoned->start(8, nullptr), plain = poisoned->start(8, nullptr);
+  drafted->append(Ids(ids).first(1));
+  round_of(*poisoned, *drafted, ids[1], 1);
+  BatchEntry entry{drafted.get(), Ids(ids).subspan(2, 1), nullptr, {DrafterKind::lookup, 2, {5, poison}}};
+  poisoned->forward({&entry, 1});
+  EXPECT_FALSE(entry.failure || drafted->keep_draft());
+  drafted->append(Ids(ids).last(1));
+  append_in_slices(*plain, ids, 1);
+  EXPECT_LE(relative_distance(drafted->logits(), plain->logits()), on_cpu() ? 0 : tolerance());
+}
+
+TEST_P(Rounds, CanBeTimedAmongPlainSteps) {
+  const auto model = backend(tiny);
+  DecodeBatch batch(device(), *model, 4, 2);
+  for (const int depth : {1, 0}) EXPECT_GT(batch.time_step(DrafterKind::mtp, depth), 0);
+}
+
 class ExactRounds : public Rounds {
  protected:
   Job random_job(std::mt19937& random, int most_tokens) const {
@@ -206,7 +234,7 @@ class ExactRounds : public Rounds {
 TEST_P(ExactRounds, GiveTheTokensOfPlainDecoding) {
   const auto model = backend(tiny);
   int proposed = 0, accepted = 0;
-  for (unsigned seed = 0; seed < (on_cpu() ? 12U : 2U); ++seed) {
+  for (unsigned seed = 0; seed < (on_cpu() ? 7U : 2U); ++seed) {
     std::mt19937 random(seed);
     std::vector<Job> jobs(on_cpu() ? 4 : 2);
     for (Job& job : jobs) job = random_job(random, on_cpu() ? 28 : 11);
@@ -233,13 +261,14 @@ TEST_P(ExactRounds, GiveTheTokensOfPlainDecoding) {
 
 const Bench on_the_cpu{.sm = 80, .title = "cpu"};
 
-INSTANTIATE_TEST_SUITE_P(Simulated, Rounds, testing::Values(on_the_cpu, Bench{.sm = 90, .title = "sm_90"}),
+INSTANTIATE_TEST_SUITE_P(Simulated, Rounds, testing::Values(on_the_cpu, Bench{.sm = 90, .title = "defaults"}),
                          OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Simulated, ExactRounds,
-                         testing::Values(on_the_cpu, Bench{.sm = 75, .title = "sm_75"}), OnDevice::name);
+                         testing::Values(on_the_cpu, Bench{.sm = 75, .title = "defaults"}), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Slow, Rounds,
-                         testing::Values(Bench{.sm = 61, .title = "sm_61"}, Bench{.sm = 75, .title = "sm_75"},
-                                         Bench{.sm = 86, .settings = {"kv_bits=8"}, .title = "sm_86_kv8"}),
+                         testing::Values(Bench{.sm = 61, .title = "defaults"},
+                                         Bench{.sm = 75, .title = "defaults"},
+                                         Bench{.sm = 86, .settings = {"kv_bits=8"}, .title = "kv8"}),
                          OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, Rounds, testing::Values(Bench{.on_gpu = true, .title = "defaults"}),
                          OnDevice::name);

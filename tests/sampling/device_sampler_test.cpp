@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <set>
 
 #include "tests/simulator/on_device.hpp"
 
@@ -118,12 +119,10 @@ class CardSampler : public OnDevice {
     return decodings;
   }
 
+  Buffer scratch_;
   int vocabulary_ = 0;
   int tokens_ = 0;
   std::mt19937_64 random_;
-
- private:
-  Buffer scratch_;
 };
 
 TEST_P(CardSampler, DrawsFromPeakedLogits) { expect_as_on_host(noise(3), samplers_for(every_mode())); }
@@ -173,6 +172,37 @@ TEST_P(CardSampler, AppliesPenaltiesBiasAndTheAllowedSet) {
   }
   std::shuffle(history.begin(), history.end(), random_);
   expect_as_on_host(logits, samplers_for(every_mode(decoding), history));
+}
+
+TEST_P(CardSampler, PenalisesDraftsAsIfTheyWereGenerated) {
+  std::vector<float> logits = noise(1);
+  const std::vector<Token> drafts{300, 5000, 300, 9, tokens_, 300, 77};
+  for (const Token token : {300, 5000, 9, 77, 78}) logits[token] = 9 + static_cast<float>(token % 7) / 8;
+  Sampler sampler({.repetition_penalty = 1.01F,
+                   .presence_penalty = 0.5F,
+                   .frequency_penalty = 0.3F,
+                   .logit_bias = {{300, 0.4F}}},
+                  std::array{77}, tokens_);
+  sampler.add_generated(9);
+  const Buffer row = device().allocate(std::span(logits).size_bytes()),
+               ids = device().allocate(std::span(drafts).size_bytes());
+  device().upload(row.get(), logits.data(), std::span(logits).size_bytes());
+  device().upload(ids.get(), drafts.data(), std::span(drafts).size_bytes());
+
+  Sampler on_host = sampler;
+  std::set<Token> winners;
+  for (std::size_t count = 1; count <= drafts.size(); ++count) {
+    on_host.add_generated(drafts[count - 1]);
+    const SampleRequest request{reinterpret_cast<const float*>(row.get()),
+                                &sampler,
+                                0,
+                                {reinterpret_cast<const Token*>(ids.get()), count}};
+    const Token token =
+        device_sampler::draw(device(), scratch_.get(), vocabulary_, {&request, 1}).front().token;
+    EXPECT_EQ(token, on_host.draw(logits, 0).token) << count << " drafts";
+    winners.insert(token);
+  }
+  EXPECT_GT(winners.size(), 1);
 }
 
 TEST_P(CardSampler, DrawsFromFewerTokensThanTopK) {

@@ -214,7 +214,7 @@ TEST(CallbackPool, IsBoundedAndLetsIdleThreadsGo) {
       go_on.wait();
       return true;
     }));
-    ASSERT_TRUE(requests.back()->post({}, StopReason::limit));
+    ASSERT_TRUE(requests.back()->post({}, StopReason::limit, {}));
   }
   pool.send({requests.begin(), requests.end()});
   all_stuck.wait();

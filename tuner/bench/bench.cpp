@@ -127,9 +127,9 @@ void describe_run(const BenchOptions& options, const ModelShape& shape, const De
   benchmark::AddCustomContext(
       "shape", fmt::format("{} layers of {}, MLP {}", shape.layers.size(), shape.hidden, shape.mlp));
   benchmark::AddCustomContext("profile", std::string(name_of(profile.source)));
-  if (!options.settings.empty()) {
-    benchmark::AddCustomContext("settings", fmt::format("{}", fmt::join(options.settings, " ")));
-  }
+  std::vector<std::string> settings = options.settings;
+  if (options.draft != BenchOptions().draft) settings.push_back("draft=" + options.draft);
+  if (!settings.empty()) benchmark::AddCustomContext("settings", fmt::format("{}", fmt::join(settings, " ")));
 }
 
 bool filter_names(std::string_view row) {
@@ -189,7 +189,8 @@ void run_benchmarks(const BenchOptions& options, const OpenDevice& open_device, 
   Jobs jobs(options.model, {.device = options.device,
                             .profile = options.profile,
                             .settings = options.settings,
-                            .arch = options.arch.value_or(0)});
+                            .arch = options.arch.value_or(0),
+                            .draft = options.draft});
   RowRunner runner(device->sensors());
   // The card may not hold the model twice. Reconstructing Measurements in place frees its memory, and its
   // rows still work.

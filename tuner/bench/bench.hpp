@@ -20,6 +20,8 @@ struct BenchOptions {
   std::string benchmark_out_format = "json";
   int device = 0;  ///< This and `arch` are for the jobs, which open the card through the public API.
   std::optional<int> arch;
+  std::string draft =
+      "off";  ///< For the jobs too. Random weights repeat themselves, which would flatter lookup.
   bool against_defaults = false;  ///< In place of the rows.
 };
 
