@@ -187,7 +187,7 @@ FITS_CARDS = (8, 12, 16, 24)  # GiB, of which the CUDA context and a desktop get
 def plan_fits(model: str) -> Series:
     series = {}
     for card in FITS_CARDS:
-        plan = ("deltatune", "plan", "--model", model, "--max-memory", (card - 1) * 1024, "--json")
+        plan = ("deltatune", "plan", "--model", model, "--max-memory", str((card - 1) * 1024), "--json")
         for cache, figures in json.loads(output_of(*plan)).items():
             series["weights"] = figures["weights"] + figures["host_weights"]
             series[f"{cache}/{card}"] = figures["longest_context"]
@@ -277,7 +277,7 @@ def draw_fits(figures: Figures) -> str:
         return "All" if tokens == 262144 else "No" if tokens < 1000 else f"{tokens // 1000:.0f}k"
 
     def cells(series: Series) -> dict[str, str]:
-        pairs = {card: (context(series[f"kv{bits}/{card}"]) for bits in (16, 8)) for card in FITS_CARDS}
+        pairs = {card: [context(series[f"kv{bits}/{card}"]) for bits in (16, 8)] for card in FITS_CARDS}
         contexts = {f"{card} GB": " / ".join(dict.fromkeys(pair)) for card, pair in pairs.items()}
         return {"Weights, GiB": number(series["weights"] / 2**30), **contexts}
 

@@ -39,6 +39,18 @@ def test_the_pages_show_the_stored_results(tree):
     assert_unchanged(tree)
 
 
+def test_what_fits_has_a_cell_for_each_card(tree):
+    contexts = {8: (0, 900), 12: (1999, 3700), 16: (200_000, 262_144), 24: (262_144, 262_144)}
+    series = {
+        f"kv{bits}/{card}": pair[i] for card, pair in contexts.items() for i, bits in enumerate((16, 8))
+    }
+    stored = tree / "bench/results/fits.json"
+    figures = {"figures": {"M": {"weights": 3 << 29, **series}}}
+    stored.write_text(json.dumps(json.loads(stored.read_text()) | figures))
+    python(tree / "bench/tables.py", "redraw")
+    assert "| `M` | 1.50 | No | 1k / 3k | 200k / All | All |" in (tree / "docs/memory.md").read_text()
+
+
 def test_an_import_replaces_a_table_with_the_medians(tree):
     first = write_result(tree / "1.json", {"prefill/128": [1000, 9000, 2000], "operation/head/1": [5]})
     second = write_result(tree / "2.json", {"job/agent": [12_345_000]})
