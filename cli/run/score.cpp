@@ -7,6 +7,7 @@
 
 #include "cli/run/divergence.hpp"
 #include "cli/run/report.hpp"
+#include "runtime/device/memory.hpp"
 #include "runtime/model/checkpoint.hpp"
 #include "runtime/ops/settings.hpp"
 
@@ -105,8 +106,13 @@ void score_prompt(const ScoreRequest& request, std::ostream& out, std::ostream& 
   Json provenance;
   add_provenance(provenance, model);
   Json json{{"prompt_ids", prompt.ids}, {"window", window}};
-  json.update(request.against ? results_of(measure_divergence(request, std::move(model), prompt, windows))
-                              : results_of(scores_in(model, request, prompt.ids, windows)));
+  try {
+    json.update(request.against ? results_of(measure_divergence(request, std::move(model), prompt, windows))
+                                : results_of(scores_in(model, request, prompt.ids, windows)));
+  } catch (const OutOfMemory& error) {
+    if (request.source.state) throw;
+    throw OutOfMemory(fmt::format("{}. A --window of less than {} tokens takes less", error.what(), window));
+  }
   json.update(provenance);
   out << (request.json ? json.dump() + '\n' : as_text(json));
 }

@@ -99,6 +99,14 @@ TEST(ScoreCommand, TakesATextThatIsLongerThanTheContext) {
   EXPECT_EQ(result.at("scores").size(), 5);
 }
 
+TEST(ScoreCommand, NamesBothWaysToFitALongText) {
+  std::string ids = "1";
+  while (ids.size() < 20000) ids += ",2";
+  const ProgramResult result = score(exact_model, {"--ids", ids, "--max-memory", "12"});
+  EXPECT_EQ(result.exit_code, 3);
+  EXPECT_THAT(result.err, testing::AllOf(testing::HasSubstr("kv_bits=8"), testing::HasSubstr("--window")));
+}
+
 TEST(ScoreCommand, RefusesWhatItCannotCompare) {
   const auto refusal = [](std::vector<std::string> flags) {
     flags.insert(flags.end(), {"--ids", "1,2,3"});

@@ -54,8 +54,8 @@ class FaultInjectingDevice : public Device {
 /// The first two real candidates for each key, with the faulty ones between them for mlp_down.
 class PlantedHarness : public DeviceHarness {
  public:
-  explicit PlantedHarness(std::unique_ptr<Device> device)
-      : DeviceHarness(std::make_unique<FaultInjectingDevice>(std::move(device)), tiny_model) {}
+  explicit PlantedHarness(std::unique_ptr<Device> device, const std::vector<std::string>& settings = {})
+      : DeviceHarness(std::make_unique<FaultInjectingDevice>(std::move(device)), tiny_model, settings) {}
 
   std::vector<Candidate> candidates(const Key& key) override {
     std::vector<Candidate> few = DeviceHarness::candidates(key);
@@ -98,6 +98,23 @@ class TuningKernels : public Tuning {
 
 TEST_F(TuningKernels, SlowSimulatorRejectsAWrongProductAndACrash) {
   tune_with_plants([] { return open_simulator(80); }, 16);
+}
+
+TEST_F(TuningKernels, SlowSimulatorGivesTheQuantisedCacheEntriesOfItsOwn) {
+  options.shape = read_shape(tiny_model);
+  options.keys = {{Operation::attention, 16, 1024}};
+  options.settings = {"kv_bits=8"};
+  tune([&](const Warn&) { return std::make_unique<PlantedHarness>(open_simulator(80), options.settings); },
+       options);
+
+  const ModelProfile model = saved();
+  ASSERT_EQ(model.entries.size(), 1) << progress << warnings;
+  const auto& [key, entry] = *model.entries.begin();
+  EXPECT_EQ(label_of(key), "attention:kv8/16+1024");
+  EXPECT_EQ(entry.measured, 2);
+  EXPECT_EQ(entry.rejected, Counts()) << progress;
+  ASSERT_EQ(model.passes.size(), 1) << warnings;
+  EXPECT_EQ(model.passes.begin()->first.weights, "half:kv8");
 }
 
 /// Tests the harness directly: the simulator's times cannot be relied on to send a finalist into its layer.
