@@ -47,8 +47,8 @@ std::string label_of(const Key& key);
 std::string operation_of(const Key& key);
 std::optional<Key> parse_entry_operation(std::string_view text);
 
-/// What tells passes of the same dimensions apart, such as "q4_k+q6_k". Empty for a model in 16 bits.
-std::string label_of_weights(const ModelShape& shape, int activation_bits);
+/// What tells passes of the same dimensions apart, such as "q4_k+q6_k:kv8". Empty if all is in 16 bits.
+std::string label_of_weights(const ModelShape& shape, Precision precision);
 
 struct Toolchain {
   std::string driver, compiler, cublas;
@@ -118,9 +118,12 @@ struct ModelProfile {
 struct Dimension {
   const char* name;
   int ModelShape::*value;
+  bool is_optional = false;  ///< If so, it is left out where it is 0.
+
+  [[nodiscard]] bool is_in(const ModelShape& shape) const { return !is_optional || shape.*value != 0; }
 };
 
-constexpr std::array<Dimension, 10> speed_dimensions{{
+constexpr std::array<Dimension, 13> speed_dimensions{{
     {"hidden", &ModelShape::hidden},
     {"mlp", &ModelShape::mlp},
     {"query_heads", &ModelShape::query_heads},
@@ -131,6 +134,9 @@ constexpr std::array<Dimension, 10> speed_dimensions{{
     {"key_dim", &ModelShape::key_dim},
     {"value_dim", &ModelShape::value_dim},
     {"conv_taps", &ModelShape::conv_taps},
+    {"experts", &ModelShape::experts, true},
+    {"experts_per_token", &ModelShape::experts_per_token, true},
+    {"expert_width", &ModelShape::expert_width, true},
 }};
 
 bool tunes_alike(const ModelShape& first, const ModelShape& second);
