@@ -98,4 +98,16 @@ DT_DEVICE void mma_int8(int* sums, const u32* a, u32 b) {
 #endif
 }
 
+/// The same over 32 columns: `a + 2` and `b1` have the second 16.
+DT_DEVICE void mma_int8(int* sums, const u32* a, u32 b0, u32 b1) {
+#if DT_SM >= 80
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+#else
+  mma_int8(sums, a, b0);
+  mma_int8(sums, a + 2, b1);
+#endif
+}
+
 }  // namespace deltatune::kernels

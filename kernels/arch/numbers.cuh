@@ -71,10 +71,34 @@ DT_DEVICE u32 multiply_add_pairs(u32 a, u32 b, u32 c) {
 /// prmt: the low three bits of nibble i select byte i of the result from the eight in `low` and `high`.
 DT_DEVICE u32 pick_bytes(u32 low, u32 high, u32 nibbles) { return __byte_perm(low, high, nibbles); }
 
+/// The same with all of prmt's modes: where bit 3 of a nibble is set, the byte's top bit fills the whole
+/// byte.
+DT_DEVICE u32 pick_bytes_or_signs(u32 low, u32 high, u32 nibbles) {
+  asm("prmt.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(nibbles));
+  return low;
+}
+
 /// dp4a: sum + the dot product of four int8 pairs. sm_60 lacks it.
 DT_DEVICE int dot_int8(u32 a, u32 b, int sum) {
   asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
   return sum;
+}
+
+/// Byte `which` of a word times a factor below 256, in one instruction where there is dp4a.
+DT_DEVICE u32 byte_times(u32 word, int which, u32 factor) {
+#if DT_SM >= 61
+  asm("dp4a.u32.u32 %0, %0, %1, 0;" : "+r"(word) : "r"(factor << 8 * which));
+  return word;
+#else
+  return field<8>(word, which) * factor;
+#endif
+}
+
+/// a - 2 b in one instruction. Written in C++, the doubling is moved into whatever made `b`, which costs two
+/// more.
+DT_DEVICE u32 minus_twice(u32 a, u32 b) {
+  asm("mad.lo.s32 %0, %1, -2, %0;" : "+r"(a) : "r"(b));
+  return a;
 }
 
 DT_DEVICE int nearest_integer(float x) { return __float2int_rn(x); }
@@ -93,6 +117,9 @@ DT_DEVICE float fast_rsqrt(float x) {
   asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
+
+/// a b + c, rounded once.
+DT_DEVICE float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
 
 DT_DEVICE float maximum(float a, float b) { return fmaxf(a, b); }
 DT_DEVICE float exponential(float x) { return expf(x); }

@@ -18,10 +18,15 @@ struct Storage {
   [[nodiscard]] constexpr WeightType type() const { return static_cast<WeightType>(type_id); }
   [[nodiscard]] constexpr SlabFormat format() const { return slab_format(type()); }
 
+  /// The shared memory that a kernel which decodes it sets aside, at the start.
+  [[nodiscard]] constexpr int codebook_bytes() const {
+    return layout == slabs ? format().codebook_bytes() : 0;
+  }
+
   /// `weights` must be whole rows, or for slabs whole bands.
   [[nodiscard]] constexpr i64 bytes(i64 weights) const {
     if (layout == halves) return weights * 2;
-    if (layout == slabs) return weights / (slab_rows * slab_columns) * format().bytes();
+    if (layout == slabs) return weights / slab_weights * format().bytes();
     return weights / block_size(type()).weights * block_size(type()).bytes;
   }
 };

@@ -1,7 +1,8 @@
 // GEMV: the projection of one token, with its norm and epilogue fused. It is bound by reading the weight,
 // which starts while earlier kernels still run. A warp takes a few outputs and needs no other warp: it sums
 // the input's squares as it goes, and applies the norm's scale to the results.
-// Grid: blocks of outputs, tokens. There are several tokens only for matrices that no other kernel can take.
+// Grid: blocks of outputs, tokens. There are several tokens only for quantised matrices that are no whole
+// slabs.
 #pragma once
 
 #include "kernels/gemm/output.cuh"

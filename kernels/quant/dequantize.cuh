@@ -39,10 +39,9 @@ DT_DEVICE void dequantize_slab(const Dequantize::Params& params, int index, Half
 
 template <Dequantize config>
 DT_DEVICE void run(const Dequantize::Params& params) {
-  constexpr int share = slab_rows * slab_columns;
   const int warp = warp_index();
   const int index = block_x() * Dequantize::warps + warp;
-  const i64 first = i64{index} * share;
+  const i64 first = i64{index} * slab_weights;
   const i64 size = i64{params.rows} * params.columns;
   release_next_kernel();
   if constexpr (config.storage.layout == Storage::slabs) {
@@ -50,7 +49,7 @@ DT_DEVICE void run(const Dequantize::Params& params) {
     dequantize_slab<config.storage>(params, index, shared_at<Half>(0) + warp * Dequantize::slab_stride);
   } else {
     wait_for_previous_kernel();
-    for (i64 at = first + lane_index() * vector_size; at < first + share && at < size;
+    for (i64 at = first + lane_index() * vector_size; at < first + slab_weights && at < size;
          at += warp_size * vector_size)
       store(params.out + at, fetch_weights<config.storage>(params.weight, at));
   }

@@ -4,7 +4,8 @@
 // Grid: tiles of tokens, tiles of bands, split-K.
 #pragma once
 
-#include "kernels/quant/slab_mma.cuh"
+#include "kernels/quant/scalar_cores.cuh"
+#include "kernels/quant/tensor_cores.cuh"
 
 namespace deltatune::kernels {
 
@@ -27,13 +28,14 @@ DT_DEVICE void start_copy(Stage<config> to, const QuantGemm::Params& params, int
 /// The grid's y and z say which bands and which split-K share.
 template <QuantGemm config>
 DT_DEVICE void multiply_tile(const QuantGemm::Params& params, int first_token) {
+  static_assert(config.tensor_cores == 0 || config.in_bytes == 0, "that is QuantGemmInt8");
   using Cores = Select<config.tensor_cores != 0, TensorCores<config>, ScalarCores<config>>;
   using Weights = typename Cores::Weights;
   constexpr int bands = config.bands_per_warp;
   const int first_band = (block_y() * config.warps + warp_index()) * bands;
   const SlabRange range = SlabRange::of(block_z(), blocks_in_z(), params.across);
   const auto stage = [](int slab) {
-    return Stage<config>{shared_at<u8>(slab % config.stages * config.stage_bytes())};
+    return Stage<config>{shared_at<u8>(config.stage_offset(slab % config.stages))};
   };
 
   Weights next[bands];
@@ -45,6 +47,7 @@ DT_DEVICE void multiply_tile(const QuantGemm::Params& params, int first_token) {
     }
   };
   fetch(range.first);
+  load_codebook<config.storage, config.threads()>();
   wait_for_previous_kernel();
   release_next_kernel();
 

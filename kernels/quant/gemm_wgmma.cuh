@@ -113,6 +113,7 @@ DT_DEVICE void multiply_tiles(const QuantGemmWgmma::Params& params, Scheduler or
     block.weight_pipeline.init(QuantGemmWgmma::warps);
     prefetch_map(params.in);
   }
+  load_codebook<config.storage, config.threads()>();
   sync_block();
   release_next_kernel();
 

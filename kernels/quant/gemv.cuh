@@ -19,53 +19,79 @@ class RowFragment {
   static constexpr int groups = format.groups_per_quarter();
   using Codes = BiasedCodes<storage>;
 
+  /// A chain is the MMAs that add into one accumulator: as a rule, a group's. Of four groups, g and g + 2 use
+  /// different columns of it, so with zeros in each other's column of B they can share one. That frees the
+  /// registers for more warps, which small slabs need.
+  static constexpr bool shares_chains = groups == 4 && format.is_small();
+  static constexpr int chains = shares_chains ? 2 : groups;
+  static constexpr int pairs = shares_chains ? 8 : 4;
+
  public:
   /// The lane's `pair`th two inputs start here.
-  static DT_DEVICE int column(int pair) { return 32 * quad_index() + 8 * pair + 2 * member_index(); }
+  static DT_DEVICE int column(int pair) {
+    return 32 * quad_index() + pair / 2 * step_columns + format.column(member_index(), pair % 2 * 2);
+  }
 
   DT_DEVICE void set(const Float2 (&inputs)[4]) {
     DT_UNROLL
-    for (int pair = 0; pair < 4; ++pair) pairs_[pair] = pack(inputs[pair].x, inputs[pair].y);
+    for (int pair = 0; pair < pairs; ++pair) {
+      const bool is_used = !shares_chains || pair / 4 == quad_index() % 2;
+      pairs_[pair] = is_used ? pack(inputs[pair % 4].x, inputs[pair % 4].y) : 0;
+    }
     const Fragment<step_columns> ones{{pair_of_ones, pair_of_ones, pair_of_ones, pair_of_ones}};
     DT_UNROLL
-    for (int group = 0; group < groups; ++group)
-      totals_[group] = group_sums(group, [&](int) { return ones; }).x * (format.has_offset ? 1 : Codes::bias);
+    for (int chain = 0; chain < chains; ++chain) {
+      const Float4 sums = multiply(chain, [&](int) { return ones; });
+      DT_UNROLL
+      for (int group = chain; group < groups; group += chains)
+        totals_[group] = sum_of(sums, group, 0) * (format.has_offset() ? 1 : Codes::bias);
+    }
   }
 
   /// This lane's part of the sums of its two rows. Those of a quad add up to the whole.
   [[nodiscard]] DT_DEVICE Float2 times(const Slab<storage, Share::fragments>& slab) const {
     Float2 result{};
     DT_UNROLL
-    for (int group = 0; group < groups; ++group) {
-      Float2 own{};
+    for (int chain = 0; chain < chains; ++chain) {
+      Float4 own{};
       DT_UNROLL
       for (int quarter = 0; quarter < quarters; ++quarter) {
-        const Float2 sums = group_sums(group, [&](int step) { return Codes::of(slab, quarter, step); });
+        const Float4 sums = multiply(
+            chain, [&](int step) { return Codes::template of<ColumnOrder::stored>(slab, quarter, step); });
         if (quarter == 0 || quarter == member_index()) own = sums;
       }
-      const auto scaled = [&](int row, float sum) {
-        const Affine affine = slab.affine(row, group);
-        if constexpr (!format.has_offset) return affine.scale * (sum - totals_[group]);
-        return affine.scale * sum + (affine.offset - Codes::bias * affine.scale) * totals_[group];
-      };
-      result = result + Float2{scaled(0, own.x), scaled(1, own.y)};
+      DT_UNROLL
+      for (int group = chain; group < groups; group += chains) {
+        const auto scaled = [&](int row) {
+          const Affine affine = slab.affine(row, group);
+          const float sum = sum_of(own, group, row);
+          if constexpr (!format.has_offset()) return affine.scale * (sum - totals_[group]);
+          return affine.scale * sum + (affine.offset - Codes::bias * affine.scale) * totals_[group];
+        };
+        result = result + Float2{scaled(0), scaled(1)};
+      }
     }
     return result;
   }
 
  private:
-  /// The quad's member m gets the dot products with the inputs of this group in quarter m.
+  /// The quad's member m gets the dot products with the inputs of the chain's groups in quarter m.
   template <class FirstOperand>
-  [[nodiscard]] DT_DEVICE Float2 group_sums(int group, FirstOperand first_operand) const {
-    const int first_step = group * format.steps_per_group();
-    float sums[4] = {};
+  [[nodiscard]] DT_DEVICE Float4 multiply(int chain, FirstOperand first_operand) const {
+    Float4 sums{};
     DT_UNROLL
-    for (int step = first_step; step < first_step + format.steps_per_group(); ++step)
-      mma(sums, first_operand(step).pairs, pairs_[step % 2 * 2], pairs_[step % 2 * 2 + 1]);
-    return {sums[first_step / 2], sums[first_step / 2 + 2]};
+    for (int step = 0; step < steps_per_quarter; ++step) {
+      if (step / format.steps_per_group() % chains == chain)
+        mma(sums.values, first_operand(step).pairs, pairs_[2 * step % pairs], pairs_[2 * step % pairs + 1]);
+    }
+    return sums;
   }
 
-  u32 pairs_[4];
+  static DT_DEVICE float sum_of(const Float4& sums, int group, int row) {
+    return sums.values[2 * row + 2 * group / groups];
+  }
+
+  u32 pairs_[pairs];
   float totals_[groups];  ///< Sums of the input. Without offsets, already times the bias.
 };
 
@@ -145,12 +171,16 @@ DT_DEVICE void run(const QuantGemv::Params& params) {
   release_next_kernel();
   Weights next = Weights::at(slab(0, 0));
   DT_UNROLL
-  for (int i = 1; i <= config.prefetch; ++i) {
+  for (int i = 1; i <= larger(config.prefetch, config.lookahead); ++i) {
     if (i / own < bands) prefetch<bytes>(slab(0, i));
   }
+  load_codebook<config.storage, config.threads()>();
   RowFragment<config.storage> operands[own];
   load_input<config>(params, warp, operands);
 
+  const auto look_ahead = [&](int turn, int i) {
+    if (turn + i / own < bands) prefetch<bytes>(slab(turn, i));
+  };
   auto* partial = shared_at<Float2>(config.shared().sums);
   for (int turn = 0; turn < bands; ++turn) {
     Float2 sums{};
@@ -159,6 +189,7 @@ DT_DEVICE void run(const QuantGemv::Params& params) {
       for (int i = 1; i <= own; ++i) {
         const Weights now = next;
         if (turn + i / own < bands) next = Weights::at(slab(turn, i));
+        if constexpr (config.lookahead > 0) look_ahead(turn, i + config.lookahead);
         sums = sums + operands[0].times(now);
         rotate_left(operands);
       }
@@ -167,6 +198,7 @@ DT_DEVICE void run(const QuantGemv::Params& params) {
       for (int i = 0; i < own; ++i) {
         const Weights now = next;
         if (turn + (i + 1) / own < bands) next = Weights::at(slab(turn, i + 1));
+        if constexpr (config.lookahead > 0) look_ahead(turn, i + 1 + config.lookahead);
         sums = sums + operands[i].times(now);
       }
     }

@@ -24,7 +24,7 @@ struct Dequantize {
   static constexpr const char* source = "kernels/quant/dequantize.cuh";
   static constexpr const char* name = "Dequantize";
   static constexpr int warps = 4;
-  static constexpr int weights_per_block = warps * slab_rows * slab_columns;
+  static constexpr int weights_per_block = warps * slab_weights;
 
   /// Sixteen bytes of padding per quarter, with the row order in dequantize.cuh, keep a warp's stores in
   /// different banks.
@@ -74,11 +74,9 @@ struct SplitKReduce {
 /// 64 activations of a token, quantized to int8.
 struct alignas(16) Int8Activations {
   u32 codes[4][steps_per_quarter];  ///< Indexed by the quad member that holds these columns of a slab.
-
-  /// One for every 32 activations.
-  struct Group {
-    float scale, sum;
-  } groups[2];
+  float scales[2];                  ///< One for every 32 activations.
+  u32 sums[2];  ///< Likewise, in f32. For weights with an offset for each step: the two steps' means, as
+                ///< Halves.
 };
 
 struct QuantizeInt8 {
@@ -90,7 +88,14 @@ struct QuantizeInt8 {
     Int8Activations* out;
   };
 
-  int groups;  ///< Per token.
+  int groups;         ///< Per token.
+  int in_fours;       ///< As for step_column.
+  int means_by_step;  ///< See Int8Activations::sums.
+
+  static constexpr QuantizeInt8 for_weights(SlabFormat format, int inputs) {
+    return {inputs / 32, format.has_codebook() ? 1 : 0,
+            format.has_offset() && format.group == step_columns ? 1 : 0};
+  }
 
   static constexpr int threads() { return 128; }
   static constexpr int shared_bytes() { return 0; }
@@ -112,14 +117,15 @@ struct QuantGemv {
   int epilogue;
   int across;  ///< Slabs in a band.
   int slabs_per_warp;
-  int prefetch;  ///< Further slabs that a warp prefetches into L2 while the previous kernel runs.
+  int prefetch;   ///< Further slabs that a warp prefetches into L2 while the previous kernel runs.
+  int lookahead;  ///< And those that it keeps prefetching, beyond the one that it loads.
 
   struct Shared {
     int sums, squares, bytes;
   };
 
   [[nodiscard]] constexpr Shared shared() const {
-    SharedLayout layout;
+    SharedLayout layout{storage.codebook_bytes()};
     return {.sums = layout.floats(warps() * most_bands * slab_rows),
             .squares = layout.floats(warps()),
             .bytes = layout.bytes};
@@ -135,7 +141,7 @@ struct QuantGemm {
   static constexpr const char* name = "QuantGemm";
 
   struct Params {
-    const void* in;  ///< Halves, or ByteQuarters.
+    const void* in;  ///< Halves, or Int8Activations.
     const u8* weight;
     int across;  ///< Slabs in a band.
     Results results;
@@ -144,7 +150,7 @@ struct QuantGemm {
   Storage storage;
   int epilogue;
   int tensor_cores;
-  int in_bytes;  ///< The activations are int8.
+  int in_bytes;  ///< The activations are int8, for dp4a.
   int tile_tokens;
   int warps;
   int bands_per_warp;
@@ -156,13 +162,45 @@ struct QuantGemm {
   }
 
   /// A stage is [quarter][token]. Both strides are odd multiples of 16 bytes, which spreads either over the
-  /// banks.
-  [[nodiscard]] constexpr int token_stride() const { return quarter_bytes() | 16; }
+  /// banks. Against a codebook, tensor cores read 32 bytes of each of four tokens at a time.
+  [[nodiscard]] constexpr int token_stride() const {
+    const bool reads_in_fours = tensor_cores != 0 && storage.format().has_codebook();
+    return quarter_bytes() | (reads_in_fours ? 32 : 16);
+  }
   [[nodiscard]] constexpr int quarter_stride() const { return (tile_tokens | 1) * token_stride(); }
-  [[nodiscard]] constexpr int stage_bytes() const { return quarters * quarter_stride(); }
+  [[nodiscard]] constexpr int stage_offset(int stage) const {
+    return storage.codebook_bytes() + stage * (quarters * quarter_stride());
+  }
 
   [[nodiscard]] constexpr int threads() const { return warps * warp_size; }
-  [[nodiscard]] constexpr int shared_bytes() const { return stages * stage_bytes(); }
+  [[nodiscard]] constexpr int shared_bytes() const { return stage_offset(stages); }
+};
+
+struct QuantGemmInt8 {
+  static constexpr const char* source = "kernels/quant/gemm_int8.cuh";
+  static constexpr const char* name = "QuantGemmInt8";
+  static constexpr int stages = 2;
+
+  /// A stage is [token][quarter]. The padding spreads tokens over the banks.
+  static constexpr int token_bytes = quarters * sizeof(Int8Activations);
+  static constexpr int token_stride = token_bytes + 16;
+
+  using Params = QuantGemm::Params;
+
+  Storage storage;
+  int epilogue;
+  int tile_tokens;
+  int warps;
+  int bands_per_warp;
+  int async_copy;  ///< Without cp.async, activations pass through registers.
+
+  [[nodiscard]] constexpr int tile_bands() const { return warps * bands_per_warp; }
+  [[nodiscard]] constexpr int stage_offset(int stage) const {
+    return storage.codebook_bytes() + stage * (tile_tokens * token_stride);
+  }
+
+  [[nodiscard]] constexpr int threads() const { return warps * warp_size; }
+  [[nodiscard]] constexpr int shared_bytes() const { return stage_offset(stages); }
 };
 
 struct QuantGemmWgmma {
@@ -191,7 +229,7 @@ struct QuantGemmWgmma {
   };
 
   [[nodiscard]] constexpr Shared shared() const {
-    SharedLayout layout;
+    SharedLayout layout{storage.codebook_bytes()};
     return {.in = layout.tile(stages * tile_tokens, quarter_columns),
             .weight = layout.take(weight_stages * warps * storage.format().bytes(), 16),
             .in_pipeline = layout.barriers(2 * stages),

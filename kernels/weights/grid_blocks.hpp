@@ -1,6 +1,8 @@
 // Blocks of 256 weights that store, for each run of eight or four, the index of a point in a fixed grid (a
 // codebook). IQ2 and IQ3 points are magnitudes, with the signs kept apart. Every group's scale is an odd
-// multiple.
+// multiple of the block's.
+//
+// Each has `index(i)` for the point of weight i, and `level(index, i)` for its value there, in `unit`s.
 #pragma once
 
 #include "kernels/weights/fields.hpp"
@@ -22,114 +24,151 @@ struct SignsAndScale {
   u16 halves[2];
 
   [[nodiscard]] u32 word() const { return halves[0] | u32{halves[1]} << 16; }
-  [[nodiscard]] float signed_scale(u32 i) const {
-    return with_sign(odd(word() >> 28), even_sign(field<7>(word(), i / 8 % 4), i));
-  }
+  [[nodiscard]] u32 sign(u32 i) const { return even_sign(field<7>(word(), i / 8 % 4), i); }
+  [[nodiscard]] u32 scale() const { return word() >> 28; }
 };
 
-/// -1, 0 or 1, moved up or down by an eighth.
-inline float iq1_value(u32 point, u32 i, u32 down) {
-  return centred(field<2>(iq1_grid[point], i % 8), 1) + with_sign(0.125F, down);
+template <u32 Group, class GridBlock>
+float signed_weight(const GridBlock& block, u32 i) {
+  return block.block_scale().value() * odd(block.group_scale(i / Group)) * GridBlock::unit *
+         with_sign(static_cast<float>(GridBlock::level(block.index(i), i)), block.sign(i));
 }
 
-/// An eighth of 8, 25 or 43.
-constexpr float iq2_magnitude(u32 levels, u32 i) {
-  return 0.125F * field<8>(0x2b1908, field<2>(levels, i % 8));
+/// An IQ1 weight is -1, 0 or 1, moved up by an eighth, or down if bit 11 of its index is set.
+template <u32 Group, class GridBlock>
+float shifted_weight(const GridBlock& block, u32 i) {
+  const u32 index = block.index(i);
+  return block.block_scale().value() * odd(block.group_scale(i / Group)) * GridBlock::unit *
+         (static_cast<float>(GridBlock::level(index % 2048, i)) + with_sign(1, index >> 11));
 }
+
+constexpr int iq1_level(u32 index, u32 i) { return 8 * centred(field<2>(iq1_grid[index], i % 8), 1); }
+
+/// 8, 25 or 43.
+constexpr int iq2_level(u32 point, u32 i) {
+  return static_cast<int>(field<8>(0x2b1908, field<2>(point, i % 8)));
+}
+
+constexpr int iq3_level(u32 point, u32 i) { return static_cast<int>(2 * field<3>(point, i % 4) + 1); }
 
 template <>
 struct Block<WeightType::iq1_s> {
+  static constexpr float unit = 0.125F;
+
   F16 scale;
   u8 points[32];
   u16 groups[8];  ///< Four times three high bits of a point, three bits of scale, and the shift's sign.
 
-  [[nodiscard]] float weight(u32 i) const {
+  static constexpr int level(u32 index, u32 i) { return iq1_level(index, i); }
+  [[nodiscard]] u32 index(u32 i) const {
     const u32 group = groups[i / 32];
-    const u32 point = points[i / 8] | field<3>(group, i / 8 % 4) << 8;
-    return scale.value() * odd(field<3>(group, 4)) * iq1_value(point, i, group >> 15);
+    return points[i / 8] | field<3>(group, i / 8 % 4) << 8 | group >> 15 << 11;
   }
+  [[nodiscard]] F16 block_scale() const { return scale; }
+  [[nodiscard]] u32 group_scale(u32 group) const { return field<3>(groups[group], 4); }
+  [[nodiscard]] float weight(u32 i) const { return shifted_weight<32>(*this, i); }
 };
 
 template <>
 struct Block<WeightType::iq1_m> {
+  static constexpr float unit = 0.125F;
+
   u8 points[32];
   u8 high[16];    ///< For each point, its three high bits and the shift's sign.
   u16 groups[4];  ///< Four times three bits of scale, then a quarter of the block's scale.
 
+  static constexpr int level(u32 index, u32 i) { return iq1_level(index, i); }
+  [[nodiscard]] u32 index(u32 i) const { return points[i / 8] | packed_field<4>(high, i / 8) << 8; }
   [[nodiscard]] F16 block_scale() const {
     return {static_cast<u16>(groups[0] >> 12 | groups[1] >> 12 << 4 | groups[2] >> 12 << 8 |
                              groups[3] >> 12 << 12)};
   }
-  [[nodiscard]] float weight(u32 i) const {
-    const u32 extra = packed_field<4>(high, i / 8);
-    const u32 point = points[i / 8] | (extra & 7) << 8;
-    return block_scale().value() * odd(field<3>(groups[i / 64], i / 16 % 4)) *
-           iq1_value(point, i, extra >> 3);
-  }
+  [[nodiscard]] u32 group_scale(u32 group) const { return field<3>(groups[group / 4], group % 4); }
+  [[nodiscard]] float weight(u32 i) const { return shifted_weight<16>(*this, i); }
 };
 
 template <>
 struct Block<WeightType::iq2_xxs> {
+  static constexpr float unit = 0.125F;
+
   F16 scale;
   struct {
     u8 points[4];
     SignsAndScale rest;
   } groups[8];
 
-  [[nodiscard]] float weight(u32 i) const {
-    const auto& group = groups[i / 32];
-    return scale.value() * group.rest.signed_scale(i) *
-           iq2_magnitude(iq2_xxs_grid[group.points[i / 8 % 4]], i);
-  }
+  static constexpr int level(u32 index, u32 i) { return iq2_level(iq2_xxs_grid[index], i); }
+  [[nodiscard]] u32 index(u32 i) const { return groups[i / 32].points[i / 8 % 4]; }
+  [[nodiscard]] u32 sign(u32 i) const { return groups[i / 32].rest.sign(i); }
+  [[nodiscard]] F16 block_scale() const { return scale; }
+  [[nodiscard]] u32 group_scale(u32 group) const { return groups[group].rest.scale(); }
+  [[nodiscard]] float weight(u32 i) const { return signed_weight<32>(*this, i); }
 };
 
 template <>
 struct Block<WeightType::iq2_xs> {
+  static constexpr float unit = 0.125F;
+
   F16 scale;
   u16 runs[32];  ///< Nine bits of point, then seven signs.
   u8 groups[8];
 
-  [[nodiscard]] float weight(u32 i) const {
-    const u32 run = runs[i / 8];
-    return scale.value() * odd(packed_field<4>(groups, i / 16)) *
-           with_sign(iq2_magnitude(iq2_xs_grid[run & 511], i), even_sign(run >> 9, i));
-  }
+  static constexpr int level(u32 index, u32 i) { return iq2_level(iq2_xs_grid[index], i); }
+  [[nodiscard]] u32 index(u32 i) const { return runs[i / 8] & 511U; }
+  [[nodiscard]] u32 sign(u32 i) const { return even_sign(runs[i / 8] >> 9, i); }
+  [[nodiscard]] F16 block_scale() const { return scale; }
+  [[nodiscard]] u32 group_scale(u32 group) const { return packed_field<4>(groups, group); }
+  [[nodiscard]] float weight(u32 i) const { return signed_weight<16>(*this, i); }
 };
 
 template <>
 struct Block<WeightType::iq2_s> {
+  static constexpr float unit = 0.125F;
+
   F16 scale;
   u8 points[32], signs[32], high[8], groups[8];
 
-  [[nodiscard]] float weight(u32 i) const {
-    const u32 point = points[i / 8] | packed_field<2>(high, i / 8) << 8;
-    return scale.value() * odd(packed_field<4>(groups, i / 16)) *
-           with_sign(iq2_magnitude(iq2_s_grid[point], i), packed_field<1>(signs, i));
-  }
+  static constexpr int level(u32 index, u32 i) { return iq2_level(iq2_s_grid[index], i); }
+  [[nodiscard]] u32 index(u32 i) const { return points[i / 8] | packed_field<2>(high, i / 8) << 8; }
+  [[nodiscard]] u32 sign(u32 i) const { return packed_field<1>(signs, i); }
+  [[nodiscard]] F16 block_scale() const { return scale; }
+  [[nodiscard]] u32 group_scale(u32 group) const { return packed_field<4>(groups, group); }
+  [[nodiscard]] float weight(u32 i) const { return signed_weight<16>(*this, i); }
 };
 
 template <>
 struct Block<WeightType::iq3_xxs> {
+  static constexpr float unit = 0.5F;
+
   F16 scale;
   u8 points[64];
   SignsAndScale groups[8];
 
-  [[nodiscard]] float weight(u32 i) const {
-    const u32 level = field<3>(iq3_xxs_grid[points[i / 4]], i % 4);
-    return scale.value() * groups[i / 32].signed_scale(i) * (level == 7 ? 15.5F : odd(level));
+  /// Its last level is 15.5, not 15.
+  static constexpr int level(u32 index, u32 i) {
+    const int doubled = 2 * iq3_level(iq3_xxs_grid[index], i);
+    return doubled == 30 ? 31 : doubled;
   }
+  [[nodiscard]] u32 index(u32 i) const { return points[i / 4]; }
+  [[nodiscard]] u32 sign(u32 i) const { return groups[i / 32].sign(i); }
+  [[nodiscard]] F16 block_scale() const { return scale; }
+  [[nodiscard]] u32 group_scale(u32 group) const { return groups[group].scale(); }
+  [[nodiscard]] float weight(u32 i) const { return signed_weight<32>(*this, i); }
 };
 
 template <>
 struct Block<WeightType::iq3_s> {
+  static constexpr float unit = 1;
+
   F16 scale;
   u8 points[64], high[8], signs[32], groups[4];
 
-  [[nodiscard]] float weight(u32 i) const {
-    const u32 point = points[i / 4] | packed_field<1>(high, i / 4) << 8;
-    return scale.value() * odd(packed_field<4>(groups, i / 32)) *
-           with_sign(odd(field<3>(iq3_s_grid[point], i % 4)), packed_field<1>(signs, i));
-  }
+  static constexpr int level(u32 index, u32 i) { return iq3_level(iq3_s_grid[index], i); }
+  [[nodiscard]] u32 index(u32 i) const { return points[i / 4] | packed_field<1>(high, i / 4) << 8; }
+  [[nodiscard]] u32 sign(u32 i) const { return packed_field<1>(signs, i); }
+  [[nodiscard]] F16 block_scale() const { return scale; }
+  [[nodiscard]] u32 group_scale(u32 group) const { return packed_field<4>(groups, group); }
+  [[nodiscard]] float weight(u32 i) const { return signed_weight<32>(*this, i); }
 };
 
 }  // namespace deltatune::kernels

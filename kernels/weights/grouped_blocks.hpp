@@ -12,10 +12,10 @@ struct Block<WeightType::q2_k> {
   u8 codes[64];
   F16 scale, min_scale;
 
+  [[nodiscard]] u32 code(u32 i) const { return packed_field<2, 32>(codes, i); }
   [[nodiscard]] float weight(u32 i) const {
     const u32 group = groups[i / 16];
-    return scale.value() * field<4>(group, 0) * packed_field<2, 32>(codes, i) -
-           min_scale.value() * field<4>(group, 1);
+    return scale.value() * field<4>(group, 0) * code(i) - min_scale.value() * field<4>(group, 1);
   }
 };
 

@@ -57,7 +57,8 @@ struct Block<WeightType::q5_0> {
   F16 scale;
   FiveBitCodes codes;
 
-  [[nodiscard]] float weight(u32 i) const { return scale.value() * centred(codes[i], 16); }
+  [[nodiscard]] u32 code(u32 i) const { return codes[i]; }
+  [[nodiscard]] float weight(u32 i) const { return scale.value() * centred(code(i), 16); }
 };
 
 template <>
@@ -65,7 +66,8 @@ struct Block<WeightType::q5_1> {
   F16 scale, offset;
   FiveBitCodes codes;
 
-  [[nodiscard]] float weight(u32 i) const { return scale.value() * codes[i] + offset.value(); }
+  [[nodiscard]] u32 code(u32 i) const { return codes[i]; }
+  [[nodiscard]] float weight(u32 i) const { return scale.value() * code(i) + offset.value(); }
 };
 
 template <>

@@ -26,7 +26,9 @@ enum class WeightType : int {
   iq2_s = 22,
   iq4_xs = 23,
   iq1_m = 29,
-  bf16 = 30
+  bf16 = 30,
+  mxfp4 = 39,
+  fp8 = 256  ///< E4M3 from safetensors, which GGUF does not have.
 };
 
 /// A row is a whole number of blocks.
@@ -40,12 +42,14 @@ constexpr BlockSize block_size(WeightType type) {
     case WeightType::f32: return {1, 4};
     case WeightType::f16:
     case WeightType::bf16: return {1, 2};
+    case WeightType::mxfp4: return {32, 17};
     case WeightType::q4_0:
     case WeightType::iq4_nl: return {32, 18};
     case WeightType::q4_1: return {32, 20};
     case WeightType::q5_0: return {32, 22};
     case WeightType::q5_1: return {32, 24};
     case WeightType::q8_0: return {32, 34};
+    case WeightType::fp8: return {128, 132};
     case WeightType::iq1_s: return {256, 50};
     case WeightType::iq1_m: return {256, 56};
     case WeightType::iq2_xxs: return {256, 66};
@@ -64,6 +68,7 @@ constexpr BlockSize block_size(WeightType type) {
   return {};
 }
 
+constexpr bool is_in_gguf(WeightType type) { return type != WeightType::fp8; }
 constexpr bool is_quantised(WeightType type) { return block_size(type).weights > 1; }
 
 }  // namespace deltatune::kernels

@@ -31,7 +31,8 @@ SourceRow source_of(const MatrixStack& stack, std::size_t row) {
 bool can_go_as_it_is(const Tensor& matrix, Storage storage, const Target& target) {
   const WeightType wanted =
       storage.layout == Storage::halves ? weight_type_of(target.half_type()) : storage.type();
-  return storage.layout != Storage::slabs && matrix.type == wanted && matrix.row_order.empty();
+  return storage.layout != Storage::slabs && matrix.type == wanted && matrix.row_order.empty() &&
+         matrix.sections.empty() && matrix.scales.empty();
 }
 
 }  // namespace
@@ -84,7 +85,7 @@ void MatrixUploader::gather(const MatrixStack& stack, std::size_t first_row, std
       } else if (stack.storage.layout == Storage::halves) {
         convert(*matrix, row, reinterpret_cast<kernels::Half*>(to));
       } else {
-        std::memcpy(to, matrix->row(row), row_bytes);
+        matrix->copy_blocks(row, to);
       }
     }
   });
@@ -94,7 +95,7 @@ void MatrixUploader::convert(const Tensor& tensor, std::size_t row, kernels::Hal
   constexpr float f16_limit = 65520;
   const Target& target = device_.info().target;
   std::vector<float> values(tensor.columns);
-  decode(tensor.type, tensor.row(row), values);
+  tensor.read(row * tensor.columns, values);
   if (target.half_type() == DataType::f16) {
     const auto too_large =
         std::ranges::find_if(values, [](float value) { return std::abs(value) >= f16_limit; });

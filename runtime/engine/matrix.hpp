@@ -39,7 +39,7 @@ class MatrixUploader {
 
   Device& device_;
   std::vector<std::byte> piece_;
-  Buffer blocks_;  ///< A piece's GGUF blocks on the device, before Repack.
+  Buffer blocks_;  ///< A piece's blocks on the device, before Repack.
 };
 
 }  // namespace deltatune

@@ -28,13 +28,18 @@ void set_scale(kernels::Block<Type>& block, float scale) {
     for (kernels::u32 i = 0; i < 4; ++i) {
       block.groups[i] = (block.groups[i] & 0xfffU) | kernels::field<4>(f16_of(scale).bits, i) << 12;
     }
+  } else if constexpr (Type == mxfp4) {
+    block.exponent = static_cast<kernels::u8>(127 + std::lround(std::log2(std::abs(scale))));
+  } else if constexpr (Type == fp8) {
+    block.scale = std::abs(scale);
+    for (kernels::u8& code : block.codes) code -= (code & 0x7f) == 0x7f ? 1 : 0;  // Not NaN.
   } else {
     block.scale = f16_of(scale);
   }
 }
 
-/// Any bits are valid codes. Scales lie between a half and one and a half times `scale`. Without a minimum
-/// they take either sign, as in real files, which centres codes that lean to one side.
+/// Nearly any bits are valid codes. Scales lie between a half and one and a half times `scale`. Without a
+/// minimum they take either sign, as in real files, which centres codes that lean to one side.
 template <WeightType Type>
 void draw_blocks(std::span<std::byte> out, float scale, std::mt19937_64& random) {
   kernels::Block<Type> block;

@@ -11,8 +11,9 @@ namespace {
 
 /// In the order of all_weight_types.
 constexpr std::array<std::string_view, all_weight_types.size()> weight_type_names{
-    "f32",  "f16",  "bf16",  "q4_0",  "q4_1",    "q5_0",   "q5_1",  "q8_0",    "q2_k",  "q3_k",   "q4_k",
-    "q5_k", "q6_k", "iq1_s", "iq1_m", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s", "iq4_nl", "iq4_xs"};
+    "f32",    "f16",   "bf16",    "q4_0",  "q4_1",   "q5_0",   "q5_1",  "q8_0",
+    "q2_k",   "q3_k",  "q4_k",    "q5_k",  "q6_k",   "iq1_s",  "iq1_m", "iq2_xxs",
+    "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s", "iq4_nl", "iq4_xs", "mxfp4", "fp8"};
 
 }  // namespace
 

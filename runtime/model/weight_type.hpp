@@ -18,7 +18,7 @@ inline constexpr std::array all_weight_types{
     WeightType::q5_0,    WeightType::q5_1,   WeightType::q8_0,  WeightType::q2_k,    WeightType::q3_k,
     WeightType::q4_k,    WeightType::q5_k,   WeightType::q6_k,  WeightType::iq1_s,   WeightType::iq1_m,
     WeightType::iq2_xxs, WeightType::iq2_xs, WeightType::iq2_s, WeightType::iq3_xxs, WeightType::iq3_s,
-    WeightType::iq4_nl,  WeightType::iq4_xs};
+    WeightType::iq4_nl,  WeightType::iq4_xs, WeightType::mxfp4, WeightType::fp8};
 
 /// In lower case, such as q4_k.
 std::string_view name_of(WeightType type);

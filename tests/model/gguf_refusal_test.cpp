@@ -92,8 +92,10 @@ TEST_F(BadGguf, DescribesAnotherModel) {
 
 TEST_F(BadGguf, HasWrongTensors) {
   auto& down = draft.tensors.at("blk.1.ffn_down.weight");
-  down.type = 39;
-  EXPECT_TRUE(are_refused(draft.bytes(), "ffn_down.weight has type 39 (MXFP4)"));
+  down.type = 40;
+  EXPECT_TRUE(are_refused(draft.bytes(), "ffn_down.weight has type 40 (NVFP4)"));
+  down.type = static_cast<int>(WeightType::fp8);
+  EXPECT_TRUE(are_refused(draft.bytes(), "ffn_down.weight has type 256"));
   down.type = 8;
   EXPECT_TRUE(are_refused(draft.bytes(), "not whole blocks of q8_0"));
   down.type = 0;

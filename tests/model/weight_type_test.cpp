@@ -16,6 +16,17 @@ class EveryType : public testing::TestWithParam<WeightType> {};
 INSTANTIATE_TEST_SUITE_P(, EveryType, testing::ValuesIn(all_weight_types),
                          [](const auto& test) { return std::string(name_of(test.param)); });
 
+class GgufType : public EveryType {};
+
+std::vector<WeightType> gguf_types() {
+  std::vector<WeightType> types;
+  std::ranges::copy_if(all_weight_types, std::back_inserter(types), kernels::is_in_gguf);
+  return types;
+}
+
+INSTANTIATE_TEST_SUITE_P(, GgufType, testing::ValuesIn(gguf_types()),
+                         [](const auto& test) { return std::string(name_of(test.param)); });
+
 /// As make_decodings.py has it: of the exact bits, but for the sign of a zero and the payload of a NaN.
 std::uint64_t digest_of(const std::vector<float>& weights) {
   std::uint64_t digest = 0;
@@ -26,7 +37,7 @@ std::uint64_t digest_of(const std::vector<float>& weights) {
   return digest;
 }
 
-TEST_P(EveryType, DecodesAsTheGgufPackageDoes) {
+TEST_P(GgufType, DecodesAsTheGgufPackageDoes) {
   const std::string name(name_of(GetParam()));
   const Json expected = read_json(DELTATUNE_TEST_DATA "/decodings.json", 1 << 20).at(name);
   EXPECT_EQ(parse_weight_type(name), expected["id"].get<WeightType>());

@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include "runtime/ops/tasks.hpp"
 #include "tests/ops/variant_test.hpp"
 
@@ -16,11 +18,16 @@ ModelShape shape_in_slabs() {
   return shape;
 }
 
-std::vector<WeightType> quantised_types(bool in_slabs) {
+/// Whole blocks of any type, but with rows that are no whole bands.
+ModelShape shape_in_blocks() {
+  ModelShape shape = shape_in_slabs();
+  shape.vocabulary = 1032;
+  return shape;
+}
+
+std::vector<WeightType> quantised_types() {
   std::vector<WeightType> types;
-  for (const WeightType type : all_weight_types) {
-    if (is_quantised(type) && (slab_format(type).stored_bits > 0) == in_slabs) types.push_back(type);
-  }
+  std::ranges::copy_if(all_weight_types, std::back_inserter(types), kernels::is_quantised);
   return types;
 }
 
@@ -35,6 +42,7 @@ class QuantisedTest : public VariantTest {
     for (std::size_t i = 0; i < types.size() * operations.size(); ++i) {
       const std::size_t type = i / operations.size();
       if (!on_gpu() && i % operations.size() != type % operations.size()) continue;
+      if (activation_bits == 8 && !slab_format(types[type]).has_integer_codes()) continue;
       const Operation operation = operations.at(i % operations.size());
       const Problem size{
           shape,
@@ -52,11 +60,53 @@ class QuantisedTest : public VariantTest {
 
 class Slabs : public QuantisedTest {};
 class SlabsInALoop : public QuantisedTest {};
-class Blocks : public QuantisedTest {};
+class LongInt8Tiles : public QuantisedTest {};
+class Codebooks : public QuantisedTest {};
+class Blocks : public VariantTest {};
 
 TEST_P(Slabs, MultiplyInQ4K) { expect_correct_products({WeightType::q4_k}); }
-TEST_P(Slabs, SlowMultiplyInEveryType) { expect_correct_products(quantised_types(true)); }
-TEST_P(Blocks, SlowMultiplyInEveryType) { expect_correct_products(quantised_types(false)); }
+TEST_P(Slabs, SlowMultiplyInEveryType) { expect_correct_products(quantised_types()); }
+TEST_P(LongInt8Tiles, MultiplyInQ4K) { expect_correct_products({WeightType::q4_k}); }
+TEST_P(Codebooks, MultiplyInIq2S) { expect_correct_products({WeightType::iq2_s}); }
+
+TEST_P(Blocks, SlowMultiplyInEveryType) {
+  for (const WeightType type : quantised_types()) {
+    const Problem size{shape_in_blocks(), target(), {Operation::head, 8, 0, {type}}};
+    SCOPED_TRACE(name_of(type));
+    ASSERT_EQ(projection_of(size).storage.layout, Storage::blocks);
+    if (beyond_the_card(size)) GTEST_SKIP() << "not for this card";
+    expect_correct(*projection(device(), size), size);
+  }
+}
+
+TEST(QuantisedDefaults, ExpandNoMatrixForAFewTokens) {
+  for (const int sm : known_generations) {
+    for (const WeightType type : quantised_types()) {
+      for (const int tokens : {1, 8, few_tokens}) {
+        const Key key{Operation::head, tokens, 0, {type}};
+        EXPECT_THAT(default_choice({shape_in_slabs(), target_for(sm), key}).variant,
+                    testing::AnyOf("one_row", "few_rows"))
+            << name_of(type) << " on sm_" << sm;
+        EXPECT_EQ(default_choice({shape_in_blocks(), target_for(sm), key}).variant, "mat_vec");
+      }
+    }
+  }
+}
+
+TEST(QuantisedDefaults, FitEveryGenerationInEveryType) {
+  const ModelShape shape = released_shape("27B").value();
+  for (const int sm : known_generations) {
+    for (const WeightType type : quantised_types()) {
+      for (const int tokens : {1, 16, 64, 512}) {
+        for (const int activation_bits : {8, 16}) {
+          const Problem size{
+              shape, target_for(sm), {Operation::mlp_down, tokens, 0, {type, 0, activation_bits}}};
+          EXPECT_EQ(objection_to(size, default_choice(size)), std::nullopt) << name_of(type);
+        }
+      }
+    }
+  }
+}
 
 TEST_P(SlabsInALoop, MultiplyWithEveryEpilogue) {
   ModelShape shape = shape_in_slabs();
@@ -74,6 +124,8 @@ const std::vector<Bench> slab_variants{
     {.sm = 90, .settings = {"variant=wgmma", "tile_tokens=64", "splits=1"}, .title = "wgmma_80"},
     {.sm = 61, .settings = {"variant=integer", "splits=2"}, .title = "integer_5"},
     {.sm = 86, .settings = {"variant=integer", "splits=1"}, .title = "integer_21"},
+    {.sm = 89, .settings = {"variant=integer", "bands_per_warp=1", "warps=4"}, .title = "integer_80"},
+    {.sm = 75, .settings = {"variant=integer", "tile_tokens=32", "splits=2"}, .title = "integer_48"},
     {.sm = 70, .settings = {"variant=expand"}, .title = "expand_16"},
 };
 INSTANTIATE_TEST_SUITE_P(Simulated, Slabs, testing::ValuesIn(slab_variants), OnDevice::name);
@@ -83,17 +135,28 @@ std::vector<Bench> slab_variants_of_a_card() {
   benches.push_back({.settings = {"variant=wgmma", "tile_tokens=128", "splits=2"}, .title = "wgmma_288"});
   benches.push_back({.settings = {"variant=wgmma", "tile_tokens=256"}, .title = "wgmma_8704"});
   benches.push_back({.settings = {"variant=expand_wgmma"}, .title = "expand_wgmma_288"});
+  benches.push_back({.settings = {"variant=integer"}, .title = "integer_2048"});
   return on_the_gpu(benches);
 }
 INSTANTIATE_TEST_SUITE_P(Gpu, Slabs, testing::ValuesIn(slab_variants_of_a_card()), OnDevice::name);
 
+const std::vector<Bench> long_tiles{
+    {.sm = 86, .settings = {"variant=integer", "tile_tokens=128"}, .title = "integer_144"}};
+INSTANTIATE_TEST_SUITE_P(Simulated, LongInt8Tiles, testing::ValuesIn(long_tiles), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Gpu, LongInt8Tiles, testing::ValuesIn(on_the_gpu(long_tiles)), OnDevice::name);
+
+/// Each reads a codebook's columns in a way of its own.
+const std::vector<Bench> codebook_variants{slab_variants[0], slab_variants[3], slab_variants[5],
+                                           slab_variants[6]};
+INSTANTIATE_TEST_SUITE_P(Simulated, Codebooks, testing::ValuesIn(codebook_variants), OnDevice::name);
+
 const std::vector<Bench> loops{
-    {.sm = 75, .settings = {"variant=one_row", "slabs_per_warp=3"}, .title = "one_row_1"}};
+    {.sm = 75, .settings = {"variant=one_row", "slabs_per_warp=3", "lookahead=2"}, .title = "one_row_1"}};
 INSTANTIATE_TEST_SUITE_P(Simulated, SlabsInALoop, testing::ValuesIn(loops), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, SlabsInALoop, testing::ValuesIn(on_the_gpu(loops)), OnDevice::name);
 
-const std::vector<Bench> block_variants{{.sm = 61, .settings = {"variant=mat_vec"}, .title = "mat_vec_1"},
-                                        {.sm = 80, .settings = {"variant=expand"}, .title = "expand_16"}};
+const std::vector<Bench> block_variants{{.sm = 61, .settings = {"variant=mat_vec"}, .title = "mat_vec"},
+                                        {.sm = 80, .settings = {"variant=expand"}, .title = "expand"}};
 INSTANTIATE_TEST_SUITE_P(Simulated, Blocks, testing::ValuesIn(block_variants), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, Blocks, testing::ValuesIn(on_the_gpu(block_variants)), OnDevice::name);
 

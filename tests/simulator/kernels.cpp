@@ -35,6 +35,7 @@
 #include "kernels/persistent/step.cuh"
 #include "kernels/quant/dequantize.cuh"
 #include "kernels/quant/gemm.cuh"
+#include "kernels/quant/gemm_int8.cuh"
 #include "kernels/quant/gemm_wgmma.cuh"
 #include "kernels/quant/gemv.cuh"
 #include "kernels/quant/quantize_int8.cuh"
@@ -78,12 +79,15 @@ template void instantiate<GemmWgmma{{Epilogue::swiglu, 128, 256, 4, 1024}, 0},
 constexpr Storage q4_k{Storage::slabs, static_cast<int>(WeightType::q4_k)};
 constexpr Storage q6_k{Storage::slabs, static_cast<int>(WeightType::q6_k)};
 constexpr Storage iq4_xs{Storage::slabs, static_cast<int>(WeightType::iq4_xs)};
-constexpr Storage q3_k{Storage::blocks, static_cast<int>(WeightType::q3_k)};
+constexpr Storage q3_k{Storage::slabs, static_cast<int>(WeightType::q3_k)};
+constexpr Storage iq2_s{Storage::slabs, static_cast<int>(WeightType::iq2_s)};
+constexpr Storage q5_0{Storage::blocks, static_cast<int>(WeightType::q5_0)};
 
 template void instantiate<
-    Repack{q6_k}, Dequantize{q4_k}, Dequantize{q3_k}, SplitKReduce{Epilogue::swiglu}, QuantizeInt8{32},
-    QuantGemv{q4_k, Epilogue::logits, 4, 2, 2}, QuantGemmWgmma{q4_k, Epilogue::swiglu, 64, 4},
-    QuantGemm{iq4_xs, Epilogue::store, 1, 0, 8, 4, 1, 2}, QuantGemm{q4_k, Epilogue::store, 1, 1, 8, 4, 1, 2},
+    Repack{q6_k}, Repack{iq2_s}, Dequantize{q4_k}, Dequantize{iq2_s}, Dequantize{q5_0},
+    SplitKReduce{Epilogue::swiglu}, QuantizeInt8{32, 0, 1}, QuantGemv{q3_k, Epilogue::logits, 4, 2, 1, 2},
+    QuantGemmWgmma{iq2_s, Epilogue::swiglu, 64, 4}, QuantGemm{iq4_xs, Epilogue::store, 1, 0, 8, 4, 1, 2},
+    QuantGemmInt8{q4_k, Epilogue::store, 8, 4, 1, 0},
     QuantGemm{q6_k, Epilogue::add_to_residual, 0, 0, 2, 4, 1, 1},
     QuantGemm{q6_k, Epilogue::partial_sums, 0, 1, 2, 4, 1, 1}>();
 

@@ -125,7 +125,7 @@ class GgufParser {
     }
     tensor.type_id = cursor_.number<std::uint32_t>();
     for (const WeightType type : all_weight_types) {
-      if (tensor.type_id == static_cast<std::uint32_t>(type)) tensor.type = type;
+      if (is_in_gguf(type) && tensor.type_id == static_cast<std::uint32_t>(type)) tensor.type = type;
     }
     if (tensor.type && tensor.columns % block_size(*tensor.type).weights != 0) {
       throw damaged(name, fmt::format("has rows of {}, which are not whole blocks of {}", tensor.columns,

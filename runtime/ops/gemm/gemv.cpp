@@ -15,9 +15,11 @@ class GemvProjection : public Variant {
   [[nodiscard]] std::string_view name() const override { return "mat_vec"; }
   [[nodiscard]] Fit fit(const Problem& problem) const override {
     const Projection projection = projection_of(problem);
-    const bool is_last_resort = projection.storage.layout == Storage::blocks && !projection.is_aligned();
-    return fit_if(projection.storage.layout != Storage::slabs && (problem.key.tokens == 1 || is_last_resort),
-                  true);
+    if (projection.storage.layout != Storage::blocks)
+      return fit_if(projection.storage.layout == Storage::halves && problem.key.tokens == 1, true);
+    // Each token decodes the blocks again. Dequantizing them once pays for more than a few, where it can be
+    // done.
+    return fit_if(problem.key.tokens <= few_tokens || !projection.is_aligned(), true);
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {

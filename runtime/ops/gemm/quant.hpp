@@ -1,4 +1,4 @@
-// The variants of a projection whose weights keep a GGUF type, and what they share.
+// The variants of a projection whose weights stay quantised, and what they share.
 #pragma once
 
 #include <functional>
@@ -19,6 +19,9 @@ VariantPointer dequantized_projection(std::string_view name, VariantPointer prod
 
 inline bool has_slabs(const Problem& problem) {
   return projection_of(problem).storage.layout == Storage::slabs;
+}
+inline kernels::SlabFormat format_of(const Problem& problem) {
+  return projection_of(problem).storage.format();
 }
 inline int slabs_across(const Projection& projection) { return projection.inputs / kernels::slab_columns; }
 inline int bands_of(const Projection& projection) { return projection.weight_rows() / kernels::slab_rows; }

@@ -30,10 +30,13 @@ bool has_registers_for(const Problem& problem, int slabs_per_warp, int blocks) {
   // These numbers come from what ptxas reports.
   const bool is_hopper = problem.target.sm == 90;
   const int for_the_rest = is_hopper ? 32 : 72;
-  const kernels::SlabFormat format = projection_of(problem).storage.format();
-  const int per_slab = kernels::quarters * format.stored_bits + 4;
-  const int per_slab_of_input = format.group == 16 ? 21 : format.stored_bits == 8 ? 17 : is_hopper ? 14 : 15;
-  return 2 * per_slab + per_slab_of_input * slabs_per_warp + for_the_rest <
+  const kernels::SlabFormat format = format_of(problem);
+  const int with_four_groups = format.is_small() ? 17 : 21;
+  const int per_slab_of_input = format.group == 16        ? with_four_groups
+                                : format.stored_bits == 8 ? 17
+                                : is_hopper               ? 14
+                                                          : 15;
+  return 2 * format.lane_words() + per_slab_of_input * slabs_per_warp + for_the_rest <
          in_all / kernels::warp_size / round_up(blocks * warps_for(problem, slabs_per_warp), 4);
 }
 
@@ -59,13 +62,21 @@ class OneRowProjection : public Variant {
     const int blocks = has_registers_for(problem, share, 4)   ? 4
                        : has_registers_for(problem, share, 2) ? 2
                                                               : 1;
-    return {{"slabs_per_warp", shares, share}, {"blocks_per_sm", {1, 2, 4}, blocks}, {"prefetch", {0, 1}, 1}};
+    // One small slab a warp is too few bytes in flight to fill the bus of a card with HBM.
+    const bool looks_ahead =
+        format_of(problem).is_small() && (problem.target.sm == 90 || problem.target.sm == 100);
+    return {{"slabs_per_warp", shares, share},
+            {"blocks_per_sm", {1, 2, 4}, blocks},
+            {"prefetch", {0, 1}, 1},
+            {"lookahead", {0, 2}, looks_ahead ? 2 : 0}};
   }
 
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
     const int warps =
         warps_for(problem, value_of(knobs, "slabs_per_warp")) * value_of(knobs, "blocks_per_sm");
-    return warps >= fewest_warps && warps <= most_warps;
+    // Looking ahead includes the first prefetch.
+    return warps >= fewest_warps && warps <= most_warps &&
+           (value_of(knobs, "lookahead") == 0 || value_of(knobs, "prefetch") == 1);
   }
 
   void launch(Call call) const override {
@@ -74,11 +85,12 @@ class OneRowProjection : public Variant {
     const int bands = bands_of(projection);
     const int wave = call.knob("blocks_per_sm") * call.problem.target.multiprocessors;
     const int blocks = round_up(ceil_div(bands, kernels::QuantGemv::most_bands), wave);
-    call.queue.launch(kernels::QuantGemv{projection.storage, projection.epilogue, slabs_across(projection),
-                                         call.knob("slabs_per_warp"), call.knob("prefetch")},
-                      {std::min(bands, blocks)},
-                      {operands.in, operands.norm, static_cast<const kernels::u8*>(operands.weight),
-                       results_of(operands, 1)});
+    call.queue.launch(
+        kernels::QuantGemv{projection.storage, projection.epilogue, slabs_across(projection),
+                           call.knob("slabs_per_warp"), call.knob("prefetch"), call.knob("lookahead")},
+        {std::min(bands, blocks)},
+        {operands.in, operands.norm, static_cast<const kernels::u8*>(operands.weight),
+         results_of(operands, 1)});
   }
 };
 

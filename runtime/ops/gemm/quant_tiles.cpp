@@ -1,4 +1,4 @@
-// The three variants that run kernels::QuantGemm.
+// The three variants that run kernels::QuantGemm, or QuantGemmInt8 on the same grid.
 #include <algorithm>
 
 #include "runtime/ops/gemm/quant.hpp"
@@ -17,19 +17,15 @@ class TiledProjection : public Variant {
  public:
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
     // A second band halves the reads of shared memory, and doubles the registers.
-    const bool has_room = !in_bytes() && projection_of(problem).storage.format().stored_bits == 4;
-    const int bands = has_room && on_tensor_cores(problem) && problem.key.tokens > 16 ? 2 : 1;
-    const int warps = problem.key.tokens > longest_tile / 2 ? 8 : 4;
-    const std::vector<int> splits = possible_splits(projection_of(problem));
-    const auto enough = std::find_if(splits.begin(), splits.end() - 1, [&](int count) {
-      return warps_per_multiprocessor(problem, bands, count) >= wanted_warps;
-    });
-    return {{"warps", {4, 8}, warps}, {"bands_per_warp", {1, 2}, bands}, {"splits", splits, *enough}};
+    const bool has_room = format_of(problem).lane_words() <= 20;
+    return knobs_for(problem, tile_tokens(problem, {}),
+                     has_room && on_tensor_cores(problem) && problem.key.tokens > 16 ? 2 : 1);
   }
 
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
     const int splits = value_of(knobs, "splits");
-    const double warps = warps_per_multiprocessor(problem, value_of(knobs, "bands_per_warp"), splits);
+    const double warps = warps_per_multiprocessor(problem, tile_tokens(problem, knobs),
+                                                  value_of(knobs, "bands_per_warp"), splits);
     return (splits == 1 || warps <= 3 * wanted_warps) &&
            (splits == possible_splits(projection_of(problem)).back() || warps >= wanted_warps / 2.0);
   }
@@ -40,18 +36,45 @@ class TiledProjection : public Variant {
   }
 
   void launch(Call call) const override {
+    launch_tiles(call, gemm_for(call), product_input(call, std::get<ProjectionOperands>(call.operands)));
+  }
+
+ protected:
+  [[nodiscard]] virtual bool on_tensor_cores(const Problem& problem) const {
+    return problem.target.prefers_mma();
+  }
+
+  [[nodiscard]] virtual int tile_tokens(const Problem& problem, const Knobs& /*knobs*/) const {
+    const int tokens = power_of_two_from(problem.key.tokens);
+    return on_tensor_cores(problem) ? std::clamp(tokens, 8, longest_tile) : std::min(tokens, 8);
+  }
+
+  static std::vector<Knob> knobs_for(const Problem& problem, int tile_tokens, int bands) {
+    const int warps = problem.key.tokens > longest_tile / 2 ? 8 : 4;
+    const std::vector<int> splits = possible_splits(projection_of(problem));
+    const auto enough = std::find_if(splits.begin(), splits.end() - 1, [&](int count) {
+      return warps_per_multiprocessor(problem, tile_tokens, bands, count) >= wanted_warps;
+    });
+    return {{"warps", {4, 8}, warps}, {"bands_per_warp", {1, 2}, bands}, {"splits", splits, *enough}};
+  }
+
+  [[nodiscard]] kernels::QuantGemm gemm_for(const Call& call) const {
+    const Projection& projection = std::get<ProjectionOperands>(call.operands).projection;
+    return {.storage = projection.storage,
+            .epilogue = epilogue_before_summing(projection, call.knob("splits")),
+            .tensor_cores = on_tensor_cores(call.problem) ? 1 : 0,
+            .in_bytes = 0,
+            .tile_tokens = tile_tokens(call.problem, call.choice.knobs),
+            .warps = call.knob("warps"),
+            .bands_per_warp = call.knob("bands_per_warp"),
+            .stages = call.problem.target.has_async_copy() ? 2 : 1};
+  }
+
+  template <class Kernel>
+  static void launch_tiles(Call& call, const Kernel& kernel, const void* in) {
     const auto& operands = std::get<ProjectionOperands>(call.operands);
     const Projection& projection = operands.projection;
     const int splits = call.knob("splits");
-    const kernels::QuantGemm kernel{.storage = projection.storage,
-                                    .epilogue = epilogue_before_summing(projection, splits),
-                                    .tensor_cores = on_tensor_cores(call.problem) ? 1 : 0,
-                                    .in_bytes = in_bytes() ? 1 : 0,
-                                    .tile_tokens = tile_tokens(call.problem),
-                                    .warps = call.knob("warps"),
-                                    .bands_per_warp = call.knob("bands_per_warp"),
-                                    .stages = call.problem.target.has_async_copy() ? 2 : 1};
-    const void* in = prepared(call, product_input(call, operands));
     multiply_in_splits(call, splits, [&](const kernels::Results& results) {
       call.queue.launch(
           kernel,
@@ -61,23 +84,10 @@ class TiledProjection : public Variant {
     });
   }
 
- protected:
-  [[nodiscard]] virtual bool in_bytes() const { return false; }
-  [[nodiscard]] virtual const void* prepared(Call& /*call*/, const Half* in) const { return in; }
-  [[nodiscard]] virtual bool on_tensor_cores(const Problem& problem) const {
-    return problem.target.prefers_mma();
-  }
-
  private:
-  [[nodiscard]] int tile_tokens(const Problem& problem) const {
-    const int tokens = power_of_two_from(problem.key.tokens);
-    return on_tensor_cores(problem) ? std::clamp(tokens, 8, longest_tile)
-                                    : std::min(tokens, in_bytes() ? 16 : 8);
-  }
-
-  [[nodiscard]] double warps_per_multiprocessor(const Problem& problem, int bands_per_warp,
-                                                int splits) const {
-    const double tiles = ceil_div(problem.key.tokens, tile_tokens(problem));
+  static double warps_per_multiprocessor(const Problem& problem, int tile_tokens, int bands_per_warp,
+                                         int splits) {
+    const double tiles = ceil_div(problem.key.tokens, tile_tokens);
     return tiles * splits * bands_of(projection_of(problem)) / bands_per_warp /
            target_for(problem.target.sm).multiprocessors;
   }
@@ -113,29 +123,59 @@ class IntegerProjection : public TiledProjection {
 
   [[nodiscard]] Fit fit(const Problem& problem) const override {
     const Target& target = problem.target;
-    return fit_if(has_slabs(problem) && target.has_dp4a() && problem.key.part.activation_bits == 8,
+    return fit_if(has_slabs(problem) && format_of(problem).has_integer_codes() && target.has_dp4a() &&
+                      problem.key.part.activation_bits == 8,
                   !target.has_wgmma() && (!target.prefers_mma() || problem.key.tokens > 1));
   }
 
-  /// A knob with one value, so that every profile and report that shows the choice shows its cost.
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
-    std::vector<Knob> knobs = TiledProjection::knobs(problem);
+    // The longest tile fits neither Turing's shared memory, nor the registers beside more scales or a
+    // codebook.
+    const kernels::SlabFormat format = format_of(problem);
+    const bool has_room = problem.target.has_async_copy() && format.group == 32 && !format.has_codebook();
+    const int longest = has_room && problem.key.tokens >= 512 ? 128 : 64;
+    const int bands = on_tensor_cores(problem) && problem.key.tokens > 16 ? 2 : 1;
+    std::vector<Knob> knobs = knobs_for(problem, tile_tokens(problem, {{"tile_tokens", longest}}), bands);
+    if (problem.target.prefers_mma()) knobs.push_back({"tile_tokens", {32, 64, 128}, longest});
+    // A knob with one value, so that every profile and report that shows the choice shows its cost.
     knobs.push_back({activation_bits_knob, {8}, 8});
     return knobs;
   }
 
+  /// Passes that fill no tile take a shorter one, whatever the knob says.
+  [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
+    const int longest = value_of(knobs, "tile_tokens", longest_tile);
+    return (longest == longest_tile || problem.key.tokens > std::min(longest, longest_tile)) &&
+           TiledProjection::promising(problem, knobs);
+  }
+
+  void launch(Call call) const override {
+    const auto& operands = std::get<ProjectionOperands>(call.operands);
+    const int inputs = operands.projection.inputs;
+    const Half* halves = product_input(call, operands);
+    auto* bytes = call.take<kernels::Int8Activations>(call.rows(), inputs / kernels::quarter_columns);
+    const auto quantize = kernels::QuantizeInt8::for_weights(operands.projection.storage.format(), inputs);
+    call.queue.launch(quantize, {call.rows(), ceil_div(quantize.groups, quantize.threads() / 4)},
+                      {halves, bytes});
+
+    kernels::QuantGemm gemm = gemm_for(call);
+    gemm.in_bytes = 1;
+    if (!on_tensor_cores(call.problem)) return launch_tiles(call, gemm, bytes);
+    launch_tiles(call,
+                 kernels::QuantGemmInt8{gemm.storage, gemm.epilogue, gemm.tile_tokens, gemm.warps,
+                                        gemm.bands_per_warp, call.problem.target.has_async_copy() ? 1 : 0},
+                 bytes);
+  }
+
  private:
-  [[nodiscard]] bool in_bytes() const override { return true; }
   [[nodiscard]] bool on_tensor_cores(const Problem& problem) const override {
     return TiledProjection::on_tensor_cores(problem) && problem.key.tokens > 1;
   }
 
-  [[nodiscard]] const void* prepared(Call& call, const Half* in) const override {
-    const int quarters = projection_of(call.problem).inputs / kernels::quarter_columns;
-    auto* bytes = call.take<kernels::Int8Activations>(call.rows(), quarters);
-    const kernels::QuantizeInt8 kernel{2 * quarters};
-    call.queue.launch(kernel, {call.rows(), ceil_div(kernel.groups, kernel.threads() / 4)}, {in, bytes});
-    return bytes;
+  [[nodiscard]] int tile_tokens(const Problem& problem, const Knobs& knobs) const override {
+    const int tokens = power_of_two_from(problem.key.tokens);
+    return on_tensor_cores(problem) ? std::clamp(tokens, 8, value_of(knobs, "tile_tokens", longest_tile))
+                                    : std::min(tokens, 16);
   }
 };
 

@@ -25,4 +25,9 @@ inline void mma_f16(float* sums, const u32* a, u32 b0, u32 b1) { machine->mma(su
 inline void mma(float* sums, const u32* a, u32 b0, u32 b1) { machine->mma(sums, a, b0, b1, false); }
 inline void mma_int8(int* sums, const u32* a, u32 b) { machine->mma_int8(sums, a, b); }
 
+inline void mma_int8(int* sums, const u32* a, u32 b0, u32 b1) {
+  machine->mma_int8(sums, a, b0);
+  machine->mma_int8(sums, a + 2, b1);
+}
+
 }  // namespace deltatune::kernels

@@ -33,12 +33,24 @@ inline u32 pick_bytes(u32 low, u32 high, u32 nibbles) {
   return picked;
 }
 
+inline u32 pick_bytes_or_signs(u32 low, u32 high, u32 nibbles) {
+  u32 picked = pick_bytes(low, high, nibbles);
+  for (int i = 0; i < 4; ++i) {
+    const u32 byte = 0xffU << 8 * i;
+    if ((nibbles >> 4 * i & 8) != 0) picked = (picked >> 8 * i & 0x80U) != 0 ? picked | byte : picked & ~byte;
+  }
+  return picked;
+}
+
 inline int dot_int8(u32 a, u32 b, int sum) { return sum + simulator::dot_int8(a, b); }
+inline u32 byte_times(u32 word, int which, u32 factor) { return field<8>(word, which) * factor; }
+inline u32 minus_twice(u32 a, u32 b) { return a - 2 * b; }
 inline int nearest_integer(float x) { return static_cast<int>(__builtin_lrintf(x)); }
 
 inline float fast_exp2(float x) { return __builtin_exp2f(x); }
 inline float fast_reciprocal(float x) { return 1 / x; }
 inline float fast_rsqrt(float x) { return 1 / __builtin_sqrtf(x); }
+inline float multiply_add(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline float maximum(float a, float b) { return __builtin_fmaxf(a, b); }
 inline float exponential(float x) { return __builtin_expf(x); }
 inline float log_one_plus(float x) { return __builtin_log1pf(x); }
