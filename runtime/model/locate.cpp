@@ -69,7 +69,7 @@ std::variant<ModelShape, ConfigPath, GgufPath> locate_model(const std::string& m
     if (!fs::exists(model, ignored)) {
       throw bad_input(
           "there is no model '{}'; give a GGUF file, a checkpoint's folder, OWNER/REPO, or one of 0.8B, 2B, "
-          "4B, 9B, 27B and 35B-A3B, alone or followed by :Q4_K_M or :Q8_0",
+          "4B, 9B, 27B and 35B-A3B, alone or followed by :Q8_0, :Q4_K_M, :Q3_K_M, :Q2_K, :IQ3_XXS or :FP8",
           model);
     }
     if (is_of_safetensors(lower_case(model))) {

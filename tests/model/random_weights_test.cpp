@@ -56,5 +56,28 @@ TEST(RandomWeights, OfAMixHaveItsTypesAndScales) {
   EXPECT_TRUE(read_shape("9B").types.layers.empty());
 }
 
+TEST(RandomWeights, OfASmallMixHaveTheTypesThatLlamaQuantizeGives) {
+  using Type = WeightType;
+  const auto types = [](const char* size) { return read_shape(size).types; };
+  const WeightTypes q3 = types("27B:Q3_K_M"), q2 = types("27B:Q2_K"), iq3 = types("27B:IQ3_XXS");
+  const auto names = [](const LayerTypes& layer) {
+    std::string text;
+    for (const Type type :
+         {layer.in[0], layer.in[1], layer.in[2], layer.out, layer.gate, layer.up, layer.down})
+      text += std::string(text.empty() ? "" : " ") + std::string(name_of(type));
+    return text;
+  };
+  EXPECT_EQ(names(q3.layers[1]), "q5_k q5_k q3_k q3_k q3_k q3_k q5_k");
+  EXPECT_EQ(names(q3.layers[3]), "q3_k q3_k q4_k q4_k q3_k q3_k q5_k");
+  EXPECT_EQ(names(q3.layers[4]), "q4_k q4_k q3_k q3_k q3_k q3_k q4_k");
+  EXPECT_EQ(names(q2.layers[0]), "q4_k q4_k q2_k q2_k q2_k q2_k q3_k");
+  EXPECT_EQ(names(q2.layers[3]), "q2_k q2_k q4_k q3_k q2_k q2_k q3_k");
+  EXPECT_EQ(names(iq3.layers[0]), "q4_k q4_k iq3_xxs iq3_xxs iq3_xxs iq3_xxs iq3_xxs");
+  EXPECT_EQ(names(iq3.layers[3]), "iq2_s iq2_s q4_k iq3_s iq3_xxs iq3_xxs iq3_xxs");
+  EXPECT_EQ(std::pair(q3.embedding, q3.head), std::pair(Type::q3_k, Type::q6_k));
+  EXPECT_EQ(std::pair(iq3.embedding, iq3.head), std::pair(Type::iq3_s, Type::q5_k));
+  EXPECT_EQ(types("4B:IQ3_XXS").embedding, Type::q5_k);
+}
+
 }  // namespace
 }  // namespace deltatune
