@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support import ROOT, python
 
-DRAWN = ("README.md", "docs/performance.md", "docs/speed.svg")
+DRAWN = ("README.md", "docs/memory.md", "docs/performance.md", "docs/speed.svg")
 CONTEXT = {"gpu": "Made-up card", "driver": "580.1", "commit": "0123456", "model": "0.8B"}
 
 
@@ -37,6 +37,18 @@ def test_the_pages_show_the_stored_results(tree):
     (tree / "docs/speed.svg").unlink()
     python(tree / "bench/tables.py", "redraw")
     assert_unchanged(tree)
+
+
+def test_what_fits_has_a_cell_for_each_card(tree):
+    contexts = {8: (0, 900), 12: (1999, 3700), 16: (200_000, 262_144), 24: (262_144, 262_144)}
+    series = {
+        f"kv{bits}/{card}": pair[i] for card, pair in contexts.items() for i, bits in enumerate((16, 8))
+    }
+    stored = tree / "bench/results/fits.json"
+    figures = {"figures": {"M": {"weights": 3 << 29, **series}}}
+    stored.write_text(json.dumps(json.loads(stored.read_text()) | figures))
+    python(tree / "bench/tables.py", "redraw")
+    assert "| `M` | 1.50 | No | 1k / 3k | 200k / All | All |" in (tree / "docs/memory.md").read_text()
 
 
 def test_an_import_replaces_a_table_with_the_medians(tree):
