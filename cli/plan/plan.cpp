@@ -15,7 +15,8 @@ Json to_json(const MemoryPlan& plan) {
   return {{"weights", plan.least.weights},     {"host_weights", plan.host_weights},
           {"scratch", plan.least.scratch},     {"full_scratch", plan.full_scratch},
           {"reserved", plan.reserved},         {"per_sequence", plan.least.per_sequence},
-          {"per_token", plan.least.per_token}, {"longest_context", plan.longest_context}};
+          {"per_token", plan.least.per_token}, {"longest_context", plan.longest_context},
+          {"experts", plan.experts.experts},   {"experts_on_card", plan.experts.on_card}};
 }
 
 std::string as_table(const Json& plans, int max_positions) {
@@ -27,7 +28,12 @@ std::string as_table(const Json& plans, int max_positions) {
   };
   constexpr double kib = 1 << 10, mib = 1 << 20;
   add("Weights, MiB", "weights", mib);
-  if (plans.front().at("host_weights") > 0) add("  and the embedding in host memory", "host_weights", mib);
+  const int experts = plans.front().at("experts");
+  if (plans.front().at("host_weights") > 0)
+    add(plans.front().at("experts_on_card") < experts ? "  and in host memory, with all experts"
+                                                      : "  and the embedding in host memory",
+        "host_weights", mib);
+  if (experts > 0) add(fmt::format("Experts on the card, of {}", experts), "experts_on_card", 1);
   add("Scratch, MiB", "scratch", mib);
   add("  or for full prefill chunks, while there is room", "full_scratch", mib);
   add("Kept free for the driver and the pool, MiB", "reserved", mib);

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/backend/expert_statistics.hpp"
 #include "runtime/cache/snapshot.hpp"
 #include "runtime/sampling/sampler.hpp"
 
@@ -60,6 +61,10 @@ class Backend {
 
   [[nodiscard]] virtual CachePool& pool() = 0;
   [[nodiscard]] virtual MemoryNeeds memory() const = 0;
+  [[nodiscard]] virtual ExpertStatistics expert_statistics() const { return {}; }
+
+  /// What it holds of the device and would give up for sequences.
+  [[nodiscard]] virtual std::size_t spare_bytes() const { return 0; }
 
   /// Logits from here on are padding.
   [[nodiscard]] virtual int token_count() const = 0;

@@ -2,6 +2,8 @@ deltatune_module(
   engine
   SOURCES dispatcher.cpp
           engine.cpp
+          expert_cache.cpp
+          expert_weights.cpp
           feed_forward.cpp
           matrix.cpp
           mixers.cpp

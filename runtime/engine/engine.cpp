@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "runtime/device/host_memory.hpp"
+#include "runtime/engine/expert_room.hpp"
 #include "runtime/engine/memory_budget.hpp"
 #include "runtime/engine/runner.hpp"
 #include "runtime/support/errors.hpp"
@@ -40,10 +42,13 @@ class Engine final : public Backend {
          const EngineOptions& options)
       : target_(plan.target()),
         pool_(device, device_layout(plan), device.info().total_memory, headroom),
+        experts_(device, *weights, plan.shape(), options.may_shorten_slices),
         runner_(device, std::move(weights), std::move(plan), options) {
+    experts_.take_free_memory();
     pool_.shorten_chunks = [this] {
       const DeviceLock lock = pool_.lock();
-      return runner_.workspace().shorten_slices(is_alone());
+      return experts_.shrink_to_a_layer() || runner_.workspace().shorten_slices(is_alone()) ||
+             experts_.shrink();
     };
   }
 
@@ -55,10 +60,20 @@ class Engine final : public Backend {
     return runner_.workspace().needs();
   }
 
+  [[nodiscard]] ExpertStatistics expert_statistics() const override {
+    const DeviceLock lock = pool_.lock();
+    return experts_.statistics();
+  }
+
+  [[nodiscard]] std::size_t spare_bytes() const override {
+    const DeviceLock lock = pool_.lock();
+    return experts_.spare_bytes();
+  }
+
   void require_room(int tokens, std::size_t reclaimable) override {
     const DeviceLock lock = pool_.lock();
     // If all that the pool holds counts as reclaimable, so do the other sequences.
-    runner_.workspace().require_room(tokens, reclaimable, pool_.slack(),
+    runner_.workspace().require_room(tokens, reclaimable + experts_.spare_bytes(), pool_.slack(),
                                      is_alone() || reclaimable >= pool_.bytes_held());
   }
 
@@ -72,6 +87,8 @@ class Engine final : public Backend {
       return std::ssize(entry.ids) > runner_.workspace().slice();
     };
     if (std::ranges::any_of(batch, outgrows_a_slice)) runner_.workspace().restore_slices();
+    if (std::ranges::any_of(batch, [](const BatchEntry& entry) { return entry.ids.size() > few_tokens; }))
+      experts_.take_free_memory();
     runner_.run(all, options);
     for (const Progress& progress : all) {
       if (progress.position > progress.entry->sequence->length()) finish(device, progress, options);
@@ -90,6 +107,7 @@ class Engine final : public Backend {
 
   Target target_;
   mutable CachePool pool_;
+  ExpertRoom experts_;
   Runner runner_;
 };
 
@@ -97,6 +115,7 @@ class Engine final : public Backend {
 
 void require_room(const Device& device, const Plan& plan) {
   room_for_scratch(device, {least_needs(plan, device.free_memory()), shortest_slice});
+  require_host_room(plan.shape(), placement_for(plan.shape(), device.free_memory()), available_host_memory());
 }
 
 std::unique_ptr<Backend> make_engine(Device& device, std::shared_ptr<const DeviceWeights> weights, Plan plan,

@@ -11,18 +11,21 @@ namespace deltatune {
 
 struct DeviceWeights;
 
-/// Throws unless the weights, the least scratch and a short sequence fit the card. It reads no weights.
+/// Throws unless the weights, the least scratch and a short sequence fit the card, and the weights that stay
+/// in host memory fit there. It reads no weights.
 void require_room(const Device& device, const Plan& plan);
 
 /// Quantised matrices stay so. The rest become the device's 16-bit type; a weight that F16 cannot hold is an
-/// error. On a card that is short of room, an untied embedding stays in host memory.
+/// error. On a card that is short of room, an untied embedding stays in host memory, and then the experts do.
 std::shared_ptr<const DeviceWeights> upload_weights(Device& device, const Checkpoint& checkpoint);
 
 struct EngineOptions {
   int token_count = 0;  ///< Logits from here on are padding. 0: no padding.
   bool graphs = true;
   int slice_limit = longest_slice;  ///< Caps the tokens per pass, whatever the plan says. A power of two.
-  bool may_shorten_slices = true;   ///< Where the scratch and the sequences do not all fit the card.
+
+  /// Where the scratch and the sequences do not all fit the card. If so, it also resizes a cache of experts.
+  bool may_shorten_slices = true;
 };
 
 /// Loads every kernel and reserves all the scratch that the plan can ask for. `device` must outlive the

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/ops/gemm/projection.hpp"
+#include "runtime/ops/moe/expert_layout.hpp"
 
 namespace deltatune {
 namespace {
@@ -18,10 +19,8 @@ void activate(const Dispatcher& ops, const LayerWeights& layer, int rows, const 
   if (apart) apply_swiglu(ops.queue(), width, {out, activated, rows});
 }
 
-}  // namespace
-
-void enqueue_feed_forward(const Dispatcher& ops, const LayerWeights& layer, int rows, std::byte* residual,
-                          Scratch scratch) {
+void enqueue_dense(const Dispatcher& ops, const LayerWeights& layer, int rows, std::byte* residual,
+                   Scratch scratch) {
   const int chunk = std::min(rows, value_of(ops.choice({Operation::mlp, rows}).knobs, "chunk_tokens"));
   Half* activated = take_rows(scratch, chunk, ops.shape().mlp);
   for (int first = 0; first < rows; first += chunk) {
@@ -30,6 +29,28 @@ void enqueue_feed_forward(const Dispatcher& ops, const LayerWeights& layer, int 
     activate(ops, layer, count, own, activated, scratch);
     ops.project(Operation::mlp_down, layer.down, count, scratch, {.in = activated, .out = own});
   }
+}
+
+/// A shared expert that is unlike the others runs as a dense MLP around them. It must read the residual
+/// before they add to it, and add to it after they have read it.
+void enqueue_routed(const Dispatcher& ops, const LayerWeights& layer, const RoutedWeights& routed, int rows,
+                    std::byte* residual, Scratch scratch) {
+  auto* logits = scratch.take<float>(std::size_t{1} * rows * routing_of(ops.shape()).logits());
+  Half* shared = routed.experts.with_shared ? nullptr : take_rows(scratch, rows, ops.shape().mlp);
+  if (shared != nullptr) activate(ops, layer, rows, residual, shared, scratch);
+  ops.run({Operation::router, rows}, scratch, RouterOperands{residual, routed.router, logits});
+  ops.run({Operation::experts, rows, 0, routed.part}, scratch,
+          ExpertOperands{residual, layer.mlp_norm, logits, routed.experts, shared});
+  if (shared != nullptr)
+    ops.project(Operation::mlp_down, layer.down, rows, scratch, {.in = shared, .out = residual});
+}
+
+}  // namespace
+
+void enqueue_feed_forward(const Dispatcher& ops, const LayerWeights& layer, int rows, std::byte* residual,
+                          Scratch scratch) {
+  if (layer.routed) return enqueue_routed(ops, layer, *layer.routed, rows, residual, scratch);
+  enqueue_dense(ops, layer, rows, residual, scratch);
 }
 
 }  // namespace deltatune

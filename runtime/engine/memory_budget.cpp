@@ -5,7 +5,6 @@
 
 #include "runtime/device/host_memory.hpp"
 #include "runtime/engine/page_tables.hpp"
-#include "runtime/engine/weights.hpp"
 #include "runtime/engine/workspace.hpp"
 #include "runtime/support/errors.hpp"
 
@@ -21,6 +20,15 @@ std::size_t room_for_tokens(const MemoryNeeds& needs, std::size_t available) {
 
 MemoryNeeds needs_for_slices(const Plan& plan, std::size_t weights, int slice) {
   return Workspace::needs(plan, weights, slice, dry_run_passes(plan, slice).scratch_bytes);
+}
+
+/// `spare` is what a cache may take beyond its fewest slots.
+ExpertStatistics planned_experts(const ModelShape& shape, Placement placement, std::size_t spare) {
+  if (shape.experts == 0) return {};
+  const ExpertSizes sizes(shape);
+  return {sizes.count, placement.experts_on_host
+                           ? sizes.slots_in(spare + sizes.fewest_slots * sizes.slot_bytes)
+                           : sizes.count};
 }
 
 std::string what_would_fit(const MemoryBudget& budget, std::size_t sequence, std::size_t available) {
@@ -54,16 +62,33 @@ std::size_t room_for_scratch(const Device& device, const MemoryBudget& budget) {
       what_would_fit(budget, sequence, available)));
 }
 
-bool keeps_embedding_on_host(const ModelShape& shape, std::size_t available) {
+Placement placement_for(const ModelShape& shape, std::size_t available) {
   const CacheLayout layout(shape, DataType::bf16, kernels::page_tokens);
   const MemoryNeeds needs{.weights = stand_in_weights(shape).bytes,
                           .per_sequence = layout.bytes_per_sequence()};
-  return !shape.tied_head && room_for_tokens(needs, available) <= shape.max_positions * layout.token_bytes();
+  Placement placement{.embedding_on_host =
+                          !shape.tied_head &&
+                          room_for_tokens(needs, available) <= shape.max_positions * layout.token_bytes()};
+  placement.experts_on_host =
+      shape.experts > 0 &&
+      stand_in_weights(shape, placement).bytes + needs.per_sequence + room_beside_experts(available) >
+          available;
+  return placement;
+}
+
+void require_host_room(const ModelShape& shape, Placement placement, std::size_t available) {
+  const DeviceWeights sizes = stand_in_weights(shape, placement);
+  if (sizes.host_bytes <= available) return;
+  throw OutOfMemory(
+      fmt::format("not enough host memory: the weights that do not fit the card take {:.2f} GiB, and {:.2f} "
+                  "GiB are available; "
+                  "free some, or use a smaller quantisation or model",
+                  in_gib(sizes.host_bytes), in_gib(available)));
 }
 
 MemoryNeeds least_needs(const Plan& plan, std::size_t available) {
   const ModelShape& shape = plan.shape();
-  return needs_for_slices(plan, stand_in_weights(shape, keeps_embedding_on_host(shape, available)).bytes,
+  return needs_for_slices(plan, stand_in_weights(shape, placement_for(shape, available)).bytes,
                           shortest_slice);
 }
 
@@ -74,11 +99,15 @@ MemoryPlan plan_memory(const Plan& plan, std::size_t total, std::size_t overhead
   const std::size_t slack = CachePool(nothing, device_layout(plan), total, headroom).slack();
   const std::size_t room = room_for_tokens(least, available - std::min(available, slack));
   const std::size_t tokens = room / std::max<std::size_t>(least.per_token, 1);
+  const Placement placement = placement_for(plan.shape(), available);
+  const std::size_t full_scratch = needs_for_slices(plan, least.weights, plan.slice_tokens()).scratch;
+  const std::size_t beside_cache = least.weights + full_scratch + room_beside_experts(total);
   return {.least = least,
-          .host_weights = stand_in_weights(plan.shape()).bytes - least.weights,
-          .full_scratch = needs_for_slices(plan, least.weights, plan.slice_tokens()).scratch,
+          .host_weights = stand_in_weights(plan.shape(), placement).host_bytes,
+          .full_scratch = full_scratch,
           .reserved = overhead + headroom + slack,
-          .longest_context = static_cast<int>(std::min<std::size_t>(tokens, plan.shape().max_positions))};
+          .longest_context = static_cast<int>(std::min<std::size_t>(tokens, plan.shape().max_positions)),
+          .experts = planned_experts(plan.shape(), placement, available - std::min(available, beside_cache))};
 }
 
 }  // namespace deltatune

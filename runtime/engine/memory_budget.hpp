@@ -3,6 +3,7 @@
 
 #include "runtime/backend/backend.hpp"
 #include "runtime/device/device.hpp"
+#include "runtime/engine/weights.hpp"
 #include "runtime/ops/plan.hpp"
 
 namespace deltatune {
@@ -25,10 +26,18 @@ struct MemoryBudget {
 /// sizes and what would fit.
 std::size_t room_for_scratch(const Device& device, const MemoryBudget& budget);
 
+/// Where the weights go if so many bytes are free.
+///
 /// A pass reads only its tokens' rows of an untied embedding, which costs little over the bus. So it gives
-/// way wherever it would keep a sequence of the model's whole context, at 16 bits, from the `available`
-/// bytes.
-bool keeps_embedding_on_host(const ModelShape& shape, std::size_t available);
+/// way wherever it would keep a sequence of the model's whole context, at 16 bits, from the card. Experts
+/// cost far more there, and go only if they would leave less than `room_beside_experts`.
+Placement placement_for(const ModelShape& shape, std::size_t available);
+
+/// What experts leave free of a card, for sequences and the prefix cache. Their cache yields more on demand.
+inline std::size_t room_beside_experts(std::size_t available) { return headroom + available / 16; }
+
+/// Throws OutOfMemory unless the weights that would not be on the card fit the host's `available` bytes.
+void require_host_room(const ModelShape& shape, Placement placement, std::size_t available);
 
 /// With the shortest slices, and the weights as they are placed where so many bytes are free.
 MemoryNeeds least_needs(const Plan& plan, std::size_t available);
@@ -40,6 +49,7 @@ struct MemoryPlan {
   std::size_t full_scratch = 0;  ///< For slices as long as the plan wants.
   std::size_t reserved = 0;      ///< All else that no sequence can have.
   int longest_context = 0;
+  ExpertStatistics experts;  ///< While sequences are short.
 };
 
 /// Needs no card. Of its `total` bytes, the Device itself takes `overhead`.

@@ -122,14 +122,15 @@ void Runner::run_pass(std::span<const Chunk> chunks, const BatchOptions& options
 }
 
 void Runner::enqueue(const BatchShape& batch_shape, const PassHeader& on_device, const PassHeader& on_host) {
+  const int generation =
+      workspace_.generation() + (weights_->expert_cache ? weights_->expert_cache->prepare() : 0);
   const PassResources resources{weights_->weights, token_count_, workspace_.layout().readings,
                                 workspace_.layout().scratch};
   const auto launches = [&] { enqueue_pass(ops_, resources, batch_shape, on_device, on_host); };
   // Other batch shapes are too varied to recur, so they get no CUDA graph.
   const bool recurs = batch_shape.last.sequences == 1 || batch_shape.is_one_step_each();
   if (!use_graphs_ || !recurs) return launches();
-  if (std::exchange(generation_of_graphs_, workspace_.generation()) != workspace_.generation())
-    graphs_.clear();
+  if (std::exchange(generation_of_graphs_, generation) != generation) graphs_.clear();
   auto graph = graphs_.find(batch_shape);
   if (graph == graphs_.end())
     graph =

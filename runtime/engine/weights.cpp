@@ -7,9 +7,11 @@
 
 #include "kernels/quant/launch.hpp"
 #include "runtime/engine/engine.hpp"
+#include "runtime/engine/expert_weights.hpp"
 #include "runtime/engine/matrix.hpp"
 #include "runtime/engine/memory_budget.hpp"
 #include "runtime/model/layout.hpp"
+#include "runtime/ops/moe/moe.hpp"
 #include "runtime/ops/scratch.hpp"
 
 namespace deltatune {
@@ -35,18 +37,31 @@ Buffer place_on_host(Device& device, const MatrixStack& stack) {
   return mapped;
 }
 
-/// Walks through a checkpoint, gives each weight its device address and uploads it. Without a device it
-/// uploads nothing.
+std::size_t bytes_of_least_cache(const ModelShape& shape, Placement placement) {
+  if (!placement.experts_on_host) return 0;
+  const ExpertSizes sizes(shape);
+  return sizes.directory_bytes() + sizes.fewest_slots * sizes.slot_bytes;
+}
+
+/// Walks through a checkpoint, gives each weight its address and uploads it. Without a device it only counts
+/// bytes.
 class WeightPlacer {
  public:
-  WeightPlacer(const Checkpoint& checkpoint, Scratch space, Device* device)
-      : checkpoint_(checkpoint), shape_(checkpoint.shape), space_(space), device_(device) {
+  WeightPlacer(const Checkpoint& checkpoint, Placement placement, DeviceWeights& result, Device* device)
+      : checkpoint_(checkpoint),
+        shape_(checkpoint.shape),
+        placement_(placement),
+        result_(result),
+        space_(device != nullptr ? Scratch(result.memory.get(), result.bytes)
+                                 : Scratch::unbacked(result.bytes)),
+        device_(device) {
     if (device != nullptr) uploader_.emplace(*device);
   }
 
-  ModelWeights place_model(bool embedding_on_host) {
-    ModelWeights weights{.embedding = embedding_on_host ? nullptr : place(embedding_of(checkpoint_)),
-                         .final_norm = norm(checkpoint_.final_norm)};
+  ModelWeights place_model() {
+    ModelWeights weights{
+        .embedding = placement_.embedding_on_host ? nullptr : place(embedding_of(checkpoint_)),
+        .final_norm = norm(checkpoint_.final_norm)};
     weights.head = shape_.tied_head
                        ? PartWeights{parts_of(shape_, Operation::head, 0).at(0).part, 0, weights.embedding}
                        : project(Operation::head, {&checkpoint_.head}).at(0);
@@ -69,9 +84,34 @@ class WeightPlacer {
     LayerWeights layer = std::visit([&](const auto& mixer) { return place_mixer(mixer); }, tensors.mixer);
     layer.mixer_norm = norm(tensors.mixer_norm);
     layer.mlp_norm = norm(tensors.mlp_norm);
+    if (tensors.experts) layer.routed = place_experts(tensors);
+    if (is_shared_expert_alike(shape_, layer_)) return layer;
     layer.gate_and_up = project(Operation::mlp_up, {&tensors.gate, &tensors.up});
     layer.down = project(Operation::mlp_down, {&tensors.down});
     return layer;
+  }
+
+  RoutedWeights place_experts(const LayerTensors& tensors) {
+    const kernels::Routing routing = routing_of(shape_, is_shared_expert_alike(shape_, layer_));
+    RoutedWeights routed{.router = place<float>(std::size_t{1} * routing.logits() * shape_.hidden,
+                                                [&] { return router_weights(shape_, tensors); }),
+                         .part = expert_part(shape_, layer_),
+                         .experts = {.with_shared = routing.with_shared != 0}};
+    const ExpertLayout layout(shape_, routed.part);
+    const int count = routing.groups();
+    if (!placement_.experts_on_host) {
+      auto* slots = space_.take<std::byte>(count * layout.bytes);
+      if (uploader_) upload_experts(*uploader_, layout, tensors, count, slots);
+      routed.experts.data = slots;
+      return routed;
+    }
+    result_.host_bytes += count * layout.bytes;
+    if (!uploader_) return routed;
+    routed.experts.data =
+        result_.host_memory.emplace_back(pin_experts(*device_, *uploader_, layout, tensors, count)).get();
+    routed.experts.cache = &result_.expert_cache->view();
+    routed.experts.first_entry = layer_ * result_.expert_cache->sizes().per_layer;
+    return routed;
   }
 
   LayerWeights place_mixer(const DeltaNetTensors& mixer) {
@@ -150,6 +190,8 @@ class WeightPlacer {
 
   const Checkpoint& checkpoint_;
   const ModelShape& shape_;
+  Placement placement_;
+  DeviceWeights& result_;
   Scratch space_;
   Device* device_;
   std::optional<MatrixUploader> uploader_;
@@ -161,20 +203,33 @@ class WeightPlacer {
 
 std::shared_ptr<const DeviceWeights> upload_weights(Device& device, const Checkpoint& checkpoint) {
   require_kernels_for(checkpoint.shape);
-  const bool embedding_on_host = keeps_embedding_on_host(checkpoint.shape, device.free_memory());
-  auto result = std::make_shared<DeviceWeights>(stand_in_weights(checkpoint.shape, embedding_on_host));
-  if (embedding_on_host) result->host_embedding = place_on_host(device, embedding_of(checkpoint));
-  result->memory = device.allocate(result->bytes);
-  result->weights =
-      WeightPlacer(checkpoint, {result->memory.get(), result->bytes}, &device).place_model(embedding_on_host);
-  if (embedding_on_host) result->weights.embedding = result->host_embedding.get();
+  return upload_weights(device, checkpoint, placement_for(checkpoint.shape, device.free_memory()));
+}
+
+std::shared_ptr<const DeviceWeights> upload_weights(Device& device, const Checkpoint& checkpoint,
+                                                    Placement placement) {
+  const ModelShape& shape = checkpoint.shape;
+  const DeviceWeights sizes = stand_in_weights(shape, placement);
+  auto result = std::make_shared<DeviceWeights>();
+  if (placement.embedding_on_host)
+    result->host_memory.emplace_back(place_on_host(device, embedding_of(checkpoint)));
+  if (placement.experts_on_host) result->expert_cache = std::make_shared<ExpertCache>(device, shape);
+  result->memory = device.allocate(sizes.bytes - bytes_of_least_cache(shape, placement));
+  result->weights = WeightPlacer(checkpoint, placement, *result, &device).place_model();
+  if (placement.embedding_on_host) result->weights.embedding = result->host_memory.front().get();
+  result->bytes = sizes.bytes;
+  result->host_bytes = sizes.host_bytes;
+  // An engine that may resize the cache does so. The tuner's may not, and it needs room for several.
+  if (placement.experts_on_host) result->expert_cache->grow(device.free_memory() / 3 * 2);
   return result;
 }
 
-DeviceWeights stand_in_weights(const ModelShape& shape, bool embedding_on_host) {
+DeviceWeights stand_in_weights(const ModelShape& shape, Placement placement) {
   DeviceWeights result;
-  result.weights = WeightPlacer(lay_out(shape, ""), Scratch::unbacked(result.bytes), nullptr)
-                       .place_model(embedding_on_host);
+  const Checkpoint checkpoint = lay_out(shape, "");
+  result.weights = WeightPlacer(checkpoint, placement, result, nullptr).place_model();
+  result.bytes += bytes_of_least_cache(shape, placement);
+  if (placement.embedding_on_host) result.host_bytes += embedding_of(checkpoint).bytes();
   return result;
 }
 
@@ -192,12 +247,16 @@ std::vector<KernelSpec> kernels_of_upload(const ModelShape& shape) {
     if (storage.layout == Storage::slabs) kernels.push_back(spec_of(kernels::Repack{storage}));
   };
   add(embedding_storage(shape));
-  for (const auto& [task, runs] : tasks_of(shape)) {
-    if (is_projection(task.operation)) add(projection_of(shape, task).storage);
+  std::map<Task, int> tasks = tasks_of(shape);
+  if (shape.mtp) {
+    for (const Task& task : tasks_of_layer(shape, static_cast<int>(shape.layers.size()))) ++tasks[task];
   }
-  if (!shape.mtp) return kernels;
-  for (const Task& task : tasks_of_layer(shape, static_cast<int>(shape.layers.size()))) {
+  for (const auto& [task, runs] : tasks) {
     if (is_projection(task.operation)) add(projection_of(shape, task).storage);
+    if (task.operation != Operation::experts) continue;
+    for (const ExpertLayout::Matrix& matrix : ExpertLayout(shape, task.part).matrices)
+      add(matrix.projection.storage);
+    std::ranges::copy(kernels_of_expert_cache(shape), std::back_inserter(kernels));
   }
   return kernels;
 }

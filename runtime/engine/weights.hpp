@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/device/device.hpp"
+#include "runtime/engine/expert_cache.hpp"
 #include "runtime/model/checkpoint.hpp"
 #include "runtime/ops/operands.hpp"
 
@@ -19,6 +20,12 @@ struct PartWeights {
 /// Matrices that share an input are stacked, as far as they also share a type.
 using ProjectionWeights = std::vector<PartWeights>;
 
+struct RoutedWeights {
+  const float* router = nullptr;
+  Part part;  ///< Of the task `experts`.
+  ExpertWeights experts;
+};
+
 /// One layout serves every variant and length.
 struct LayerWeights {
   LayerKind kind{};
@@ -29,7 +36,8 @@ struct LayerWeights {
   kernels::AttentionWeights attention{};
   ProjectionWeights out;
   kernels::Norm mlp_norm{};
-  ProjectionWeights gate_and_up, down;
+  ProjectionWeights gate_and_up, down;  ///< Empty where the shared expert is among the routed ones.
+  std::optional<RoutedWeights> routed;
 };
 
 struct MtpWeights {
@@ -47,15 +55,28 @@ struct ModelWeights {
   std::optional<MtpWeights> mtp;
 };
 
-struct DeviceWeights {
-  std::shared_ptr<std::byte> memory;
-  std::size_t bytes = 0;  ///< Of `memory`.
-  ModelWeights weights;
-  std::shared_ptr<std::byte> host_embedding;  ///< Mapped host memory, if the embedding is not in `memory`.
+/// The weights that stay in pinned host memory.
+struct Placement {
+  bool embedding_on_host = false;
+  bool experts_on_host = false;
 };
 
-/// The size that an upload would have, with dummy addresses for a dry run.
-DeviceWeights stand_in_weights(const ModelShape& shape, bool embedding_on_host = false);
+struct DeviceWeights {
+  std::shared_ptr<std::byte> memory;
+  std::size_t bytes = 0;  ///< On the card, with the smallest cache of experts.
+  ModelWeights weights;
+
+  std::vector<std::shared_ptr<std::byte>> host_memory;
+  std::size_t host_bytes = 0;
+  std::shared_ptr<ExpertCache> expert_cache;  ///< Null unless there are experts in host memory.
+};
+
+/// As in engine.hpp, where the card's free memory decides the placement.
+std::shared_ptr<const DeviceWeights> upload_weights(Device& device, const Checkpoint& checkpoint,
+                                                    Placement placement);
+
+/// The sizes that an upload would have, with dummy addresses for a dry run.
+DeviceWeights stand_in_weights(const ModelShape& shape, Placement placement = {});
 
 /// The weights of `with_layers(shape, layers)`, in the same memory.
 DeviceWeights with_layers(const DeviceWeights& all, const std::vector<int>& layers);

@@ -30,8 +30,9 @@ struct AttentionTensors {
 struct ExpertTensors {
   int per_token = 0;
   Tensor router;
-  Tensor shared_gate;     ///< One row, whose sigmoid weighs the shared expert.
-  Tensor gate, up, down;  ///< Each stacks the matrices of all experts; see Tensor::section.
+  Tensor shared_gate;       ///< One row, whose sigmoid weighs the shared expert.
+  Tensor gate, up, down;    ///< Each stacks the matrices of all experts; see Tensor::section.
+  bool are_mapped = false;  ///< The stacks and the shared expert are views of a MappedFile.
 };
 
 struct LayerTensors {

@@ -10,6 +10,11 @@ deltatune_module(
           deltanet/blocks.cpp
           deltanet/registers.cpp
           deltanet/tokens.cpp
+          moe/expert_layout.cpp
+          moe/fused.cpp
+          moe/grouped.cpp
+          moe/moe.cpp
+          moe/router.cpp
           operands.cpp
           operation.cpp
           persistent_step.cpp
@@ -27,4 +32,5 @@ deltatune_module(
           schedules.cpp
           settings.cpp
           tasks.cpp
+          variant.cpp
   USES dt_device dt_jit dt_model)

@@ -1,28 +1,9 @@
 #include "runtime/ops/operands.hpp"
 
-#include "runtime/ops/scratch.hpp"
+#include "runtime/model/config_fields.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
-
-Operands stand_in_operands(const Problem& problem) {
-  std::size_t ignored = 0;
-  auto* somewhere = Scratch::unbacked(ignored).take<Half>(0);
-  const Key& key = problem.key;
-  if (key.operation == Operation::deltanet) return kernels::DeltaMixer{.projected = somewhere};
-  if (key.operation == Operation::attention) {
-    static const kernels::SequenceInfo info{.tokens = 1};
-    return AttentionOperands{.infos = {&info, 1}};
-  }
-  if (key.operation == Operation::step) {
-    static const kernels::StepLayer layer{};
-    return StepOperands{.layers = {&layer, 1}, .mailboxes = somewhere};
-  }
-  if (key.operation == Operation::convolution)
-    return ProjectionOperands{.projection = projection_of(problem.shape, {Operation::deltanet_in})};
-  if (is_schedule(key.operation)) return {};
-  return ProjectionOperands{.projection = projection_of(problem)};
-}
 
 void require_kernels_for(const ModelShape& shape) {
   const auto require = [](bool covered, const char* name, int value, const char* wanted) {
@@ -30,10 +11,15 @@ void require_kernels_for(const ModelShape& shape) {
     throw bad_input("the GPU kernels need {} to be {}, and this model has {}; it can run with --device cpu",
                     name, wanted, value);
   };
-  if (shape.experts > 0)
-    throw bad_input("there are no GPU kernels for experts; this model can run with --device cpu");
   require(shape.hidden % kernels::vector_size == 0, "hidden_size", shape.hidden, "a multiple of 8");
-  require(shape.mlp % kernels::vector_size == 0, "intermediate_size", shape.mlp, "a multiple of 8");
+  require(shape.mlp % kernels::vector_size == 0,
+          shape.experts > 0 ? "shared_expert_intermediate_size" : "intermediate_size", shape.mlp,
+          "a multiple of 8");
+  require(shape.expert_width % kernels::vector_size == 0, "moe_intermediate_size", shape.expert_width,
+          "a multiple of 8");
+  require(shape.experts <= max_experts, "num_experts", shape.experts, "at most 4096");
+  require(shape.experts_per_token <= shape.experts, "num_experts_per_tok", shape.experts_per_token,
+          "at most num_experts");
   if (shape.count(LayerKind::deltanet) > 0) {
     require(shape.key_dim == kernels::delta_dim, "linear_key_head_dim", shape.key_dim, "128");
     require(shape.value_dim == kernels::delta_dim, "linear_value_head_dim", shape.value_dim, "128");

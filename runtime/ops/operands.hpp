@@ -7,6 +7,7 @@
 #include "kernels/attention/mixer.hpp"
 #include "kernels/deltanet/mixer.hpp"
 #include "kernels/gemm/launch.hpp"
+#include "kernels/moe/launch.hpp"
 #include "kernels/persistent/launch.hpp"
 #include "runtime/ops/problem.hpp"
 
@@ -43,7 +44,42 @@ struct StepOperands {
   std::function<void(int layer, const Half* projected, Half* out)> attend;
 };
 
-using Operands = std::variant<ProjectionOperands, kernels::DeltaMixer, AttentionOperands, StepOperands>;
+struct RouterOperands {
+  const void* residual = nullptr;
+  const float* weight = nullptr;
+  float* logits = nullptr;
+};
+
+/// The card's cache of the experts that are in host memory.
+struct ExpertCacheView {
+  kernels::ExpertDirectory directory{};
+  kernels::Misses misses{};
+  std::byte* first_slot = nullptr;
+  std::size_t slot_bytes = 0;
+};
+
+/// A layer's experts, one after the other, each in its ExpertLayout.
+struct ExpertWeights {
+  const std::byte* data = nullptr;
+  bool with_shared = false;                ///< The shared expert comes last among them.
+  const ExpertCacheView* cache = nullptr;  ///< Null if they are on the card.
+  int first_entry = 0;                     ///< In the cache's directory.
+};
+
+struct ExpertOperands {
+  std::byte* residual = nullptr;
+  kernels::Norm norm{};
+  const float* logits = nullptr;  ///< The router's.
+  ExpertWeights weights;
+
+  /// Where the shared expert runs as a dense MLP: the input of its down projection, which gets its gate here.
+  Half* shared_activated = nullptr;
+};
+
+struct Operands : std::variant<ProjectionOperands, kernels::DeltaMixer, AttentionOperands, StepOperands,
+                               RouterOperands, ExpertOperands> {
+  using variant::variant;
+};
 
 inline kernels::DeltaHeads delta_heads(const ModelShape& shape) {
   return {shape.key_heads, shape.value_heads};
@@ -69,7 +105,9 @@ inline DataType output_type(const Projection& projection, const Target& target) 
 }
 
 /// Dummy operands for a dry run.
-Operands stand_in_operands(const Problem& problem);
+inline Operands stand_in_operands(const Problem& problem) {
+  return record_of(problem.key.operation).stand_in(problem);
+}
 
 /// Throws unless the kernels cover the shape.
 void require_kernels_for(const ModelShape& shape);

@@ -2,9 +2,11 @@
 
 #include <array>
 #include <compare>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/model/shape.hpp"
 
@@ -26,38 +28,9 @@ enum class Operation {
   step,           ///< Whether one token goes through the layers in a persistent kernel.
   convolution,    ///< Whether deltanet_in also convolves.
   mtp_in,         ///< The MTP block's first projection, added to a residual of zeros.
+  router,         ///< The logits of the experts and of the shared one's gate, from the residual.
+  experts,        ///< Norm, top-k routing and the experts, added to the residual.
 };
-
-struct OperationRecord {
-  /// Schedules only arrange other operations, so they can be measured only on the whole model.
-  enum class Kind { projection, mixer, schedule };
-  enum class Place { deltanet_layers, attention_layers, every_layer, once, mtp_block };
-
-  Operation operation;
-  std::string_view name;
-  Kind kind;
-  Place place;
-};
-
-extern const std::array<OperationRecord, 14> all_operations;
-
-inline const OperationRecord& record_of(Operation operation) {
-  return all_operations.at(static_cast<std::size_t>(operation));
-}
-inline std::string_view name_of(Operation operation) { return record_of(operation).name; }
-inline bool is_schedule(Operation operation) {
-  return record_of(operation).kind == OperationRecord::Kind::schedule;
-}
-inline bool is_projection(Operation operation) {
-  return record_of(operation).kind == OperationRecord::Kind::projection;
-}
-
-inline bool uses_kv_cache(Operation operation) {
-  return operation == Operation::attention || operation == Operation::step;
-}
-
-std::optional<Operation> parse_operation(std::string_view name);
-bool runs_in(LayerKind layer, Operation operation);
 
 /// The formats that an operation works on. A projection whose matrices differ in type is several GEMMs.
 struct Part {
@@ -65,6 +38,9 @@ struct Part {
   int outputs = 0;           ///< 0: all outputs, with the projection's epilogue. Fewer get a plain store.
   int activation_bits = 16;  ///< The fewest bits that a variant may quantize its input to.
   int kv_bits = 16;          ///< Of the KV cache, for the operations that use it.
+
+  /// The experts are one task, whatever their types. `type` is then that of their gates.
+  std::optional<WeightType> up_type, down_type;
 
   auto operator<=>(const Part&) const = default;
 };
@@ -77,8 +53,62 @@ struct Task {
   auto operator<=>(const Task&) const = default;
 };
 
-/// As profiles spell it: OPERATION[:TYPE[:OUTPUTS][:a8]], such as "attention_in:q6_k:1024", or
-/// OPERATION:kv8.
+class Variant;
+struct Operands;
+struct Problem;
+struct ProjectionStack;
+
+using VariantPointer = std::unique_ptr<const Variant>;
+
+/// All that the runtime, the tuner, `build` and `bench` know of an operation. registry.cpp has the records.
+struct OperationRecord {
+  /// Mixers tell sequences apart, and the others see only rows. Schedules only arrange other operations, so
+  /// they can be measured only on the whole model.
+  enum class Kind { projection, mixer, routed, schedule };
+  enum class Place { deltanet_layers, attention_layers, dense_mlps, expert_layers, once, mtp_block };
+
+  Operation operation;
+  std::string_view name;
+  Kind kind;
+  Place place;
+
+  /// In order of preference.
+  const std::vector<VariantPointer>& (*variants)(const Part&);
+
+  /// Dummy operands for a dry run. Their type also selects the tuner's workload.
+  Operands (*stand_in)(const Problem&);
+
+  /// Of a projection, in a layer with those types.
+  ProjectionStack (*stack)(const ModelShape&, const LayerTypes&) = nullptr;
+
+  /// Whether a pass of one sequence with that many tokens has a key for it. Null: every one has.
+  bool (*is_tuned_at)(const ModelShape&, int tokens) = nullptr;
+
+  /// If so, its keys go by the context and by the cache's format.
+  bool uses_kv_cache = false;
+};
+
+extern const std::array<OperationRecord, 16> all_operations;
+
+inline const OperationRecord& record_of(Operation operation) {
+  return all_operations.at(static_cast<std::size_t>(operation));
+}
+inline std::string_view name_of(Operation operation) { return record_of(operation).name; }
+inline bool is_schedule(Operation operation) {
+  return record_of(operation).kind == OperationRecord::Kind::schedule;
+}
+inline bool is_projection(Operation operation) {
+  return record_of(operation).kind == OperationRecord::Kind::projection;
+}
+inline bool is_mixer(Operation operation) {
+  return record_of(operation).kind == OperationRecord::Kind::mixer;
+}
+inline bool uses_kv_cache(Operation operation) { return record_of(operation).uses_kv_cache; }
+
+std::optional<Operation> parse_operation(std::string_view name);
+
+/// As profiles spell it: OPERATION[:TYPE[:OUTPUTS][:a8]], such as "attention_in:q6_k:1024"; OPERATION:kv8; or
+/// experts[:GATE:UP:DOWN].
 std::string name_of(const Task& task);
 std::optional<Task> parse_task(std::string_view name);
 

@@ -51,7 +51,7 @@ class PersistentVariant : public Variant {
     const bool has_both_mixers =
         shape.count(LayerKind::attention) > 0 && shape.count(LayerKind::deltanet) > 0;
     return fit_if(problem.target.has_tma() && problem.key.tokens == 1 && has_both_mixers &&
-                      has_only_halves(shape) &&
+                      is_dense_in_halves(shape) &&
                       has_enough_blocks(kernel_for(problem, preferred_choice(problem, *this).knobs),
                                         problem.target.multiprocessors),
                   problem.target.has_wgmma());

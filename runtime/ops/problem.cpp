@@ -20,30 +20,24 @@ constexpr int step_context = 1024;
 constexpr int middle_context_from = 512;
 constexpr int long_context_from = 4096;
 
+Key key_after(const Task& task, int tokens, int context) {
+  return Key::of(task, tokens, uses_kv_cache(task.operation) ? typical_context(tokens, context) : 0);
+}
+
 void add_keys(std::set<Key>& keys, const ModelShape& shape, int tokens, int context) {
   for (const auto& [task, runs] : tasks_of(shape)) {
-    if (is_schedule(task.operation) || (task.operation == Operation::head && tokens > 1)) continue;
-    keys.insert(
-        Key::of(task, tokens, task.operation == Operation::attention ? typical_context(tokens, context) : 0));
+    const auto is_tuned_at = record_of(task.operation).is_tuned_at;
+    if (is_tuned_at == nullptr || is_tuned_at(shape, tokens)) keys.insert(key_after(task, tokens, context));
   }
-  if (!has_only_halves(shape)) return;
-  if (tokens == 1) keys.insert({Operation::step, 1, typical_context(1, context)});
-  if (tokens >= shortest_convolving && shape.count(LayerKind::deltanet) > 0)
-    keys.insert({Operation::convolution, tokens});
 }
 
 /// One decode step of several sequences.
 void add_batch_keys(std::set<Key>& keys, const ModelShape& shape, int sequences) {
   for (const auto& [task, runs] : tasks_of(shape)) {
-    if (is_projection(task.operation)) {
-      keys.insert(Key::of(task, sequences));
-    } else if (!is_schedule(task.operation)) {
-      keys.insert({task.operation,
-                   1,
-                   task.operation == Operation::attention ? typical_context(1, 0) : 0,
-                   {},
-                   sequences});
-    }
+    if (is_schedule(task.operation)) continue;
+    Key key = key_after(task, 1, 0);
+    (is_mixer(task.operation) ? key.sequences : key.tokens) = sequences;
+    keys.insert(key);
   }
 }
 
@@ -72,7 +66,8 @@ bool is_batch_bucket(int rows) {
 }
 
 std::vector<Key> tuning_keys(const ModelShape& shape) {
-  std::set<Key> keys{mlp_key};
+  std::set<Key> keys;
+  if (shape.experts == 0) keys.insert(mlp_key);
   for (const int tokens : token_buckets) {
     for (const int context : context_buckets) add_keys(keys, shape, tokens, context);
   }
@@ -86,7 +81,7 @@ std::vector<Key> tuning_keys(const ModelShape& shape, const std::vector<int>& pr
   for (const int length : prompt_lengths) {
     const int rows = padded_rows(std::min(length, token_buckets.back()));
     add_keys(keys, shape, rows, 0);
-    if (length >= mlp_key.tokens) keys.insert(mlp_key);
+    if (length >= mlp_key.tokens && shape.experts == 0) keys.insert(mlp_key);
     if (length <= token_buckets.back()) continue;
     add_keys(keys, shape, rows, length);
     if (shape.max_positions >= prefill_key.tokens) keys.insert(prefill_key);
@@ -110,7 +105,8 @@ Key nearest_key(const std::set<Key>& keys, const Key& size) {
 }
 
 Key at_precision(Precision precision, const ModelShape& shape, Key key) {
-  if (key.part.type && projection_of(shape, key.task()).storage.layout == Storage::slabs)
+  if (key.part.type && is_projection(key.operation) &&
+      projection_of(shape, key.task()).storage.layout == Storage::slabs)
     key.part.activation_bits = precision.activation_bits;
   if (uses_kv_cache(key.operation)) key.part.kv_bits = precision.kv_bits;
   return key;

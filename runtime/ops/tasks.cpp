@@ -4,70 +4,38 @@
 #include <set>
 #include <stdexcept>
 
-#include "runtime/ops/operands.hpp"
+#include "runtime/ops/moe/expert_layout.hpp"
 
 namespace deltatune {
 namespace {
 
-struct StackedMatrix {
-  WeightType type;
-  int rows;
-};
-
-Projection whole_projection(const ModelShape& shape, Operation operation) {
-  switch (operation) {
-    case Operation::deltanet_in:
-      return {shape.hidden, delta_heads(shape).projected_width()};
-    case Operation::deltanet_out:
-      return {delta_heads(shape).out_width(), shape.hidden, Epilogue::add_to_residual};
-    case Operation::attention_in:
-      return {shape.hidden, attention_heads(shape).projected_width()};
-    case Operation::attention_out:
-      return {attention_heads(shape).out_width(), shape.hidden, Epilogue::add_to_residual};
-    case Operation::mlp_up:
-      return {shape.hidden, shape.mlp, Epilogue::swiglu};
-    case Operation::mlp_down:
-      return {shape.mlp, shape.hidden, Epilogue::add_to_residual};
-    case Operation::mtp_in:
-      return {2 * shape.hidden, shape.hidden, Epilogue::add_to_residual};
-    case Operation::head:
-      return {shape.hidden, shape.vocabulary, Epilogue::logits};
-    default:
-      throw std::logic_error(std::string(name_of(operation)) + " is not a projection");
-  }
+ProjectionStack stack_of(const ModelShape& shape, Operation operation, const LayerTypes& types = {}) {
+  if (!is_projection(operation))
+    throw std::logic_error(std::string(name_of(operation)) + " is not a projection");
+  return record_of(operation).stack(shape, types);
 }
 
-std::vector<StackedMatrix> stack_of(const ModelShape& shape, Operation operation, int layer) {
-  if (operation == Operation::head) return {{shape.types.head, shape.vocabulary}};
-  if (operation == Operation::mtp_in) return {{shape.mtp.value().in, shape.hidden}};
-  const LayerTypes types = shape.types_of(layer).value_or(LayerTypes{});
-  const int kv_rows = shape.kv_heads * shape.attention_dim;
-  switch (operation) {
-    case Operation::deltanet_in:
-      return {{types.in[0], shape.conv_channels()},
-              {types.in[1], shape.value_heads * shape.value_dim},
-              {types.in[2], shape.value_heads},
-              {types.in[3], shape.value_heads}};
-    case Operation::attention_in:
-      return {{types.in[0], 2 * shape.query_heads * shape.attention_dim},
-              {types.in[1], kv_rows},
-              {types.in[2], kv_rows}};
-    case Operation::mlp_up:
-      return {{types.gate, shape.mlp}, {types.up, shape.mlp}};
-    default:
-      return {{operation == Operation::mlp_down ? types.down : types.out, shape.hidden}};
+bool runs_in(const ModelShape& shape, int layer, OperationRecord::Place place) {
+  using enum OperationRecord::Place;
+  const bool is_mtp_block = layer == std::ssize(shape.layers);
+  const bool attends = is_mtp_block || shape.layers.at(layer) == LayerKind::attention;
+  // clang-format off
+  switch (place) {
+    case deltanet_layers: return !attends;
+    case attention_layers: return attends;
+    case dense_mlps: return !is_shared_expert_alike(shape, layer);
+    case expert_layers: return shape.experts > 0;
+    case mtp_block: return is_mtp_block;
+    default: return false;
   }
-}
-
-std::optional<WeightType> if_quantised(WeightType type) {
-  return is_quantised(type) ? std::optional(type) : std::nullopt;
+  // clang-format on
 }
 
 }  // namespace
 
 Projection projection_of(const ModelShape& shape, const Task& task) {
   Projection projection = task.part.outputs > 0 ? Projection{shape.hidden, task.part.outputs}
-                                                : whole_projection(shape, task.operation);
+                                                : stack_of(shape, task.operation).whole;
   projection.storage = storage_for(task.part.type, projection.weight_rows(), projection.inputs);
   return projection;
 }
@@ -84,8 +52,9 @@ Storage embedding_storage(const ModelShape& shape) {
 }
 
 std::vector<PartOfStack> parts_of(const ModelShape& shape, Operation operation, int layer) {
-  const std::vector<StackedMatrix> stack = stack_of(shape, operation, layer);
-  const bool any_quantised = std::ranges::any_of(stack, kernels::is_quantised, &StackedMatrix::type);
+  const auto stack = stack_of(shape, operation, shape.types_of(layer).value_or(LayerTypes{})).matrices;
+  const bool any_quantised =
+      std::ranges::any_of(stack, kernels::is_quantised, &ProjectionStack::Matrix::type);
   std::vector<PartOfStack> parts;
   int first_output = 0;
   for (int index = 0; index < std::ssize(stack); ++index) {
@@ -102,14 +71,12 @@ std::vector<PartOfStack> parts_of(const ModelShape& shape, Operation operation, 
 }
 
 std::vector<Task> tasks_of_layer(const ModelShape& shape, int layer) {
-  const bool is_mtp_block = layer == std::ssize(shape.layers);
-  const LayerKind kind = is_mtp_block ? LayerKind::attention : shape.layers.at(layer);
   std::vector<Task> tasks;
   for (const OperationRecord& record : all_operations) {
-    if (record.place == OperationRecord::Place::mtp_block ? !is_mtp_block : !runs_in(kind, record.operation))
-      continue;
+    if (!runs_in(shape, layer, record.place)) continue;
     if (!is_projection(record.operation)) {
-      tasks.push_back({record.operation});
+      tasks.push_back(
+          {record.operation, record.operation == Operation::experts ? expert_part(shape, layer) : Part()});
       continue;
     }
     for (const PartOfStack& each : parts_of(shape, record.operation, layer))

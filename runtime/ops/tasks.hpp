@@ -30,6 +30,21 @@ struct Projection {
   [[nodiscard]] bool is_aligned() const { return outputs % kernels::vector_size == 0; }
 };
 
+/// The matrices that share a projection's input, and the GEMM that they make if they all have one type.
+struct ProjectionStack {
+  struct Matrix {
+    WeightType type;
+    int rows;
+  };
+
+  Projection whole;
+  std::vector<Matrix> matrices;
+};
+
+inline std::optional<WeightType> if_quantised(WeightType type) {
+  return is_quantised(type) ? std::optional(type) : std::nullopt;
+}
+
 /// For the operations that are projections.
 Projection projection_of(const ModelShape& shape, const Task& task);
 
@@ -44,7 +59,7 @@ struct PartOfStack {
   int first_output = 0;
 };
 
-/// `layer` is ignored for the LM head.
+/// Any layer will do for the LM head.
 std::vector<PartOfStack> parts_of(const ModelShape& shape, Operation operation, int layer);
 
 std::vector<Task> tasks_of_layer(const ModelShape& shape, int layer);
@@ -53,8 +68,11 @@ std::vector<Task> tasks_of_layer(const ModelShape& shape, int layer);
 /// out, and so keep their defaults.
 std::map<Task, int> tasks_of(const ModelShape& shape);
 
-/// Whether no layer has quantised weights.
+/// Whether no layer has quantised weights, its routed experts aside.
 bool has_only_halves(const ModelShape& shape);
+inline bool is_dense_in_halves(const ModelShape& shape) {
+  return shape.experts == 0 && has_only_halves(shape);
+}
 
 /// A few layers that together have every task, followed by the last layer.
 std::vector<int> typical_layers(const ModelShape& shape);

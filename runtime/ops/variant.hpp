@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -80,9 +79,9 @@ class Variant {
   }
 };
 
-using VariantPointer = std::unique_ptr<const Variant>;
-
-const std::vector<VariantPointer>& variants_of(const Task& task);
+inline const std::vector<VariantPointer>& variants_of(const Task& task) {
+  return record_of(task.operation).variants(task.part);
+}
 
 /// Null if the task has no such variant.
 const Variant* find_variant(const Task& task, std::string_view name);

@@ -50,7 +50,9 @@ std::optional<Key> parse_entry_operation(std::string_view text) {
 std::string label_of_weights(const ModelShape& shape, Precision precision) {
   std::set<std::string_view> types;
   for (const auto& [task, runs] : tasks_of(shape)) {
-    if (task.part.type) types.insert(name_of(*task.part.type));
+    for (const auto& type : {task.part.type, task.part.up_type, task.part.down_type}) {
+      if (type) types.insert(name_of(*type));
+    }
   }
   std::string label = fmt::format("{}", fmt::join(types, "+"));
   if (!types.empty() && precision.activation_bits == 8) label += ":a8";

@@ -34,4 +34,11 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
   bytes_ = {static_cast<const char*>(start), size};
 }
 
+void release_mapped_pages(std::span<const std::byte> bytes) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  void* first = const_cast<std::byte*>(bytes.data());
+  std::size_t size = bytes.size();
+  if (std::align(page, page, first, size) != nullptr) madvise(first, size / page * page, MADV_DONTNEED);
+}
+
 }  // namespace deltatune

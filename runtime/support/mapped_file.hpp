@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string_view>
 
 namespace deltatune {
@@ -17,5 +18,9 @@ class MappedFile {
   std::shared_ptr<void> mapping_;
   std::string_view bytes_;
 };
+
+/// Takes the whole pages among these bytes of a MappedFile out of the process's memory. Reading them again
+/// brings them back.
+void release_mapped_pages(std::span<const std::byte> bytes);
 
 }  // namespace deltatune

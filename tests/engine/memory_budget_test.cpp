@@ -88,7 +88,7 @@ TEST(SmallCards, KeepAnUntiedEmbeddingOnTheHost) {
   EXPECT_EQ(all_weights - weights,
             embedding_storage(shape).bytes(kernels::i64{shape.vocabulary} * shape.hidden));
   EXPECT_EQ(logits, expected);
-  EXPECT_FALSE(keeps_embedding_on_host(read_shape(DELTATUNE_TEST_DATA "/tiny-model"), 0))
+  EXPECT_FALSE(placement_for(read_shape(DELTATUNE_TEST_DATA "/tiny-model"), 0).embedding_on_host)
       << "it is the head too";
 }
 

@@ -115,14 +115,17 @@ void check_state(std::string_view input) {
 // The stored example's variant is long gone, so a second seed has real ones: one entry for each operation.
 Seeds profile_seeds() {
   const Target target = target_for(90);
-  ModelProfile model{released_shape("0.8B").value()};
-  const std::vector<Key> keys = tuning_keys(model.shape);
-  for (const OperationRecord& record : all_operations) {
-    const Key key = *std::ranges::find(keys.rbegin(), keys.rend(), record.operation, &Key::operation);
-    model.entries[key].choice = default_choice({model.shape, target, key});
+  Profile profile{.card = card_of({"Card", target.sm, target})};
+  std::set<Operation> seen;
+  for (const char* size : {"0.8B", "35B-A3B:Q4_K_M"}) {
+    ModelProfile& model = profile.models.emplace_back(ModelProfile{released_shape(size).value()});
+    const std::vector<Key> keys = tuning_keys(model.shape);
+    for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
+      if (seen.insert(key->operation).second)
+        model.entries[*key].choice = default_choice({model.shape, target, *key});
+    }
   }
-  return {data_file("profiles/version-1.json"),
-          merge_profile("", {.card = card_of({"Card", target.sm, target}), .models = {model}})};
+  return {data_file("profiles/version-1.json"), merge_profile("", profile)};
 }
 
 void check_profile(std::string_view input) {

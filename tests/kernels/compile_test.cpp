@@ -7,7 +7,7 @@
 #include "runtime/engine/engine.hpp"
 #include "runtime/jit/compiler.hpp"
 #include "runtime/ops/catalog.hpp"
-#include "runtime/ops/variant.hpp"
+#include "runtime/ops/moe/moe.hpp"
 #include "runtime/support/parallel.hpp"
 
 namespace deltatune {
@@ -22,15 +22,17 @@ std::vector<Task> tasks_of_the_registry() {
                           {Operation::attention, {.kv_bits = 8}},
                           {Operation::step, {.kv_bits = 8}}};
   for (const OperationRecord& record : all_operations) tasks.push_back({record.operation});
+  tasks.push_back({Operation::experts, expert_part(released_shape("35B-A3B:Q4_K_M").value(), 0)});
   return tasks;
 }
 
 /// Of the lengths at which a variant can run, the longest, and one token if it is the default there.
 std::vector<Problem> sizes_for(const Variant& variant, const Task& task, const Target& target) {
+  const bool needs_experts = record_of(task.operation).place == OperationRecord::Place::expert_layers;
+  const ModelShape shape = released_shape(needs_experts ? "35B-A3B" : "0.8B").value();
   std::vector<Problem> sizes;
   for (const int tokens : {8192, 128, 8, 1}) {
-    const Problem size{released_shape("0.8B").value(), target,
-                       Key::of(task, tokens, typical_context(tokens, 0))};
+    const Problem size{shape, target, Key::of(task, tokens, typical_context(tokens, 0))};
     if (variant.fit(size) == Variant::Fit::none) continue;
     if (sizes.empty() || (tokens == 1 && default_choice(size).variant == variant.name()))
       sizes.push_back(size);
@@ -134,6 +136,20 @@ TEST_P(Generation, SlowSpillsInNoDefaultKernel) {
       const std::vector<KernelSpec> needed =
           kernels_needed({released_shape(size).value(), target_, {}, {setting}});
       kernels.insert(needed.begin(), needed.end());
+    }
+  }
+  compile(kernels, expect_no_spills);
+}
+
+TEST_P(Generation, SlowSpillsInNoDefaultKernelOfTheExperts) {
+  const std::vector<KernelSpec> of_cache = kernels_of_expert_cache(released_shape("35B-A3B").value());
+  std::set<KernelSpec> kernels(of_cache.begin(), of_cache.end());
+  for (const char* name : {"35B-A3B", "35B-A3B:Q4_K_M", "35B-A3B:Q8_0"}) {
+    const ModelShape shape = released_shape(name).value();
+    for (const Key& key : tuning_keys(shape)) {
+      if (record_of(key.operation).place != OperationRecord::Place::expert_layers) continue;
+      const Problem size{shape, target_, key};
+      kernels.merge(dry_run_of(size, default_choice(size)).kernels);
     }
   }
   compile(kernels, expect_no_spills);

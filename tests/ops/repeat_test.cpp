@@ -7,9 +7,12 @@ namespace {
 
 class Winners : public OnDevice {};
 
-/// Whatever this machine would run for the 0.8B shape: the user's profile, a shipped one, or the defaults.
+/// Whatever this machine would run for the smallest size with the operation: the user's profile, a shipped
+/// one, or the defaults.
 TEST_P(Winners, GiveTheSameBitsTwoHundredTimes) {
-  const ModelShape shape = released_shape("0.8B").value();
+  const bool needs_experts =
+      record_of(parse_operation(GetParam().title).value()).place == OperationRecord::Place::expert_layers;
+  const ModelShape shape = released_shape(needs_experts ? "35B-A3B:Q4_K_M" : "0.8B").value();
   const Plan plan(shape, target(),
                   find_profile("", device().info(), shape, [](const std::string&) {}).choices);
   for (const Key& key : tuning_keys(shape)) {

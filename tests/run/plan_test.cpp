@@ -25,6 +25,13 @@ TEST(PlanCommand, SaysWhatFitsAndWhereTheEmbeddingIs) {
   EXPECT_THAT(plan("9B", {"--max-memory", "1"}).out, HasSubstr("does not fit"));
 }
 
+TEST(PlanCommand, SaysHowManyExpertsAreOnTheCard) {
+  EXPECT_THAT(
+      plan("35B-A3B:Q4_K_M", {"--max-memory", "11264"}).out,
+      AllOf(ContainsRegex("Experts on the card, of 10280 +4[0-9]{3} "), HasSubstr("with all experts")));
+  EXPECT_THAT(plan("35B-A3B:Q4_K_M", {"--max-memory", "23552"}).out, ContainsRegex("of 10280 +10280 "));
+}
+
 TEST(PlanCommand, NeedsOnlyAConfig) {
   Sandbox box;
   std::filesystem::copy_file(DELTATUNE_TEST_DATA "/tiny-model/config.json", box.path("config.json"));

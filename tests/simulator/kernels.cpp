@@ -31,6 +31,20 @@
 #include "kernels/model/score.cuh"
 #include "kernels/model/sum_hidden.cuh"
 #include "kernels/model/take_last.cuh"
+#include "kernels/moe/admit_experts.cuh"
+#include "kernels/moe/combine_rows.cuh"
+#include "kernels/moe/expert_gemv.cuh"
+#include "kernels/moe/fetch_experts.cuh"
+#include "kernels/moe/gather_rows.cuh"
+#include "kernels/moe/grouped_mma.cuh"
+#include "kernels/moe/grouped_quant.cuh"
+#include "kernels/moe/grouped_quant_wgmma.cuh"
+#include "kernels/moe/grouped_scalar.cuh"
+#include "kernels/moe/grouped_wgmma.cuh"
+#include "kernels/moe/route.cuh"
+#include "kernels/moe/router_gemv.cuh"
+#include "kernels/moe/sort_picks.cuh"
+#include "kernels/moe/split_router.cuh"
 #include "kernels/persistent/empty_mailboxes.cuh"
 #include "kernels/persistent/step.cuh"
 #include "kernels/quant/dequantize.cuh"
@@ -89,5 +103,15 @@ template void instantiate<
 
 template void
 instantiate<ApplyPenalties{1000}, SumProbabilities{1000}, SampleToken{1000}, TopLogprobs{1000}>();
+
+template void instantiate<
+    RouterGemv{2048, 4, 8, 8}, SplitRouter{3}, Route{2048, {256, 8, 1}}, Route{2048, {256, 8, 0}},
+    SortPicks{257}, GatherRows{2048, 9}, CombineRows{2048, 9}, AdmitExperts{256}, FetchExperts{4},
+    ExpertGemv{q4_k, Epilogue::swiglu, 2048, 9, 4, 1},
+    ExpertGemv{q6_k, Epilogue::add_to_residual, 512, 9, 18, 0},
+    ExpertGemv{{}, Epilogue::swiglu, 2048, 9, 8, 1}, GroupedScalar{{}, Epilogue::swiglu, 2048},
+    GroupedMma{{{{Epilogue::swiglu, 64, 128, 2}}}}, GroupedWgmma{{{{Epilogue::store, 128, 256, 4}, 0}}},
+    GroupedQuant{{{q4_k, Epilogue::swiglu, 1, 0, 8, 4, 1, 2}}},
+    GroupedQuantWgmma{{{q6_k, Epilogue::store, 128, 4}}}>();
 
 }  // namespace deltatune::kernels

@@ -1,5 +1,6 @@
 #include "tuner/bench/work.hpp"
 
+#include "runtime/ops/moe/expert_layout.hpp"
 #include "runtime/ops/operands.hpp"
 
 namespace deltatune {
@@ -28,6 +29,17 @@ Work work_of(const ModelShape& shape, const Key& size) {
     const double halves =
         3 * tokens * heads.out_width() + 2 * (size.context + tokens) * heads.kv * heads.cache_stride();
     return {4 * pairs * heads.out_width(), sizeof(Half) * halves};
+  }
+  if (size.operation == Operation::router) {
+    const double weights = (shape.experts + 1.0) * shape.hidden;
+    return {2 * tokens * weights, sizeof(float) * weights + sizeof(Half) * tokens * shape.hidden};
+  }
+  if (size.operation == Operation::experts) {
+    const kernels::Routing routing = routing_of(shape, is_shared_expert_alike(shape, 0));
+    const double experts = expected_experts(shape, size.tokens) + routing.with_shared;
+    return {6 * tokens * routing.picks() * shape.hidden * shape.expert_width,
+            experts * static_cast<double>(ExpertLayout(shape, size.part).bytes) +
+                2 * sizeof(Half) * tokens * shape.hidden};
   }
   return work_of_product(tokens, projection_of(shape, size.task()));
 }
@@ -66,7 +78,7 @@ Work work_of_batch(const ModelShape& shape, int sequences, int context, Precisio
   Work total;
   for (const auto& [task, runs] : tasks_of(shape)) {
     if (is_schedule(task.operation)) continue;
-    const bool shares_weights = is_projection(task.operation);
+    const bool shares_weights = !is_mixer(task.operation);
     const Work work = work_of(
         shape, at_precision(precision, shape, Key::of(task, shares_weights ? sequences : 1, context)));
     const int times = shares_weights ? runs : runs * sequences;

@@ -5,6 +5,7 @@
 
 #include "runtime/engine/pass.hpp"
 #include "runtime/ops/dry_run.hpp"
+#include "runtime/ops/moe/expert_layout.hpp"
 #include "tuner/workloads/synthetic_sequences.hpp"
 
 namespace deltatune {
@@ -17,6 +18,8 @@ constexpr std::size_t bytes_to_evict_l2 = std::size_t{256} << 20;
 std::size_t traffic_of(const ModelShape& shape, int layer, int rows) {
   std::size_t bytes = 0;
   for (const Task& task : tasks_of_layer(shape, layer)) {
+    if (task.operation == Operation::experts)
+      bytes += static_cast<std::size_t>(expected_experts(shape, rows)) * ExpertLayout(shape, task.part).bytes;
     if (!is_projection(task.operation)) continue;
     const Projection projection = projection_of(shape, task);
     bytes += projection.weight_bytes() + sizeof(Half) * rows * (projection.inputs + projection.outputs);
@@ -41,7 +44,7 @@ std::vector<int> layers_for(const ModelShape& shape, const Key& key) {
 
 /// The pass that uses a key, with a typical context length.
 PassSize typical_pass_of(const Key& key) {
-  const bool is_for_steps = is_projection(key.operation) && is_batch_bucket(key.tokens);
+  const bool is_for_steps = !is_mixer(key.operation) && is_batch_bucket(key.tokens);
   PassSize size = is_for_steps ? PassSize{.tokens = 1, .sequences = key.tokens} : pass_of(key);
   size.context = typical_context(size.tokens, size.context);
   return size;

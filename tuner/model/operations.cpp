@@ -36,8 +36,8 @@ Weights measure_weights(ModelSession& session, const ModelShape& shape, const Tu
 /// which compile meanwhile.
 void put_in_order(std::vector<Key>& keys, const Weights& weights) {
   std::ranges::sort(keys, {}, [&](const Key& key) {
-    const bool is_mixer = !is_projection(key.operation);
-    return std::tuple(-weights.at(key.task()), is_mixer, key.task(), key.sequences, key.context, key.tokens);
+    return std::tuple(-weights.at(key.task()), is_mixer(key.operation), key.task(), key.sequences,
+                      key.context, key.tokens);
   });
 }
 

@@ -194,8 +194,8 @@ class WholeModel : public ModelExperiment {
 std::vector<int> layers_to_time(const ModelShape& shape, int tokens) {
   // The MLPs' share of about 60 ms on an H200. The 0.8B shape stays below it at any length that is tuned.
   constexpr double most_multiplications = 1e13;
-  if (3.0 * shape.hidden * shape.mlp * static_cast<double>(shape.layers.size()) * tokens >
-      most_multiplications)
+  const int width = shape.mlp + shape.experts_per_token * shape.expert_width;
+  if (3.0 * shape.hidden * width * static_cast<double>(shape.layers.size()) * tokens > most_multiplications)
     return typical_layers(shape);
   std::vector<int> all(shape.layers.size());
   std::iota(all.begin(), all.end(), 0);

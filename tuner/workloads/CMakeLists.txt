@@ -2,6 +2,7 @@ deltatune_module(
   workloads
   SOURCES attention_workload.cpp deltanet_workload.cpp device_data.cpp oracles.cpp projection_workload.cpp op_benchmark.cpp
           synthetic_sequences.cpp
+          experts_workload.cpp
   USES dt_engine)
 
 # The oracles are the slow part of starting a workload.

@@ -142,8 +142,12 @@ std::unique_ptr<Workload> make_workload(Device& device, const Problem& problem) 
 std::unique_ptr<OpBenchmark> make_op_benchmark(Device& device, const Problem& problem) {
   // A little short of the launch, so that every last chunk and block is a partial one.
   const int tokens = problem.key.tokens > 8 ? problem.key.tokens - 3 : problem.key.tokens;
-  if (problem.key.operation == Operation::deltanet) return deltanet_mixer(device, problem, tokens);
-  if (problem.key.operation == Operation::attention) return attention_mixer(device, problem, tokens);
+  const Operands operands = stand_in_operands(problem);
+  if (std::holds_alternative<kernels::DeltaMixer>(operands)) return deltanet_mixer(device, problem, tokens);
+  if (std::holds_alternative<AttentionOperands>(operands)) return attention_mixer(device, problem, tokens);
+  if (std::holds_alternative<RouterOperands>(operands)) return router(device, problem);
+  if (std::holds_alternative<ExpertOperands>(operands))
+    return routed_experts(device, problem, RoutingSkew::both);
   return projection(device, problem);
 }
 

@@ -10,6 +10,18 @@ std::unique_ptr<OpBenchmark> make_op_benchmark(Device& device, const Problem& pr
 
 std::unique_ptr<OpBenchmark> projection(Device& device, const Problem& problem);
 
+std::unique_ptr<OpBenchmark> router(Device& device, const Problem& problem);
+
+enum class RoutingSkew {
+  even,
+  skewed,    ///< Each expert has a bias as large as the spread of its logits, so a few get most tokens.
+  both,      ///< The runs that are timed together take turns. The one that is checked is skewed.
+  all_tied,  ///< Every token picks the first experts, and the others get none.
+};
+
+/// From given logits, which differ from token to token and from run to run.
+std::unique_ptr<OpBenchmark> routed_experts(Device& device, const Problem& problem, RoutingSkew skew);
+
 std::unique_ptr<OpBenchmark> attention_mixer(Device& device, const Problem& problem, int tokens);
 
 /// From queries after RoPE and a full KV cache to the gated output.

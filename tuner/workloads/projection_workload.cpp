@@ -1,42 +1,12 @@
 #include <algorithm>
-#include <cmath>
 
 #include "runtime/engine/matrix.hpp"
-#include "runtime/model/random_blocks.hpp"
 #include "runtime/support/parallel.hpp"
 #include "tuner/workloads/operations.hpp"
+#include "tuner/workloads/seeded_rows.hpp"
 
 namespace deltatune {
 namespace {
-
-/// Weights of the problem's type. Their rows repeat with a period that is prime, and so fits no tile.
-class SeededMatrix {
- public:
-  SeededMatrix(WeightType type, const Projection& projection)
-      : bytes_(random_blocks(type, period * projection.inputs / block_size(type).weights,
-                             1 / std::sqrt(static_cast<float>(projection.inputs)), 3)),
-        tensor_{.type = type,
-                .rows = static_cast<std::size_t>(projection.weight_rows()),
-                .columns = static_cast<std::size_t>(projection.inputs),
-                .data = bytes_.data()} {
-    for (std::size_t row = 0; row < tensor_.rows; ++row) tensor_.row_order.push_back(row % period);
-    std::vector<float> values(period * tensor_.columns);
-    decode(type, bytes_.data(), values);
-    values_.assign(values.begin(), values.end());
-  }
-
-  [[nodiscard]] const Tensor& tensor() const { return tensor_; }
-  [[nodiscard]] std::span<const double> row(std::size_t index) const {
-    return std::span(values_).subspan(index % period * tensor_.columns, tensor_.columns);
-  }
-
- private:
-  static constexpr std::size_t period = 127;
-
-  std::vector<std::byte> bytes_;
-  Tensor tensor_;
-  oracle::Values values_;
-};
 
 class ProjectionWorkload : public OpBenchmark {
  public:
@@ -58,10 +28,8 @@ class ProjectionWorkload : public OpBenchmark {
  private:
   void upload_weights() {
     MatrixUploader uploader(device_);
-    uploader.upload({{&matrix_.tensor()},
-                     projection_.storage,
-                     matrix_.tensor().rows,
-                     projection_.epilogue == Epilogue::swiglu},
+    const Tensor tensor = matrix_.tensor(0, projection_.weight_rows());
+    uploader.upload({{&tensor}, projection_.storage, tensor.rows, projection_.epilogue == Epilogue::swiglu},
                     weights_.get());
     for (int copy = 1; copy < copies_; ++copy)
       device_.copy(weights_.get() + copy * weight_stride_, weights_.get(), weight_stride_);
@@ -110,7 +78,7 @@ class ProjectionWorkload : public OpBenchmark {
   DataType residual_ = residual_type(problem_.target);
   Pattern in_values_{projection_.normed() ? residual_ : half_, noise(1, noise_period)};
   Pattern scale_values_{DataType::f32, noise(2, projection_.inputs, 0.1F, 1)};
-  SeededMatrix matrix_{problem_.key.part.type.value_or(weight_type_of(half_)), projection_};
+  SeededRows matrix_{problem_.key.part.type.value_or(weight_type_of(half_)), projection_.inputs, 3};
   Pattern before_{residual_, noise(4, noise_period)};
 
   DeviceSpan in_ = upload(in_values_, rows_* projection_.inputs);

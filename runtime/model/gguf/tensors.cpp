@@ -19,7 +19,8 @@ std::string describe_unknown_type(std::uint32_t id) {
 
 class TensorViewer {
  public:
-  explicit TensorViewer(const Gguf& gguf) : origin_(gguf.origin), unused_(gguf.tensors) {}
+  explicit TensorViewer(const Gguf& gguf)
+      : origin_(gguf.origin), is_mapped_(!gguf.files.empty()), unused_(gguf.tensors) {}
 
   void view_model(Checkpoint& model) {
     view("token_embd.weight", {&model.embedding});
@@ -84,6 +85,7 @@ class TensorViewer {
   }
 
   ExpertTypes view_experts(ExpertTensors& experts) {
+    experts.are_mapped = is_mapped_;
     view_each({{"ffn_gate_inp", &experts.router},
                {"ffn_gate_inp_shexp", &experts.shared_gate},
                {"ffn_down_exps", &experts.down}});
@@ -154,6 +156,7 @@ class TensorViewer {
   }
 
   std::string_view origin_;
+  bool is_mapped_;
   std::map<std::string_view, GgufTensor> unused_;
   std::string prefix_;
 };

@@ -31,6 +31,7 @@ void bind_singly(Shards& shards, Tensor& stack, std::size_t count) {
 }  // namespace
 
 void bind_expert_stacks(Shards& shards, ExpertTensors& experts) {
+  experts.are_mapped = true;
   const std::size_t count = experts.router.rows;
   const std::string prefix = experts_prefix(experts.gate);
   Tensor fused = fused_gate_and_up(experts);
