@@ -1,7 +1,11 @@
 #include "runtime/engine/memory_budget.hpp"
 
+#include <algorithm>
 #include <cmath>
 
+#include "runtime/device/host_memory.hpp"
+#include "runtime/engine/page_tables.hpp"
+#include "runtime/engine/workspace.hpp"
 #include "runtime/support/errors.hpp"
 
 namespace deltatune {
@@ -9,11 +13,28 @@ namespace {
 
 double in_gib(std::size_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
 
+/// What is left for one sequence's tokens.
+std::size_t room_for_tokens(const MemoryNeeds& needs, std::size_t available) {
+  return available - std::min(available, needs.weights + needs.scratch + needs.per_sequence + headroom);
+}
+
+MemoryNeeds needs_for_slices(const Plan& plan, std::size_t weights, int slice) {
+  return Workspace::needs(plan, weights, slice, dry_run_passes(plan, slice).scratch_bytes);
+}
+
+/// `spare` is what a cache may take beyond its fewest slots.
+ExpertStatistics planned_experts(const ModelShape& shape, Placement placement, std::size_t spare) {
+  if (shape.experts == 0) return {};
+  const ExpertSizes sizes(shape);
+  return {sizes.count, placement.experts_on_host
+                           ? sizes.slots_in(spare + sizes.fewest_slots * sizes.slot_bytes)
+                           : sizes.count};
+}
+
 std::string what_would_fit(const MemoryBudget& budget, std::size_t sequence, std::size_t available) {
   const MemoryNeeds& needs = budget.needs;
-  const std::size_t before_tokens = needs.weights + needs.scratch + needs.per_sequence + headroom;
-  if (needs.per_token > 0 && available >= before_tokens + needs.per_token) {
-    const std::size_t room = available - before_tokens;
+  if (const std::size_t room = room_for_tokens(needs, available);
+      needs.per_token > 0 && room >= needs.per_token) {
     std::string text = fmt::format("a sequence of up to {} tokens would fit", room / needs.per_token);
     if (budget.per_token_at_8_bits < needs.per_token)
       text += fmt::format(", or {} with the setting kv_bits=8", room / budget.per_token_at_8_bits);
@@ -39,6 +60,54 @@ std::size_t room_for_scratch(const Device& device, const MemoryBudget& budget) {
       in_gib(needs.weights), in_gib(needs.scratch + headroom), budget.capacity, in_gib(sequence),
       device.info().name, in_gib(available), in_gib(device.info().total_memory),
       what_would_fit(budget, sequence, available)));
+}
+
+Placement placement_for(const ModelShape& shape, std::size_t available) {
+  const CacheLayout layout(shape, DataType::bf16, kernels::page_tokens);
+  const MemoryNeeds needs{.weights = stand_in_weights(shape).bytes,
+                          .per_sequence = layout.bytes_per_sequence()};
+  Placement placement{.embedding_on_host =
+                          !shape.tied_head &&
+                          room_for_tokens(needs, available) <= shape.max_positions * layout.token_bytes()};
+  placement.experts_on_host =
+      shape.experts > 0 &&
+      stand_in_weights(shape, placement).bytes + needs.per_sequence + room_beside_experts(available) >
+          available;
+  return placement;
+}
+
+void require_host_room(const ModelShape& shape, Placement placement, std::size_t available) {
+  const DeviceWeights sizes = stand_in_weights(shape, placement);
+  if (sizes.host_bytes <= available) return;
+  throw OutOfMemory(
+      fmt::format("not enough host memory: the weights that do not fit the card take {:.2f} GiB, and {:.2f} "
+                  "GiB are available; "
+                  "free some, or use a smaller quantisation or model",
+                  in_gib(sizes.host_bytes), in_gib(available)));
+}
+
+MemoryNeeds least_needs(const Plan& plan, std::size_t available) {
+  const ModelShape& shape = plan.shape();
+  return needs_for_slices(plan, stand_in_weights(shape, placement_for(shape, available)).bytes,
+                          shortest_slice);
+}
+
+MemoryPlan plan_memory(const Plan& plan, std::size_t total, std::size_t overhead) {
+  const std::size_t available = total - std::min(total, overhead);
+  const MemoryNeeds least = least_needs(plan, available);
+  HostMemory nothing(0);
+  const std::size_t slack = CachePool(nothing, device_layout(plan), total, headroom).slack();
+  const std::size_t room = room_for_tokens(least, available - std::min(available, slack));
+  const std::size_t tokens = room / std::max<std::size_t>(least.per_token, 1);
+  const Placement placement = placement_for(plan.shape(), available);
+  const std::size_t full_scratch = needs_for_slices(plan, least.weights, plan.slice_tokens()).scratch;
+  const std::size_t beside_cache = least.weights + full_scratch + room_beside_experts(total);
+  return {.least = least,
+          .host_weights = stand_in_weights(plan.shape(), placement).host_bytes,
+          .full_scratch = full_scratch,
+          .reserved = overhead + headroom + slack,
+          .longest_context = static_cast<int>(std::min<std::size_t>(tokens, plan.shape().max_positions)),
+          .experts = planned_experts(plan.shape(), placement, available - std::min(available, beside_cache))};
 }
 
 }  // namespace deltatune
