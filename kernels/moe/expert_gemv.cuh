@@ -63,6 +63,7 @@ DT_DEVICE void run(const ExpertGemv::Params& params) {
   const auto matrix_of = [&](int index) {
     return params.weight + params.slots.offset_of(params.picks[pick_of(index)].expert);
   };
+  if constexpr (config.tensor_cores != 0) load_codebook<config.storage, config.threads()>();
   wait_for_previous_kernel();
   release_next_kernel();
 
@@ -80,7 +81,7 @@ DT_DEVICE void run(const ExpertGemv::Params& params) {
                                         index % config.across(), in) *
                       weight;
   }
-  auto* of_warps = shared_at<Float2>(0);
+  auto* of_warps = shared_at<Float2>(config.sums_offset());
   if (member_index() == 0) of_warps[warp * pairs + quad_index()] = sums;
   sync_block();
   if (thread_index() >= pairs) return;

@@ -117,8 +117,9 @@ struct ExpertGemv {
   [[nodiscard]] constexpr int across() const { return ceil_div(inputs, slab_columns); }
   [[nodiscard]] constexpr int slabs_per_block() const { return (sums_picks() ? picks : 1) * across(); }
 
+  [[nodiscard]] constexpr int sums_offset() const { return tensor_cores != 0 ? storage.codebook_bytes() : 0; }
   [[nodiscard]] constexpr int threads() const { return warps * warp_size; }
-  [[nodiscard]] constexpr int shared_bytes() const { return warps * slab_rows * 4; }
+  [[nodiscard]] constexpr int shared_bytes() const { return sums_offset() + warps * slab_rows * 4; }
 };
 
 /// The grouped GEMMs have a row for each pick, sorted by expert. A group starts on a multiple of this, so

@@ -39,6 +39,7 @@ class RoutedTest : public VariantTest {
 class Router : public RoutedTest {};
 class ExpertsInHalves : public RoutedTest {};
 class ExpertsInSlabs : public RoutedTest {};
+class ExpertsInOddTiles : public RoutedTest {};
 class ExpertsInOtherTypes : public RoutedTest {};
 
 TEST_P(Router, IsExactInF32) {
@@ -75,6 +76,11 @@ TEST_P(ExpertsInSlabs, SlowMatchItWithAllTokensOnTheSameAndWithTypesThatDiffer) 
   expect_correct_experts(shape, part_of(q4_k, q4_k, q6_k), RoutingSkew::all_tied);
   expect_correct_experts(shape, part_of(q4_k, q8_0, q5_k), RoutingSkew::even);
   expect_correct_experts(shape, part_of(bf16, q4_k, bf16), RoutingSkew::even);
+}
+
+TEST_P(ExpertsInOddTiles, SlowMatchTheOracle) {
+  using enum WeightType;
+  expect_correct_experts(shape_with_experts(true), part_of(q4_k, q4_k, q6_k), RoutingSkew::skewed);
 }
 
 TEST_P(ExpertsInOtherTypes, SlowMatchTheOracleInEveryType) {
@@ -121,6 +127,11 @@ INSTANTIATE_TEST_SUITE_P(Gpu, ExpertsInHalves, testing::ValuesIn(expert_variants
                          OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, ExpertsInSlabs, testing::ValuesIn(expert_variants_of_a_card()), OnDevice::name);
 
+const std::vector<Bench> odd_tiles{
+    {.sm = 90, .settings = {"variant=wgmma", "tile_tokens=80"}, .title = "wgmma_100"}};
+INSTANTIATE_TEST_SUITE_P(Simulated, ExpertsInOddTiles, testing::ValuesIn(odd_tiles), OnDevice::name);
+INSTANTIATE_TEST_SUITE_P(Gpu, ExpertsInOddTiles, testing::ValuesIn(on_the_gpu(odd_tiles)), OnDevice::name);
+
 const std::vector<Bench> variants_for_other_types{
     {.sm = 80, .settings = {"variant=fused"}, .title = "fused_1"},
     {.sm = 80, .settings = {"variant=mma"}, .title = "mma_5"}};
@@ -140,10 +151,10 @@ TEST(ExpertTasks, AreNamedByTheirThreeTypes) {
 }
 
 TEST(ExpertTasks, HaveADefaultAndFewCandidatesOnEveryGeneration) {
-  for (const char* name : {"35B-A3B", "35B-A3B:Q4_K_M"}) {
+  for (const char* name : {"35B-A3B", "35B-A3B:Q4_K_M", "35B-A3B:IQ3_XXS"}) {
     const ModelShape shape = released_shape(name).value();
     for (const Key& key : tuning_keys(shape)) {
-      EXPECT_NE(record_of(key.operation).place, OperationRecord::Place::dense_mlps);
+      EXPECT_NE(record_of(key.operation).place, OperationRecord::Place::dense_mlps) << name;
       if (record_of(key.operation).place != OperationRecord::Place::expert_layers) continue;
       for (const int sm : {60, 75, 86, 90, 120}) {
         const Problem size{shape, target_for(sm), key};
