@@ -42,6 +42,9 @@ void require_host_room(const ModelShape& shape, Placement placement, std::size_t
 /// With the shortest slices, and the weights as they are placed where so many bytes are free.
 MemoryNeeds least_needs(const Plan& plan, std::size_t available);
 
+/// The most tokens that one sequence could then hold, up to the model's positions.
+int longest_sequence(const Plan& plan, std::size_t available);
+
 /// How a model would use a card, in bytes.
 struct MemoryPlan {
   MemoryNeeds least;
