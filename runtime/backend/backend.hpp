@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/backend/draft.hpp"
+#include "runtime/backend/expert_statistics.hpp"
 #include "runtime/cache/snapshot.hpp"
 #include "runtime/sampling/sampler.hpp"
 
@@ -69,6 +70,10 @@ class Backend {
 
   [[nodiscard]] virtual CachePool& pool() = 0;
   [[nodiscard]] virtual MemoryNeeds memory() const = 0;
+  [[nodiscard]] virtual ExpertStatistics expert_statistics() const { return {}; }
+
+  /// What it holds of the device and would give up for sequences.
+  [[nodiscard]] virtual std::size_t spare_bytes() const { return 0; }
 
   /// Logits from here on are padding.
   [[nodiscard]] virtual int token_count() const = 0;

@@ -175,6 +175,8 @@ PassHeader Runner::launch(const BatchShape& batch_shape, std::span<kernels::Sequ
 }
 
 void Runner::enqueue(const BatchShape& batch_shape, const PassHeader& on_device, const PassHeader& on_host) {
+  const int generation =
+      workspace_.generation() + (weights_->expert_cache ? weights_->expert_cache->prepare() : 0);
   const PassResources resources{weights_->weights, token_count_, workspace_.layout().readings,
                                 workspace_.layout().scratch};
   const auto launches = [&] { enqueue_pass(ops_, resources, batch_shape, on_device, on_host); };
@@ -182,8 +184,7 @@ void Runner::enqueue(const BatchShape& batch_shape, const PassHeader& on_device,
   const bool recurs =
       batch_shape.last.sequences == 1 || batch_shape.is_one_step_each() || batch_shape.outputs.is_round;
   if (!use_graphs_ || !recurs) return launches();
-  if (std::exchange(generation_of_graphs_, workspace_.generation()) != workspace_.generation())
-    graphs_.clear();
+  if (std::exchange(generation_of_graphs_, generation) != generation) graphs_.clear();
   auto graph = graphs_.find(batch_shape);
   if (graph == graphs_.end())
     graph =
