@@ -179,7 +179,7 @@ def measure_accuracy(folder: Path) -> Result:
 
 FITS_MODELS = (
     *("0.8B", "4B:Q4_K_M", "4B:Q8_0", "4B", "9B:Q4_K_M", "9B:Q8_0", "9B"),
-    *("27B:Q4_K_M",),
+    *("27B:Q2_K", "27B:IQ3_XXS", "27B:Q3_K_M", "27B:Q4_K_M"),
 )
 FITS_CARDS = (8, 12, 16, 24)  # GiB, of which the CUDA context and a desktop get one.
 
