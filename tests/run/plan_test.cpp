@@ -18,7 +18,7 @@ ProgramResult plan(const char* model, std::vector<std::string> flags) {
 }
 
 TEST(PlanCommand, SaysWhatFitsAndWhereTheEmbeddingIs) {
-  EXPECT_THAT(plan("9B:Q4_K_M", {"--max-memory", "11264"}).out,
+  EXPECT_THAT(plan("9B:Q4_K_M", {"--max-memory", "11264", "--draft", "off"}).out,
               AllOf(ContainsRegex("Each token, KiB +32.0 +17.0"), ContainsRegex("tokens +1[0-9]{5} +262144"),
                     HasSubstr("embedding in host memory")));
   EXPECT_THAT(plan("9B:Q4_K_M", {"--max-memory", "23552"}).out, Not(HasSubstr("host memory")));
@@ -27,7 +27,7 @@ TEST(PlanCommand, SaysWhatFitsAndWhereTheEmbeddingIs) {
 
 TEST(PlanCommand, SaysHowManyExpertsAreOnTheCard) {
   EXPECT_THAT(
-      plan("35B-A3B:Q4_K_M", {"--max-memory", "11264"}).out,
+      plan("35B-A3B:Q4_K_M", {"--max-memory", "11264", "--draft", "off"}).out,
       AllOf(ContainsRegex("Experts on the card, of 10280 +4[0-9]{3} "), HasSubstr("with all experts")));
   EXPECT_THAT(plan("35B-A3B:Q4_K_M", {"--max-memory", "23552"}).out, ContainsRegex("of 10280 +10280 "));
 }
