@@ -21,8 +21,8 @@ Json to_json(const MemoryPlan& plan) {
 
 std::string as_table(const Json& plans, int max_positions) {
   Table table{{{""}, {"kv_bits=16", Align::right}, {"kv_bits=8", Align::right}}};
-  const auto add = [&](std::string title, const char* key, double unit) {
-    std::vector<std::string>& row = table.rows.emplace_back(1, std::move(title));
+  const auto add = [&](const std::string& title, const char* key, double unit) {
+    std::vector<std::string>& row = table.rows.emplace_back(1, title);
     for (const Json& plan : plans)
       row.push_back(fmt::format("{:.{}f}", plan.at(key).get<double>() / unit, unit > 1 ? 1 : 0));
   };
