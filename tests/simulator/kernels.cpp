@@ -35,10 +35,25 @@
 #include "kernels/model/sum_hidden.cuh"
 #include "kernels/model/take_draft.cuh"
 #include "kernels/model/take_last.cuh"
+#include "kernels/moe/admit_experts.cuh"
+#include "kernels/moe/combine_rows.cuh"
+#include "kernels/moe/expert_gemv.cuh"
+#include "kernels/moe/fetch_experts.cuh"
+#include "kernels/moe/gather_rows.cuh"
+#include "kernels/moe/grouped_mma.cuh"
+#include "kernels/moe/grouped_quant.cuh"
+#include "kernels/moe/grouped_quant_wgmma.cuh"
+#include "kernels/moe/grouped_scalar.cuh"
+#include "kernels/moe/grouped_wgmma.cuh"
+#include "kernels/moe/route.cuh"
+#include "kernels/moe/router_gemv.cuh"
+#include "kernels/moe/sort_picks.cuh"
+#include "kernels/moe/split_router.cuh"
 #include "kernels/persistent/empty_mailboxes.cuh"
 #include "kernels/persistent/step.cuh"
 #include "kernels/quant/dequantize.cuh"
 #include "kernels/quant/gemm.cuh"
+#include "kernels/quant/gemm_int8.cuh"
 #include "kernels/quant/gemm_wgmma.cuh"
 #include "kernels/quant/gemv.cuh"
 #include "kernels/quant/quantize_int8.cuh"
@@ -84,16 +99,29 @@ template void instantiate<MtpInput{1024}, TakeDraft{}, SaveLog{delta}, ReplayLog
 constexpr Storage q4_k{Storage::slabs, static_cast<int>(WeightType::q4_k)};
 constexpr Storage q6_k{Storage::slabs, static_cast<int>(WeightType::q6_k)};
 constexpr Storage iq4_xs{Storage::slabs, static_cast<int>(WeightType::iq4_xs)};
-constexpr Storage q3_k{Storage::blocks, static_cast<int>(WeightType::q3_k)};
+constexpr Storage q3_k{Storage::slabs, static_cast<int>(WeightType::q3_k)};
+constexpr Storage iq2_s{Storage::slabs, static_cast<int>(WeightType::iq2_s)};
+constexpr Storage q5_0{Storage::blocks, static_cast<int>(WeightType::q5_0)};
 
 template void instantiate<
-    Repack{q6_k}, Dequantize{q4_k}, Dequantize{q3_k}, SplitKReduce{Epilogue::swiglu}, QuantizeInt8{32},
-    QuantGemv{q4_k, Epilogue::logits, 4, 2, 2}, QuantGemmWgmma{q4_k, Epilogue::swiglu, 64, 4},
-    QuantGemm{iq4_xs, Epilogue::store, 1, 0, 8, 4, 1, 2}, QuantGemm{q4_k, Epilogue::store, 1, 1, 8, 4, 1, 2},
+    Repack{q6_k}, Repack{iq2_s}, Dequantize{q4_k}, Dequantize{iq2_s}, Dequantize{q5_0},
+    SplitKReduce{Epilogue::swiglu}, QuantizeInt8{32, 0, 1}, QuantGemv{q3_k, Epilogue::logits, 4, 2, 1, 2},
+    QuantGemmWgmma{iq2_s, Epilogue::swiglu, 64, 4}, QuantGemm{iq4_xs, Epilogue::store, 1, 0, 8, 4, 1, 2},
+    QuantGemmInt8{q4_k, Epilogue::store, 8, 4, 1, 0},
     QuantGemm{q6_k, Epilogue::add_to_residual, 0, 0, 2, 4, 1, 1},
     QuantGemm{q6_k, Epilogue::partial_sums, 0, 1, 2, 4, 1, 1}>();
 
 template void
 instantiate<ApplyPenalties{1000}, SumProbabilities{1000}, SampleToken{1000}, TopLogprobs{1000}>();
+
+template void instantiate<
+    RouterGemv{2048, 4, 8, 8}, SplitRouter{3}, Route{2048, {256, 8, 1}}, Route{2048, {256, 8, 0}},
+    SortPicks{257}, GatherRows{2048, 9}, CombineRows{2048, 9}, AdmitExperts{256}, FetchExperts{4},
+    ExpertGemv{q4_k, Epilogue::swiglu, 2048, 9, 4, 1},
+    ExpertGemv{q6_k, Epilogue::add_to_residual, 512, 9, 18, 0},
+    ExpertGemv{{}, Epilogue::swiglu, 2048, 9, 8, 1}, GroupedScalar{{}, Epilogue::swiglu, 2048},
+    GroupedMma{{{{Epilogue::swiglu, 64, 128, 2}}}}, GroupedWgmma{{{{Epilogue::store, 128, 256, 4}, 0}}},
+    GroupedQuant{{{q4_k, Epilogue::swiglu, 1, 0, 8, 4, 1, 2}}},
+    GroupedQuantWgmma{{{q6_k, Epilogue::store, 128, 4}}}>();
 
 }  // namespace deltatune::kernels
