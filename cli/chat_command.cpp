@@ -57,7 +57,7 @@ bool run_chat(ChatArguments arguments) {
   if (!arguments.decoding.seed) arguments.decoding.seed = std::random_device()();
   arguments.reply.thinking = request.thinking;
   arguments.reply.decoding = chat_decoding(model, request.thinking, arguments.decoding);
-  std::cerr << describe(model.info());
+  std::cerr << describe(model);
   if (const Sampling& sampling = arguments.reply.decoding->sampling; sampling.temperature > 0)
     std::cerr << " Sampling with seed " << sampling.seed << '.';
   std::cerr << '\n';

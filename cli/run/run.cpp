@@ -30,7 +30,7 @@ void run_model(const RunRequest& request, std::ostream& out, std::ostream& notes
   saved_tokens(source);  // A state that cannot be read is reported before the model is loaded.
   const Model model(request.model, request.load);
   tokenize_and_check(model, request, prompt);
-  if (!request.json) notes << describe(model.info()) << '\n';
+  if (!request.json) notes << describe(model) << '\n';
 
   CompletionOptions options = request.options_for(prompt);
   if (!request.json)
@@ -47,6 +47,7 @@ void run_model(const RunRequest& request, std::ostream& out, std::ostream& notes
     out << to_json(model, prompt, completion) << '\n';
   } else {
     for (const float logit : completion.prompt_logits) out << fmt::format("{}\n", logit);
+    notes << describe_expert_cache(model);
   }
   // Save only if the output was written: this may overwrite the loaded state, and the results would be lost.
   if (request.save_state && out.flush()) sequence.save(*request.save_state);

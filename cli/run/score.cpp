@@ -99,7 +99,7 @@ void score_prompt(const ScoreRequest& request, std::ostream& out, std::ostream& 
   const int window = window_size(request, tokens, positions);
   const std::vector<Window> windows = windows_over(tokens, window);
 
-  if (!request.json) notes << describe(model.info()) << '\n';
+  if (!request.json) notes << describe(model) << '\n';
   if (!request.json && windows.size() > 1)
     notes << fmt::format("Scoring {} tokens in {} windows of {}.\n", tokens, windows.size(), window);
   Json provenance;

@@ -67,6 +67,13 @@ class SchedulerStatistics:
     """Those of every request, summed, as are the drafts."""
     drafts_proposed: int
     drafts_accepted: int
+    experts: int
+    """Of all layers. 0 for a dense model, and on the CPU."""
+    experts_on_card: int
+    """If fewer, this is the size of the card's cache of them."""
+    expert_hits: int
+    """How often a layer found an expert in that cache, since the model was loaded."""
+    expert_misses: int
 
 
 class Scheduler(Locked):

@@ -63,7 +63,8 @@ PrefixCache::Limits prefix_limits(const LoadedModel& model, const LoadOptions& o
 
 std::int64_t token_capacity(const LoadedModel& model, const LoadOptions& options) {
   const MemoryInfo& needs = model.info.memory;
-  const std::size_t room = model.device ? model.device->free_memory() + model.backend->pool().bytes_held()
+  const std::size_t room = model.device ? model.device->free_memory() + model.backend->pool().bytes_held() +
+                                              model.backend->spare_bytes()
                                         : std::min(physical_memory(), memory_limit(options));
   const std::size_t taken = needs.per_sequence + (model.device ? 0 : needs.weights);
   return static_cast<std::int64_t>((room - std::min(room, taken)) /
@@ -175,6 +176,8 @@ void LoadedModel::check_prompt(Ids tokens, int length) const {
 Model::Model(const std::filesystem::path& path, const LoadOptions& options) : loaded_(load(path, options)) {}
 
 const ModelInfo& Model::info() const { return loaded_->info; }
+
+ExpertStatistics Model::expert_statistics() const { return loaded_->backend->expert_statistics(); }
 
 int Model::kernels_compiled() const { return loaded_->device ? loaded_->device->kernels_compiled() : 0; }
 

@@ -102,6 +102,7 @@ SchedulerStatistics Scheduler::statistics() const {
   running_->model->process.refuse_if_inherited();
   SchedulerStatistics statistics = running_->loop.statistics();
   statistics.token_capacity = running_->model->token_capacity;
+  statistics.experts = running_->model->backend->expert_statistics();
   return statistics;
 }
 

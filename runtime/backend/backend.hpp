@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "deltatune/experts.hpp"
 #include "runtime/backend/draft.hpp"
-#include "runtime/backend/expert_statistics.hpp"
 #include "runtime/cache/snapshot.hpp"
 #include "runtime/sampling/sampler.hpp"
 
@@ -70,6 +70,8 @@ class Backend {
 
   [[nodiscard]] virtual CachePool& pool() = 0;
   [[nodiscard]] virtual MemoryNeeds memory() const = 0;
+
+  /// As of the latest pass. It does not wait for the device.
   [[nodiscard]] virtual ExpertStatistics expert_statistics() const { return {}; }
 
   /// What it holds of the device and would give up for sequences.

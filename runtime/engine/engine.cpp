@@ -62,10 +62,7 @@ class Engine final : public Backend {
     return runner_.workspace().needs();
   }
 
-  [[nodiscard]] ExpertStatistics expert_statistics() const override {
-    const DeviceLock lock = pool_.lock();
-    return experts_.statistics();
-  }
+  [[nodiscard]] ExpertStatistics expert_statistics() const override { return experts_.statistics(); }
 
   [[nodiscard]] std::size_t spare_bytes() const override {
     const DeviceLock lock = pool_.lock();
@@ -92,6 +89,7 @@ class Engine final : public Backend {
     if (std::ranges::any_of(batch, [](const BatchEntry& entry) { return entry.ids.size() > few_tokens; }))
       experts_.take_free_memory();
     runner_.run(all, options);
+    experts_.update_statistics();
     for (const Progress& progress : all) {
       if (progress.position > progress.entry->sequence->length()) finish(device, progress, options);
     }
@@ -103,7 +101,9 @@ class Engine final : public Backend {
 
   std::vector<std::vector<Token>> run_round(const DeviceLock& /*device*/,
                                             std::span<BatchEntry> batch) override {
-    return runner_.run_round(batch);
+    std::vector<std::vector<Token>> best_tokens = runner_.run_round(batch);
+    experts_.update_statistics();
+    return best_tokens;
   }
 
   void replay(const DeviceLock& /*device*/, const SequenceCache& sequence) override {

@@ -2,7 +2,7 @@
 // host only sizes it.
 #pragma once
 
-#include "runtime/backend/expert_statistics.hpp"
+#include "deltatune/experts.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/ops/operands.hpp"
 

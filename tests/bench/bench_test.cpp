@@ -8,6 +8,7 @@
 #include "tests/simulator/device.hpp"
 #include "tuner/bench/against_defaults.hpp"
 #include "tuner/bench/jobs.hpp"
+#include "tuner/bench/measurements.hpp"
 #include "tuner/bench/result_files.hpp"
 #include "tuner/bench/work.hpp"
 
@@ -62,6 +63,20 @@ TEST(Bench, SlowRaceAgainstTheDefaultsHasARowForEachLength) {
   const std::string table = race_against_defaults(*device, model, Plan(shape, device->info().target), {1, 2});
   EXPECT_THAT(table, testing::AllOf(HasSubstr("prefill/1 "), HasSubstr("prefill/2 "),
                                     testing::Not(HasSubstr("decode"))));
+}
+
+TEST(Bench, SlowTimesAModelWithExpertsOnEvenAndSkewedRouting) {
+  const std::string model = DELTATUNE_TEST_DATA "/tiny-moe";
+  const std::unique_ptr<Device> device = open_simulator(80);
+  Measurements measurements(*device, model, Plan(read_shape(model), device->info().target));
+  std::set<std::string> left{"prefill/8", "experts/1", "skewed_experts/64", "operation/router/8",
+                             "operation/experts/8"};
+  for (const Measurement& row : measurements.rows({8})) {
+    if (left.erase(row.name) == 0) continue;
+    EXPECT_GT(row.work.bytes, 0) << row.name;
+    EXPECT_GT(row.start().sample(), 0) << row.name;
+  }
+  EXPECT_THAT(left, testing::IsEmpty());
 }
 
 TEST(Bench, ARaceGoesOnUntilItsNoiseIsSmallOrTheChangeIsPlain) {

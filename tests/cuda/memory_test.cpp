@@ -63,6 +63,18 @@ class FakeCardMemory : public testing::Test {
   const ScopedVariable cache{"XDG_CACHE_HOME", DELTATUNE_TEST_CACHE};
 };
 
+TEST_F(FakeCardMemory, CountsTheExpertsOnTheCard) {
+  const std::string path = DELTATUNE_TEST_DATA "/tiny-moe";
+  const Model model(path, {.profile = "none", .settings = {"slice_tokens=64"}, .draft = "off"});
+  const ExpertStatistics placed = Scheduler(model).statistics().experts;
+  EXPECT_EQ(placed.experts, 4 * 17);
+  EXPECT_EQ(placed.on_card, 4 * 17);
+  EXPECT_EQ(Model(path, {.profile = "none", .settings = {"slice_tokens=64"}, .draft = "mtp:1"})
+                .expert_statistics()
+                .experts,
+            5 * 17);
+}
+
 TEST_F(FakeCardMemory, AGrowingChatGetsAsLongAsASequenceAndKeepsItsPrefix) {
   const Model model = load();
   const int longest = longest_sequence(model);

@@ -2,7 +2,9 @@
 
 #include "runtime/engine/memory_budget.hpp"
 #include "runtime/engine/weights.hpp"
+#include "runtime/model/mtp.hpp"
 #include "runtime/reference/cpu_backend.hpp"
+#include "runtime/support/json.hpp"
 #include "tests/engine/engine_test.hpp"
 #include "tests/harness/failure.hpp"
 #include "tests/simulator/device.hpp"
@@ -36,15 +38,43 @@ std::vector<std::vector<float>> logits_after(Backend& backend, const std::vector
   return logits;
 }
 
+/// The logits of the MTP block's second draft, each against those expected.
+std::vector<std::vector<float>> expect_the_expected_drafts(Backend& backend, double limit) {
+  const Json expected = read_json(std::filesystem::path(tiny_moe) / "expected.json");
+  std::vector<std::vector<float>> all;
+  for (const Json& each : expected["drafts"]) {
+    const auto ids = each["ids"].get<IdList>();
+    if (ids.size() > 20) continue;
+    const auto sequence = backend.start(32, nullptr);
+    sequence->append(ids);
+    const Token next = each["next_id"];
+    BatchEntry entry{sequence.get(), {&next, 1}, nullptr, {DrafterKind::mtp, 2}};
+    backend.forward({&entry, 1});
+    all.push_back(sequence->download(sequence->round().draft_outputs().logits, backend.token_count()));
+    EXPECT_LE(relative_distance(all.back(), each["draft_logits"][1].get<std::vector<float>>()), limit)
+        << ids.size() << " tokens";
+  }
+  EXPECT_FALSE(all.empty());
+  return all;
+}
+
+Checkpoint tiny_moe_with_block() { return with_mtp_block(open_checkpoint(tiny_moe), tiny_moe, ""); }
+
+TEST(DraftsWithExperts, HaveTheExpectedLogitsOnTheCpu) {
+  expect_the_expected_drafts(*make_cpu_backend(tiny_moe_with_block()), 2e-4);
+}
+
 class WithExperts : public EngineTest {
  protected:
+  [[nodiscard]] double logit_limit() const { return target().half_type() == DataType::bf16 ? 0.04 : 0.01; }
+
   void expect_the_expected_logits(const char* model, std::size_t fewest, std::size_t most) const {
-    const double limit = target().half_type() == DataType::bf16 ? 0.04 : 0.01;
     const auto backend = engine(open_checkpoint(model), {.slice_limit = on_gpu() ? longest_slice : 128});
     int cases = 0;
     for (const ExpectedCase& expected : expected_cases(model)) {
       if (expected.ids.size() < fewest || (expected.ids.size() > most && !on_gpu())) continue;
-      EXPECT_LE(relative_distance(logits_after(*backend, {expected.ids})[0], expected.last_logits), limit)
+      EXPECT_LE(relative_distance(logits_after(*backend, {expected.ids})[0], expected.last_logits),
+                logit_limit())
           << model << ", " << expected.ids.size() << " tokens";
       ++cases;
     }
@@ -86,6 +116,32 @@ TEST_P(CachedExperts, SlowGiveTheSameLogitsAsThoseOnTheCardInTheSmallModels) {
     expect_the_same_from_any_cache(open_checkpoint(model), {prompt(17), prompt(1, 2)});
 }
 
+TEST_P(CachedExperts, SlowDraftAsThoseOnTheCardDo) {
+  const Checkpoint model = tiny_moe_with_block();
+  const auto on_card = expect_the_expected_drafts(*engine(model, fixed_sizes), 0.04);
+  EXPECT_EQ(expect_the_expected_drafts(*cached_engine(model, 5), 0.04), on_card);
+}
+
+TEST_P(ModelsWithExperts, SlowShareAPassAndRestoreAState) {
+  const std::vector<ExpectedCase> cases = expected_cases(tiny_moe);
+  const auto backend = engine(open_checkpoint(tiny_moe), {.slice_limit = 256});
+  std::vector<std::unique_ptr<SequenceState>> sequences;
+  std::vector<BatchEntry> prompts, last_tokens;
+  for (const ExpectedCase& expected : std::span(cases).subspan(1, 3)) {
+    SequenceState* first = sequences.emplace_back(backend->start(16, nullptr)).get();
+    prompts.push_back({first, Ids(expected.ids).first(expected.ids.size() - 1)});
+    last_tokens.push_back(
+        {sequences.emplace_back(backend->start(16, nullptr)).get(), Ids(expected.ids).last(1)});
+  }
+  backend->forward(prompts);
+  for (std::size_t i = 0; i < last_tokens.size(); ++i)
+    last_tokens[i].sequence->restore(prompts[i].sequence->snapshot());
+  backend->forward(last_tokens);
+  for (std::size_t i = 0; i < last_tokens.size(); ++i)
+    EXPECT_LE(relative_distance(last_tokens[i].sequence->logits(), cases[1 + i].last_logits), logit_limit())
+        << i;
+}
+
 TEST_P(CachedExperts, AgreeWithTheCpuAndThoseOnTheCardWhateverTheSharedExpert) {
   const std::vector appends{prompt(20), prompt(1, 2), prompt(3, 3), prompt(1, 4)};
   for (const int shared_width : {40, 24}) {
@@ -113,7 +169,7 @@ TEST_P(CachedExperts, StayWhileTheyAreUsed) {
     misses_of({other});
     EXPECT_EQ(misses_of({7}), 0) << "after " << other;
   }
-  const ExpertStatistics statistics = cache->statistics();
+  const ExpertStatistics statistics = backend->expert_statistics();
   EXPECT_EQ(statistics.hits + statistics.misses, 2 * 13);
   EXPECT_GT(statistics.misses, 4);
 }

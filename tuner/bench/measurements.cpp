@@ -4,9 +4,11 @@
 #include <set>
 #include <utility>
 
+#include "runtime/engine/memory_budget.hpp"
 #include "runtime/engine/page_tables.hpp"
 #include "runtime/engine/weights.hpp"
 #include "runtime/model/mtp.hpp"
+#include "runtime/ops/moe/expert_layout.hpp"
 #include "runtime/support/errors.hpp"
 #include "tuner/workloads/operations.hpp"
 
@@ -51,6 +53,7 @@ std::vector<Measurement> Measurements::rows(const std::vector<int>& lengths) {
   if (block_ && fits_the_card(1)) add_drafts(rows, lengths);
   add_prefills("default", Setup::defaults);
   for (const int tokens : lengths) add_mixers(rows, tokens);
+  if (shape.experts > 0) add_experts(rows, lengths);
   for (const int tokens : lengths) add_operations(rows, tokens);
   return rows;
 }
@@ -81,7 +84,9 @@ bool Measurements::fits_the_card(int sequences) const {
   const CacheLayout layout = device_layout(plan_);
   const std::size_t each = layout.state_bytes() +
                            layout.pages_for(usual_decode_context + DecodeBatch::steps) * layout.page_bytes();
-  return stand_in_weights(plan_.shape()).bytes + sequences * each < device_.info().total_memory / 5 * 4;
+  const std::size_t total = device_.info().total_memory;
+  return stand_in_weights(plan_.shape(), placement_for(plan_.shape(), total)).bytes + sequences * each <
+         total / 5 * 4;
 }
 
 Passes Measurements::passes(Setup setup) {
@@ -108,7 +113,10 @@ Measurement Measurements::operation(std::string name, const Key& size, MakeWorkl
           work_of(problem.shape, plan_.problem(size).key),
           describe(choice),
           0,
-          [problem, choice, make = std::move(make)]() -> BatchStopwatch {
+          [this, problem, choice, make = std::move(make)]() -> BatchStopwatch {
+            // A cache of experts would leave the operands no room. It grows back at the next prompt.
+            if (const auto cache = weights_ ? weights_->expert_cache : nullptr)
+              cache->resize(cache->sizes().fewest_slots);
             const std::shared_ptr<OpBenchmark> workload = make(problem);
             if (const Outcome outcome = workload->check(choice); !outcome.correct()) {
               throw unavailable("{} is wrong on this card: its error is {:.3g}", describe(choice),
@@ -139,6 +147,21 @@ void Measurements::add_mixers(std::vector<Measurement>& rows, int tokens) {
     rows.push_back(
         operation(fmt::format("attention/{}", tokens), {Operation::attention, tokens},
                   [=, this](const Problem& problem) { return attention_core(device_, problem, tokens); }));
+  }
+}
+
+/// The first layer's, with all of them on the card.
+void Measurements::add_experts(std::vector<Measurement>& rows, const std::vector<int>& lengths) {
+  std::set<int> sizes{1};
+  sizes.insert(batch_sizes.begin(), batch_sizes.end());
+  for (const int tokens : lengths) sizes.insert(std::min(tokens, plan_.slice_tokens()));
+  for (const RoutingSkew skew : {RoutingSkew::even, RoutingSkew::skewed}) {
+    for (const int tokens : sizes) {
+      rows.push_back(
+          operation(fmt::format("{}/{}", skew == RoutingSkew::even ? "experts" : "skewed_experts", tokens),
+                    {Operation::experts, tokens, 0, expert_part(plan_.shape(), 0)},
+                    [=, this](const Problem& problem) { return routed_experts(device_, problem, skew); }));
+    }
   }
 }
 

@@ -39,6 +39,7 @@ class Measurements {
   void add_drafts(std::vector<Measurement>& rows, const std::vector<int>& lengths);
   [[nodiscard]] bool fits_the_card(int sequences) const;
   void add_mixers(std::vector<Measurement>& rows, int tokens);
+  void add_experts(std::vector<Measurement>& rows, const std::vector<int>& lengths);
   void add_operations(std::vector<Measurement>& rows, int tokens);
 
   using MakeWorkload = std::function<std::unique_ptr<OpBenchmark>(const Problem&)>;

@@ -13,6 +13,7 @@ _GAUGES = {
     "memory_in_use": ("cache_bytes", "KV pages and recurrent states, running or cached"),
     "tokens_in_prefix_cache": ("prefix_cache_tokens", "Tokens in the prefix cache"),
     "token_capacity": ("capacity_tokens", "Tokens that fit in memory"),
+    "experts_on_card": ("experts_on_card", "Experts that the card holds, or has room to cache"),
 }
 _COUNTERS = {
     "prompt_tokens": "Tokens of prompts",
@@ -22,6 +23,8 @@ _COUNTERS = {
     "passes": "Passes through the model after prompts, counted once for each request that they serve",
     "drafts_proposed": "Draft tokens that were verified",
     "drafts_accepted": "Draft tokens that were right",
+    "expert_hits": "Experts that a layer found in the card's cache",
+    "expert_misses": "Experts that a layer had to copy from host memory",
 }
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 

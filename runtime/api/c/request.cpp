@@ -194,7 +194,11 @@ Json statistics_json(const SchedulerStatistics& given) {
           {"token_capacity", given.token_capacity},
           {"passes", given.passes},
           {"drafts_proposed", given.drafts_proposed},
-          {"drafts_accepted", given.drafts_accepted}};
+          {"drafts_accepted", given.drafts_accepted},
+          {"experts", given.experts.experts},
+          {"experts_on_card", given.experts.on_card},
+          {"expert_hits", given.experts.hits},
+          {"expert_misses", given.experts.misses}};
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "deltatune/error.hpp"
+#include "deltatune/experts.hpp"
 #include "deltatune/sequence.hpp"
 
 namespace deltatune {
@@ -95,6 +96,9 @@ class DELTATUNE_API Model {
 
   /// How many kernels were not in the cache or the bundle. 0 after a warm start.
   [[nodiscard]] int kernels_compiled() const;
+
+  /// As of the latest pass.
+  [[nodiscard]] ExpertStatistics expert_statistics() const;
 
   /// An empty sequence, which keeps the model alive.
   [[nodiscard]] Sequence start(const SequenceOptions& options = {}) const;

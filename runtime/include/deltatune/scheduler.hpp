@@ -37,6 +37,8 @@ struct SchedulerStatistics {
 
   /// Those of every Completion, summed. So a pass counts once for each request that it serves.
   std::int64_t passes = 0, drafts_proposed = 0, drafts_accepted = 0;
+
+  ExpertStatistics experts;  ///< Of the model, whoever used them.
 };
 
 class OutputQueue;
