@@ -13,7 +13,7 @@ struct ExpertSizes {
   explicit ExpertSizes(const ModelShape& shape);
 
   /// The slots that a cache may have with that many bytes for them, the fewest included.
-  [[nodiscard]] int slots_in(std::size_t bytes) const;
+  [[nodiscard]] int slots_in(std::size_t room) const;
   [[nodiscard]] std::size_t directory_bytes() const;
 
   int per_layer = 0;  ///< The directory's entries: the routed experts and the shared one.

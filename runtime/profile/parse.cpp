@@ -115,11 +115,8 @@ Card read_card(const ProfileField& device) {
 /// The profile serves models of any depth, so the shape gets one layer of each kind.
 ModelShape read_dimensions(const ProfileField& dimensions) {
   ModelShape shape;
-  const bool has_experts = std::ranges::any_of(speed_dimensions, [&](const Dimension& each) {
-    return each.is_optional && dimensions.find(each.name);
-  });
   for (const auto& [name, value, is_optional] : speed_dimensions) {
-    if (!is_optional || has_experts) shape.*value = dimensions[name].integer(1, largest_size);
+    if (!is_optional || dimensions.find(name)) shape.*value = dimensions[name].integer(1, largest_size);
   }
   shape.layers = {LayerKind::deltanet, LayerKind::attention};
   shape.vocabulary = shape.hidden;

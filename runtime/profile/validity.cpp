@@ -13,6 +13,8 @@ std::optional<std::string> objection_to_shape(const ModelShape& shape) {
   if (shape.query_heads % shape.kv_heads != 0 || shape.value_heads % shape.key_heads != 0) {
     return "its model's heads do not form whole groups";
   }
+  if (shape.experts > 0 && (shape.experts_per_token == 0 || shape.expert_width == 0))
+    return "its model has experts, but no experts_per_token or expert_width";
 
   try {
     require_kernels_for(shape);

@@ -39,7 +39,8 @@ class FakeCardMemory : public testing::Test {
 
   static void expect_the_plan_to_hold(const std::string& path, bool has_host_weights) {
     constexpr int bound = 200;
-    const Json plans = Json::parse(report_plan({path, bound, 86, {"slice_tokens=64"}, true}));
+    const Json plans = Json::parse(
+        report_plan({.model = path, .max_memory_mib = bound, .settings = {"slice_tokens=64"}, .json = true}));
     for (const std::string bits : {"16", "8"}) {
       SCOPED_TRACE(bits + " bits");
       const Json& plan = plans.at("kv" + bits);

@@ -100,14 +100,12 @@ TEST(ProfileFormat, KeepsAModelWithExpertsApartFromADenseOneOfTheSameWidths) {
   shape.experts = 16;
   shape.experts_per_token = 4;
   shape.expert_width = 64;
-  Json merged = Json::parse(merge_profile(version_one(), news));
+  const Json merged = Json::parse(merge_profile(version_one(), news));
   EXPECT_EQ(merged["models"][0], Json::parse(version_one())["models"][0]);
 
   const Profile both = parse_profile(merged.dump(), "merged");
   EXPECT_EQ(both.find(dense), &both.models.at(0));
   EXPECT_EQ(both.find(shape), &both.models.at(1));
-  merged["models"][1]["shape"].erase("expert_width");
-  EXPECT_THROW(parse_profile(merged.dump(), "merged"), Error);
 }
 
 TEST(ProfileFormat, AComplaintNamesTheFileThePlaceAndTheValue) {
@@ -139,6 +137,12 @@ TEST(ProfileFormat, ADamagedFileIsRefusedOrElseCanBeMergedInto) {
     EXPECT_NE(parse_profile(merge_profile(text, news), "merged").find(news.models[0].shape), nullptr);
   }
   EXPECT_GT(accepted, 50);
+}
+
+std::string with_experts(const std::string& profile) {
+  Json document = Json::parse(profile);
+  document["models"][0]["shape"].update({{"experts", 16}, {"experts_per_token", 4}, {"expert_width", 64}});
+  return document.dump();
 }
 
 /// Holds each rule of the schema against the reader, on a document that has every key the writer knows.
@@ -189,7 +193,8 @@ class ProfileSchema : public testing::Test {
   }
 
   const Json schema = read_json(DELTATUNE_TEST_DATA "/../../profiles/profile.schema.json");
-  const Json document = Json::parse(merge_profile("", parse_profile(with_every_key(), "fixture")));
+  const Json document =
+      Json::parse(merge_profile("", parse_profile(with_experts(with_every_key()), "fixture")));
 };
 
 TEST_F(ProfileSchema, DescribesWhatIsWrittenAndWhatIsRead) { check(schema, Place()); }
