@@ -39,7 +39,8 @@ class FakeCardMemory : public testing::Test {
 
   static void expect_the_plan_to_hold(const std::string& path, bool has_host_weights) {
     constexpr int bound = 200;
-    const Json plans = Json::parse(report_plan({path, bound, 86, {"slice_tokens=64"}, true}));
+    const Json plans = Json::parse(
+        report_plan({.model = path, .max_memory_mib = bound, .settings = {"slice_tokens=64"}, .json = true}));
     for (const std::string bits : {"16", "8"}) {
       SCOPED_TRACE(bits + " bits");
       const Json& plan = plans.at("kv" + bits);
@@ -62,6 +63,18 @@ class FakeCardMemory : public testing::Test {
 
   const ScopedVariable cache{"XDG_CACHE_HOME", DELTATUNE_TEST_CACHE};
 };
+
+TEST_F(FakeCardMemory, CountsTheExpertsOnTheCard) {
+  const std::string path = DELTATUNE_TEST_DATA "/tiny-moe";
+  const Model model(path, {.profile = "none", .settings = {"slice_tokens=64"}, .draft = "off"});
+  const ExpertStatistics placed = Scheduler(model).statistics().experts;
+  EXPECT_EQ(placed.experts, 4 * 17);
+  EXPECT_EQ(placed.on_card, 4 * 17);
+  EXPECT_EQ(Model(path, {.profile = "none", .settings = {"slice_tokens=64"}, .draft = "mtp:1"})
+                .expert_statistics()
+                .experts,
+            5 * 17);
+}
 
 TEST_F(FakeCardMemory, AGrowingChatGetsAsLongAsASequenceAndKeepsItsPrefix) {
   const Model model = load();
