@@ -103,7 +103,9 @@ class Generation : public testing::TestWithParam<int> {
 std::vector<Task> tasks_of_every_weight_type() {
   std::vector<Task> tasks;
   for (const WeightType type : all_weight_types) {
-    if (is_quantised(type)) tasks.push_back({Operation::mlp_down, {type, 0, 8}});
+    if (!is_quantised(type)) continue;
+    tasks.push_back({Operation::mlp_down, {type, 0, 8}});
+    tasks.push_back({Operation::deltanet_in, {type, 8}});  // Too few rows for slabs.
   }
   return tasks;
 }
@@ -148,6 +150,22 @@ TEST_P(Generation, SlowSpillsInNoDefaultKernelOfTheExperts) {
     const ModelShape shape = released_shape(name).value();
     for (const Key& key : tuning_keys(shape)) {
       if (record_of(key.operation).place != OperationRecord::Place::expert_layers) continue;
+      const Problem size{shape, target_, key};
+      kernels.merge(dry_run_of(size, default_choice(size)).kernels);
+    }
+  }
+  compile(kernels, expect_no_spills);
+}
+
+TEST_P(Generation, SlowSpillsInNoDefaultKernelOfAnyWeightType) {
+  const ModelShape shape = released_shape("27B").value();
+  std::set<KernelSpec> kernels;
+  for (const WeightType type : all_weight_types) {
+    if (!is_quantised(type)) continue;
+    const Part part{type};
+    for (const Key& key :
+         {Key{Operation::mlp_up, 1, 0, part}, Key{Operation::mlp_down, 1, 0, part},
+          Key{Operation::mlp_up, 64, 0, part}, Key{Operation::mlp_up, 512, 0, {type, 0, 8}}}) {
       const Problem size{shape, target_, key};
       kernels.merge(dry_run_of(size, default_choice(size)).kernels);
     }

@@ -24,19 +24,24 @@ std::vector<int> even_shares(const Problem& problem) {
   return shares;
 }
 
+/// These numbers, and those below, come from what ptxas reports.
+int registers_per_slab_of_input(kernels::SlabFormat format, bool is_hopper) {
+  if (format.group == 16) return !format.is_small() ? 21 : format.has_offset() ? 19 : 17;
+  if (format.stored_bits == 8) return 17;
+  if (!is_hopper) return 15;
+  const bool has_f16_scales =
+      format.scales == kernels::ScaleKind::f16 || format.scales == kernels::ScaleKind::f16_and_offset;
+  return has_f16_scales || format.is_signed() ? 17 : 14;
+}
+
 /// Whether a thread's registers hold two slabs and its part of the input. Four schedulers divide the warps.
 bool has_registers_for(const Problem& problem, int slabs_per_warp, int blocks) {
   constexpr int in_all = 65536;
-  // These numbers come from what ptxas reports.
   const bool is_hopper = problem.target.sm == 90;
   const int for_the_rest = is_hopper ? 32 : 72;
   const kernels::SlabFormat format = format_of(problem);
-  const int with_four_groups = format.is_small() ? 17 : 21;
-  const int per_slab_of_input = format.group == 16        ? with_four_groups
-                                : format.stored_bits == 8 ? 17
-                                : is_hopper               ? 14
-                                                          : 15;
-  return 2 * format.lane_words() + per_slab_of_input * slabs_per_warp + for_the_rest <
+  return 2 * format.lane_words() + registers_per_slab_of_input(format, is_hopper) * slabs_per_warp +
+             for_the_rest <
          in_all / kernels::warp_size / round_up(blocks * warps_for(problem, slabs_per_warp), 4);
 }
 

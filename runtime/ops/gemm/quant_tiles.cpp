@@ -129,12 +129,14 @@ class IntegerProjection : public TiledProjection {
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
-    // The longest tile fits neither Turing's shared memory, nor the registers beside more scales or a
-    // codebook.
+    // Turing lacks the shared memory for the longest tile. The other limits are where ptxas spills.
     const kernels::SlabFormat format = format_of(problem);
-    const bool has_room = problem.target.has_async_copy() && format.group == 32 && !format.has_codebook();
+    const bool is_blackwell = problem.target.sm >= 100;
+    const bool has_room =
+        problem.target.has_async_copy() && !is_blackwell && format.group == 32 && format.stored_bits < 8;
     const int longest = has_room && problem.key.tokens >= 512 ? 128 : 64;
-    const int bands = on_tensor_cores(problem) && problem.key.tokens > 16 ? 2 : 1;
+    const bool has_room_for_two = !is_blackwell || format.group == 32;
+    const int bands = has_room_for_two && on_tensor_cores(problem) && problem.key.tokens > 16 ? 2 : 1;
     std::vector<Knob> knobs = knobs_for(problem, tile_tokens(problem, {{"tile_tokens", longest}}), bands);
     if (problem.target.prefers_mma()) knobs.push_back({"tile_tokens", {32, 64, 128}, longest});
     // A knob with one value, so that every profile and report that shows the choice shows its cost.
