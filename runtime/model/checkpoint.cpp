@@ -1,6 +1,5 @@
 #include "runtime/model/checkpoint.hpp"
 
-#include "runtime/model/config.hpp"
 #include "runtime/model/gguf/model.hpp"
 #include "runtime/model/gguf/parts.hpp"
 #include "runtime/model/locate.hpp"
@@ -10,7 +9,7 @@ namespace deltatune {
 
 ModelShape read_shape(const std::string& model) {
   const auto found = locate_model(model);
-  if (const auto* path = std::get_if<ConfigPath>(&found)) return read_config(*path).shape;
+  if (const auto* path = std::get_if<ConfigPath>(&found)) return shape_of_safetensors(*path);
   if (const auto* path = std::get_if<GgufPath>(&found)) return shape_of(open_gguf(*path));
   return std::get<ModelShape>(found);
 }

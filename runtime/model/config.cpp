@@ -33,13 +33,6 @@ void refuse_other_models(const ConfigFields& fields, const Json& root) {
   }
   if (!is_moe(root) && fields.find("num_experts") != nullptr)
     throw fields.refusal("num_experts", "only the model_type qwen3_5_moe has experts");
-  for (const char* key : {"quantization_config", "quantization"}) {
-    if (const Json* scheme = fields.find(key)) {
-      throw fields.refusal(
-          key, scheme->contains("quant_method") ? (*scheme)["quant_method"] : *scheme,
-          "quantised safetensors are not supported; use a GGUF file, or the BF16, F16 or F32 release");
-    }
-  }
   if (has_filled(root, "configuration_files"))
     throw fields.refusal("configuration_files", "give the one that you mean as the model");
 }
@@ -163,6 +156,7 @@ ModelConfig read_config(const std::filesystem::path& path) {
   const Json& text = has_filled(root, "text_config") ? root["text_config"] : root;
   const ConfigFields inner = text_fields(text, path), outer({&root}, path), either({&text, &root}, path);
   refuse_other_models(either, root);
+  const Quantisation quantisation = read_quantisation(either);
   refuse_other_maths(text, path);
   refuse_other_maths(root, path);
   refuse_other_rope_beside(inner, text_fields(root, path));
@@ -170,8 +164,8 @@ ModelConfig read_config(const std::filesystem::path& path) {
       inner.find("rope_theta") == nullptr)
     throw inner.refusal("rope_scaling", "it replaces rope_parameters and has no rope_theta; remove it");
 
-  ModelConfig config{.shape = read_dimensions(inner, is_moe(root)),
-                     .weights_file = read_weights_file(outer)};
+  ModelConfig config{.shape = read_dimensions(inner, is_moe(root)), .weights_file = read_weights_file(outer)};
+  config.quantisation = quantisation;
   config.shape.tied_head = read_tied_head(either, root);
   const Json* mtp_layers = inner.find("mtp_num_hidden_layers");
   config.declares_mtp_block = mtp_layers != nullptr && *mtp_layers == 1;

@@ -100,10 +100,9 @@ Tensor fused_gate_and_up(const ExpertTensors& experts) {
 }
 
 void split_gate_and_up(const Tensor& fused, ExpertTensors& experts) {
-  experts.gate.type = experts.up.type = fused.type;
   const std::size_t sections = 2 * experts.router.rows;
   for (std::size_t i = 0; i < sections; ++i)
-    (i % 2 == 0 ? experts.gate : experts.up).sections.push_back(fused.section(i, sections).data);
+    (i % 2 == 0 ? experts.gate : experts.up).add_section(fused.section(i, sections));
 }
 
 MtpBlock lay_out_mtp_block(const ModelShape& shape, const MtpTypes& types) {

@@ -87,6 +87,7 @@ ModelShape mixed(ModelShape shape, const Mix& mix) {
       layer.in = {mix.query_and_key, mix.query_and_key, value};
       layer.out = mix.attention_out;
     }
+    if (shape.experts > 0) layer.experts = {layer.gate, layer.up, layer.down};
     shape.types.layers.push_back(layer);
   }
   return shape;

@@ -160,7 +160,7 @@ MtpTypes random_mtp_types(const ModelShape& shape) {
   const auto last = std::find(shape.layers.rbegin(), shape.layers.rend(), LayerKind::attention);
   if (shape.types.layers.empty() || last == shape.layers.rend()) return {};
   const LayerTypes& layer = shape.types.layers.at(shape.layers.rend() - last - 1);
-  return {layer.out, layer};
+  return {is_in_gguf(layer.out) ? layer.out : WeightType::bf16, layer};
 }
 
 Checkpoint random_checkpoint(const ModelShape& shape) {

@@ -38,14 +38,6 @@ ModelShape shape_of(const Release& release) {
           .value_heads = release.value_heads};
 }
 
-/// A quantiser gives the routed experts the types of the shared one.
-std::optional<ModelShape> mixed_shape_of(const Release& release, std::string_view mix) {
-  std::optional<ModelShape> shape = with_mix(shape_of(release), mix);
-  if (!shape || release.experts == 0) return shape;
-  for (LayerTypes& layer : shape->types.layers) layer.experts = {layer.gate, layer.up, layer.down};
-  return shape;
-}
-
 }  // namespace
 
 std::optional<LayerTypes> ModelShape::types_of(int layer) const {
@@ -66,7 +58,8 @@ std::optional<ModelShape> released_shape(std::string_view name) {
   const std::size_t colon = typed.find(':');
   for (const Release& release : releases) {
     if (typed.substr(0, colon) != release.size) continue;
-    return colon == std::string::npos ? shape_of(release) : mixed_shape_of(release, typed.substr(colon + 1));
+    return colon == std::string::npos ? shape_of(release)
+                                      : with_mix(shape_of(release), typed.substr(colon + 1));
   }
   return std::nullopt;
 }

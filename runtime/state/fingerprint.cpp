@@ -32,12 +32,12 @@ std::string hash_of_every_row(const Tensor& tensor) {
   std::vector<std::string> hashes((tensor.rows + rows_per_task - 1) / rows_per_task);
   parallel_for(hashes.size(), [&](std::size_t task) {
     std::vector<float> values(tensor.columns);
+    std::vector<std::byte> blocks(bytes_of(tensor.type, tensor.columns));
     std::string row_hashes;
     for (std::size_t row = task * rows_per_task; row < std::min(tensor.rows, (task + 1) * rows_per_task);
          ++row) {
-      if (!is_quantised) decode(tensor.type, tensor.row(row), values);
-      const auto bytes =
-          is_quantised ? std::span(tensor.row(row), tensor.row_bytes()) : std::as_bytes(std::span(values));
+      is_quantised ? tensor.copy_blocks(row, blocks.data()) : decode(tensor.type, tensor.row(row), values);
+      const auto bytes = is_quantised ? std::as_bytes(std::span(blocks)) : std::as_bytes(std::span(values));
       row_hashes += hash_of({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
     }
     hashes[task] = hash_of(row_hashes);

@@ -12,8 +12,7 @@ namespace {
 
 /// With its name, for those that quantisers write today.
 std::string describe_unknown_type(std::uint32_t id) {
-  const std::map<std::uint32_t, const char*> names{
-      {34, "TQ1_0"}, {35, "TQ2_0"}, {39, "MXFP4"}, {40, "NVFP4"}, {41, "Q1_0"}};
+  const std::map<std::uint32_t, const char*> names{{34, "TQ1_0"}, {35, "TQ2_0"}, {40, "NVFP4"}, {41, "Q1_0"}};
   return names.contains(id) ? fmt::format("{} ({})", id, names.at(id)) : std::to_string(id);
 }
 

@@ -23,8 +23,7 @@ void bind_singly(Shards& shards, Tensor& stack, std::size_t count) {
       throw bad_input("{}: tensor {} is {}, but that of the first expert is {}; save them all in one type",
                       shards.listing().string(), matrix.name, name_of(matrix.type), name_of(stack.type));
     }
-    stack.type = matrix.type;
-    stack.sections.push_back(matrix.data);
+    stack.add_section(matrix);
   }
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/model/config.hpp"
 #include "runtime/model/config_fields.hpp"
 #include "runtime/model/layout.hpp"
+#include "runtime/model/mixes.hpp"
 #include "runtime/model/safetensors/adapter.hpp"
 #include "runtime/model/safetensors/experts.hpp"
 #include "runtime/model/tokenizer_files.hpp"
@@ -93,6 +94,17 @@ void check_stray_tensors(const Shards& shards, const std::string& prefix, Checkp
       stray.size() == 1 ? " is" : fmt::format(", like {} more, is", stray.size() - 1)));
 }
 
+/// Only its tensors tell which of a checkpoint's matrices are in FP8.
+void record_types(Checkpoint& checkpoint) {
+  if (checkpoint.embedding.type == WeightType::fp8) {
+    throw bad_input("{}: tensor {} is {}; use a checkpoint that leaves the embedding in BF16",
+                    checkpoint.origin, checkpoint.embedding.name, fp8_type_name);
+  }
+  WeightTypes& types = checkpoint.shape.types;
+  types = {checkpoint.embedding.type, checkpoint.head.type};
+  for (const LayerTensors& layer : checkpoint.layers) types.layers.push_back(types_of(layer));
+}
+
 MtpBlock bind_mtp_block(const std::shared_ptr<Shards>& shards, const ModelConfig& config,
                         const std::filesystem::path& config_path) {
   if (!config.declares_mtp_block)
@@ -100,6 +112,7 @@ MtpBlock bind_mtp_block(const std::shared_ptr<Shards>& shards, const ModelConfig
   MtpBlock block = lay_out_mtp_block(config.shape);
   bind_by_name(*shards, tensors_of_block(block));
   if (block.layer.experts) bind_expert_stacks(*shards, *block.layer.experts);
+  if (config.quantisation != Quantisation::none) block.types = {block.in.type, types_of(block.layer)};
   block.storage = shards;
   return block;
 }
@@ -117,11 +130,20 @@ void read_generation_config(const Folder& folder, const std::filesystem::path& c
 
 }  // namespace
 
+ModelShape shape_of_safetensors(const std::filesystem::path& config_path) {
+  const ModelConfig config = read_config(config_path);
+  if (config.quantisation == Quantisation::none) return config.shape;
+  const Folder folder(config_path.parent_path());
+  const bool has_weights =
+      !config.weights_file.empty() || folder.find(lone_shard) || folder.find(shard_index);
+  return has_weights ? open_safetensors(config_path).shape : with_mix(config.shape, "fp8").value();
+}
+
 Checkpoint open_safetensors(const std::filesystem::path& config_path) {
   const Folder folder(config_path.parent_path());
   refuse_adapter(folder);
   const ModelConfig config = read_config(config_path);
-  const auto shards = std::make_shared<Shards>(folder, config.weights_file);
+  const auto shards = std::make_shared<Shards>(folder, config.weights_file, config.quantisation);
   refuse_adapter(*shards);
 
   const std::string prefix = text_prefix(*shards);
@@ -131,6 +153,7 @@ Checkpoint open_safetensors(const std::filesystem::path& config_path) {
   refuse_mlx(*shards, checkpoint);
   bind_tensors(*shards, checkpoint);
   check_stray_tensors(*shards, prefix, checkpoint);
+  if (config.quantisation != Quantisation::none) record_types(checkpoint);
 
   checkpoint.end_tokens = config.end_tokens;
   read_generation_config(folder, config_path, checkpoint);

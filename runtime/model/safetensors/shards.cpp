@@ -42,7 +42,8 @@ std::string listing_name(const Folder& folder, const std::string& named) {
 
 }  // namespace
 
-Shards::Shards(Folder folder, const std::string& named) : folder_(std::move(folder)) {
+Shards::Shards(Folder folder, const std::string& named, Quantisation quantisation)
+    : folder_(std::move(folder)), quantisation_(quantisation) {
   const std::string first = listing_name(folder_, named);
   listing_ = folder_.file(first);
   if (has_extension(first, ".json")) {
@@ -99,16 +100,25 @@ void Shards::bind(Tensor& tensor, std::size_t matrices) {
   const StoredTensor& stored = this->stored(tensor.name);
   const fs::path path = folder_.file(shard_of_.at(tensor.name));
   const auto type = parse_data_type(stored.type);
-  if (!type) {
-    throw bad_input("{}: tensor {} is {}; use a release in BF16, F16 or F32 that is not quantised",
-                    path.string(), tensor.name, excerpt(stored.type));
+  const bool is_fp8 = stored.type == fp8_type_name && quantisation_ != Quantisation::none;
+  if (!type && !is_fp8) {
+    throw bad_input(
+        "{}: tensor {} is {}, but the config does not say that it is quantised so; use a release in BF16 or "
+        "FP8",
+        path.string(), tensor.name, excerpt(stored.type));
   }
   if (const auto shape = without_ones({matrices, tensor.rows / matrices, tensor.columns});
       shape != without_ones(stored.shape)) {
     throw bad_input("{}: tensor {} has shape {}, but the config calls for {}", path.string(), tensor.name,
                     describe_shape(stored.shape), describe_shape(shape));
   }
-  tensor.type = weight_type_of(*type);
+  if (is_fp8) {
+    if (stored.bytes.size() != tensor.size())
+      throw bad_input("{}: tensor {} has {} weights, but {} bytes", path.string(), tensor.name, tensor.size(),
+                      stored.bytes.size());
+    bound_.insert(bind_scales(*this, quantisation_, tensor, matrices));
+  }
+  tensor.type = type ? weight_type_of(*type) : WeightType::fp8;
   tensor.data = reinterpret_cast<const std::byte*>(stored.bytes.data());
   bound_.insert(tensor.name);
 }
@@ -120,6 +130,7 @@ std::set<std::string> Shards::unbound() const {
     for (const auto& [name, tensor] : shard.contents.tensors) names.insert(name);
   }
   for (const std::string& name : bound_) names.erase(name);
+  if (quantisation_ != Quantisation::none) std::erase_if(names, is_activation_scale);
   return names;
 }
 

@@ -8,6 +8,7 @@
 #include "runtime/model/checkpoint.hpp"
 #include "runtime/model/folder.hpp"
 #include "runtime/model/safetensors/file.hpp"
+#include "runtime/model/safetensors/fp8.hpp"
 #include "runtime/support/mapped_file.hpp"
 
 namespace deltatune {
@@ -20,7 +21,7 @@ class Shards {
  public:
   /// Starts from the shard or the index that is `named`. If none is, a lone file wins over an index, as in
   /// transformers: saving a model in one file leaves an earlier index behind.
-  Shards(Folder folder, const std::string& named);
+  Shards(Folder folder, const std::string& named, Quantisation quantisation = Quantisation::none);
 
   /// The file that says which tensors there are.
   [[nodiscard]] const std::filesystem::path& listing() const { return listing_; }
@@ -30,8 +31,8 @@ class Shards {
 
   const StoredTensor& stored(const std::string& name);
 
-  /// Finds the tensor by its name, checks its rows and columns, and sets its type and data. A stack of
-  /// several matrices has their number as its first extent.
+  /// Finds the tensor by its name, checks its rows and columns, and sets its type, data and scales. A stack
+  /// of several matrices has their number as its first extent.
   void bind(Tensor& tensor, std::size_t matrices = 1);
 
   /// The tensors, listed or in a shard that is open, that nobody has bound.
@@ -47,6 +48,7 @@ class Shards {
   const Safetensors& open(const std::string& shard);
 
   Folder folder_;
+  Quantisation quantisation_;
   std::filesystem::path listing_;
   std::map<std::string, std::string> shard_of_;
   std::map<std::string, Shard> opened_;
