@@ -57,7 +57,7 @@ bool run_chat(ChatArguments arguments) {
   if (!arguments.decoding.seed) arguments.decoding.seed = std::random_device()();
   arguments.reply.thinking = request.thinking;
   arguments.reply.decoding = chat_decoding(model, request.thinking, arguments.decoding);
-  std::cerr << describe(model.info());
+  std::cerr << describe(model);
   if (const Sampling& sampling = arguments.reply.decoding->sampling; sampling.temperature > 0)
     std::cerr << " Sampling with seed " << sampling.seed << '.';
   std::cerr << '\n';
@@ -91,6 +91,7 @@ void add_chat_command(CLI::App& app, int& exit_code) {
   command.get_option("--temperature")->description("0 is greedy. Sampling is the checkpoint's unless told");
   command.get_option("--seed")->description("The seed for sampling; a fresh one unless told");
   arguments->model.add_engine(command);
+  arguments->model.add_drafts(command);
   command.callback([&exit_code, arguments] {
     if (!run_chat(*arguments)) exit_code = static_cast<int>(ErrorKind::bad_input);
   });

@@ -41,8 +41,8 @@ struct ReplyStream {
 RunningScheduler::RunningScheduler(std::shared_ptr<const LoadedModel> loaded, const SchedulerOptions& options,
                                    SteppedBy stepped_by)
     : model(std::move(loaded)),
-      loop({*model->backend, *model->prefixes, model->vocab, model->shape.max_positions}, options,
-           stepped_by) {}
+      loop({*model->backend, *model->prefixes, model->vocab, model->shape.max_positions, model->drafts},
+           options, stepped_by) {}
 
 RequestHandle RunningScheduler::submit(std::vector<Token> prompt, CompletionOptions options,
                                        std::shared_ptr<OutputQueue> output) {
@@ -102,6 +102,7 @@ SchedulerStatistics Scheduler::statistics() const {
   running_->model->process.refuse_if_inherited();
   SchedulerStatistics statistics = running_->loop.statistics();
   statistics.token_capacity = running_->model->token_capacity;
+  statistics.experts = running_->model->backend->expert_statistics();
   return statistics;
 }
 

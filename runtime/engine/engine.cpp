@@ -8,6 +8,7 @@
 #include "runtime/device/host_memory.hpp"
 #include "runtime/engine/expert_room.hpp"
 #include "runtime/engine/memory_budget.hpp"
+#include "runtime/engine/round.hpp"
 #include "runtime/engine/runner.hpp"
 #include "runtime/support/errors.hpp"
 
@@ -41,11 +42,12 @@ class Engine final : public Backend {
   Engine(Device& device, std::shared_ptr<const DeviceWeights> weights, Plan plan,
          const EngineOptions& options)
       : target_(plan.target()),
-        pool_(device, device_layout(plan), device.info().total_memory, headroom),
+        pool_(device, device_layout(plan), device.info().total_memory, headroom,
+              log_bytes_per_row(plan.shape())),
         experts_(device, *weights, plan.shape(), options.may_shorten_slices),
         runner_(device, std::move(weights), std::move(plan), options) {
     experts_.take_free_memory();
-    pool_.shorten_chunks = [this] {
+    pool_.shorten_slices = [this] {
       const DeviceLock lock = pool_.lock();
       return experts_.shrink_to_a_layer() || runner_.workspace().shorten_slices(is_alone()) ||
              experts_.shrink();
@@ -60,10 +62,7 @@ class Engine final : public Backend {
     return runner_.workspace().needs();
   }
 
-  [[nodiscard]] ExpertStatistics expert_statistics() const override {
-    const DeviceLock lock = pool_.lock();
-    return experts_.statistics();
-  }
+  [[nodiscard]] ExpertStatistics expert_statistics() const override { return experts_.statistics(); }
 
   [[nodiscard]] std::size_t spare_bytes() const override {
     const DeviceLock lock = pool_.lock();
@@ -90,9 +89,25 @@ class Engine final : public Backend {
     if (std::ranges::any_of(batch, [](const BatchEntry& entry) { return entry.ids.size() > few_tokens; }))
       experts_.take_free_memory();
     runner_.run(all, options);
+    experts_.update_statistics();
     for (const Progress& progress : all) {
       if (progress.position > progress.entry->sequence->length()) finish(device, progress, options);
     }
+  }
+
+  [[nodiscard]] int drafts_that_fit(int sequences) const override {
+    return drafts_in_a_round(sequences, runner_.workspace().slice());
+  }
+
+  std::vector<std::vector<Token>> run_round(const DeviceLock& /*device*/,
+                                            std::span<BatchEntry> batch) override {
+    std::vector<std::vector<Token>> best_tokens = runner_.run_round(batch);
+    experts_.update_statistics();
+    return best_tokens;
+  }
+
+  void replay(const DeviceLock& /*device*/, const SequenceCache& sequence) override {
+    runner_.replay(sequence);
   }
 
   void finish(const DeviceLock& device, const Progress& progress, const BatchOptions& options) const {
