@@ -61,10 +61,9 @@ ModelShape with_mtp_block(ModelShape shape, const std::string& model,
   const auto* config = std::get_if<ConfigPath>(&found);
   if (!draft_model.empty()) {
     shape.mtp = open_draft_model(draft_model, shape).types;
-  } else if (std::holds_alternative<ModelShape>(found)) {
+  } else if (std::holds_alternative<ModelShape>(found) ||
+             (config != nullptr && declares_a_block_without_weights(*config))) {
     shape.mtp = random_mtp_types(shape);
-  } else if (config != nullptr && declares_a_block_without_weights(*config)) {
-    shape.mtp.emplace();
   } else {
     shape.mtp = find_mtp_block(open_checkpoint(model), model).types;
   }
