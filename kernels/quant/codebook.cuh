@@ -104,12 +104,15 @@ class Codebook {
   static DT_DEVICE void pack(u8* slab, int quarter, const SourceRow<storage> (&rows)[2]) {
     // The lane's indices count through the rows, then the steps, then the quarters.
     const auto column = [](int n) { return n / 2 * step_columns + format.column(member_index(), 0); };
-    const auto index = [&](int n) { return rows[n % 2].blocks->index(column(n)); };
+    const auto block = [first = rows[0].blocks, second = rows[1].blocks](int n) {
+      return n % 2 == 0 ? first : second;
+    };
+    const auto index = [&](int n) { return block(n)->index(column(n)); };
     const int holder = own_holder();
     if constexpr (has_signs) {
       u32 word = 0;
       for (int i = 0; i < 32; ++i)
-        word |= rows[i / 4 % 2].blocks->sign(column(8 * quarter + i / 4) + i % 4) << (i % 4 * 8 + 7 - i / 4);
+        word |= block(i / 4)->sign(column(8 * quarter + i / 4) + i % 4) << (i % 4 * 8 + 7 - i / 4);
       *words_at(slab, signs(quarter, lane_index())) = word;
     }
     if (member_index() >= quad_holders) return;

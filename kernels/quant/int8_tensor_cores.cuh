@@ -25,9 +25,11 @@ class Int8TensorCores {
   /// Comes before the slab's quarters.
   DT_DEVICE void start_slab(const SlabScales<config.storage> (&scales)[bands], const u8* stage) {
     DT_UNROLL
-    for (int i = 0; i < 2 * groups * bands; ++i)
-      own_scales_[i / 2 / groups][i / 2 % groups][i % 2] =
-          scales[i / 2 / groups].affine(i % 2, i / 2 % groups).scale;
+    for (int band = 0; band < bands; ++band) {
+      DT_UNROLL
+      for (int i = 0; i < 2 * groups; ++i)
+        own_scales_[band][i / 2][i % 2] = scales[band].affine(i % 2, i / 2).scale;
+    }
     if constexpr (format.has_offset()) add_offsets(scales, stage);
   }
 

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <set>
 
+#include "kernels/quant/launch.hpp"
 #include "runtime/engine/engine.hpp"
 #include "runtime/jit/compiler.hpp"
 #include "runtime/ops/catalog.hpp"
@@ -162,6 +163,7 @@ TEST_P(Generation, SlowSpillsInNoDefaultKernelOfAnyWeightType) {
   std::set<KernelSpec> kernels;
   for (const WeightType type : all_weight_types) {
     if (!is_quantised(type)) continue;
+    kernels.insert(spec_of(kernels::Repack{{Storage::slabs, static_cast<int>(type)}}));
     const Part part{type};
     for (const Key& key :
          {Key{Operation::mlp_up, 1, 0, part}, Key{Operation::mlp_down, 1, 0, part},
