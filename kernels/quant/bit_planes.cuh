@@ -130,12 +130,9 @@ class BitPlanes {
   }
 
   static constexpr u32 table_word(int first) {
+    const auto& values = format.codes == CodeKind::iq4 ? iq4_values : doubled_e2m1_values;
     u32 word = 0;
-    for (int i = 0; i < 4; ++i) {
-      const int value =
-          format.codes == CodeKind::iq4 ? iq4_values[first + i] : doubled_e2m1_values[first + i];
-      word |= u32{static_cast<u8>(value + format.centre())} << 8 * i;
-    }
+    for (int i = 0; i < 4; ++i) word |= u32{static_cast<u8>(values[first + i] + format.centre())} << 8 * i;
     return word;
   }
 

@@ -24,7 +24,8 @@ DT_DEVICE void write_results(const Results& to, ResultPlace at, Later later, Sum
   const int tokens = at.row < to.rows ? to.tokens - at.token : 0;
 
   // The compiler cannot move a load above a store that may alias it, so values are loaded in batches.
-  constexpr int batch = count % 16 == 0 ? 16 : count;
+  constexpr int batches = count % 16 == 0 ? count / 16 : 1;
+  constexpr int batch = count / batches;
   DT_UNROLL
   for (int first = 0; first < count; first += batch) {
     Float2 values[batch];
