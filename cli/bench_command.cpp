@@ -19,6 +19,7 @@ void add_bench_command(CLI::App& app, int& /*exit_code*/) {
   add_profile_option(command, options->profile);
   add_set_option(command, options->settings);
   add_draft_option(command, options->draft)->description("Speculative decoding in the job rows");
+  add_max_memory_option(command, options->max_memory_mib);
   add_arch_option(command, options->arch);
   command.add_option("--out", options->out, "Also write the results as JSON, for `deltatune compare`")
       ->type_name("FILE");
@@ -39,7 +40,10 @@ void add_bench_command(CLI::App& app, int& /*exit_code*/) {
     run_benchmarks(
         *options,
         [&] {
-          return open_cuda_device({.index = options->device, .arch = options->arch, .warn = print_warning});
+          return open_cuda_device({.index = options->device,
+                                   .arch = options->arch,
+                                   .warn = print_warning,
+                                   .memory_limit = memory_limit_of(options->max_memory_mib)});
         },
         print_warning);
   });

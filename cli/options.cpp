@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
+#include <limits>
 #include <set>
 
 #include "runtime/device/target.hpp"
@@ -98,6 +99,13 @@ CLI::Option* add_set_option(CLI::App& command, std::vector<std::string>& setting
   return command.add_option("--set", settings, "Override the profile; may be repeated")
       ->type_name("[OPERATION.]KNOB=VALUE")
       ->allow_extra_args(false);
+}
+
+CLI::Option* add_max_memory_option(CLI::App& command, int& mib) {
+  return command.add_option("--max-memory", mib, "The most that the model may take of the card")
+      ->type_name("MIB")
+      ->transform(decimal_integer())
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
 }
 
 CLI::Option* add_draft_option(CLI::App& command, std::string& draft) {

@@ -25,6 +25,8 @@ CLI::Option* add_arch_option(CLI::App& command, std::optional<int>& generation);
 /// Gives a file's name or "none". Left empty, it asks for the usual lookup.
 CLI::Option* add_profile_option(CLI::App& command, std::string& profile);
 
+CLI::Option* add_max_memory_option(CLI::App& command, int& mib);
+
 CLI::Option* add_draft_option(CLI::App& command, std::string& draft);
 CLI::Option* add_draft_model_option(CLI::App& command, std::string& file);
 

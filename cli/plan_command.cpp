@@ -1,5 +1,4 @@
 #include <iostream>
-#include <limits>
 #include <memory>
 
 #include "cli/commands.hpp"
@@ -14,12 +13,8 @@ void add_plan_command(CLI::App& app, int& /*exit_code*/) {
   CLI::App& command =
       *app.add_subcommand("plan", "Say what a model takes of a card, and how long a context fits");
   add_model_option(command, request->model)->required();
-  command
-      .add_option("--max-memory", request->max_memory_mib,
-                  "The card's memory, less what CUDA and others take")
-      ->type_name("MIB")
-      ->transform(decimal_integer())
-      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
+  add_max_memory_option(command, request->max_memory_mib)
+      ->description("The card's memory, less what CUDA and others take")
       ->required();
   const auto read_generation = [request](const std::string& text) {
     request->generation = parse_generation(text);

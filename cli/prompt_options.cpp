@@ -51,12 +51,7 @@ void PromptOptions::add_engine(CLI::App& command) {
   add_profile_option(command, request_.load.profile);
   add_set_option(command, request_.load.settings);
   add_arch_option(command, arch_);
-  command
-      .add_option("--max-memory", request_.load.max_memory_mib,
-                  "The most that the model may take of the card")
-      ->type_name("MIB")
-      ->transform(decimal_integer())
-      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
+  add_max_memory_option(command, request_.load.max_memory_mib);
   command.add_flag("--no-graphs", no_graphs_, "Launch each kernel by itself");
   command.add_option("--bundle", bundle_, "Kernels compiled by `deltatune build`")->type_name("DIR");
 }

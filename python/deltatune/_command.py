@@ -82,6 +82,7 @@ def tune(
         out: Keep the profile in this file instead of in your data folder.
         arch: Tune an older generation's kernels on this card.
         settings: `{"activation_bits": 8}` lets integer products compete, and 16 does not.
+            `{"kv_bits": 8}` tunes for the 8-bit cache.
         progress: Gets each line of progress. Without it they go to standard error, and with None nowhere.
     """
     card = device if device == "all" else arguments.device(device)

@@ -49,23 +49,20 @@ void set_aside_gpu_options(const LoadOptions& options) {
   ignored(!options.bundle.empty(), "a bundle has");
 }
 
-std::size_t memory_limit(const LoadOptions& options) {
-  return options.max_memory_mib > 0 ? std::size_t{1} * options.max_memory_mib << 20 : HostMemory::unlimited;
-}
-
 /// Unless the user has set a bound, cached prefixes leave a quarter of the free card to the application.
 PrefixCache::Limits prefix_limits(const LoadedModel& model, const LoadOptions& options) {
   const std::size_t of_the_host = physical_memory() / 8;
-  if (!model.device) return {.device = std::min(of_the_host, memory_limit(options))};
+  if (!model.device) return {.device = std::min(of_the_host, memory_limit_of(options.max_memory_mib))};
   const std::size_t free = model.device->free_memory();
   return {.device = options.max_memory_mib > 0 ? free : free / 4 * 3, .host = of_the_host};
 }
 
 std::int64_t token_capacity(const LoadedModel& model, const LoadOptions& options) {
   const MemoryInfo& needs = model.info.memory;
-  const std::size_t room = model.device ? model.device->free_memory() + model.backend->pool().bytes_held() +
-                                              model.backend->spare_bytes()
-                                        : std::min(physical_memory(), memory_limit(options));
+  const std::size_t room =
+      model.device
+          ? model.device->free_memory() + model.backend->pool().bytes_held() + model.backend->spare_bytes()
+          : std::min(physical_memory(), memory_limit_of(options.max_memory_mib));
   const std::size_t taken = needs.per_sequence + (model.device ? 0 : needs.weights);
   return static_cast<std::int64_t>((room - std::min(room, taken)) /
                                    std::max<std::size_t>(needs.per_token, 1));
@@ -76,7 +73,7 @@ std::unique_ptr<Device> open_device(const LoadOptions& options) {
                            .arch = options.arch == 0 ? std::nullopt : std::optional(options.arch),
                            .bundle = options.bundle,
                            .warn = options.on_warning,
-                           .memory_limit = memory_limit(options)});
+                           .memory_limit = memory_limit_of(options.max_memory_mib)});
 }
 
 ModelInfo describe(const LoadedModel& model, ProfileInfo profile) {
@@ -126,7 +123,7 @@ std::shared_ptr<const LoadedModel> load(const std::filesystem::path& path, LoadO
     model->drafts = DraftOption::parse(options.draft).fixed_policy();
     model->backend =
         make_cpu_backend(model->drafts.uses(DrafterKind::mtp) ? checkpoint : without_mtp_block(checkpoint),
-                         token_count(), memory_limit(options), kv_bits(options.settings));
+                         token_count(), memory_limit_of(options.max_memory_mib), kv_bits(options.settings));
   } else {
     model->device = open_device(options);
     GpuBackend gpu = make_gpu_backend(*model->device, checkpoint, options, token_count);

@@ -30,4 +30,9 @@ std::unique_ptr<Device> open_cuda_device(const DeviceOptions& options);
 /// an exec.
 std::vector<DeviceInfo> list_devices(const Warn& explain = {});
 
+/// As a user gives it, where 0 is no limit.
+inline std::size_t memory_limit_of(int mib) {
+  return mib > 0 ? static_cast<std::size_t>(mib) << 20 : HostMemory::unlimited;
+}
+
 }  // namespace deltatune

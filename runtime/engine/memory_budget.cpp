@@ -43,7 +43,7 @@ std::string what_would_fit(const MemoryBudget& budget, std::size_t sequence, std
     std::string text = fmt::format("a sequence of up to {} tokens would fit", room / needs.per_token);
     if (budget.per_token_at_8_bits < needs.per_token)
       text += fmt::format(", or {} with the setting kv_bits=8", room / budget.per_token_at_8_bits);
-    return text;
+    return budget.has_mtp_block ? text + ", and more with draft=off, which leaves the MTP block out" : text;
   }
   const std::size_t rest = needs.scratch + sequence + headroom;
   if (available <= rest) return "no weights would fit beside the rest; free some of the card";

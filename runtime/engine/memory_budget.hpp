@@ -20,6 +20,7 @@ struct MemoryBudget {
   int capacity = 0;          ///< The sequence's capacity in tokens.
   std::size_t reusable = 0;  ///< What the model has allocated already.
   std::size_t per_token_at_8_bits = needs.per_token;
+  bool has_mtp_block = false;
 };
 
 /// The most scratch that the budget leaves room for. If even the least does not fit, the error gives the

@@ -75,8 +75,8 @@ void Workspace::require_room(int tokens, std::size_t reclaimable, std::size_t sl
   MemoryNeeds least = needs_with(shortest(is_alone));
   least.per_sequence += slack;
   const std::size_t per_token_at_8_bits = device_layout(plan_.shape(), plan_.target(), 8).token_bytes();
-  room_for_scratch(device_,
-                   {least, tokens, weight_bytes_ + needs().scratch + reclaimable, per_token_at_8_bits});
+  room_for_scratch(device_, {least, tokens, weight_bytes_ + needs().scratch + reclaimable,
+                             per_token_at_8_bits, plan_.shape().mtp.has_value()});
 }
 
 bool Workspace::shorten_slices(bool is_alone) {

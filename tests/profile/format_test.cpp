@@ -24,7 +24,7 @@ std::string with_energy() {
 
 /// And a pass of many sequences.
 std::string with_every_key() {
-  return read_file(DELTATUNE_TEST_DATA "/profiles/version-1-sequences.json", 1 << 20);
+  return read_file(DELTATUNE_TEST_DATA "/profiles/version-1-rounds.json", 1 << 20);
 }
 
 std::string complaint_about(const Json& document) {

@@ -128,6 +128,8 @@ void describe_run(const BenchOptions& options, const ModelShape& shape, const De
       "shape", fmt::format("{} layers of {}, MLP {}", shape.layers.size(), shape.hidden, shape.mlp));
   benchmark::AddCustomContext("profile", std::string(name_of(profile.source)));
   std::vector<std::string> settings = options.settings;
+  if (options.max_memory_mib > 0)
+    settings.push_back(fmt::format("max_memory_mib={}", options.max_memory_mib));
   if (options.draft != BenchOptions().draft) settings.push_back("draft=" + options.draft);
   if (!settings.empty()) benchmark::AddCustomContext("settings", fmt::format("{}", fmt::join(settings, " ")));
 }
@@ -190,6 +192,7 @@ void run_benchmarks(const BenchOptions& options, const OpenDevice& open_device, 
                             .profile = options.profile,
                             .settings = options.settings,
                             .arch = options.arch.value_or(0),
+                            .max_memory_mib = options.max_memory_mib,
                             .draft = options.draft});
   RowRunner runner(device->sensors());
   // The card may not hold the model twice. Reconstructing Measurements in place frees its memory, and its

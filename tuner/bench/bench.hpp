@@ -18,8 +18,9 @@ struct BenchOptions {
   std::vector<std::string> settings;
   std::string benchmark_out;  ///< Google Benchmark's flag, taken over so that it is written as `out` is.
   std::string benchmark_out_format = "json";
-  int device = 0;  ///< This and `arch` are for the jobs, which open the card through the public API.
+  int device = 0;  ///< This and the next two are for the jobs, which open the card through the public API.
   std::optional<int> arch;
+  int max_memory_mib = 0;
   std::string draft =
       "off";  ///< For the jobs too. Random weights repeat themselves, which would flatter lookup.
   bool against_defaults = false;  ///< In place of the rows.
