@@ -7,6 +7,7 @@
 #include "kernels/quant/launch.hpp"
 #include "runtime/engine/engine.hpp"
 #include "runtime/jit/compiler.hpp"
+#include "runtime/model/mtp.hpp"
 #include "runtime/ops/catalog.hpp"
 #include "runtime/ops/moe/moe.hpp"
 #include "runtime/support/parallel.hpp"
@@ -137,7 +138,7 @@ TEST_P(Generation, SlowSpillsInNoDefaultKernel) {
   for (const char* size : {"0.8B", "27B", "27B:Q4_K_M"}) {
     for (const char* setting : {"kv_bits=16", "kv_bits=8"}) {
       const std::vector<KernelSpec> needed =
-          kernels_needed({released_shape(size).value(), target_, {}, {setting}});
+          kernels_needed({with_mtp_block(read_shape(size), size, ""), target_, {}, {setting}});
       kernels.insert(needed.begin(), needed.end());
     }
   }

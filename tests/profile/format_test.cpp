@@ -57,7 +57,10 @@ TEST(ProfileFormat, KeepsEntriesApartByTheirWeightsAndSequences) {
 }
 
 TEST(ProfileFormat, KeepsPassesApartByTheirSequencesAndRemovesOnlyThoseNamed) {
-  EXPECT_EQ(merge_profile("", parse_profile(with_every_key(), "fixture")), with_every_key());
+  const std::string without_rounds =
+      read_file(DELTATUNE_TEST_DATA "/profiles/version-1-sequences.json", 1 << 20);
+  for (const std::string& text : {without_rounds, with_every_key()})
+    EXPECT_EQ(merge_profile("", parse_profile(text, "fixture")), text);
   Profile news = parse_profile(version_one(), "fixture");
   const PassSize alone = news.models[0].passes.begin()->first;
   PassSize many = alone;
