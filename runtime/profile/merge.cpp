@@ -18,6 +18,11 @@ Json rounded(std::optional<double> amount) {
 
 Json unless_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+/// To the reader, null is absent.
+Json member_or(const Json& object, const char* name, const Json& absent) {
+  return object.contains(name) && !object[name].is_null() ? object[name] : absent;
+}
+
 /// Sets the fields, removes those that are null, and leaves the object's other keys alone.
 void overlay(Json& object, const Json& fields) {
   for (const auto& field : fields.items()) {
@@ -110,7 +115,7 @@ void remove_from(Json& list, const Json& fields) {
 void put_rounds(Json& list, const std::string& weights, const std::vector<RoundCost>& costs) {
   if (!list.is_array()) list = Json::array();
   std::erase_if(list.get_ref<Json::array_t&>(),
-                [&](const Json& item) { return item.value("weights", Json("")) == weights; });
+                [&](const Json& item) { return member_or(item, "weights", "") == weights; });
   for (const auto& [kind, ms, step_ms] : costs) {
     overlay(list.emplace_back(Json::object()), {{"weights", unless_empty(weights)},
                                                 {"sequences", kind.sequences},
@@ -124,7 +129,7 @@ void put_rounds(Json& list, const std::string& weights, const std::vector<RoundC
 Json& section_for(Json& models, const ModelShape& shape) {
   for (Json& model : models) {
     const auto agrees = [&](const Dimension& each) {
-      return model["shape"].value(each.name, Json(0)) == shape.*each.value;
+      return member_or(model["shape"], each.name, 0) == shape.*each.value;
     };
     if (std::ranges::all_of(speed_dimensions, agrees)) return model;
   }

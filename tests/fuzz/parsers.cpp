@@ -125,7 +125,8 @@ Seeds profile_seeds() {
         model.entries[*key].choice = default_choice({model.shape, target, *key});
     }
   }
-  return {data_file("profiles/version-1.json"), merge_profile("", profile)};
+  return {data_file("profiles/version-1.json"), data_file("profiles/version-1-rounds.json"),
+          merge_profile("", profile)};
 }
 
 void check_profile(std::string_view input) {
