@@ -50,7 +50,7 @@ void Tensor::copy_blocks(std::size_t index, std::byte* to) const {
   for (std::size_t column = 0; column < columns; column += sizeof block.codes, to += sizeof block) {
     decode(own.type, own.data + bytes_of(own.type, first_tile + column / own.tile_columns),
            {&block.scale, 1});
-    std::memcpy(block.codes, stored + column, sizeof block.codes);
+    std::memcpy(block.codes, stored + column, std::min(sizeof block.codes, columns - column));
     std::memcpy(to, &block, sizeof block);
   }
 }

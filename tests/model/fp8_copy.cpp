@@ -33,7 +33,7 @@ Fp8Copy::Fp8Copy(const std::filesystem::path& model, ScalesBy by)
   for (auto& [name, tensor] : exact.tensors) {
     const bool is_projection = name.find("_proj") != std::string::npos && !name.ends_with("_a.weight") &&
                                !name.ends_with("_b.weight");
-    if (is_projection && tensor.shape.back() % 128 == 0) quantise(name, tensor);
+    if (is_projection) quantise(name, tensor);
   }
   config["quantization_config"] = Json::parse(
       by == ScalesBy::tile ? R"({"quant_method": "fp8", "fmt": "e4m3", "activation_scheme": "dynamic",
@@ -59,7 +59,7 @@ void Fp8Copy::quantise(const std::string& name, StoredTensor& tensor) {
   widen(type, tensor.bytes.data(), values);
   const std::size_t columns = tensor.shape.back(), rows = tensor.shape.at(tensor.shape.size() - 2);
   const std::size_t tile_rows = by_ == ScalesBy::tile ? 128 : by_ == ScalesBy::row ? 1 : rows;
-  const std::size_t tile_columns = by_ == ScalesBy::tile ? 128 : columns;
+  const std::size_t tile_columns = by_ == ScalesBy::tile ? std::min<std::size_t>(128, columns) : columns;
   const std::size_t down = (rows - 1) / tile_rows + 1, across = columns / tile_columns;
   const auto tile_of = [&](std::size_t i) {
     const std::size_t row = i / columns;

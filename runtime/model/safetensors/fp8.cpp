@@ -78,7 +78,7 @@ std::string bind_scales(Shards& shards, Quantisation quantisation, Tensor& weigh
     return bad_input("{}: tensor {} {}", shards.listing().string(), name, fault);
   };
   const std::size_t rows = weights.rows / matrices;
-  if (weights.columns % fp8_tile != 0) {
+  if (weights.columns > fp8_tile && weights.columns % fp8_tile != 0) {
     throw refusal(weights.name, fmt::format("has rows of {}, and FP8 needs a multiple of {}; save it in BF16",
                                             weights.columns, fp8_tile));
   }
@@ -94,7 +94,7 @@ std::string bind_scales(Shards& shards, Quantisation quantisation, Tensor& weigh
   Extents shape = stored.shape;
   const bool is_stacked = matrices > 1 && !shape.empty() && shape.front() == matrices;
   if (is_stacked) shape.erase(shape.begin());
-  const Extents in_tiles{(rows - 1) / fp8_tile + 1, weights.columns / fp8_tile};
+  const Extents in_tiles{(rows - 1) / fp8_tile + 1, (weights.columns - 1) / fp8_tile + 1};
   const auto tile = tile_of(shape, in_tiles, rows, weights.columns, quantisation);
   if (!tile || (matrices > 1 && !is_stacked)) {
     throw refusal(name,
@@ -110,6 +110,22 @@ std::string bind_scales(Shards& shards, Quantisation quantisation, Tensor& weigh
     weights.scales.push_back(
         {weight_type_of(*type), &bytes[bytes.size() / matrices * matrix], tile->first, tile->second});
   return name;
+}
+
+std::vector<float> widen_if_narrow(Tensor& weights) {
+  if (weights.columns >= fp8_tile) return {};
+  std::vector<std::byte> block(bytes_of(WeightType::fp8, fp8_tile));
+  std::vector<float> values;
+  std::array<float, fp8_tile> decoded{};
+  for (std::size_t row = 0; row < weights.rows; ++row) {
+    weights.copy_blocks(row, block.data());
+    decode(WeightType::fp8, block.data(), decoded);
+    std::copy_n(decoded.begin(), weights.columns, std::back_inserter(values));
+  }
+  weights.type = WeightType::f32;
+  weights.data = reinterpret_cast<const std::byte*>(values.data());
+  weights.scales.clear();
+  return values;
 }
 
 bool is_activation_scale(std::string_view name) {

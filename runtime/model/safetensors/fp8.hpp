@@ -27,6 +27,9 @@ Quantisation read_quantisation(const ConfigFields& fields);
 /// tensor.
 std::string bind_scales(Shards& shards, Quantisation quantisation, Tensor& weights, std::size_t matrices);
 
+/// Rows that do not fill a block cannot stay in FP8. The tensor then points into the result.
+std::vector<float> widen_if_narrow(Tensor& weights);
+
 /// Whether a tensor only tells an engine how to quantize activations or the KV cache, which stay in 16 bits
 /// here.
 bool is_activation_scale(std::string_view name);

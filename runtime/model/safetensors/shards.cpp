@@ -120,6 +120,7 @@ void Shards::bind(Tensor& tensor, std::size_t matrices) {
   }
   tensor.type = type ? weight_type_of(*type) : WeightType::fp8;
   tensor.data = reinterpret_cast<const std::byte*>(stored.bytes.data());
+  if (is_fp8) widened_.push_back(widen_if_narrow(tensor));
   bound_.insert(tensor.name);
 }
 

@@ -53,6 +53,7 @@ class Shards {
   std::map<std::string, std::string> shard_of_;
   std::map<std::string, Shard> opened_;
   std::set<std::string> bound_;
+  std::vector<std::vector<float>> widened_;
 };
 
 }  // namespace deltatune
