@@ -46,9 +46,12 @@ void Completer::append_sampled(RunningSequence& sequence) {
   forget_if_changed(sequence);
   sequence.change([&] {
     next_ = speculation_.append_if_verified(*sequence.state);
-    if (!next_) next_ = run_pass(sequence, token, sampler);
+    if (ended()) {
+      next_ ? sequence.state->settle() : sequence.state->append({&token, 1});
+    } else if (!next_) {
+      next_ = run_pass(sequence, token, sampler);
+    }
     sequence.remember({&token, 1});
-    if (ended()) sequence.state->settle();
   });
   if (sampler == nullptr) next_.reset();
   version_ = sequence.version;
@@ -56,9 +59,7 @@ void Completer::append_sampled(RunningSequence& sequence) {
 
 SampledToken Completer::run_pass(RunningSequence& sequence, Token token, const Sampler* sampler) {
   BatchEntry entry{sequence.state.get(), {&token, 1}, sampler};
-  // The last token is appended too, so a draft of it saves a pass.
-  const int most =
-      ended() ? 0 : std::min(generator_.tokens_left(), sequence.capacity - sequence.state->length() - 1);
+  const int most = std::min(generator_.tokens_left(), sequence.capacity - sequence.state->length()) - 1;
   add_drafts(model_->drafts, std::array{Drafting{&speculation_, &entry, sequence.tokens, most}});
   model_->backend->forward({&entry, 1});
   throw_first_failure({&entry, 1});

@@ -175,6 +175,9 @@ TEST_F(JsonRequests, TakeAPrompt) {
                           {"tokens", expected.tokens},
                           {"prompt_tokens", 2},
                           {"cached_tokens", 0},
+                          {"passes", 2},
+                          {"drafts_proposed", 0},
+                          {"drafts_accepted", 0},
                           {"text", expected.text}}));
   ASSERT_EQ(events.size(), 3);
   EXPECT_EQ(events[2]["token"], expected.tokens[2]);

@@ -18,10 +18,11 @@ TEST(CommandLine, AnUnknownCommandIsNamed) {
   const ProgramResult result = Sandbox().run({"deltatune", "tnue"});
   EXPECT_EQ(result.exit_code, 2);
   EXPECT_EQ(result.out, "");
-  EXPECT_EQ(result.err,
-            "error: tnue is not a command; give one of tune, run, chat, serve, score, bench, build, compare, "
-            "devices, profile\n"
-            "See `deltatune --help`.\n");
+  EXPECT_EQ(
+      result.err,
+      "error: tnue is not a command; give one of tune, run, chat, serve, score, plan, bench, build, compare, "
+      "devices, profile\n"
+      "See `deltatune --help`.\n");
 }
 
 TEST(CommandLine, TuneIsDeltatuneTune) {

@@ -26,11 +26,11 @@ class Drafts : public testing::Test {
 
 TEST_F(Drafts, SaveASequenceItsPasses) {
   const Completion plain = prefilled(with("off"), ids).complete({.max_tokens = 64});
-  EXPECT_EQ(std::tuple(plain.passes, plain.drafts_proposed), std::tuple(64, 0));
+  EXPECT_EQ(std::tuple(plain.passes, plain.drafts_proposed), std::tuple(63, 0));
   const Completion drafted = prefilled(with("mtp:3"), ids).complete({.max_tokens = 64});
   EXPECT_EQ(drafted.tokens, greedy);
-  EXPECT_NEAR(drafted.passes, text["passes"][2], 1);
-  EXPECT_EQ(drafted.passes + drafted.drafts_accepted, 64);
+  EXPECT_EQ(drafted.passes, text["passes"][2]);
+  EXPECT_EQ(drafted.passes + drafted.drafts_accepted, 63);
 }
 
 /// Whatever is done between two tokens finds the sequence as it would be without drafts.
@@ -116,7 +116,7 @@ TEST_F(Drafts, AreReportedByTheCommandLine) {
   };
   const Json result = Json::parse(run(folder, {"--draft", "mtp:1"}).out);
   EXPECT_EQ(ids_in(result["generated_ids"]), greedy);
-  EXPECT_NEAR(result["passes"], text["passes"][0], 1);
+  EXPECT_EQ(result["passes"], text["passes"][0]);
   EXPECT_GE(result["drafts_proposed"], result["drafts_accepted"]);
 
   const ProgramResult no_block = run(tiny_model, {"--draft", "mtp:1"});

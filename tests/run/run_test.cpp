@@ -65,7 +65,8 @@ TEST_F(RunCommand, GivesEveryExpectedCase) {
 
 TEST_F(RunCommand, PrintsThePromisedKeys) {
   EXPECT_EQ(run_json({"--ids", "1", "--generate", "0"}).dump(),
-            R"({"prompt_ids":[1],"generated_ids":[],"text":"","kernels_compiled":0,"emulated":false,)"
+            R"({"prompt_ids":[1],"generated_ids":[],"text":"","passes":0,"drafts_proposed":0,)"
+            R"("drafts_accepted":0,"kernels_compiled":0,"emulated":false,)"
             R"("profile":{"source":"none","match":"default","entries_used":0,"entries_needed":0}})");
   model = DELTATUNE_TEST_DATA "/odd-model/config.json";
   EXPECT_FALSE(run_json({"--ids", "1"}).contains("text"));

@@ -61,7 +61,7 @@ struct Completion {
   /// The prompt's tokens that came from the prefix cache. 0 on a Sequence, which holds its prompt already.
   int cached_tokens = 0;
 
-  /// Passes through the model after the prompt's. Each gives a token, and one more for each accepted draft.
+  /// The passes after the prompt's that gave tokens: one each, and one more for each accepted draft.
   int passes = 0;
   int drafts_proposed = 0, drafts_accepted = 0;
 };
