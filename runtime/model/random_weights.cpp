@@ -127,7 +127,7 @@ std::vector<std::byte> share_blocks(const std::vector<Tensor*>& matrices, float 
 /// `has_types` says that the matrices have those of a mix.
 std::shared_ptr<Pools> draw_tensors(const std::vector<Tensor*>& tensors, const ModelShape& shape,
                                     bool has_types) {
-  const auto pools = std::make_shared<Pools>();
+  auto pools = std::make_shared<Pools>();
   std::mt19937 random;  // NOLINT(cert-*): the same weights every time.
 
   std::map<float, std::vector<Tensor*>> plain;
