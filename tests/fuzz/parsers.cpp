@@ -119,10 +119,11 @@ Seeds profile_seeds() {
   std::set<Operation> seen;
   for (const char* size : {"0.8B", "35B-A3B:Q4_K_M"}) {
     ModelProfile& model = profile.models.emplace_back(ModelProfile{released_shape(size).value()});
-    const std::vector<Key> keys = tuning_keys(model.shape);
-    for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
-      if (seen.insert(key->operation).second)
-        model.entries[*key].choice = default_choice({model.shape, target, *key});
+    std::vector<Key> keys = tuning_keys(model.shape);
+    std::reverse(keys.begin(), keys.end());
+    for (const Key& key : keys) {
+      if (seen.insert(key.operation).second)
+        model.entries[key].choice = default_choice({model.shape, target, key});
     }
   }
   return {data_file("profiles/version-1.json"), data_file("profiles/version-1-rounds.json"),
