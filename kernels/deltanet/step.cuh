@@ -3,6 +3,7 @@
 // state. A warp takes some value rows of a state, and eight lanes share each. The grid's z is the sequence.
 #pragma once
 
+#include "kernels/arch/address_space.cuh"
 #include "kernels/deltanet/key_share.cuh"
 
 namespace deltatune::kernels {
@@ -65,6 +66,7 @@ DT_DEVICE void run(const DeltaMixer& mixer) {
   const int first_head = block_x() * group;
   const int first_row = warp_index() * rows_of_warp + lane_index() / KeyShare::lanes;
   float* const own_rows = sequence.state(first_head) + first_row * delta_dim;
+  assume_global(own_rows);
   float* const conv_state = sequence.conv_state();
   const auto stored = [&](int member, int row) {
     return own_rows + member * state_size + row * rows_side_by_side * delta_dim;
