@@ -46,8 +46,10 @@ void Completer::append_sampled(RunningSequence& sequence) {
   forget_if_changed(sequence);
   sequence.change([&] {
     next_ = speculation_.append_if_verified(*sequence.state);
-    if (ended()) {
-      next_ ? sequence.state->settle() : sequence.state->append({&token, 1});
+    if (ended() && next_) {
+      sequence.state->settle();
+    } else if (ended()) {
+      sequence.state->append({&token, 1});
     } else if (!next_) {
       next_ = run_pass(sequence, token, sampler);
     }
