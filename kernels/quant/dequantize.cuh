@@ -7,6 +7,13 @@
 
 namespace deltatune::kernels {
 
+/// Rounded as SlabDequantizer rounds them, so that every GEMM multiplies by the same 16-bit weights. A deep
+/// model amplifies a difference in their last bits some thirty times.
+DT_DEVICE Affine in_halves(Affine exact) {
+  const Float2 rounded = unpack(pack(exact.scale, exact.offset));
+  return {rounded.x, rounded.y};
+}
+
 /// A lane dequantizes runs of 64 columns. They pass through shared memory so that the warp stores whole rows.
 template <Storage storage>
 DT_DEVICE void dequantize_slab(const Dequantize::Params& params, int index, Half* staged) {
@@ -21,7 +28,7 @@ DT_DEVICE void dequantize_slab(const Dequantize::Params& params, int index, Half
     const int row = i / quarter_columns;
     const int column = i % quarter_columns;
     store(place(2 * quad_index() + row, member_index() * quarter_columns + column),
-          slab.weights(row, column));
+          slab.weights(row, column, in_halves(slab.affine(row, column / storage.format().group))));
   }
   sync_warp();
   wait_for_previous_kernel();

@@ -59,8 +59,11 @@ class Slab {
 
   /// Dequantizes eight neighbouring weights of the lane's 64.
   [[nodiscard]] DT_DEVICE Vector weights(int row, int column) const {
+    return weights(row, column, affine(row, column / format.group));
+  }
+
+  [[nodiscard]] DT_DEVICE Vector weights(int row, int column, Affine group) const {
     static_assert(share == Share::columns);
-    const Affine group = affine(row, column / format.group);
     const int half = column / 8 % 2;
     return vector_of([&](int i) {
       // The inverse of step_column.
