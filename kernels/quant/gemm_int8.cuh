@@ -129,7 +129,7 @@ DT_DEVICE void run(const QuantGemmInt8::Params& params) {
       cores.multiply(now, stage(slab), quarter);
     }
   }
-  cores.write(params.results, block_z(), first_band, first_token);
+  cores.write(params.results, stage(range.end - 1), block_z(), first_band, first_token);
 }
 
 }  // namespace deltatune::kernels

@@ -71,7 +71,7 @@ struct SplitKReduce {
   static constexpr int shared_bytes() { return 0; }
 };
 
-/// 64 activations of a token, quantized to int8.
+/// 64 activations of a token, quantized to int8 for dp4a.
 struct alignas(16) Int8Activations {
   u32 codes[4][steps_per_quarter];  ///< Indexed by the quad member that holds these columns of a slab.
   float scales[2];                  ///< One for every 32 activations.
@@ -98,6 +98,32 @@ struct QuantizeInt8 {
   }
 
   static constexpr int threads() { return 128; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
+/// A token's activations for one slab's columns, quantized to int8 under one scale for tensor cores.
+struct alignas(16) Int8Slab {
+  u32 codes[quarters][4][steps_per_quarter];  ///< As in Int8Activations.
+  u32 means[2 * quarters];                    ///< Of each step's codes, as Halves.
+  float scale;
+  float rescale;  ///< The previous slab's scale over this one's.
+  u32 padding[6];
+};
+
+struct QuantizeInt8Slabs {
+  static constexpr const char* source = "kernels/quant/quantize_int8_slabs.cuh";
+  static constexpr const char* name = "QuantizeInt8Slabs";
+  static constexpr int warps = 4;
+
+  struct Params {
+    const Half* in;
+    Int8Slab* out;
+  };
+
+  int across;    ///< Slabs for each token.
+  int in_fours;  ///< As for step_column.
+
+  static constexpr int threads() { return warps * warp_size; }
   static constexpr int shared_bytes() { return 0; }
 };
 
@@ -141,7 +167,7 @@ struct QuantGemm {
   static constexpr const char* name = "QuantGemm";
 
   struct Params {
-    const void* in;  ///< Halves, or Int8Activations.
+    const void* in;  ///< Halves, Int8Activations or Int8Slabs.
     const u8* weight;
     int across;  ///< Slabs in a band.
     Results results;
@@ -181,8 +207,8 @@ struct QuantGemmInt8 {
   static constexpr const char* name = "QuantGemmInt8";
   static constexpr int stages = 2;
 
-  /// A stage is [token][quarter]. The padding spreads tokens over the banks.
-  static constexpr int token_bytes = quarters * sizeof(Int8Activations);
+  /// A stage has an Int8Slab for each token. The padding spreads them over the banks.
+  static constexpr int token_bytes = sizeof(Int8Slab);
   static constexpr int token_stride = token_bytes + 16;
 
   using Params = QuantGemm::Params;

@@ -1,4 +1,4 @@
-// Quantizes activations to int8, in groups of 32 under one scale, for the integer GEMMs. A quad takes a
+// Quantizes activations to int8, in groups of 32 under one scale, for dp4a. A quad takes a
 // group, and each member the columns that it has of a slab.
 // Grid: tokens, blocks of groups.
 #pragma once

@@ -57,6 +57,7 @@
 #include "kernels/quant/gemm_wgmma.cuh"
 #include "kernels/quant/gemv.cuh"
 #include "kernels/quant/quantize_int8.cuh"
+#include "kernels/quant/quantize_int8_slabs.cuh"
 #include "kernels/quant/repack.cuh"
 #include "kernels/quant/split_k_reduce.cuh"
 #include "kernels/sampling/apply_penalties.cuh"
@@ -107,7 +108,7 @@ template void instantiate<
     Repack{q6_k}, Repack{iq2_s}, Dequantize{q4_k}, Dequantize{iq2_s}, Dequantize{q5_0},
     SplitKReduce{Epilogue::swiglu}, QuantizeInt8{32, 0, 1}, QuantGemv{q3_k, Epilogue::logits, 4, 2, 1, 2},
     QuantGemmWgmma{iq2_s, Epilogue::swiglu, 64, 4}, QuantGemm{iq4_xs, Epilogue::store, 1, 0, 8, 4, 1, 2},
-    QuantGemmInt8{q4_k, Epilogue::store, 8, 4, 1, 0},
+    QuantizeInt8Slabs{4, 0}, QuantGemmInt8{q4_k, Epilogue::store, 8, 4, 1, 0},
     QuantGemm{q6_k, Epilogue::add_to_residual, 0, 0, 2, 4, 1, 1},
     QuantGemm{q6_k, Epilogue::partial_sums, 0, 1, 2, 4, 1, 1}>();
 

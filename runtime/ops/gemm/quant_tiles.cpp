@@ -133,7 +133,7 @@ class IntegerProjection : public TiledProjection {
     const kernels::SlabFormat format = format_of(problem);
     const bool is_blackwell = problem.target.sm >= 100;
     const bool has_room =
-        problem.target.has_async_copy() && !is_blackwell && format.group == 32 && format.stored_bits < 8;
+        problem.target.has_async_copy() && !is_blackwell && format.stored_bits < 8 && format.stored_bits != 5;
     const int longest = has_room && problem.key.tokens >= 512 ? 128 : 64;
     const bool has_room_for_two = !is_blackwell || format.group == 32;
     const int bands = has_room_for_two && on_tensor_cores(problem) && problem.key.tokens > 16 ? 2 : 1;
@@ -152,24 +152,34 @@ class IntegerProjection : public TiledProjection {
   }
 
   void launch(Call call) const override {
-    const auto& operands = std::get<ProjectionOperands>(call.operands);
-    const int inputs = operands.projection.inputs;
-    const Half* halves = product_input(call, operands);
-    auto* bytes = call.take<kernels::Int8Activations>(call.rows(), inputs / kernels::quarter_columns);
-    const auto quantize = kernels::QuantizeInt8::for_weights(operands.projection.storage.format(), inputs);
-    call.queue.launch(quantize, {call.rows(), ceil_div(quantize.groups, quantize.threads() / 4)},
-                      {halves, bytes});
+    const Half* halves = product_input(call, std::get<ProjectionOperands>(call.operands));
+    on_tensor_cores(call.problem) ? launch_mma(call, halves) : launch_dp4a(call, halves);
+  }
 
+ private:
+  void launch_dp4a(Call& call, const Half* halves) const {
+    const int inputs = std::get<ProjectionOperands>(call.operands).projection.inputs;
     kernels::QuantGemm gemm = gemm_for(call);
     gemm.in_bytes = 1;
-    if (!on_tensor_cores(call.problem)) return launch_tiles(call, gemm, bytes);
+    auto* bytes = call.take<kernels::Int8Activations>(call.rows(), inputs / kernels::quarter_columns);
+    const auto quantize = kernels::QuantizeInt8::for_weights(gemm.storage.format(), inputs);
+    call.queue.launch(quantize, {call.rows(), ceil_div(quantize.groups, quantize.threads() / 4)},
+                      {halves, bytes});
+    launch_tiles(call, gemm, bytes);
+  }
+
+  void launch_mma(Call& call, const Half* halves) const {
+    const int across = slabs_across(std::get<ProjectionOperands>(call.operands).projection);
+    const kernels::QuantGemm gemm = gemm_for(call);
+    auto* bytes = call.take<kernels::Int8Slab>(call.rows(), across);
+    call.queue.launch(kernels::QuantizeInt8Slabs{across, gemm.storage.format().has_codebook() ? 1 : 0},
+                      {call.rows(), ceil_div(across, kernels::QuantizeInt8Slabs::warps)}, {halves, bytes});
     launch_tiles(call,
                  kernels::QuantGemmInt8{gemm.storage, gemm.epilogue, gemm.tile_tokens, gemm.warps,
                                         gemm.bands_per_warp, call.problem.target.has_async_copy() ? 1 : 0},
                  bytes);
   }
 
- private:
   [[nodiscard]] bool on_tensor_cores(const Problem& problem) const override {
     return TiledProjection::on_tensor_cores(problem) && problem.key.tokens > 1;
   }
