@@ -5,7 +5,9 @@
 #pragma once
 
 #include "kernels/moe/warp_products.cuh"
-#include "kernels/quant/gemv.cuh"
+#include "kernels/quant/epilogue.cuh"
+#include "kernels/quant/input_fragments.cuh"
+#include "kernels/tiles/reduce.cuh"
 
 namespace deltatune::kernels {
 
@@ -39,7 +41,9 @@ DT_DEVICE Float2 slab_products(const u8* matrix, int rows, int band, int slab, c
       for (int pair = 0; pair < 4; ++pair) x[pair] = load_two(in + RowFragment<storage>::column(pair));
       RowFragment<storage> fragment;
       fragment.set(x);
-      sums = fragment.times(weights);
+      RowSums<1> products{};
+      fragment.add_products(products, weights);
+      sums = products.of_token[0];
     } else {
       DT_UNROLL
       for (int column = 0; column < quarter_columns; column += vector_size) {

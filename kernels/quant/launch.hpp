@@ -130,7 +130,7 @@ struct QuantizeInt8Slabs {
 struct QuantGemv {
   static constexpr const char* source = "kernels/quant/gemv.cuh";
   static constexpr const char* name = "QuantGemv";
-  static constexpr int most_bands = 32;  ///< Per block.
+  static constexpr int most_tokens = 4;
 
   struct Params {
     const void* in;  ///< As for Gemv.
@@ -143,8 +143,10 @@ struct QuantGemv {
   int epilogue;
   int across;  ///< Slabs in a band.
   int slabs_per_warp;
-  int prefetch;   ///< Further slabs that a warp prefetches into L2 while the previous kernel runs.
-  int lookahead;  ///< And those that it keeps prefetching, beyond the one that it loads.
+  int prefetch;    ///< Further slabs that a warp prefetches into L2 while the previous kernel runs.
+  int lookahead;   ///< And those that it keeps prefetching, beyond the one that it loads.
+  int tokens = 1;  ///< A power of two.
+  int bands = 32;  ///< The most that a block takes.
 
   struct Shared {
     int sums, squares, bytes;
@@ -152,8 +154,8 @@ struct QuantGemv {
 
   [[nodiscard]] constexpr Shared shared() const {
     SharedLayout layout{storage.codebook_bytes()};
-    return {.sums = layout.floats(warps() * most_bands * slab_rows),
-            .squares = layout.floats(warps()),
+    return {.sums = layout.floats(warps() * bands * tokens * slab_rows),
+            .squares = layout.floats(warps() * tokens),
             .bytes = layout.bytes};
   }
 

@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::array token_buckets{1, 8, 32, 128, 512, 1024, 2048, 4096, 8192};
 constexpr std::array batch_buckets{8, 64};
+constexpr std::array gemv_buckets{2, 4};
 constexpr int step_context = 1024;
 constexpr int middle_context_from = 512;
 constexpr int long_context_from = 4096;
@@ -41,6 +42,14 @@ void add_batch_keys(std::set<Key>& keys, const ModelShape& shape, int sequences)
   }
 }
 
+/// Short rounds of speculative decoding. Only quantised weights have a variant of their own there.
+void add_gemv_keys(std::set<Key>& keys, const ModelShape& shape, int rows) {
+  for (const auto& [task, runs] : tasks_of(shape)) {
+    if (is_projection(task.operation) && projection_of(shape, task).storage.layout == Storage::slabs)
+      keys.insert(Key::of(task, rows, 0));
+  }
+}
+
 auto kind_of(const Key& key) {
   return std::tuple(key.task(), key.tokens == 1, key.tokens <= few_tokens, key.sequences == 1,
                     typical_context(key.tokens, key.context));
@@ -56,7 +65,7 @@ int typical_context(int tokens, int context) {
 }
 
 int padded_rows(int tokens) {
-  if (tokens <= 8) return tokens == 1 ? 1 : 8;
+  if (tokens <= 8) return static_cast<int>(std::bit_ceil(static_cast<unsigned>(tokens)));
   const auto sixteenth = static_cast<int>(std::bit_floor(static_cast<unsigned>(tokens)) / 16);
   return kernels::round_up(tokens, tokens <= 128 ? 16 : std::max(32, sixteenth));
 }
@@ -72,6 +81,7 @@ std::vector<Key> tuning_keys(const ModelShape& shape) {
     for (const int context : context_buckets) add_keys(keys, shape, tokens, context);
   }
   for (const int sequences : batch_buckets) add_batch_keys(keys, shape, sequences);
+  for (const int rows : gemv_buckets) add_gemv_keys(keys, shape, rows);
   if (shape.max_positions >= prefill_key.tokens) keys.insert(prefill_key);
   return {keys.begin(), keys.end()};
 }

@@ -82,7 +82,7 @@ TEST_P(Blocks, SlowMultiplyInEveryType) {
 TEST(QuantisedDefaults, ExpandNoMatrixForAFewTokens) {
   for (const int sm : known_generations) {
     for (const WeightType type : quantised_types()) {
-      for (const int tokens : {1, 8, few_tokens}) {
+      for (const int tokens : {1, 2, 4, 8, few_tokens}) {
         const Key key{Operation::head, tokens, 0, {type}};
         EXPECT_THAT(default_choice({shape_in_slabs(), target_for(sm), key}).variant,
                     testing::AnyOf("one_row", "few_rows"))
@@ -97,7 +97,7 @@ TEST(QuantisedDefaults, FitEveryGenerationInEveryType) {
   const ModelShape shape = released_shape("27B").value();
   for (const int sm : known_generations) {
     for (const WeightType type : quantised_types()) {
-      for (const int tokens : {1, 16, 64, 512}) {
+      for (const int tokens : {1, 2, 4, 16, 64, 512}) {
         for (const int activation_bits : {8, 16}) {
           const Problem size{
               shape, target_for(sm), {Operation::mlp_down, tokens, 0, {type, 0, activation_bits}}};
@@ -127,6 +127,8 @@ const std::vector<Bench> slab_variants{
     {.sm = 89, .settings = {"variant=integer", "bands_per_warp=1", "warps=4"}, .title = "integer_80"},
     {.sm = 75, .settings = {"variant=integer", "tile_tokens=32", "splits=2"}, .title = "integer_48"},
     {.sm = 70, .settings = {"variant=expand"}, .title = "expand_16"},
+    {.sm = 86, .settings = {"variant=one_row"}, .title = "one_row_2"},
+    {.sm = 75, .settings = {"variant=one_row", "slabs_per_warp=2"}, .title = "one_row_4"},
 };
 INSTANTIATE_TEST_SUITE_P(Simulated, Slabs, testing::ValuesIn(slab_variants), OnDevice::name);
 
@@ -147,7 +149,7 @@ INSTANTIATE_TEST_SUITE_P(Gpu, LongInt8Tiles, testing::ValuesIn(on_the_gpu(long_t
 
 /// Each reads a codebook's columns in a way of its own.
 const std::vector<Bench> codebook_variants{slab_variants[0], slab_variants[3], slab_variants[5],
-                                           slab_variants[6]};
+                                           slab_variants[6], slab_variants[12]};
 INSTANTIATE_TEST_SUITE_P(Simulated, Codebooks, testing::ValuesIn(codebook_variants), OnDevice::name);
 
 const std::vector<Bench> loops{

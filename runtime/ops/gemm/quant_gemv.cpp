@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "runtime/ops/gemm/quant.hpp"
+#include "runtime/support/rounding.hpp"
 
 namespace deltatune {
 namespace {
@@ -19,7 +20,7 @@ std::vector<int> even_shares(const Problem& problem) {
   std::vector<int> shares{1, 2, 3, 4, 6};
   std::erase_if(shares, [&](int share) {
     const int warps = warps_for(problem, share);
-    return warps > most_warps || warps * share > across + across / 8;
+    return warps > most_warps || warps * share > across + across / 8 || share * problem.key.tokens > 8;
   });
   return shares;
 }
@@ -40,8 +41,10 @@ bool has_registers_for(const Problem& problem, int slabs_per_warp, int blocks) {
   const bool is_hopper = problem.target.sm == 90;
   const int for_the_rest = is_hopper ? 32 : 72;
   const kernels::SlabFormat format = format_of(problem);
-  return 2 * format.lane_words() + registers_per_slab_of_input(format, is_hopper) * slabs_per_warp +
-             for_the_rest <
+  const int further_tokens = problem.key.tokens - 1;
+  const int per_slab =
+      registers_per_slab_of_input(format, is_hopper) + further_tokens * (4 + format.groups_per_quarter());
+  return 2 * format.lane_words() + per_slab * slabs_per_warp + for_the_rest + 8 * further_tokens <
          in_all / kernels::warp_size / round_up(blocks * warps_for(problem, slabs_per_warp), 4);
 }
 
@@ -56,7 +59,10 @@ class OneRowProjection : public Variant {
  public:
   [[nodiscard]] std::string_view name() const override { return "one_row"; }
   [[nodiscard]] Fit fit(const Problem& problem) const override {
-    if (problem.key.tokens > 1 || !has_slabs(problem) || !problem.target.has_mma()) return Fit::none;
+    const int tokens = problem.key.tokens;
+    if (tokens > kernels::QuantGemv::most_tokens || tokens != power_of_two_from(tokens) ||
+        !has_slabs(problem) || !problem.target.has_mma())
+      return Fit::none;
     return fit_if(!even_shares(problem).empty(),
                   problem.target.has_tensor_cores && least_share_without_spills(problem));
   }
@@ -87,15 +93,22 @@ class OneRowProjection : public Variant {
   void launch(Call call) const override {
     const auto& operands = std::get<ProjectionOperands>(call.operands);
     const Projection& projection = operands.projection;
+    const int blocks_per_sm = call.knob("blocks_per_sm");
+    kernels::QuantGemv kernel{projection.storage,
+                              projection.epilogue,
+                              slabs_across(projection),
+                              call.knob("slabs_per_warp"),
+                              call.knob("prefetch"),
+                              call.knob("lookahead"),
+                              call.rows()};
+    while (kernel.bands > 1 && blocks_per_sm * kernel.shared_bytes() > call.problem.target.shared_bytes)
+      kernel.bands /= 2;
     const int bands = bands_of(projection);
-    const int wave = call.knob("blocks_per_sm") * call.problem.target.multiprocessors;
-    const int blocks = round_up(ceil_div(bands, kernels::QuantGemv::most_bands), wave);
-    call.queue.launch(
-        kernels::QuantGemv{projection.storage, projection.epilogue, slabs_across(projection),
-                           call.knob("slabs_per_warp"), call.knob("prefetch"), call.knob("lookahead")},
-        {std::min(bands, blocks)},
-        {operands.in, operands.norm, static_cast<const kernels::u8*>(operands.weight),
-         results_of(operands, 1)});
+    const int blocks =
+        round_up(ceil_div(bands, kernel.bands), blocks_per_sm * call.problem.target.multiprocessors);
+    call.queue.launch(kernel, {std::min(bands, blocks)},
+                      {operands.in, operands.norm, static_cast<const kernels::u8*>(operands.weight),
+                       results_of(operands, call.rows())});
   }
 };
 
