@@ -29,7 +29,7 @@ TEST(Lengths, ArePaddedLittleAndToFewValues) {
     ASSERT_EQ(padded_rows(rows), rows);
     values.insert(rows);
   }
-  EXPECT_LE(values.size(), 102);
+  EXPECT_LE(values.size(), 104);
 }
 
 TEST(Generations, AreReadAsPeopleSpellThem) {

@@ -128,7 +128,7 @@ const std::vector<Bench> slab_variants{
     {.sm = 75, .settings = {"variant=integer", "tile_tokens=32", "splits=2"}, .title = "integer_48"},
     {.sm = 70, .settings = {"variant=expand"}, .title = "expand_16"},
     {.sm = 86, .settings = {"variant=one_row"}, .title = "one_row_2"},
-    {.sm = 75, .settings = {"variant=one_row", "slabs_per_warp=2"}, .title = "one_row_4"},
+    {.sm = 75, .settings = {"variant=one_row"}, .title = "one_row_4"},
 };
 INSTANTIATE_TEST_SUITE_P(Simulated, Slabs, testing::ValuesIn(slab_variants), OnDevice::name);
 
@@ -153,7 +153,8 @@ const std::vector<Bench> codebook_variants{slab_variants[0], slab_variants[3], s
 INSTANTIATE_TEST_SUITE_P(Simulated, Codebooks, testing::ValuesIn(codebook_variants), OnDevice::name);
 
 const std::vector<Bench> loops{
-    {.sm = 75, .settings = {"variant=one_row", "slabs_per_warp=3", "lookahead=2"}, .title = "one_row_1"}};
+    {.sm = 75, .settings = {"variant=one_row", "slabs_per_warp=3", "lookahead=2"}, .title = "one_row_1"},
+    {.sm = 90, .settings = {"variant=one_row", "slabs_per_warp=2"}, .title = "one_row_4"}};
 INSTANTIATE_TEST_SUITE_P(Simulated, SlabsInALoop, testing::ValuesIn(loops), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, SlabsInALoop, testing::ValuesIn(on_the_gpu(loops)), OnDevice::name);
 
