@@ -2,7 +2,7 @@
 // and lists those misses for FetchExperts. It is one block, so a pass needs no help from the host.
 //
 // A prompt uses nearly every expert of every layer in turn, which under LRU would evict each just before its
-// next use. So it streams: its misses reuse the slots of the layer before, and the rest of the cache stays.
+// next use. So it streams: its misses reuse the slots of earlier layers, and the rest of the cache stays.
 #pragma once
 
 #include "kernels/moe/launch.hpp"
@@ -18,7 +18,8 @@ class Admission {
 
   // Values of last_used. An empty slot has 0, and one that this admission needs has the flag.
   static constexpr u64 streamed = 1;
-  static constexpr u64 first_time = 2;
+  static constexpr u64 kept = 2;
+  static constexpr u64 first_time = 3;
   static constexpr u64 needed_now = u64{1} << 43;
 
   enum : int { unwanted, wanted, missing };
@@ -27,12 +28,13 @@ class Admission {
   explicit DT_DEVICE Admission(const AdmitExperts::Params& params) : params_(params) {}
 
   DT_DEVICE void find_misses() const {
-    for (int expert = thread_index(); expert < padded_groups; expert += threads) states_[expert] = unwanted;
+    for (int expert = thread_index(); expert < padded_groups; expert += threads)
+      states_[expert] = params_.picks == nullptr && is_in_range(expert) ? wanted : unwanted;
     if (thread_index() == 0) *hits_ = 0;
     sync_block();
     for (int i = thread_index(); i < params_.count; i += threads) {
       const int expert = params_.picks[i].expert;
-      if (expert >= params_.first_expert && expert < params_.end_expert) states_[expert] = wanted;
+      if (is_in_range(expert)) states_[expert] = wanted;
     }
     sync_block();
     for_each_wanted([&](int expert, int slot) {
@@ -43,6 +45,7 @@ class Admission {
       directory_.last_used[slot] |= needed_now;
       if (is_routed(expert)) fetch_add(hits_, 1);
     });
+    for_each_busy([&](int slot) { directory_.last_used[slot] |= needed_now; });
     sync_block();
   }
 
@@ -70,19 +73,33 @@ class Admission {
   }
 
   DT_DEVICE void mark_used() const {
-    for_each_wanted([&](int, int slot) {
+    for_each_wanted([&](int expert, int slot) {
       u64& last_used = directory_.last_used[slot];
       last_used = params_.streams ? last_used & ~needed_now : now_;
+      if (last_used == streamed && expert < params_.kept_experts) last_used = kept;
     });
+    for_each_busy([&](int slot) { directory_.last_used[slot] &= ~needed_now; });
   }
 
  private:
   static DT_DEVICE bool is_routed(int expert) { return expert < config.experts; }
 
+  [[nodiscard]] DT_DEVICE bool is_in_range(int expert) const {
+    return expert >= params_.first_expert && expert < params_.end_expert;
+  }
+
   template <class Visit>
   DT_DEVICE void for_each_wanted(Visit visit) const {
     for (int expert = thread_index(); expert < padded_groups; expert += threads) {
       if (states_[expert] != unwanted) visit(expert, directory_.slot_of[params_.first_entry + expert]);
+    }
+  }
+
+  template <class Visit>
+  DT_DEVICE void for_each_busy(Visit visit) const {
+    if (params_.busy_entry < 0) return;
+    for (int expert = thread_index(); expert <= config.experts; expert += threads) {
+      if (const int slot = directory_.slot_of[params_.busy_entry + expert]; slot >= 0) visit(slot);
     }
   }
 

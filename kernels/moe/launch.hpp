@@ -284,11 +284,13 @@ struct AdmitExperts {
   struct Params {
     ExpertDirectory directory;
     int first_entry;
-    const Pick* picks;
+    const Pick* picks;  ///< Null stands for a pick of every expert.
     int count;
     int first_expert, end_expert;  ///< Picks of other experts are ignored. The rest must all fit the cache.
     bool streams;                  ///< The experts are the first to be evicted, and hits are not refreshed.
     Misses misses;
+    int kept_experts = 0;  ///< So many of a streamed layer's outlast the rest.
+    int busy_entry = -1;   ///< The first of a layer that is still to run, and so keeps its slots.
   };
 
   int experts;
@@ -325,8 +327,9 @@ struct FetchExperts {
   };
 
   int loads_in_flight;  ///< Per thread.
+  int warps;
 
-  static constexpr int threads() { return 256; }
+  [[nodiscard]] constexpr int threads() const { return warps * warp_size; }
   static constexpr int shared_bytes() { return 0; }
 };
 

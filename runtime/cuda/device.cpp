@@ -79,7 +79,18 @@ class CudaDevice final : public Device {
   [[nodiscard]] int kernels_compiled() const override { return compiler_.compiled(); }
 
   void enqueue(const KernelSpec& kernel, Grid grid, const void* params) override {
-    launcher_.launch(kernel, grid, params, stream());
+    launcher_.launch(kernel, grid, params, stream(), !std::exchange(has_just_joined_, false));
+  }
+
+  // Programmatic dependent launch is for neighbours in one stream, so neither end of a branch uses it.
+  void fork(const KernelSpec& kernel, Grid grid, const void* params) override {
+    order(stream(), side_stream_.get(), "fork a stream");
+    launcher_.launch(kernel, grid, params, side_stream_.get(), false);
+  }
+
+  void join() override {
+    order(side_stream_.get(), stream(), "join a stream");
+    has_just_joined_ = true;
   }
 
   void multiply(const GemmCall& product) override { blas_.multiply(product, stream()); }
@@ -130,8 +141,7 @@ class CudaDevice final : public Device {
         throw bad_input("the stream is not of the primary context of {}; create it with that device current",
                         info_.name);
       }
-      context_->call(action, &Driver::cuEventRecord, handover_.get(), own_stream_.get());
-      context_->call(action, &Driver::cuStreamWaitEvent, next, handover_.get(), 0U);
+      order(own_stream_.get(), next, action);
     }
     stream_ = next;
   }
@@ -154,12 +164,21 @@ class CudaDevice final : public Device {
     return stream_;
   }
 
+  /// Later work on `second` waits for the work so far on `first`. While recording, this is an edge of the
+  /// graph.
+  void order(CUstream first, CUstream second, std::string_view action) {
+    context_->call(action, &Driver::cuEventRecord, handover_.get(), first);
+    context_->call(action, &Driver::cuStreamWaitEvent, second, handover_.get(), 0U);
+  }
+
   std::shared_ptr<const Context> context_;
   DeviceInfo info_;
   Compiler compiler_;
   Owned<CUstream> own_stream_ = context_->make_stream();
   CUstream stream_ = own_stream_.get();
+  Owned<CUstream> side_stream_ = context_->make_stream();
   bool recording_ = false;
+  bool has_just_joined_ = false;
   std::array<Owned<CUevent>, 2> marks_{context_->make_event(CU_EVENT_DEFAULT),
                                        context_->make_event(CU_EVENT_DEFAULT)};
   Owned<CUevent> handover_ = context_->make_event(CU_EVENT_DISABLE_TIMING);

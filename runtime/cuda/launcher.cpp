@@ -34,7 +34,8 @@ void Launcher::load(std::span<const KernelSpec> kernels, Compiler& compiler) {
   });
 }
 
-void Launcher::launch(const KernelSpec& kernel, Grid grid, const void* params, CUstream stream) const {
+void Launcher::launch(const KernelSpec& kernel, Grid grid, const void* params, CUstream stream,
+                      bool may_start_early) const {
   const auto found = loaded_.find(kernel);
   if (found == loaded_.end()) throw unavailable("cannot launch kernel {}: it was not loaded", kernel.label());
 
@@ -50,7 +51,7 @@ void Launcher::launch(const KernelSpec& kernel, Grid grid, const void* params, C
                         .attrs = attributes.data()};
   if (kernel.cooperative) {
     add_attribute(config, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
-  } else if (dependent_launch_) {
+  } else if (dependent_launch_ && may_start_early) {
     add_attribute(config, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
         .programmaticStreamSerializationAllowed = 1;
   }

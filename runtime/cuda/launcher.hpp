@@ -14,7 +14,10 @@ class Launcher {
   Launcher(const Context& context, const Target& target);
 
   void load(std::span<const KernelSpec> kernels, Compiler& compiler);
-  void launch(const KernelSpec& kernel, Grid grid, const void* params, CUstream stream) const;
+
+  /// `may_start_early` allows programmatic dependent launch, where the target has it.
+  void launch(const KernelSpec& kernel, Grid grid, const void* params, CUstream stream,
+              bool may_start_early) const;
 
  private:
   const Context& context_;

@@ -55,6 +55,13 @@ class Queue {
   virtual void multiply(const GemmCall& product) = 0;
   [[nodiscard]] virtual kernels::TensorMap map_tiles(const TiledMatrix& matrix) = 0;
 
+  /// Starts a kernel after all that was enqueued so far, on a side branch: what follows does not wait for it
+  /// until `join`. There is one branch at a time. A queue may also just run it in order.
+  virtual void fork(const KernelSpec& kernel, Grid grid, const void* params) {
+    enqueue(kernel, grid, params);
+  }
+  virtual void join() {}
+
   template <class Config>
   void launch(const Config& config, Grid grid, const typename Config::Params& params) {
     enqueue(spec_of(config), grid, &params);

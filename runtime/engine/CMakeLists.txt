@@ -3,6 +3,7 @@ deltatune_module(
   SOURCES dispatcher.cpp
           engine.cpp
           expert_cache.cpp
+          expert_prefetch.cpp
           expert_room.cpp
           expert_weights.cpp
           feed_forward.cpp

@@ -12,11 +12,14 @@ using kernels::ExpertDirectory;
 
 /// With room for the largest cache, and no slots yet.
 ExpertCacheView lay_out_directory(const ExpertSizes& sizes, Scratch space) {
+  const auto take_misses = [&] {
+    return kernels::Misses{space.take<int>(1), space.take<int>(sizes.per_layer)};
+  };
   return {.directory = {.slot_of = space.take<int>(sizes.entries),
                         .entry_in = space.take<int>(sizes.count),
                         .last_used = space.take<kernels::u64>(sizes.count),
                         .counters = space.take<ExpertDirectory::Counters>(1)},
-          .misses = {space.take<int>(1), space.take<int>(sizes.per_layer)},
+          .misses = {take_misses(), take_misses()},
           .slot_bytes = sizes.slot_bytes};
 }
 

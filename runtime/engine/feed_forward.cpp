@@ -34,13 +34,13 @@ void enqueue_dense(const Dispatcher& ops, const LayerWeights& layer, int rows, s
 /// A shared expert that is unlike the others runs as a dense MLP around them. It must read the residual
 /// before they add to it, and add to it after they have read it.
 void enqueue_routed(const Dispatcher& ops, const LayerWeights& layer, const RoutedWeights& routed, int rows,
-                    std::byte* residual, Scratch scratch) {
+                    std::byte* residual, Scratch scratch, bool prefetched) {
   auto* logits = scratch.take<float>(std::size_t{1} * rows * routing_of(ops.shape()).logits());
   Half* shared = routed.experts.with_shared ? nullptr : take_rows(scratch, rows, ops.shape().mlp);
   if (shared != nullptr) activate(ops, layer, rows, residual, shared, scratch);
   ops.run({Operation::router, rows}, scratch, RouterOperands{residual, routed.router, logits});
   ops.run({Operation::experts, rows, 0, routed.part}, scratch,
-          ExpertOperands{residual, layer.mlp_norm, logits, routed.experts, shared});
+          ExpertOperands{residual, layer.mlp_norm, logits, routed.experts, shared, prefetched});
   if (shared != nullptr)
     ops.project(Operation::mlp_down, layer.down, rows, scratch, {.in = shared, .out = residual});
 }
@@ -48,8 +48,8 @@ void enqueue_routed(const Dispatcher& ops, const LayerWeights& layer, const Rout
 }  // namespace
 
 void enqueue_feed_forward(const Dispatcher& ops, const LayerWeights& layer, int rows, std::byte* residual,
-                          Scratch scratch) {
-  if (layer.routed) return enqueue_routed(ops, layer, *layer.routed, rows, residual, scratch);
+                          Scratch scratch, bool prefetched) {
+  if (layer.routed) return enqueue_routed(ops, layer, *layer.routed, rows, residual, scratch, prefetched);
   enqueue_dense(ops, layer, rows, residual, scratch);
 }
 

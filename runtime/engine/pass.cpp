@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "runtime/engine/expert_prefetch.hpp"
 #include "runtime/engine/feed_forward.hpp"
 #include "runtime/engine/head.hpp"
 #include "runtime/engine/mtp.hpp"
@@ -81,17 +82,20 @@ class Pass {
 
   TokenRows through_layers(TokenRows tokens, Scratch scratch) {
     const PassOutputs& outputs = batch_shape_.outputs;
-    for (const LayerWeights& layer : weights_.layers) {
-      // No layer reads the last one's output. If it is attention, all but the last tokens only need to write
-      // the KV cache.
-      if (&layer == &weights_.layers.back() && layer.kind == LayerKind::attention &&
-          !outputs.needs_every_row() && !batch_shape_.is_one_step_each()) {
+    const std::span layers = weights_.layers;
+    // No layer reads the last one's output. If it is attention, all but the last tokens only need to write
+    // the KV cache.
+    const bool cuts_last_layer = !layers.empty() && layers.back().kind == LayerKind::attention &&
+                                 !outputs.needs_every_row() && !batch_shape_.is_one_step_each();
+    ExpertPrefetch prefetch(ops_, layers.first(layers.size() - (cuts_last_layer ? 1 : 0)), tokens.rows);
+    for (const LayerWeights& layer : layers) {
+      if (cuts_last_layer && &layer == &layers.back()) {
         enqueue_cache_fill(ops_, layer, tokens, scratch);
         if (outputs == PassOutputs()) break;
         tokens = only_last(tokens);
       }
       enqueue_mixer(ops_, layer, tokens, scratch);
-      enqueue_feed_forward(ops_, layer, tokens.rows, tokens.residual, scratch);
+      enqueue_feed_forward(ops_, layer, tokens.rows, tokens.residual, scratch, prefetch.advance());
     }
     return tokens;
   }

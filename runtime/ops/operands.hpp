@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <span>
 #include <variant>
@@ -53,7 +54,7 @@ struct RouterOperands {
 /// The card's cache of the experts that are in host memory.
 struct ExpertCacheView {
   kernels::ExpertDirectory directory{};
-  kernels::Misses misses{};
+  std::array<kernels::Misses, 2> misses{};  ///< A prefetch writes one while the other is being copied.
   std::byte* first_slot = nullptr;
   std::size_t slot_bytes = 0;
 };
@@ -74,6 +75,7 @@ struct ExpertOperands {
 
   /// Where the shared expert runs as a dense MLP: the input of its down projection, which gets its gate here.
   Half* shared_activated = nullptr;
+  bool prefetched = false;  ///< All of the layer's experts are in the cache already.
 };
 
 struct Operands : std::variant<ProjectionOperands, kernels::DeltaMixer, AttentionOperands, StepOperands,

@@ -104,6 +104,26 @@ TEST_F(GpuKernels, RunInOrderWithAllTheSharedMemory) {
   EXPECT_EQ(get<int>(data, 30), expected);
 }
 
+TEST_F(GpuKernels, ABranchRunsBetweenItsForkAndItsJoin) {
+  const KernelSpec kernel = add_probe(4);
+  device->load({&kernel, 1});
+  constexpr int blocks = 1 << 14;
+  const Buffer data = put(std::vector<int>(blocks)), beside = put<int>({0});
+  const ProbeParams params{.data = reinterpret_cast<int*>(data.get())};
+  const auto work = [&] {
+    for (int i = 0; i < 20; ++i) {
+      launch(kernel, {blocks}, data);
+      device->fork(kernel, {blocks}, &params);
+      launch(kernel, {}, beside);
+      device->join();
+    }
+  };
+  work();
+  device->record(work)();
+  EXPECT_THAT(get<int>(data, blocks), Each(80 * device->info().target.sm));
+  EXPECT_THAT(get<int>(beside, 1), Each(40 * device->info().target.sm));
+}
+
 TEST_F(GpuKernels, ARefusedLaunchIsAnErrorThatPasses) {
   const std::array kernels{add_probe(4, 2048), add_probe(4)};
   device->load(kernels);

@@ -65,6 +65,24 @@ TEST_F(FakeCard, CompilesOnceAndLaunchesEarlyOnHopper) {
   EXPECT_EQ(device->kernels_compiled(), 1);
 }
 
+TEST_F(FakeCard, RecordsABranchWhoseEndsDoNotLaunchEarly) {
+  const KernelSpec kernel = add_probe(4);
+  device->load({&kernel, 1});
+  const ProbeParams params{};
+  EXPECT_THAT(failure_of(ErrorKind::unavailable,
+                         [&] { return device->record([&] { device->fork(kernel, {}, &params); }); }),
+              HasSubstr("cannot record a graph"));
+  device->record([&] {
+    device->fork(kernel, {}, &params);
+    EXPECT_FALSE(fake::card().launched_early);
+    device->join();
+    for (const bool early : {false, true}) {
+      launch(kernel, {}, Buffer());
+      EXPECT_EQ(fake::card().launched_early, early);
+    }
+  })();
+}
+
 TEST_F(FakeCard, EmulatesWithinTheLimitsOfBoth) {
   fake::card() = {.sm = 89, .shared_bytes = 99 << 10, .live_handles = fake::card().live_handles};
   for (const auto& [arch, shared_bytes] : {std::pair(75, 64 << 10), std::pair(80, 99 << 10)}) {

@@ -27,6 +27,16 @@ ModelShape one_layer_with_experts(int shared_width) {
   return shape;
 }
 
+/// As drawn, the down projections add too little to show in the logits.
+Checkpoint with_strong_experts(const ModelShape& shape) {
+  Checkpoint model = random_checkpoint(shape);
+  for (LayerTensors& layer : model.layers) {
+    layer.down.data = layer.up.data;
+    layer.experts.value().down.data = layer.experts.value().up.data;
+  }
+  return model;
+}
+
 /// The logits after each of these appends.
 std::vector<std::vector<float>> logits_after(Backend& backend, const std::vector<IdList>& appends) {
   const auto sequence = backend.start(all_tokens, nullptr);
@@ -68,17 +78,17 @@ class WithExperts : public EngineTest {
  protected:
   [[nodiscard]] double logit_limit() const { return target().half_type() == DataType::bf16 ? 0.04 : 0.01; }
 
-  void expect_the_expected_logits(const char* model, std::size_t fewest, std::size_t most) const {
+  void expect_the_expected_logits(const char* model, std::size_t most) const {
     const auto backend = engine(open_checkpoint(model), {.slice_limit = on_gpu() ? longest_slice : 128});
-    int cases = 0;
+    double worst = 0;
     for (const ExpectedCase& expected : expected_cases(model)) {
-      if (expected.ids.size() < fewest || (expected.ids.size() > most && !on_gpu())) continue;
-      EXPECT_LE(relative_distance(logits_after(*backend, {expected.ids})[0], expected.last_logits),
-                logit_limit())
-          << model << ", " << expected.ids.size() << " tokens";
-      ++cases;
+      if (expected.ids.size() > most && !on_gpu()) continue;
+      const double error = relative_distance(logits_after(*backend, {expected.ids})[0], expected.last_logits);
+      EXPECT_LE(error, logit_limit()) << model << ", " << expected.ids.size() << " tokens";
+      worst = std::max(worst, error);
     }
-    EXPECT_GT(cases, 0);
+    EXPECT_GT(worst, 0);
+    RecordProperty("worst_error", std::to_string(worst));
   }
 
   /// An engine whose experts are in host memory, behind a cache that keeps its size.
@@ -92,7 +102,7 @@ class WithExperts : public EngineTest {
   void expect_the_same_from_any_cache(const Checkpoint& model, const std::vector<IdList>& appends) {
     const auto on_card = logits_after(*engine(model, fixed_sizes), appends);
     const ExpertSizes sizes(model.shape);
-    for (const int slots : {sizes.fewest_slots, sizes.count / 2})
+    for (const int slots : {sizes.fewest_slots, sizes.count * 3 / 4})
       EXPECT_EQ(logits_after(*cached_engine(model, slots), appends), on_card) << slots << " slots";
   }
 
@@ -101,19 +111,20 @@ class WithExperts : public EngineTest {
     EngineTest::TearDown();
   }
 
-  static constexpr EngineOptions fixed_sizes{.slice_limit = 64, .may_shorten_slices = false};
+  const EngineOptions fixed_sizes{.slice_limit = on_gpu() ? 256 : 64, .may_shorten_slices = false};
   std::shared_ptr<ExpertCache> cache;
 };
 
 class ModelsWithExperts : public WithExperts {};
 class CachedExperts : public WithExperts {};
 
-TEST_P(ModelsWithExperts, SlowGiveTheLogitsOfTransformers) { expect_the_expected_logits(tiny_moe, 1, 65); }
-TEST_P(ModelsWithExperts, SlowGiveTheLogitsOfLlamaCpp) { expect_the_expected_logits(moe_gguf, 1, 64); }
+TEST_P(ModelsWithExperts, SlowGiveTheLogitsOfTransformers) { expect_the_expected_logits(tiny_moe, 65); }
+TEST_P(ModelsWithExperts, SlowGiveTheLogitsOfLlamaCpp) { expect_the_expected_logits(moe_gguf, 64); }
 
 TEST_P(CachedExperts, SlowGiveTheSameLogitsAsThoseOnTheCardInTheSmallModels) {
   for (const char* model : {tiny_moe, moe_gguf})
-    expect_the_same_from_any_cache(open_checkpoint(model), {prompt(17), prompt(1, 2)});
+    expect_the_same_from_any_cache(open_checkpoint(model),
+                                   {prompt(on_gpu() ? 1500 : 17), prompt(1, 2), prompt(17, 3)});
 }
 
 TEST_P(CachedExperts, SlowDraftAsThoseOnTheCardDo) {
@@ -142,14 +153,22 @@ TEST_P(ModelsWithExperts, SlowShareAPassAndRestoreAState) {
         << i;
 }
 
+TEST_P(CachedExperts, SlowGoOnFromASavedStateWithAn8BitCache) {
+  const Checkpoint model = open_checkpoint(tiny_moe);
+  const ExpectedCase expected = expected_cases(tiny_moe).at(3);
+  const auto backend = make_engine(device(), upload_weights(device(), model, {.experts_on_host = true}),
+                                   Plan(model.shape, target(), {}, {"kv_bits=8"}), fixed_sizes);
+  const auto first = backend->start(16, nullptr), second = backend->start(16, nullptr);
+  first->append(Ids(expected.ids).first(expected.ids.size() - 1));
+  second->restore(first->snapshot());
+  second->append(Ids(expected.ids).last(1));
+  EXPECT_LE(relative_distance(second->logits(), expected.last_logits), 0.04);
+}
+
 TEST_P(CachedExperts, AgreeWithTheCpuAndThoseOnTheCardWhateverTheSharedExpert) {
   const std::vector appends{prompt(20), prompt(1, 2), prompt(3, 3), prompt(1, 4)};
   for (const int shared_width : {40, 24}) {
-    Checkpoint model = random_checkpoint(one_layer_with_experts(shared_width));
-    // As drawn, the down projections add too little to show in the logits.
-    LayerTensors& layer = model.layers[0];
-    layer.down.data = layer.up.data;
-    layer.experts.value().down.data = layer.experts.value().up.data;
+    const Checkpoint model = with_strong_experts(one_layer_with_experts(shared_width));
     EXPECT_LE(relative_distance(logits_after(*engine(model, fixed_sizes), appends).back(),
                                 logits_after(*make_cpu_backend(model), appends).back()),
               tolerance());
@@ -182,6 +201,23 @@ TEST_P(CachedExperts, OfAPromptDoNotEvictEachOtherInTurn) {
   logits_after(*backend, {prompt(17), prompt(17)});
   // The second layer's experts stay, and the other two take turns in the rest. Plain LRU would never hit.
   EXPECT_EQ(cache->statistics().hits, 4);
+}
+
+TEST_P(CachedExperts, OfALongPromptArriveALayerAhead) {
+  ModelShape shape = one_layer_with_experts(40);
+  shape.layers.assign(4, LayerKind::deltanet);
+  shape.experts = 4;
+  const Checkpoint model = with_strong_experts(shape);
+  const std::vector appends{prompt(64), prompt(64, 2), prompt(1, 3)};
+  const auto on_card = logits_after(*engine(model, fixed_sizes), appends);
+  EXPECT_EQ(logits_after(*cached_engine(model, 2 * 5), appends), on_card);
+
+  // Four more slots let every layer keep two experts for the next pass.
+  const auto backend = cached_engine(model, 2 * 5 + 4);
+  EXPECT_EQ(logits_after(*backend, {appends[0]})[0], on_card[0]);
+  EXPECT_EQ(cache->statistics().misses, 4 * 4);
+  EXPECT_EQ(logits_after(*backend, {appends[0]})[0], on_card[0]);
+  EXPECT_EQ(cache->statistics().hits, 4 * 2);
 }
 
 TEST(ExpertsOnASmallCard, TakeWhatIsLeftAndGiveWayToASequence) {
@@ -224,14 +260,18 @@ TEST(ExpertsOnASmallCard, NeedTheirSizeInHostMemory) {
               testing::ContainsRegex("host memory: .* take 18\\.[0-9]+ GiB, and 16.00 GiB are available"));
 }
 
+/// Only sm_61 would quantize them.
+constexpr const char* in_16_bits = "activation_bits=16";
+
 std::vector<Bench> every_generation() {
   std::vector<Bench> benches;
-  for (const int sm : {60, 70, 75, 86, 90}) benches.push_back({.sm = sm, .title = "defaults"});
+  for (const int sm : {60, 61, 70, 75, 86, 90})
+    benches.push_back({.sm = sm, .settings = {in_16_bits}, .title = "a16"});
   return benches;
 }
 
-const std::vector<Bench> cached_plans{{.sm = 90, .title = "defaults"}};
-const std::vector<Bench> expert_plans_of_a_card{{.on_gpu = true, .title = "defaults"}};
+const std::vector<Bench> cached_plans{{.sm = 90, .settings = {in_16_bits}, .title = "a16"}};
+const std::vector<Bench> expert_plans_of_a_card = on_the_gpu(cached_plans);
 INSTANTIATE_TEST_SUITE_P(Simulated, ModelsWithExperts, testing::ValuesIn(every_generation()), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Simulated, CachedExperts, testing::ValuesIn(cached_plans), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, ModelsWithExperts, testing::ValuesIn(expert_plans_of_a_card), OnDevice::name);

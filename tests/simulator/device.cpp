@@ -7,6 +7,7 @@
 #include <cstring>
 #include <new>
 #include <stdexcept>
+#include <utility>
 
 #include "runtime/support/errors.hpp"
 #include "tests/simulator/host_compiler.hpp"
@@ -115,20 +116,17 @@ class Simulator final : public Device {
   }
 
   void enqueue(const KernelSpec& kernel, Grid grid, const void* params) override {
-    const auto loaded = entries_.find(kernel);
-    if (loaded == entries_.end()) throw std::logic_error(kernel.label() + " was not loaded");
-    // Compiled on first use, as a test runs few of the kernels that a plan loads.
-    if (loaded->second == nullptr) loaded->second = link(kernel);
-    std::vector<kernels::TensorMap> aligned(kernel.params_bytes / sizeof(kernels::TensorMap) + 1);
-    std::memcpy(aligned.data(), params, kernel.params_bytes);
-    submit([this, loaded, grid, copied = std::move(aligned)] {
-      try {
-        processor_.launch(loaded->first, loaded->second, grid, copied.data());
-      } catch (const std::runtime_error& fault) {
-        throw unavailable("{}: {}", loaded->first.label(), fault.what());
-      }
-    });
+    submit(launch_of(kernel, grid, params));
   }
+
+  /// Branches take turns to run as early and as late as they may.
+  void fork(const KernelSpec& kernel, Grid grid, const void* params) override {
+    if (until_join_) throw std::logic_error("the last branch was not joined");
+    until_join_ = launch_of(kernel, grid, params);
+    if (++forks_ % 2 == 0) submit(std::exchange(until_join_, [] {}));
+  }
+
+  void join() override { submit(std::exchange(until_join_, nullptr)); }
 
   void multiply(const GemmCall& product) override {
     submit([this, product] { multiply_on_host(product, info_.target.half_type()); });
@@ -160,6 +158,22 @@ class Simulator final : public Device {
  private:
   void submit(Replay step) { recording_ != nullptr ? recording_->push_back(std::move(step)) : step(); }
 
+  Replay launch_of(const KernelSpec& kernel, Grid grid, const void* params) {
+    const auto loaded = entries_.find(kernel);
+    if (loaded == entries_.end()) throw std::logic_error(kernel.label() + " was not loaded");
+    // Compiled on first use, as a test runs few of the kernels that a plan loads.
+    if (loaded->second == nullptr) loaded->second = link(kernel);
+    std::vector<kernels::TensorMap> aligned(kernel.params_bytes / sizeof(kernels::TensorMap) + 1);
+    std::memcpy(aligned.data(), params, kernel.params_bytes);
+    return [this, loaded, grid, copied = std::move(aligned)] {
+      try {
+        processor_.launch(loaded->first, loaded->second, grid, copied.data());
+      } catch (const std::runtime_error& fault) {
+        throw unavailable("{}: {}", loaded->first.label(), fault.what());
+      }
+    };
+  }
+
   /// The library stays loaded, as the dynamic linker keeps one copy for all simulators anyway.
   [[nodiscard]] simulator::Entry link(const KernelSpec& kernel) const {
     void* library = dlopen(simulator::compile_for_host(kernel, info_.sm).c_str(), RTLD_NOW);
@@ -173,6 +187,8 @@ class Simulator final : public Device {
   simulator::Processor processor_;
   std::map<KernelSpec, simulator::Entry> entries_;
   std::vector<Replay>* recording_ = nullptr;
+  Replay until_join_;
+  int forks_ = 0;
 };
 
 }  // namespace

@@ -116,7 +116,7 @@ instantiate<ApplyPenalties{1000}, SumProbabilities{1000}, SampleToken{1000}, Top
 
 template void instantiate<
     RouterGemv{2048, 4, 8, 8}, SplitRouter{3}, Route{2048, {256, 8, 1}}, Route{2048, {256, 8, 0}},
-    SortPicks{257}, GatherRows{2048, 9}, CombineRows{2048, 9}, AdmitExperts{256}, FetchExperts{4},
+    SortPicks{257}, GatherRows{2048, 9}, CombineRows{2048, 9}, AdmitExperts{256}, FetchExperts{4, 8},
     ExpertGemv{q4_k, Epilogue::swiglu, 2048, 9, 4, 1},
     ExpertGemv{q6_k, Epilogue::add_to_residual, 512, 9, 18, 0},
     ExpertGemv{{}, Epilogue::swiglu, 2048, 9, 8, 1}, GroupedScalar{{}, Epilogue::swiglu, 2048},

@@ -1,18 +1,40 @@
 #include "runtime/ops/moe/moe.hpp"
 
+#include <algorithm>
+
 #include "runtime/ops/gemm/projection.hpp"
 
 namespace deltatune {
 namespace {
 
 /// Together these keep a megabyte in flight, ten times what PCIe 5 carries during one read's latency.
-constexpr kernels::FetchExperts fetch_kernel{.loads_in_flight = 4};
+constexpr kernels::FetchExperts fetch_kernel{.loads_in_flight = 4, .warps = 8};
 constexpr int fetch_blocks = 64;
+
+/// A GEMM that needs all of an SM cannot share it with a copy, so a copy beside GEMMs has a few large blocks.
+constexpr kernels::FetchExperts prefetch_kernel{.loads_in_flight = 4, .warps = 32};
+int prefetch_blocks(const Target& target) { return std::max(4, target.multiprocessors / 16); }
+
+kernels::ExpertSlots slots_in_cache(const ExpertWeights& weights) {
+  return {weights.cache->directory.slot_of + weights.first_entry,
+          static_cast<kernels::i64>(weights.cache->slot_bytes)};
+}
+
+kernels::FetchExperts::Params fetch_params(const ExpertWeights& weights, const ExpertLayout& layout,
+                                           kernels::Misses misses) {
+  return {misses, reinterpret_cast<const kernels::u8*>(weights.data), static_cast<kernels::i64>(layout.bytes),
+          reinterpret_cast<kernels::u8*>(weights.cache->first_slot), slots_in_cache(weights)};
+}
 
 }  // namespace
 
 std::vector<KernelSpec> kernels_of_expert_cache(const ModelShape& shape) {
-  return {spec_of(kernels::AdmitExperts{shape.experts}), spec_of(fetch_kernel)};
+  return {spec_of(kernels::AdmitExperts{shape.experts}), spec_of(fetch_kernel), spec_of(prefetch_kernel)};
+}
+
+void fork_fetch(Queue& queue, const Problem& problem, const ExpertWeights& weights, kernels::Misses misses) {
+  const auto params = fetch_params(weights, {problem.shape, problem.key.part}, misses);
+  queue.fork(spec_of(prefetch_kernel), {prefetch_blocks(problem.target)}, &params);
 }
 
 RoutedCall::RoutedCall(Call& call)
@@ -61,22 +83,18 @@ int RoutedCall::capacity() const {
 
 void RoutedCall::fetch(const kernels::Pick* first_pick, int count, int first_expert, int end_expert) const {
   const ExpertWeights& weights = operands.weights;
-  if (weights.cache == nullptr) return;
+  if (weights.cache == nullptr || operands.prefetched) return;
   const ExpertCacheView& cache = *weights.cache;
   call_.queue.launch(kernels::AdmitExperts{routing.experts}, {},
                      {cache.directory, weights.first_entry, first_pick, count, first_expert, end_expert,
-                      call_.rows() > few_tokens, cache.misses});
-  call_.queue.launch(
-      fetch_kernel, {fetch_blocks},
-      {cache.misses, reinterpret_cast<const kernels::u8*>(weights.data),
-       static_cast<kernels::i64>(layout_.bytes), reinterpret_cast<kernels::u8*>(cache.first_slot), slots()});
+                      call_.rows() > few_tokens, cache.misses[0]});
+  call_.queue.launch(fetch_kernel, {fetch_blocks}, fetch_params(weights, layout_, cache.misses[0]));
 }
 
 kernels::ExpertSlots RoutedCall::slots() const {
   const ExpertWeights& weights = operands.weights;
   if (weights.cache == nullptr) return {nullptr, static_cast<kernels::i64>(layout_.bytes)};
-  return {weights.cache->directory.slot_of + weights.first_entry,
-          static_cast<kernels::i64>(weights.cache->slot_bytes)};
+  return slots_in_cache(weights);
 }
 
 }  // namespace deltatune

@@ -19,6 +19,9 @@ VariantPointer scalar_experts();
 /// The kernels that experts in host memory need besides those of any variant.
 std::vector<KernelSpec> kernels_of_expert_cache(const ModelShape& shape);
 
+/// Forks a branch that copies a layer's missing experts into the cache. It leaves most SMs to other kernels.
+void fork_fetch(Queue& queue, const Problem& problem, const ExpertWeights& weights, kernels::Misses misses);
+
 /// One launch of `experts`. Constructing it routes the tokens.
 class RoutedCall {
  public:

@@ -21,6 +21,8 @@
 struct CUctx_st {};
 struct CUgraph_st {
   std::vector<std::function<void()>> work;
+  CUstream branch = nullptr;  ///< A second stream that an event drew into the capture.
+  bool is_joined = true;
 };
 struct CUgraphExec_st : CUgraph_st {};
 struct CUstream_st {
@@ -28,6 +30,7 @@ struct CUstream_st {
 };
 struct CUevent_st {
   std::size_t after = 0;
+  CUgraph capture = nullptr;
 };
 struct CUfunc_st {
   int shared_limit = 48 << 10;
@@ -213,13 +216,20 @@ CUresult cuStreamCreate(CUstream* stream, unsigned) { return create(stream); }
 CUresult cuStreamDestroy(CUstream stream) { return destroy(stream); }
 CUresult cuStreamGetCtx(CUstream, CUcontext* context) { return *context = &primary, CUDA_SUCCESS; }
 CUresult cuStreamSynchronize(CUstream) { return run_until(SIZE_MAX); }
-CUresult cuStreamWaitEvent(CUstream, CUevent, unsigned) {
-  return in_context([] {});
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
+  if (stream->capture != nullptr && stream->capture != event->capture)
+    return CUDA_ERROR_STREAM_CAPTURE_ISOLATION;
+  return in_context([&] {
+    CUgraph graph = event->capture;
+    if (graph == nullptr) return;
+    if (std::exchange(stream->capture, graph) == nullptr) graph->branch = stream;
+    graph->is_joined = stream != graph->branch;
+  });
 }
 CUresult cuEventCreate(CUevent* event, unsigned) { return create(event); }
 CUresult cuEventDestroy(CUevent event) { return destroy(event); }
-CUresult cuEventRecord(CUevent event, CUstream) {
-  return in_context([&] { event->after = queue.size(); });
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return in_context([&] { *event = {queue.size(), stream != nullptr ? stream->capture : nullptr}; });
 }
 CUresult cuEventSynchronize(CUevent event) { return run_until(event->after); }
 #undef cuEventElapsedTime
@@ -273,7 +283,9 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) { return CUDA_SUCCESS; }
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) { return create(&stream->capture); }
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  return in_context([&] { *graph = std::exchange(stream->capture, nullptr); });
+  *graph = std::exchange(stream->capture, nullptr);
+  if ((*graph)->branch != nullptr) (*graph)->branch->capture = nullptr;
+  return (*graph)->is_joined ? in_context([] {}) : CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
 }
 CUresult cuGraphDestroy(CUgraph graph) { return destroy(graph); }
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {
