@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "runtime/device/cgroups.hpp"
+
 namespace deltatune {
 
 std::size_t physical_memory() {
@@ -19,7 +21,7 @@ std::size_t available_host_memory() {
   for (std::string word; report >> word;) {
     if (word == "MemAvailable:") report >> kibibytes;
   }
-  return kibibytes << 10;
+  return std::min(kibibytes << 10, room_in_cgroups().value_or(HostMemory::unlimited));
 }
 
 Buffer HostMemory::allocate(std::size_t bytes) {

@@ -28,8 +28,8 @@ deltatune_test(
 
 deltatune_test(
   fake_card_memory
-  SOURCES memory_test.cpp
-  USES dt_api dt_harness dt_plan fake_cublas fake_cuda fake_nvml deltatune_cuda_headers)
+  SOURCES cgroups_test.cpp experts_test.cpp memory_test.cpp
+  USES dt_api dt_harness dt_plan dt_run fake_cublas fake_cuda fake_nvml deltatune_cuda_headers)
 target_compile_definitions(fake_card_memory_test PRIVATE DELTATUNE_TEST_CACHE="${DELTATUNE_TEST_CACHE}")
 
 # What needs no kernel to run is checked on the fake card too.
