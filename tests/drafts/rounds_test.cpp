@@ -113,7 +113,8 @@ TEST_P(Rounds, TakeTheExpectedPasses) {
       passes += completion.passes;
       expected_passes += each["passes"][depth - 1].get<int>();
     }
-    EXPECT_NEAR(passes, expected_passes, 0.05 * expected_passes);
+    // The tokens are the same, so this is the ratio of tokens a pass.
+    EXPECT_NEAR(1.0 * expected_passes / passes, 1, 0.05) << "depth " << depth;
   }
 }
 
@@ -155,9 +156,11 @@ TEST_P(Rounds, LeaveNoTraceOfRejectedDrafts) {
   for (std::size_t part = 0; part < ours.size(); ++part) {
     // Single rows scatter too much to hold one distance against another.
     const bool is_state = part == 0 || on_cpu();
-    EXPECT_LE(relative_distance(ours[part], by_token[part]),
-              is_state ? relative_distance(by_slice[part], by_token[part]) : tolerance())
-        << "part " << part;
+    const double drafted_distance = relative_distance(ours[part], by_token[part]),
+                 plain_distance = relative_distance(by_slice[part], by_token[part]);
+    EXPECT_LE(drafted_distance, is_state ? plain_distance : tolerance()) << "part " << part;
+    RecordProperty(fmt::format("part_{}", part),
+                   fmt::format("{:.2g} against {:.2g}", drafted_distance, plain_distance));
   }
 }
 
