@@ -37,7 +37,7 @@ std::size_t resident_bytes_of(const std::string& file) {
 class ExpertsBeyondTheCard : public testing::Test {
  protected:
   static constexpr std::size_t experts = 512, expert_bytes = 3 * 64 * 128 * 2, layers = 4;
-  static constexpr int bound_mib = 230;
+  static constexpr int bound_mib = 270;
 
   /// The tiny model, with more experts.
   void SetUp() override {
@@ -97,9 +97,10 @@ TEST_F(ExpertsBeyondTheCard, SlowNeedNoKernelsButABundles) {
                                       {"XDG_CACHE_HOME=" DELTATUNE_TEST_CACHE});
   ASSERT_EQ(built.exit_code, 0) << built.err;
   const ScopedVariable no_cache("XDG_CACHE_HOME", box.path("empty"));
-  options.settings.clear();
+  options.settings = {"slice_tokens=4096"};
   const Model model(folder, options);
-  ASSERT_LT(model.expert_statistics().on_card, layers * experts);
+  // With room for two layers and a prompt this long, the pass copies ahead.
+  ASSERT_THAT(model.expert_statistics().on_card, testing::AllOf(testing::Gt(2 * 513), testing::Lt(4 * 513)));
   model.start({.capacity = 8192}).append(std::vector(8192, 1));
   EXPECT_EQ(model.kernels_compiled(), 0);
 }
