@@ -208,9 +208,11 @@ TEST_P(CachedExperts, OfALongPromptArriveALayerAhead) {
   shape.layers.assign(4, LayerKind::deltanet);
   shape.experts = 4;
   const Checkpoint model = with_strong_experts(shape);
-  const std::vector appends{prompt(64), prompt(64, 2), prompt(1, 3)};
+  // The step leaves each layer other experts to miss.
+  const std::vector appends{prompt(64), prompt(1, 3), prompt(64, 2)};
   const auto on_card = logits_after(*engine(model, fixed_sizes), appends);
-  EXPECT_EQ(logits_after(*cached_engine(model, 2 * 5), appends), on_card);
+  for (const int slots : {10, 17})
+    EXPECT_EQ(logits_after(*cached_engine(model, slots), appends), on_card) << slots;
 
   // Four more slots let every layer keep two experts for the next pass.
   const auto backend = cached_engine(model, 2 * 5 + 4);
