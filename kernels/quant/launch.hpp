@@ -71,7 +71,7 @@ struct SplitKReduce {
   static constexpr int shared_bytes() { return 0; }
 };
 
-/// 64 activations of a token, quantized to int8.
+/// 64 activations of a token, quantized to int8 for dp4a.
 struct alignas(16) Int8Activations {
   u32 codes[4][steps_per_quarter];  ///< Indexed by the quad member that holds these columns of a slab.
   float scales[2];                  ///< One for every 32 activations.
@@ -101,10 +101,36 @@ struct QuantizeInt8 {
   static constexpr int shared_bytes() { return 0; }
 };
 
+/// A token's activations for one slab's columns, quantized to int8 under one scale for tensor cores.
+struct alignas(16) Int8Slab {
+  u32 codes[quarters][4][steps_per_quarter];  ///< As in Int8Activations.
+  u32 means[2 * quarters];                    ///< Of each step's codes, as Halves.
+  float scale;
+  float rescale;  ///< The previous slab's scale over this one's.
+  u32 padding[6];
+};
+
+struct QuantizeInt8Slabs {
+  static constexpr const char* source = "kernels/quant/quantize_int8_slabs.cuh";
+  static constexpr const char* name = "QuantizeInt8Slabs";
+  static constexpr int warps = 4;
+
+  struct Params {
+    const Half* in;
+    Int8Slab* out;
+  };
+
+  int across;    ///< Slabs for each token.
+  int in_fours;  ///< As for step_column.
+
+  static constexpr int threads() { return warps * warp_size; }
+  static constexpr int shared_bytes() { return 0; }
+};
+
 struct QuantGemv {
   static constexpr const char* source = "kernels/quant/gemv.cuh";
   static constexpr const char* name = "QuantGemv";
-  static constexpr int most_bands = 32;  ///< Per block.
+  static constexpr int most_tokens = 4;
 
   struct Params {
     const void* in;  ///< As for Gemv.
@@ -117,8 +143,10 @@ struct QuantGemv {
   int epilogue;
   int across;  ///< Slabs in a band.
   int slabs_per_warp;
-  int prefetch;   ///< Further slabs that a warp prefetches into L2 while the previous kernel runs.
-  int lookahead;  ///< And those that it keeps prefetching, beyond the one that it loads.
+  int prefetch;    ///< Further slabs that a warp prefetches into L2 while the previous kernel runs.
+  int lookahead;   ///< And those that it keeps prefetching, beyond the one that it loads.
+  int tokens = 1;  ///< A power of two.
+  int bands = 32;  ///< The most that a block takes.
 
   struct Shared {
     int sums, squares, bytes;
@@ -126,8 +154,8 @@ struct QuantGemv {
 
   [[nodiscard]] constexpr Shared shared() const {
     SharedLayout layout{storage.codebook_bytes()};
-    return {.sums = layout.floats(warps() * most_bands * slab_rows),
-            .squares = layout.floats(warps()),
+    return {.sums = layout.floats(warps() * bands * tokens * slab_rows),
+            .squares = layout.floats(warps() * tokens),
             .bytes = layout.bytes};
   }
 
@@ -141,7 +169,7 @@ struct QuantGemm {
   static constexpr const char* name = "QuantGemm";
 
   struct Params {
-    const void* in;  ///< Halves, or Int8Activations.
+    const void* in;  ///< Halves, Int8Activations or Int8Slabs.
     const u8* weight;
     int across;  ///< Slabs in a band.
     Results results;
@@ -181,8 +209,8 @@ struct QuantGemmInt8 {
   static constexpr const char* name = "QuantGemmInt8";
   static constexpr int stages = 2;
 
-  /// A stage is [token][quarter]. The padding spreads tokens over the banks.
-  static constexpr int token_bytes = quarters * sizeof(Int8Activations);
+  /// A stage has an Int8Slab for each token. The padding spreads them over the banks.
+  static constexpr int token_bytes = sizeof(Int8Slab);
   static constexpr int token_stride = token_bytes + 16;
 
   using Params = QuantGemm::Params;
