@@ -1,7 +1,7 @@
 // Thread block clusters and distributed shared memory: sm_90 and later.
 #pragma once
 
-#include "kernels/arch/block.cuh"
+#include "kernels/arch/tma.cuh"
 
 namespace deltatune::kernels {
 
@@ -15,6 +15,31 @@ DT_DEVICE void store_in_block(int block, float* own, const Float4& x) {
       "%5}; }" ::"r"(shared_address(own)),
       "r"(block), "f"(x.values[0]), "f"(x.values[1]), "f"(x.values[2]), "f"(x.values[3])
       : "memory");
+}
+
+/// Likewise arrives at an mbarrier of that block.
+DT_DEVICE void arrive_in_block(int block, Barrier& own) {
+  asm volatile(
+      "{ .reg .b32 at; mapa.shared::cluster.u32 at, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [at]; }"
+      :
+      : "r"(shared_address(&own)), "r"(block)
+      : "memory");
+}
+
+/// `tma_load` into each of the cluster's `blocks`. The box and the mbarrier have the same offsets in all.
+template <int blocks>
+DT_DEVICE void tma_multicast(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
+  if constexpr (blocks == 1) {
+    tma_load(box, map, row, column, landed);
+  } else {
+    asm volatile(
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+        " [%0], [%1, {%2, %3}], [%4], %5;"
+        :
+        : "r"(shared_address(box)), "l"(&map), "r"(column), "r"(row), "r"(shared_address(&landed)),
+          "h"(u16{(1 << blocks) - 1})
+        : "memory");
+  }
 }
 
 }  // namespace deltatune::kernels

@@ -110,4 +110,12 @@ DT_DEVICE void mma_int8(int* sums, const u32* a, u32 b0, u32 b1) {
 #endif
 }
 
+/// sums[16 x 8] += a[16 x 32] b[32 x 8] in E4M3, with int8's layout: sm_89 and later.
+DT_DEVICE void mma_e4m3(float* sums, const u32* a, u32 b0, u32 b1) {
+  asm("mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32"
+      " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
 }  // namespace deltatune::kernels

@@ -31,6 +31,17 @@ DT_DEVICE u32 pack(float x, float y) {
 #endif
 }
 
+/// Four E4M3 numbers in a word, `low.x` first in memory. They saturate at 448, and NaN stays: sm_89 and
+/// later.
+DT_DEVICE u32 pack_e4m3(Float2 low, Float2 high) {
+  u32 four;
+  asm("{ .reg .b16 low, high; cvt.rn.satfinite.e4m3x2.f32 low, %2, %1;"
+      "  cvt.rn.satfinite.e4m3x2.f32 high, %4, %3; mov.b32 %0, {low, high}; }"
+      : "=r"(four)
+      : "f"(low.x), "f"(low.y), "f"(high.x), "f"(high.y));
+  return four;
+}
+
 DT_DEVICE Float2 unpack_f16(u32 pair) {
   Float2 values;
   asm("{ .reg .b16 x, y; mov.b32 {x, y}, %2; cvt.f32.f16 %0, x; cvt.f32.f16 %1, y; }"
@@ -122,6 +133,7 @@ DT_DEVICE float fast_rsqrt(float x) {
 DT_DEVICE float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
 
 DT_DEVICE float maximum(float a, float b) { return fmaxf(a, b); }
+DT_DEVICE float magnitude(float x) { return fabsf(x); }
 DT_DEVICE float exponential(float x) { return expf(x); }
 DT_DEVICE float log_one_plus(float x) { return log1pf(x); }
 

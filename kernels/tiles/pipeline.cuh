@@ -39,6 +39,7 @@ class Pipeline {
   }
 
   [[nodiscard]] DT_DEVICE Barrier& landed(u32 step) const { return full_[step % stages]; }
+  [[nodiscard]] DT_DEVICE Barrier& released(u32 step) const { return empty_[step % stages]; }
   DT_DEVICE void wait(u32 step) const { full_[step % stages].wait(step / stages); }
 
   DT_DEVICE void release(u32 step) const {

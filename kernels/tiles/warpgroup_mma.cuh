@@ -20,6 +20,24 @@ struct WarpgroupMma {
     issue<order, k>(into, sums, b, [&](int depth) { return describe(a, 0, depth); });
   }
 
+  /// `sums` = a b^T in E4M3. Each Half of the operands stands for two codes.
+  template <int n, int k>
+  static DT_DEVICE void multiply_e4m3(Accumulator<n>& sums, Fragment<k>& a, SharedTile b) {
+    pin_all(a.pairs);
+    pin_all(sums.values);
+    wgmma_fence();
+    DT_UNROLL
+    for (int depth = 0; depth < k; depth += 16)
+      Wgmma<n>::issue_e4m3(sums.values, a.pairs + depth / 4, describe(b, 0, depth), depth > 0);
+    wgmma_commit();
+  }
+
+  /// Keeps the compiler from putting off the arithmetic so far on an accumulator that no MMA uses.
+  template <int n>
+  static DT_DEVICE void settle(Accumulator<n>& other) {
+    pin_all(other.values);
+  }
+
   /// Waits for all but the `pending` newest `multiply` calls. `results` are the accumulators that this
   /// completes.
   template <int pending, class... Results>

@@ -24,6 +24,7 @@ struct Target {
   [[nodiscard]] bool has_mma() const { return sm >= 75; }
   [[nodiscard]] bool prefers_mma() const { return has_mma() && has_tensor_cores; }
   [[nodiscard]] bool has_async_copy() const { return sm >= 80; }
+  [[nodiscard]] bool has_fp8() const { return sm >= 89; }
   [[nodiscard]] bool has_dependent_launch() const { return sm >= 90; }
   [[nodiscard]] bool has_tma() const { return sm >= 90; }
   [[nodiscard]] bool has_wgmma() const { return sm == 90; }

@@ -21,6 +21,7 @@ deltatune_module(
           plan.cpp
           problem.cpp
           gemm/cublas.cpp
+          gemm/fp8.cpp
           gemm/gemv.cpp
           gemm/mma.cpp
           gemm/wgmma.cpp

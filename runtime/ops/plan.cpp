@@ -20,7 +20,7 @@ Plan::Plan(ModelShape shape, Target target, const TunedChoices& tuned,
       precision_(precision_of(target, settings)) {
   require_kernels_for(shape_);
   const std::map<Task, int> tasks = tasks_of(shape_);
-  // A choice tuned with int8 activations allowed comes first in the map; one tuned without is its fallback.
+  // A choice tuned with 8-bit activations allowed comes first in the map; one tuned without is its fallback.
   for (const auto& [key, choice] : tuned) {
     if (!tasks.contains(at_precision({}, shape_, key).task())) continue;
     const Part own = problem(key).key.part;
@@ -114,6 +114,9 @@ void Plan::check(const Setting& setting) const {
   }
   if (setting.variant == "integer" && precision_.activation_bits != 8)
     reason = "integer products need activation_bits=8, and sm_61 or later";
+  if (multiplies_in_fp8({setting.variant}) &&
+      std::ranges::none_of(keys_, [](const Key& key) { return key.part.activation_bits == 8; }))
+    reason = "FP8 activations need sm_89 or later, and either FP8 weights or activation_bits=8";
   if (setting.variant == "decode" && precision_.kv_bits != 8) reason = "that variant needs kv_bits=8";
   knobs_in_use.insert("variant");
   throw bad_input(

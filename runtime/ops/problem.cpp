@@ -107,7 +107,8 @@ Key nearest_key(const std::set<Key>& keys, const Key& size) {
 Key at_precision(Precision precision, const ModelShape& shape, Key key) {
   if (key.part.type && is_projection(key.operation) &&
       projection_of(shape, key.task()).storage.layout == Storage::slabs)
-    key.part.activation_bits = precision.activation_bits;
+    key.part.activation_bits =
+        key.part.type == WeightType::fp8 ? precision.fp8_activation_bits : precision.activation_bits;
   if (uses_kv_cache(key.operation)) key.part.kv_bits = precision.kv_bits;
   return key;
 }

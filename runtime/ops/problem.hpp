@@ -77,6 +77,7 @@ Key nearest_key(const std::set<Key>& keys, const Key& size);
 struct Precision {
   int activation_bits = 16;  ///< The fewest that a GEMM may quantize its input to.
   int kv_bits = 16;
+  int fp8_activation_bits = activation_bits;  ///< The same for GEMMs whose weights are FP8.
 };
 
 /// The key under which an operation is tuned at this precision.
@@ -110,6 +111,8 @@ struct Choice {
 
   auto operator<=>(const Choice&) const = default;
 };
+
+inline bool multiplies_in_fp8(const Choice& choice) { return choice.variant.starts_with("fp8_"); }
 
 /// Such as "wgmma chunk=64 segments=8". An algorithm is shown as a short hash.
 std::string describe(const Choice& choice);

@@ -34,9 +34,9 @@ const Variants& projection_variants(const Part& part) {
     return list_of<mat_vec_projection, thin_projection, wgmma_projection, cublaslt_projection,
                    gemm_ex_projection, mma_projection>(part);
   }
-  return list_of<integer_projection, one_row_projection, slab_wgmma_projection, few_rows_projection,
-                 slab_mma_projection, mat_vec_projection, expand_cublaslt, expand_wgmma, expand_gemm_ex>(
-      part);
+  return list_of<integer_projection, fp8_wgmma_projection, fp8_mma_projection, one_row_projection,
+                 slab_wgmma_projection, few_rows_projection, slab_mma_projection, mat_vec_projection,
+                 expand_cublaslt, expand_wgmma, expand_gemm_ex>(part);
 }
 
 Half* somewhere() {

@@ -49,12 +49,13 @@ Setting parse_setting(const std::string& text) {
 }
 
 Precision precision_of(const Target& target, const std::vector<std::string>& settings) {
-  int bits = target.sm == 61 ? 8 : 16;
+  std::optional<int> given;
   for (const std::string& text : settings) {
     if (const Setting setting = parse_setting(text); setting.knob == activation_bits_knob)
-      bits = setting.value;
+      given = setting.value;
   }
-  return {target.has_dp4a() ? bits : 16, kv_bits(settings)};
+  const int bits = target.has_dp4a() ? given.value_or(target.sm == 61 ? 8 : 16) : 16;
+  return {bits, kv_bits(settings), target.has_fp8() ? given.value_or(8) : bits};
 }
 
 bool sets_kv_bits(const std::string& setting) {

@@ -27,8 +27,8 @@ Setting parse_setting(const std::string& text);
 constexpr std::string_view activation_bits_knob = "activation_bits";
 constexpr std::string_view kv_bits_knob = "kv_bits";
 
-/// Each is 8 or 16, by its last setting. Without one, only sm_61's activations take 8 bits, as nothing else
-/// is fast there.
+/// Each is 8 or 16, by its last setting. Without one, activations take 8 bits only on sm_61, where nothing
+/// else is fast, and against FP8 weights on FP8 tensor cores, as such checkpoints ask.
 Precision precision_of(const Target& target, const std::vector<std::string>& settings);
 
 /// For the CPU, which follows this setting and does not read the others.

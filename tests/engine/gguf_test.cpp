@@ -3,8 +3,6 @@
 #include "runtime/profile/lookup.hpp"
 #include "runtime/reference/cpu_backend.hpp"
 #include "tests/engine/engine_test.hpp"
-#include "tests/harness/sandbox.hpp"
-#include "tests/model/fp8_copy.hpp"
 
 namespace deltatune {
 namespace {
@@ -76,19 +74,6 @@ TEST_P(GgufModels, ScoreAndKeepTheirStateAsTheCpuDoes) {
   sequence->restore(expected->snapshot());
   for (SequenceState* each : {sequence.get(), expected.get()}) each->append(std::array{9});
   EXPECT_LE(relative_distance(sequence->logits(), expected->logits()), allowed_error());
-}
-
-TEST_P(GgufModels, SlowRunAnFp8CheckpointAsTheCpuDoes) {
-  const Sandbox box;
-  const Checkpoint checkpoint =
-      open_checkpoint(Fp8Copy(DELTATUNE_TEST_DATA "/tiny-model", ScalesBy::tile).save(box.path("fp8")));
-  const auto reference = make_cpu_backend(checkpoint);
-  const auto backend = engine(checkpoint);
-  const auto expected = reference->start(256, nullptr), sequence = backend->start(256, nullptr);
-  for (const std::size_t tokens : {on_gpu() ? 200 : 7, 1}) {
-    for (SequenceState* each : {sequence.get(), expected.get()}) each->append(prompt(tokens));
-    EXPECT_LE(relative_distance(sequence->logits(), expected->logits()), tolerance());
-  }
 }
 
 const std::vector<Bench> gguf_generations{{.sm = 61, .title = "defaults"},

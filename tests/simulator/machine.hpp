@@ -55,7 +55,7 @@ class Machine {
   virtual void let_other_blocks_run() = 0;
   virtual int arrive_in_cluster() = 0;  ///< Returns this thread's number of arrivals so far.
   virtual bool cluster_has_met(int times) = 0;
-  virtual u8* shared_memory_of(int block) = 0;
+  virtual Machine& block_of_cluster(int block) = 0;
 
   virtual void wait_for_previous_kernel() = 0;
   virtual void check_store(const void* address, int bytes) = 0;
@@ -68,8 +68,10 @@ class Machine {
   virtual void store_matrices(Half* row, const u32* pairs, bool transposed) = 0;
   virtual void mma(float* sums, const u32* a, u32 b0, u32 b1, bool f16) = 0;
   virtual void mma_int8(int* sums, const u32* a, u32 b) = 0;
+  virtual void mma_e4m3(float* sums, const u32* a, u32 b0, u32 b1) = 0;
 
   virtual void wgmma(int columns, float* sums, WgmmaOperand a, u64 b, bool b_is_k_by_n, bool add) = 0;
+  virtual void wgmma_e4m3(int columns, float* sums, const u32* a, u64 b, bool add) = 0;
   virtual void wgmma_commit() = 0;
   virtual void wgmma_wait(int pending) = 0;
 

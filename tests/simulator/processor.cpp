@@ -54,6 +54,12 @@ bool Processor::cluster_has_met(int times) {
                              [&](const Processor& block) { return block.cluster_arrivals_ >= times; });
 }
 
+Machine& Processor::block_of_cluster(int block) {
+  if (company_ == nullptr && block == 0) return *this;
+  if (company_ == nullptr || company_->at(block).has_ended_) fault("a block of the cluster is not running");
+  return company_->at(block);
+}
+
 /// For clusters and cooperative launches. Each block has a Processor, and runs until it must wait for
 /// another.
 void Processor::run_together(const KernelSpec& kernel, Entry entry, const std::vector<Place>& blocks,
@@ -70,6 +76,7 @@ void Processor::run_together(const KernelSpec& kernel, Entry entry, const std::v
       own.run_other_blocks_ = [&] { others = std::move(others).resume(); };
       try {
         own.run_block(kernel, entry, params);
+        own.has_ended_ = true;
       } catch (const std::exception&) {
         if (!failure) failure = std::current_exception();
       }

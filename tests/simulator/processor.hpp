@@ -27,7 +27,7 @@ class Processor final : public Machine {
   void let_other_blocks_run() override { scheduler_.wait_for_change(turns_); }
   int arrive_in_cluster() override { return cluster_arrivals_ = ++threads_[place.thread].cluster_arrivals; }
   bool cluster_has_met(int times) override;
-  u8* shared_memory_of(int block) override { return company_->at(block).place.shared; }
+  Machine& block_of_cluster(int block) override;
 
   void wait_for_previous_kernel() override { threads_[place.thread].waited = true; }
   void check_store(const void* address, int bytes) override;
@@ -40,8 +40,10 @@ class Processor final : public Machine {
   void store_matrices(Half* row, const u32* pairs, bool transposed) override;
   void mma(float* sums, const u32* a, u32 b0, u32 b1, bool f16) override;
   void mma_int8(int* sums, const u32* a, u32 b) override;
+  void mma_e4m3(float* sums, const u32* a, u32 b0, u32 b1) override;
 
   void wgmma(int columns, float* sums, WgmmaOperand a, u64 b, bool b_is_k_by_n, bool add) override;
+  void wgmma_e4m3(int columns, float* sums, const u32* a, u64 b, bool add) override;
   void wgmma_commit() override;
   void wgmma_wait(int pending) override;
 
@@ -91,6 +93,7 @@ class Processor final : public Machine {
   DataType half_type_;
   std::vector<float> half_values_, f16_values_;
   int shared_bytes_ = 0;
+  bool has_ended_ = false;
   std::vector<ThreadState> threads_;
   std::map<void*, Barrier> barriers_;
   std::deque<Work> loads_;

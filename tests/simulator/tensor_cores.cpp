@@ -1,6 +1,7 @@
 // ldmatrix, stmatrix, mma and wgmma, with the register layouts of the PTX manual.
 #include <cstring>
 
+#include "kernels/weights/float_blocks.hpp"
 #include "tests/simulator/processor.hpp"
 
 namespace deltatune::simulator {
@@ -33,6 +34,19 @@ Square first_operand(Registers registers_of, const float* values) {
   return a;
 }
 
+float e4m3_at(u32 word, int byte) { return kernels::e4m3_value(word >> 8 * byte & 0xffU); }
+
+/// The first or the second 16 columns of an A operand in E4M3.
+template <class Registers>
+Square e4m3_operand(Registers registers_of, int half) {
+  Square a{};
+  for (int lane = 0; lane < lanes; ++lane) {
+    for (int i = 0; i < 8; ++i)
+      a[lane / 4 + i / 4 * 8][lane % 4 * 4 + i % 4] = e4m3_at(registers_of(lane)[2 * half + i / 4], i % 4);
+  }
+  return a;
+}
+
 /// Eight columns of an MMA, into four accumulator registers per lane. `b` is [k][8].
 template <class Accumulator>
 void multiply_eight(const Square& a, const std::array<std::array<float, 8>, 16>& b, bool add,
@@ -58,7 +72,7 @@ struct Described {
   bool k_major;
 
   /// `outer` is the row of A, or the column of B.
-  [[nodiscard]] float at(u32 outer, u32 k) const {
+  [[nodiscard]] u32 bits_at(u32 outer, u32 k) const {
     const auto field = [&](int shift) { return static_cast<u32>(descriptor >> shift & 0x3fffU) * 16; };
     const u32 offset = k_major ? outer / 8 * field(32) + outer % 8 * 128 + k * 2
                                : outer / 64 * field(16) + outer % 64 * 2 + k / 8 * field(32) + k % 8 * 128;
@@ -66,8 +80,10 @@ struct Described {
     if (descriptor >> 62 != 1 || address >= shared_bytes) Scheduler::fail("invalid matrix descriptor");
     Half value{};
     std::memcpy(&value, shared + address, sizeof value);
-    return values[value.bits];
+    return value.bits;
   }
+
+  [[nodiscard]] float at(u32 outer, u32 k) const { return values[bits_at(outer, k)]; }
 };
 
 }  // namespace
@@ -133,6 +149,24 @@ void Processor::mma_int8(int* sums, const u32* a, u32 b) {
   });
 }
 
+void Processor::mma_e4m3(float* sums, const u32* a, u32 b0, u32 b1) {
+  struct Share {
+    float* sums;
+    const u32* a;
+    std::array<u32, 2> b;
+  };
+  scheduler_.converge(Share{sums, a, {b0, b1}}, [&](auto share) {
+    for (int half = 0; half < 2; ++half) {
+      std::array<std::array<float, 8>, 16> b{};
+      for (int lane = 0; lane < lanes; ++lane) {
+        for (int i = 0; i < 4; ++i) b[lane % 4 * 4 + i][lane / 4] = e4m3_at(share(lane).b[half], i);
+      }
+      multiply_eight(e4m3_operand([&](int lane) { return share(lane).a; }, half), b, true,
+                     [&](int lane) { return share(lane).sums; });
+    }
+  });
+}
+
 void Processor::wgmma(int columns, float* sums, WgmmaOperand a, u64 b, bool b_is_k_by_n, bool add) {
   scheduler_.converge(std::pair{sums, a.registers}, [&](auto share) {
     std::array<float*, lanes> all_sums{};
@@ -154,6 +188,26 @@ void Processor::wgmma(int columns, float* sums, WgmmaOperand a, u64 b, bool b_is
         multiply_eight(rows, block, add, [&](int lane) { return all_sums[lane] + column / 2; });
       }
     });
+  });
+}
+
+void Processor::wgmma_e4m3(int columns, float* sums, const u32* a, u64 b, bool add) {
+  scheduler_.converge(std::pair{sums, a}, [&](auto share) {
+    std::array<float*, lanes> all_sums{};
+    for (int lane = 0; lane < lanes; ++lane) all_sums[lane] = share(lane).first;
+    const Described right{place.shared, static_cast<u32>(shared_bytes_), nullptr, b, true};
+    for (int half = 0; half < 2; ++half) {
+      const Square rows = e4m3_operand([&](int lane) { return share(lane).second; }, half);
+      warp_products().open.emplace_back([=] {
+        for (int column = 0; column < columns; column += 8) {
+          std::array<std::array<float, 8>, 16> block{};
+          for (int i = 0; i < 128; ++i)
+            block[i / 8][i % 8] = e4m3_at(right.bits_at(column + i % 8, 8 * half + i / 16), i / 8 % 2);
+          multiply_eight(rows, block, add || half == 1,
+                         [&](int lane) { return all_sums[lane] + column / 2; });
+        }
+      });
+    }
   });
 }
 

@@ -15,9 +15,11 @@ namespace {
 using kernels::Digest;
 
 /// The error allowed in any one sample. Rounding alone gives about a quarter of it.
-double tolerance_for(DataType half, const Choice& choice) {
+double tolerance_for(const Problem& problem, const Choice& choice) {
+  // The oracle rounds activations to FP8 too, but not weights of another type, which costs 0.03 to 0.04.
+  if (multiplies_in_fp8(choice)) return problem.key.part.type == WeightType::fp8 ? 0.02 : 0.08;
   if (choice.knobs.contains(activation_bits_knob)) return 0.04;
-  return half == DataType::bf16 ? 0.02 : 0.004;
+  return problem.target.half_type() == DataType::bf16 ? 0.02 : 0.004;
 }
 
 /// A run this long gains nothing from being timed together with others.
@@ -50,11 +52,11 @@ Digest::Totals OpBenchmark::digest(const Choice& choice) {
 
 Outcome OpBenchmark::check(const Choice& choice) {
   const Digest::Totals totals = digest(choice);
-  output_deviation_ = compare(output_samples_);
+  output_deviation_ = compare(output_samples(choice));
   state_deviation_ = compare(state_samples_);
   const double error = oracle::worse(output_deviation_.worst(), state_deviation_.worst());
   return {totals.not_finite > 0 ? std::numeric_limits<double>::quiet_NaN() : error,
-          tolerance_for(half_, choice), totals.hash};
+          tolerance_for(problem_, choice), totals.hash};
 }
 
 BatchStopwatch OpBenchmark::batch_stopwatch(const Choice& choice) {

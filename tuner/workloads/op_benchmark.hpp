@@ -39,6 +39,11 @@ class OpBenchmark : public Workload {
   [[nodiscard]] virtual Operands operands(int run) const = 0;
   [[nodiscard]] virtual int runs_timed_together() const { return 6; }
 
+  /// The answer that a choice is held to.
+  [[nodiscard]] virtual const std::vector<Sample>& output_samples(const Choice& /*choice*/) {
+    return output_samples_;
+  }
+
   /// Puts back what a run changes, and poisons what it should write.
   virtual void prepare() = 0;
 

@@ -8,7 +8,8 @@ namespace deltatune {
 /// The one that the tuner uses for the problem.
 std::unique_ptr<OpBenchmark> make_op_benchmark(Device& device, const Problem& problem);
 
-std::unique_ptr<OpBenchmark> projection(Device& device, const Problem& problem);
+/// A few inputs of each row are multiplied by `outliers`.
+std::unique_ptr<OpBenchmark> projection(Device& device, const Problem& problem, float outliers = 1);
 
 std::unique_ptr<OpBenchmark> router(Device& device, const Problem& problem);
 

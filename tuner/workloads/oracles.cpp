@@ -25,6 +25,21 @@ Values times(Values x, std::span<const double> factors) {
   return x;
 }
 
+Values rounded_to_fp8(Values x) {
+  constexpr std::size_t run = 128;
+  const auto size = [](double value) { return std::abs(value); };
+  for (std::size_t first = 0; first < x.size(); first += run) {
+    const std::span<double> values = std::span(x).subspan(first, run);
+    const double scale = size(std::ranges::max(values, {}, size)) / 448;
+    if (scale == 0) continue;
+    for (double& value : values) {
+      const double spacing = std::ldexp(scale, std::ilogb(std::max(size(value) / scale, 0x1p-6)) - 3);
+      value = std::nearbyint(value / spacing) * spacing;
+    }
+  }
+  return x;
+}
+
 Values rotated(Values x, std::span<const double> turns_per_position, int position) {
   const std::size_t pairs = turns_per_position.size();
   for (std::size_t i = 0; i < pairs; ++i) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/arch/mail.cuh"
+#include "kernels/arch/tma.cuh"
 
 namespace deltatune::kernels {
 
@@ -10,9 +11,27 @@ inline void sync_cluster() {
   while (!machine->cluster_has_met(meetings)) let_other_blocks_run();
 }
 
+/// What lies at the same offset in another block's shared memory.
+template <class T>
+T* in_block(int block, T* own) {
+  return reinterpret_cast<T*>(machine->block_of_cluster(block).place.shared + shared_address(own));
+}
+
 inline void store_in_block(int block, float* own, const Float4& x) {
   machine->check_store(own, sizeof x);
-  __builtin_memcpy(machine->shared_memory_of(block) + shared_address(own), &x, sizeof x);
+  __builtin_memcpy(in_block(block, own), &x, sizeof x);
+}
+
+inline void arrive_in_block(int block, Barrier& own) {
+  machine->block_of_cluster(block).arrive(in_block(block, &own), 0);
+}
+
+template <int blocks>
+void tma_multicast(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
+  for (int block = 0; block < blocks; ++block) {
+    machine->block_of_cluster(block).move_box(simulator::BoxMove::load, in_block(block, box), map, row,
+                                              column, in_block(block, &landed));
+  }
 }
 
 }  // namespace deltatune::kernels

@@ -30,4 +30,6 @@ inline void mma_int8(int* sums, const u32* a, u32 b0, u32 b1) {
   machine->mma_int8(sums, a + 2, b1);
 }
 
+inline void mma_e4m3(float* sums, const u32* a, u32 b0, u32 b1) { machine->mma_e4m3(sums, a, b0, b1); }
+
 }  // namespace deltatune::kernels

@@ -13,6 +13,17 @@ inline Float2 unpack(u32 pair) {
   return {machine->half_values[pair & 0xffffU], machine->half_values[pair >> 16]};
 }
 
+inline u32 pack_e4m3(Float2 low, Float2 high) {
+  const auto code = [](float x) -> u32 {
+    if (__builtin_isnan(x)) return 0x7f;
+    const float size = __builtin_fminf(__builtin_fabsf(x), 448);
+    const int exponent = __builtin_ilogbf(__builtin_fmaxf(size, 0x1p-6F));
+    const int eighths = static_cast<int>(__builtin_lrintf(__builtin_ldexpf(size, 3 - exponent)));
+    return (bits_of(x) >> 24 & 0x80U) | ((exponent + 6) * 8 + eighths);
+  };
+  return code(low.x) | code(low.y) << 8 | code(high.x) << 16 | code(high.y) << 24;
+}
+
 inline Float2 unpack_f16(u32 pair) {
   return {machine->f16_values[pair & 0xffffU], machine->f16_values[pair >> 16]};
 }
@@ -52,6 +63,7 @@ inline float fast_reciprocal(float x) { return 1 / x; }
 inline float fast_rsqrt(float x) { return 1 / __builtin_sqrtf(x); }
 inline float multiply_add(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline float maximum(float a, float b) { return __builtin_fmaxf(a, b); }
+inline float magnitude(float x) { return __builtin_fabsf(x); }
 inline float exponential(float x) { return __builtin_expf(x); }
 inline float log_one_plus(float x) { return __builtin_log1pf(x); }
 inline float silu(float x) { return x / (1 + __builtin_expf(-x)); }

@@ -10,7 +10,13 @@ struct Barrier {
   void init(int arrivals) { machine->init_barrier(this, arrivals); }
   void arrive() { machine->arrive(this, 0); }
   void arrive_expecting(int bytes) { machine->arrive(this, bytes); }
-  void wait(int phase) { machine->wait_for_phase(this, phase); }
+
+  /// Other blocks of the cluster may run meanwhile.
+  void wait(int phase) {
+    simulator::Machine* const own = machine;
+    own->wait_for_phase(this, phase);
+    machine = own;
+  }
 };
 
 inline bool elected() {
