@@ -128,8 +128,8 @@ struct Fp8GemmWgmma {
   int epilogue;
   int tile_tokens;
   int multicast;
+  int take_turns;  ///< Ping-pong: the two warpgroups start their products in strict turns.
   int span = 1;
-  int kept = 40;
 
   [[nodiscard]] constexpr int cluster_blocks() const { return multicast != 0 ? 2 : 1; }
   [[nodiscard]] constexpr int box_tokens() const { return half_tokens() / cluster_blocks(); }
@@ -140,7 +140,7 @@ struct Fp8GemmWgmma {
   [[nodiscard]] constexpr int weight_stages() const { return tile_tokens > 128 ? 2 : 3; }
 
   struct Shared {
-    int codes, factors, weight, pipeline, weight_pipeline, written, bytes;
+    int codes, factors, weight, pipeline, weight_pipeline, written, turns, bytes;
   };
 
   [[nodiscard]] constexpr Shared shared() const {
@@ -151,6 +151,7 @@ struct Fp8GemmWgmma {
             .pipeline = layout.barriers(2 * stages()),
             .weight_pipeline = layout.barriers(2 * weight_stages()),
             .written = layout.barriers(stages()),
+            .turns = layout.barriers(2),
             .bytes = layout.bytes};
   }
 

@@ -21,6 +21,10 @@
 #include "kernels/deltanet/solve.cuh"
 #include "kernels/deltanet/step.cuh"
 #include "kernels/deltanet/summarise.cuh"
+#include "kernels/fp8/gemm_mma.cuh"
+#include "kernels/fp8/gemm_wgmma.cuh"
+#include "kernels/fp8/quantize.cuh"
+#include "kernels/fp8/requantize.cuh"
 #include "kernels/gemm/gemm_mma.cuh"
 #include "kernels/gemm/gemm_wgmma.cuh"
 #include "kernels/gemm/gemv.cuh"
@@ -111,6 +115,10 @@ template void instantiate<
     QuantizeInt8Slabs{4, 0}, QuantGemmInt8{q4_k, Epilogue::store, 8, 4, 1, 0},
     QuantGemm{q6_k, Epilogue::add_to_residual, 0, 0, 2, 4, 1, 1},
     QuantGemm{q6_k, Epilogue::partial_sums, 0, 1, 2, 4, 1, 1}>();
+
+template void
+instantiate<QuantizeFp8{5120, 1}, RequantizeFp8{q4_k}, Fp8GemmMma{Epilogue::store, 64, 2},
+            Fp8GemmWgmma{Epilogue::swiglu, 256, 1, 1}, Fp8GemmWgmma{Epilogue::add_to_residual, 128, 0, 0}>();
 
 template void
 instantiate<ApplyPenalties{1000}, SumProbabilities{1000}, SampleToken{1000}, TopLogprobs{1000}>();

@@ -20,9 +20,10 @@ constexpr int fewest_tokens_to_requantize = 1024;
 
 class Fp8Projection : public Variant {
  public:
-  [[nodiscard]] bool promising(const Problem& problem, const Knobs& /*knobs*/) const override {
-    return problem.key.tokens >=
-           (is_in_fp8(problem) ? most_tokens_in_halves : fewest_tokens_to_requantize / 2);
+  [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
+    return value_of(knobs, "span", 1) == 1 &&
+           problem.key.tokens >=
+               (is_in_fp8(problem) ? most_tokens_in_halves : fewest_tokens_to_requantize / 2);
   }
 
  protected:
@@ -81,7 +82,7 @@ class Fp8WgmmaProjection : public Fp8Projection {
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
     return {{"tile_tokens", {128, 256}, likeliest_tile(problem)},
             {"multicast", {0, 1}, 0},
-            {"kept", {24, 40}, 24},
+            {"take_turns", {0, 1}, 0},
             {"span", {1, 2, 8}, 1},
             precision_knob()};
   }
@@ -95,7 +96,7 @@ class Fp8WgmmaProjection : public Fp8Projection {
   void launch(Call call) const override {
     const Projection& projection = std::get<ProjectionOperands>(call.operands).projection;
     const Fp8GemmWgmma kernel{projection.epilogue, call.knob("tile_tokens"), call.knob("multicast"),
-                              call.knob("span"), call.knob("kept")};
+                              call.knob("take_turns"), call.knob("span")};
     const kernels::Fp8GemmParams product = quantize_operands(call);
     const int halves = projection.inputs / 2;
     const TiledMatrix codes{product.in.codes, call.rows(), halves, halves, kernel.box_tokens()};
