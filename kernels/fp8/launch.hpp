@@ -51,7 +51,7 @@ struct QuantizeFp8 {
 struct RequantizeFp8 {
   static constexpr const char* source = "kernels/fp8/requantize.cuh";
   static constexpr const char* name = "RequantizeFp8";
-  static constexpr int warps = 8;
+  static constexpr int warps = 4;
 
   struct Params {
     const u8* weight;
@@ -61,7 +61,7 @@ struct RequantizeFp8 {
 
   Storage storage;
 
-  static constexpr int resident_blocks() { return 3; }
+  [[nodiscard]] constexpr int resident_blocks() const { return storage.format().stored_bits == 4 ? 5 : 4; }
   static constexpr int threads() { return warps * warp_size; }
   [[nodiscard]] constexpr int shared_bytes() const { return storage.codebook_bytes(); }
 };
