@@ -22,7 +22,7 @@ void add_tune_command(CLI::App& app, int& /*exit_code*/) {
       ->type_name("FILE");
   add_arch_option(command, arguments->arch);
   add_set_option(command, arguments->settings)
-      ->description("activation_bits=8 lets integer products compete, and kv_bits=8 tunes for that cache");
+      ->description("activation_bits=8 lets int8 and FP8 inputs compete; kv_bits=8 tunes for that cache");
   command.add_option("--only", arguments->only, "Tune only this operation; may be repeated")
       ->type_name("OPERATION")
       ->delimiter(',')

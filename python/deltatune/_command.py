@@ -81,7 +81,7 @@ def tune(
         budget: Stop after this many seconds.
         out: Keep the profile in this file instead of in your data folder.
         arch: Tune an older generation's kernels on this card.
-        settings: `{"activation_bits": 8}` lets integer products compete, and 16 does not.
+        settings: `{"activation_bits": 8}` lets int8 and FP8 activations compete, and 16 does not.
             `{"kv_bits": 8}` tunes for the 8-bit cache.
         progress: Gets each line of progress. Without it they go to standard error, and with None nowhere.
     """
