@@ -2,7 +2,7 @@
 """Keeps the manual's measured tables and the README's picture equal to the results in bench/results.
 
     bench/tables.py measure TABLE      measure on the first card, store the result, and redraw
-    bench/tables.py import FILE...     store one model's `deltatune bench --out` files, and redraw
+    bench/tables.py import FILE...     store one table's `deltatune bench --out` files, and redraw
     bench/tables.py redraw             only rewrite the pages and the picture
 
 A table stands in a page between the lines `<!-- table NAME -->` and `<!-- end -->`.
@@ -17,7 +17,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -64,9 +64,20 @@ def store(table: str, result: Result) -> None:
 # The rows of `deltatune bench` that each model's table has.
 MODELS = {
     "0.8B": "^(prefill|default|decode|batch|deltanet|slow_deltanet|attention|job/(embed|rerank|agent|serve))",
-    "27B:Q4_K_M": "^(prefill|decode|batch)",
+    "27B:Q4_K_M": "^(prefill|mtp_prefill/(128|2048)|decode|batch|draft)",
+    "35B-A3B:Q4_K_M": "^(prefill|decode|batch)",
 }
 LENGTHS = "128,520,2048,8192,32768"
+
+# The lines of the table "cases": a model with its options, and its rows. These are not tuned first.
+CASES = {
+    **{f"27B:{mix}": "decode/1024 batch/8 prefill/128" for mix in ("Q3_K_M", "Q2_K", "IQ3_XXS")},
+    "27B:Q4_K_M --set kv_bits=8": "decode/131072",
+    "27B:Q4_K_M --set activation_bits=8": "prefill/2048",
+    "27B:Q4_K_M --arch sm_86 --set activation_bits=8": "prefill/2048",
+    "27B:FP8": "decode/1024 prefill/2048 prefill/8192",
+    "35B-A3B:Q4_K_M --max-memory 11264": "decode/1024 prefill/2048",
+}
 MILLISECONDS = {"ns": 1e-6, "us": 1e-3, "ms": 1, "s": 1e3}
 
 
@@ -78,12 +89,19 @@ def script(name: str, *arguments: str | Path) -> str:
     return output_of(sys.executable, BENCH / name, *arguments)
 
 
+def case_of(context: dict[str, str]) -> str:
+    """The model, and the options that it was measured with."""
+    words = [context["model"], *(["--arch", context["emulated"]] if "emulated" in context else [])]
+    for setting in context.get("settings", "").split():
+        name, value = setting.split("=")
+        words += ["--max-memory", value] if name == "max_memory_mib" else ["--set", setting]
+    return " ".join(words)
+
+
 def read_bench(file: Path) -> tuple[str, Result]:
-    """Gives the model, and the median milliseconds of each row."""
+    """Gives the model with its options, and the median milliseconds of each row."""
     report = json.loads(file.read_text())
     context = report["context"]
-    if context.get("emulated") or context.get("settings"):
-        raise SystemExit(f"{file} was measured with --arch or --set")
     runs: dict[str, list[float]] = {}
     for row in report["benchmarks"]:
         if row.get("error_occurred"):
@@ -93,23 +111,34 @@ def read_bench(file: Path) -> tuple[str, Result]:
             name = "/".join(row["run_name"].split("/")[:2])
             runs.setdefault(name, []).append(row["real_time"] * MILLISECONDS[row["time_unit"]])
     times = {name: float(f"{statistics.median(each):.5g}") for name, each in runs.items()}
-    return context["model"], Result(
+    return case_of(context), Result(
         context["gpu"], context["driver"], context["commit"], {"deltatune": times}
     )
 
 
 def import_bench(files: list[Path]) -> tuple[str, Result]:
-    models, results = zip(*map(read_bench, files), strict=True)
-    if len(set(models)) > 1 or len({(each.card, each.driver, each.commit) for each in results}) > 1:
-        raise SystemExit("the files differ in their model, card, driver or commit")
-    model, first = models[0], results[0]
-    if model not in MODELS:
-        raise SystemExit(f"the model {model} has no table; these do: {', '.join(MODELS)}")
-    rows = [row for each in results for row in each.figures["deltatune"].items()]
-    times = {name: ms for name, ms in rows if re.match(MODELS[model], name)}
-    if not times:
-        raise SystemExit(f"the files have no row of the table {model}")
-    return model, Result(first.card, first.driver, first.commit, {"deltatune": times})
+    """Gives the files' table, and its result."""
+    cases, results = zip(*map(read_bench, files), strict=True)
+    if len({(each.card, each.driver, each.commit) for each in results}) > 1:
+        raise SystemExit("the files differ in their card, driver or commit")
+    if unknown := [case for case in cases if case not in MODELS | CASES]:
+        raise SystemExit(f"{unknown[0]} has no table; these do: {', '.join(MODELS | CASES)}")
+    tables = {case if case in MODELS else "cases" for case in cases}
+    if len(tables) > 1:
+        raise SystemExit(f"the files belong to different tables: {', '.join(sorted(tables))}")
+
+    figures: Figures = {}
+    for case, result in zip(cases, results, strict=True):
+        times = result.figures["deltatune"]
+        if case in MODELS:
+            who, rows = "deltatune", [row for row in times if re.match(MODELS[case], row)]
+        else:
+            who, rows = case, [row for row in CASES[case].split() if row in times]
+        figures.setdefault(who, {}).update({row: times[row] for row in rows})
+    table = tables.pop()
+    if not any(figures.values()):
+        raise SystemExit(f"the files have no row of the table {table}")
+    return table, replace(results[0], figures=figures)
 
 
 def tune_and_bench(model: str | Path, rows: str, folder: Path) -> Path:
@@ -137,6 +166,17 @@ def versions_of(*packages: str) -> str:
 
 def measure_model(model: str, folder: Path) -> Result:
     return import_bench([tune_and_bench(model, MODELS[model], folder)])[1]
+
+
+def measure_cases(folder: Path) -> Result:
+    files = [folder / f"{index}.json" for index in range(len(CASES))]
+    for file, (case, rows) in zip(files, CASES.items(), strict=True):
+        lengths = ",".join(row.split("/")[1] for row in rows.split())
+        output_of(
+            *("deltatune", "bench", "--model", *case.split(), "--tokens", lengths),
+            *("--out", file, f"--benchmark_filter=^({'|'.join(rows.split())})/"),
+        )
+    return import_bench(files)[1]
 
 
 def measure_stack(folder: Path) -> Result:
@@ -201,6 +241,7 @@ def measure_fits(_: Path) -> Result:
 
 MEASURE: dict[str, Callable[[Path], Result]] = {
     **{model: partial(measure_model, model) for model in MODELS},
+    "cases": measure_cases,
     "stack": measure_stack,
     "llama.cpp": measure_llama_cpp,
     "accuracy": measure_accuracy,
@@ -242,7 +283,7 @@ def times(ratio: float) -> str:
 
 def draw_model(figures: Figures) -> str:
     ours = figures["deltatune"]
-    kinds = ("prefill", "default", "deltanet", "slow_deltanet", "attention")
+    kinds = ("prefill", "mtp_prefill", "default", "deltanet", "slow_deltanet", "attention")
     prompts = {f"`{kind}`": cells for kind in kinds if (cells := by_length(ours, kind))}
     others = {f"`{name}`": {"ms": number(ms)} for name, ms in ours.items() if name.split("/")[0] not in kinds}
     tables = (("ms, by tokens", prompts), ("Row", others))
@@ -267,6 +308,10 @@ def draw_plain(corner: str, figures: Figures, show: Callable[[float], str] = str
     return markdown(corner, lines)
 
 
+def draw_cases(figures: Figures) -> str:
+    return draw_plain("ms", {f"`{case}`": figures[case] for case in CASES if case in figures}, number)
+
+
 def draw_llama_cpp(figures: Figures) -> str:
     ratios = map(times, speed_ups(figures, "llama.cpp").values())
     return draw_plain("ms", figures, number) + f"| Speed-up | {' | '.join(ratios)} |\n"
@@ -286,6 +331,7 @@ def draw_fits(figures: Figures) -> str:
 
 DRAW: dict[str, Callable[[Figures], str]] = {
     **dict.fromkeys(MODELS, draw_model),
+    "cases": draw_cases,
     "stack": draw_stack,
     "llama.cpp": draw_llama_cpp,
     "accuracy": partial(draw_plain, "Error, by tokens"),

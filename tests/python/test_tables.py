@@ -76,3 +76,17 @@ def test_an_unfit_result_changes_nothing(tree, context, keys, message):
     assert message in python(tree / "bench/tables.py", "import", file, status=1).stderr
     python(tree / "bench/tables.py", "redraw")
     assert_unchanged(tree)
+
+
+def test_runs_with_options_share_one_table(tree):
+    contexts = (
+        {"model": "35B-A3B:Q4_K_M", "settings": "max_memory_mib=11264"},
+        {"model": "27B:Q4_K_M", "emulated": "sm_86", "settings": "activation_bits=8"},
+    )
+    runs = {"prefill/2048": [7000], "decode/1024": [3000], "batch/8": [1]}
+    files = [write_result(tree / f"{i}.json", runs, CONTEXT | each) for i, each in enumerate(contexts)]
+    python(tree / "bench/tables.py", "import", *files)
+
+    page = (tree / "docs/performance.md").read_text()
+    assert "| `27B:Q4_K_M --arch sm_86 --set activation_bits=8` | 7.00 |  |\n" in page
+    assert "| `35B-A3B:Q4_K_M --max-memory 11264` | 7.00 | 3.00 |\n" in page

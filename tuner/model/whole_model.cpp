@@ -14,8 +14,8 @@
 namespace deltatune {
 namespace {
 
-/// BF16 rounding alone puts two correct plans of this many layers about 0.03 apart, and those of 64 layers up
-/// to 0.08. So of a deeper model only the typical layers are checked.
+/// BF16 rounding alone puts two correct plans about 0.03 apart, and up to 0.057 for 32 layers of weights that
+/// amplify it. So of a deeper model than this only the typical layers are checked.
 constexpr double logit_tolerance = 0.06;
 constexpr std::size_t most_checked_layers = 24;
 
