@@ -110,10 +110,7 @@ DT_DEVICE void run(const QuantGemmInt8::Params& params) {
     if (onward != 0) {
       activations.start(stage(slab + 1));
       DT_UNROLL
-      for (int i = 0; i < bands; ++i) {
-        prefetch<slab_bytes>(weights[i] + slab_bytes);
-        scales[i].load(weights[i] + slab_bytes);
-      }
+      for (int i = 0; i < bands; ++i) prefetch<slab_bytes>(weights[i] + slab_bytes);
     }
 
     // Unrolled, the MMAs of later quarters would start so early that registers spill.
@@ -128,6 +125,9 @@ DT_DEVICE void run(const QuantGemmInt8::Params& params) {
       }
       cores.multiply(now, stage(slab), quarter);
     }
+    // Loaded any sooner, these would spill.
+    DT_UNROLL
+    for (int i = 0; i < bands; ++i) scales[i].load(weights[i]);
   }
   cores.write(params.results, stage(range.end - 1), block_z(), first_band, first_token);
 }

@@ -63,8 +63,9 @@ class OneRowProjection : public Variant {
     if (tokens > kernels::QuantGemv::most_tokens || tokens != power_of_two_from(tokens) ||
         !has_slabs(problem) || !problem.target.has_mma())
       return Fit::none;
+    // With four tokens it is short of registers, and about as fast as `few_rows`, so the tuner decides.
     return fit_if(!even_shares(problem).empty(),
-                  problem.target.has_tensor_cores && least_share_without_spills(problem));
+                  tokens <= 2 && problem.target.has_tensor_cores && least_share_without_spills(problem));
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
