@@ -53,8 +53,6 @@ struct Fp8WgmmaBlock {
     return shared_at<Barrier>(shared.written)[number % stages];
   }
 
-  static DT_DEVICE Barrier& turn_of(int team) { return shared_at<Barrier>(shared.turns)[team]; }
-
   DT_DEVICE void release(u32 step, int block) const {
     cluster == 1 ? pipeline.release_by_thread(step) : arrive_in_block(block, pipeline.released(step));
   }
@@ -136,11 +134,10 @@ struct Fp8WgmmaBlock {
   /// How far a consumer has come.
   struct Progress {
     u32 step, blocks, halves_written;
-    int turns;
   };
 
   DT_DEVICE void compute(int warp) const {
-    Progress at{.turns = warp / 4 - 1};
+    Progress at{};
     for_each_task([&](const Task& task) { task.halves == 2 ? compute<2>(warp, at) : compute<1>(warp, at); });
   }
 
@@ -148,7 +145,6 @@ struct Fp8WgmmaBlock {
   /// awaited while the block before is multiplied, and its weights loaded while that one is promoted.
   template <int halves>
   DT_DEVICE void compute(int warp, Progress& at) const {
-    const int team = warp / 4;
     Sums sums[halves] = {};
     Sums block_product = {};
     weight_pipeline.wait(at.blocks / fp8_blocks_per_slab);
@@ -159,11 +155,8 @@ struct Fp8WgmmaBlock {
       const bool ends_slab = at.blocks % fp8_blocks_per_slab == fp8_blocks_per_slab - 1;
       DT_UNROLL
       for (int half = 0; half < halves; ++half) {
-        if constexpr (config.take_turns != 0) turn_of(team).wait(at.turns++);
         Cores::multiply_e4m3(block_product, weights.codes, codes(at.step, half));
-        if (config.take_turns != 0 && lane_index() == 0) turn_of(1 - team).arrive();
-        if ((left & (config.span - 1)) == 0)
-          change_units<half_tokens>(sums[half].values, factors(at.step, half));
+        change_units<half_tokens>(sums[half].values, factors(at.step, half));
         Cores::settle(sums[half]);
         if (half == halves - 1) {
           pipeline.wait(at.step + 1);
@@ -219,7 +212,6 @@ DT_DEVICE void run(const Fp8GemmWgmma::Params& params) {
   const Fp8WgmmaBlock<config> block{params};
   if (thread_index() == 0) {
     for (int stage = 0; stage < config.stages(); ++stage) block.written(stage).init(consumers);
-    for (int team = 0; team < 2; ++team) block.turn_of(team).init(consumers / 2);
     block.pipeline.init(consumers * config.cluster_blocks());
     block.weight_pipeline.init(consumers);
     prefetch_map(params.codes);

@@ -38,7 +38,6 @@ struct QuantizeFp8 {
 
   int width;
   int normed;
-  int span = 1;
 
   [[nodiscard]] constexpr int blocks() const { return width / fp8_block_columns; }
   [[nodiscard]] constexpr int rounds() const { return ceil_div(width / step_columns, 512); }
@@ -128,8 +127,6 @@ struct Fp8GemmWgmma {
   int epilogue;
   int tile_tokens;
   int multicast;
-  int take_turns;  ///< Ping-pong: the two warpgroups start their products in strict turns.
-  int span = 1;
 
   [[nodiscard]] constexpr int cluster_blocks() const { return multicast != 0 ? 2 : 1; }
   [[nodiscard]] constexpr int box_tokens() const { return half_tokens() / cluster_blocks(); }
@@ -140,7 +137,7 @@ struct Fp8GemmWgmma {
   [[nodiscard]] constexpr int weight_stages() const { return tile_tokens > 128 ? 2 : 3; }
 
   struct Shared {
-    int codes, factors, weight, pipeline, weight_pipeline, written, turns, bytes;
+    int codes, factors, weight, pipeline, weight_pipeline, written, bytes;
   };
 
   [[nodiscard]] constexpr Shared shared() const {
@@ -151,7 +148,6 @@ struct Fp8GemmWgmma {
             .pipeline = layout.barriers(2 * stages()),
             .weight_pipeline = layout.barriers(2 * weight_stages()),
             .written = layout.barriers(stages()),
-            .turns = layout.barriers(2),
             .bytes = layout.bytes};
   }
 

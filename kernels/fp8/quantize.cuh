@@ -54,17 +54,11 @@ DT_DEVICE void run(const QuantizeFp8::Params& params) {
     if (lane_index() == 0) squares_of_warps[thread_index() / warp_size] = squares;
   }
   sync_block();
-  const auto scale_of = [&](int block) {
-    float scale = 0;
-    for (int i = 0; i < config.span; ++i)
-      scale = maximum(scale, scales[block / config.span * config.span + i]);
-    return scale;
-  };
 
   DT_UNROLL
   for (int round = 0; round < config.rounds(); ++round) {
     if (column(round) >= config.width) break;
-    const float inverse = fast_reciprocal(scale_of(column(round) / fp8_block_columns));
+    const float inverse = fast_reciprocal(scales[column(round) / fp8_block_columns]);
     store(reinterpret_cast<Half*>(params.out.codes + row + column(round)),
           e4m3_step(x[round][0] * inverse, x[round][1] * inverse));
   }
@@ -77,7 +71,7 @@ DT_DEVICE void run(const QuantizeFp8::Params& params) {
   const int place = token - token % step_columns + place_in_step(token % step_columns);
   for (int block = thread_index(); block <= config.blocks(); block += config.threads()) {
     params.out.factors[block * params.out.padded_tokens + place] =
-        scale_of(larger(block - 1, 0)) * (block < config.blocks() ? fast_reciprocal(scale_of(block)) : last);
+        scales[larger(block - 1, 0)] * (block < config.blocks() ? fast_reciprocal(scales[block]) : last);
   }
 }
 

@@ -58,7 +58,9 @@ class Fp8Models : public EngineTest {
     }
     const double error = relative_distance(all_logits, all_expected);
     EXPECT_LE(error, 0.08);
-    EXPECT_TRUE(in_fp8 || worst <= tolerance()) << worst;
+    // In BF16, models with experts have a limit of their own, as rounding can swap a token's last expert.
+    const bool is_routed = checkpoint.shape.experts > 0 && target().half_type() == DataType::bf16;
+    EXPECT_TRUE(in_fp8 || worst <= (is_routed ? 0.04 : tolerance())) << worst;
     RecordProperty("error", fmt::format("{:.4f}", error));
     RecordProperty("worst_error", fmt::format("{:.4f}", worst));
     RecordProperty("kl_divergence", fmt::format("{:.5f}", divergence));

@@ -47,16 +47,10 @@ TEST_P(Fp8Operands, SlowMayBeRequantizedFromEveryType) {
 
 /// The simulator has four SMs. The lengths give whole tiles, halved last waves and empty halves.
 const std::vector<Bench> fp8_tilings{
-    {.sm = 90,
-     .settings = {"variant=fp8_wgmma", "tile_tokens=128", "multicast=0", "take_turns=1"},
-     .title = "wgmma_48"},
+    {.sm = 90, .settings = {"variant=fp8_wgmma", "tile_tokens=128", "multicast=0"}, .title = "wgmma_48"},
     {.sm = 89, .settings = {"variant=fp8_mma", "tile_tokens=64", "bands_per_warp=2"}, .title = "mma_80"},
-    {.sm = 90,
-     .settings = {"variant=fp8_wgmma", "tile_tokens=256", "multicast=0", "take_turns=0"},
-     .title = "wgmma_288"},
-    {.sm = 90,
-     .settings = {"variant=fp8_wgmma", "tile_tokens=128", "multicast=1", "take_turns=1"},
-     .title = "multicast_368"},
+    {.sm = 90, .settings = {"variant=fp8_wgmma", "tile_tokens=256", "multicast=0"}, .title = "wgmma_288"},
+    {.sm = 90, .settings = {"variant=fp8_wgmma", "tile_tokens=128", "multicast=1"}, .title = "multicast_368"},
     {.sm = 120, .settings = {"variant=fp8_mma", "tile_tokens=128", "bands_per_warp=1"}, .title = "mma_144"}};
 const std::vector<Bench> fp8_variants(fp8_tilings.begin(), fp8_tilings.begin() + 2);
 
@@ -64,8 +58,7 @@ std::vector<Bench> fp8_tilings_of_a_card() {
   std::vector<Bench> benches = fp8_tilings;
   for (const char* multicast : {"0", "1"}) {
     benches.push_back(
-        {.settings = {"variant=fp8_wgmma", "tile_tokens=256", std::string("multicast=") + multicast,
-                      std::string("take_turns=") + multicast},
+        {.settings = {"variant=fp8_wgmma", "tile_tokens=256", std::string("multicast=") + multicast},
          .title = fmt::format("multicast_{}_2176", multicast)});
   }
   return on_the_gpu(benches);

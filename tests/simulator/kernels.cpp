@@ -119,7 +119,7 @@ template void instantiate<
 
 template void
 instantiate<QuantizeFp8{5120, 1}, RequantizeFp8{q4_k}, Fp8GemmMma{Epilogue::store, 64, 2},
-            Fp8GemmWgmma{Epilogue::swiglu, 256, 1, 1}, Fp8GemmWgmma{Epilogue::add_to_residual, 128, 0, 0}>();
+            Fp8GemmWgmma{Epilogue::swiglu, 256, 1}, Fp8GemmWgmma{Epilogue::add_to_residual, 128, 0}>();
 
 template void
 instantiate<ApplyPenalties{1000}, SumProbabilities{1000}, SampleToken{1000}, TopLogprobs{1000}>();

@@ -25,7 +25,8 @@ Values times(Values x, std::span<const double> factors) {
   return x;
 }
 
-Values rounded_to_fp8(Values x, std::size_t run) {
+Values rounded_to_fp8(Values x) {
+  constexpr std::size_t run = 128;
   const auto size = [](double value) { return std::abs(value); };
   for (std::size_t first = 0; first < x.size(); first += run) {
     const std::span<double> values = std::span(x).subspan(first, run);

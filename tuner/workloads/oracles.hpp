@@ -17,7 +17,7 @@ Values normalised(Values x, double divisor, double epsilon);
 Values times(Values x, std::span<const double> factors);
 
 /// Each run of 128 values is scaled so that its largest is 448, rounded to E4M3, and scaled back.
-Values rounded_to_fp8(Values x, std::size_t run);
+Values rounded_to_fp8(Values x);
 
 /// RoPE on the first `2 * turns_per_position.size()` channels.
 Values rotated(Values x, std::span<const double> turns_per_position, int position);

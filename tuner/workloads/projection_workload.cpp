@@ -35,7 +35,6 @@ class ProjectionWorkload : public OpBenchmark {
   /// Rounding to FP8 errs by more than many a fault would, so the oracle rounds too.
   [[nodiscard]] const std::vector<Sample>& output_samples(const Choice& choice) override {
     if (!multiplies_in_fp8(choice)) return output_samples_;
-    fp8_run_ = std::size_t{128} * value_of(choice.knobs, "span", 1);
     if (fp8_samples_.empty()) fp8_samples_ = samples(true);
     return fp8_samples_;
   }
@@ -75,7 +74,7 @@ class ProjectionWorkload : public OpBenchmark {
       x = oracle::times(oracle::normalised(x, projection_.inputs, problem_.shape.norm_epsilon),
                         scale_values_.run(0, inputs));
     }
-    if (in_fp8) x = oracle::rounded_to_fp8(x, fp8_run_);
+    if (in_fp8) x = oracle::rounded_to_fp8(x);
     const auto product = [&](std::size_t output) { return oracle::dot(x, matrix_.row(output)); };
     oracle::Values result;
     for (std::size_t output = first; output < first + length; ++output) {
@@ -89,7 +88,6 @@ class ProjectionWorkload : public OpBenchmark {
     return result;
   }
 
-  std::size_t fp8_run_ = 0;
   float outliers_;
   std::vector<Sample> fp8_samples_;
   Projection projection_ = projection_of(problem_);

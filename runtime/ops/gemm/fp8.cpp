@@ -20,10 +20,9 @@ constexpr int fewest_tokens_to_requantize = 1024;
 
 class Fp8Projection : public Variant {
  public:
-  [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
-    return value_of(knobs, "span", 1) == 1 &&
-           problem.key.tokens >=
-               (is_in_fp8(problem) ? most_tokens_in_halves : fewest_tokens_to_requantize / 2);
+  [[nodiscard]] bool promising(const Problem& problem, const Knobs& /*knobs*/) const override {
+    return problem.key.tokens >=
+           (is_in_fp8(problem) ? most_tokens_in_halves : fewest_tokens_to_requantize / 2);
   }
 
  protected:
@@ -52,8 +51,7 @@ class Fp8Projection : public Variant {
     const kernels::u8* weight = is_in_fp8(call.problem) ? static_cast<const kernels::u8*>(operands.weight)
                                                         : requantize(call, operands);
 
-    const kernels::QuantizeFp8 kernel{projection.inputs, projection.normed() ? 1 : 0,
-                                      value_of(call.choice.knobs, "span", 1)};
+    const kernels::QuantizeFp8 kernel{projection.inputs, projection.normed() ? 1 : 0};
     const int padded = round_up(call.rows(), call.knob("tile_tokens"));
     const kernels::Fp8Activations in{call.take<kernels::u8>(padded, projection.inputs),
                                      call.take<float>(kernel.blocks() + 1, padded), padded};
@@ -80,11 +78,7 @@ class Fp8WgmmaProjection : public Fp8Projection {
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
-    return {{"tile_tokens", {128, 256}, likeliest_tile(problem)},
-            {"multicast", {0, 1}, 0},
-            {"take_turns", {0, 1}, 0},
-            {"span", {1, 2, 8}, 1},
-            precision_knob()};
+    return {{"tile_tokens", {128, 256}, likeliest_tile(problem)}, {"multicast", {0, 1}, 1}, precision_knob()};
   }
 
   [[nodiscard]] bool carries_over(const Problem& problem, const Choice& choice,
@@ -95,8 +89,7 @@ class Fp8WgmmaProjection : public Fp8Projection {
 
   void launch(Call call) const override {
     const Projection& projection = std::get<ProjectionOperands>(call.operands).projection;
-    const Fp8GemmWgmma kernel{projection.epilogue, call.knob("tile_tokens"), call.knob("multicast"),
-                              call.knob("take_turns"), call.knob("span")};
+    const Fp8GemmWgmma kernel{projection.epilogue, call.knob("tile_tokens"), call.knob("multicast")};
     const kernels::Fp8GemmParams product = quantize_operands(call);
     const int halves = projection.inputs / 2;
     const TiledMatrix codes{product.in.codes, call.rows(), halves, halves, kernel.box_tokens()};
