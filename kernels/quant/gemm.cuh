@@ -9,7 +9,8 @@
 
 namespace deltatune::kernels {
 
-/// Tokens past the last repeat it.
+/// Tokens past the last are left unset, and their results dropped. Repeating the last one would have every
+/// block wait for the same lines of L2.
 template <QuantGemm config>
 DT_DEVICE void start_copy(Stage<config> to, const QuantGemm::Params& params, int first_token, int slab) {
   constexpr int unit = 16;
@@ -17,7 +18,8 @@ DT_DEVICE void start_copy(Stage<config> to, const QuantGemm::Params& params, int
   for_each_vector<config.tile_tokens, quarters * per_quarter * vector_size, config.threads()>(
       [&](int token, int column) {
         const int index = column / vector_size;
-        const i64 row = smaller(first_token + token, params.results.tokens - 1);
+        const i64 row = first_token + token;
+        if (row >= params.results.tokens) return;
         copy_async(to.template at<u8>(index / per_quarter, token) + index % per_quarter * unit,
                    static_cast<const u8*>(params.in) +
                        ((row * params.across + slab) * quarters * per_quarter + index) * unit);

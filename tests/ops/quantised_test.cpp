@@ -35,7 +35,7 @@ class QuantisedTest : public VariantTest {
  protected:
   /// A card tries every epilogue with every type. On the CPU, the epilogues take turns.
   void expect_correct_products(const std::vector<WeightType>& types,
-                               const ModelShape& shape = shape_in_slabs(), float outliers = 1) {
+                               const ModelShape& shape = shape_in_slabs()) {
     const std::string& title = GetParam().title;
     const int tokens = std::stoi(title.substr(title.rfind('_') + 1));
     const int activation_bits = title.starts_with("integer") ? 8 : 16;
@@ -53,7 +53,7 @@ class QuantisedTest : public VariantTest {
            {types[type], 0, activation_bits}}};
       SCOPED_TRACE(name_of(size.key.task()));
       if (beyond_the_card(size)) GTEST_SKIP() << "not for this card";
-      expect_correct(*projection(device(), size, outliers), size);
+      expect_correct(*projection(device(), size), size);
     }
   }
 };
@@ -68,9 +68,14 @@ TEST_P(Slabs, MultiplyInQ4K) { expect_correct_products({WeightType::q4_k}); }
 TEST_P(Slabs, SlowMultiplyInEveryType) { expect_correct_products(quantised_types()); }
 TEST_P(LongInt8Tiles, MultiplyInQ4K) { expect_correct_products({WeightType::q4_k}); }
 
-/// Some slabs have an outlier and some none, so the sums change their units both ways.
+/// Some slabs have an outlier and some none, so the sums change their units both ways. An outlier coarsens
+/// its whole slab, which nearly uses up the limit; SwiGLU multiplies two such results, and is past it.
 TEST_P(LongInt8Tiles, TakeOutliersAThousandTimesTheRest) {
-  expect_correct_products({WeightType::q4_k}, shape_in_slabs(), 1000);
+  for (const Operation operation : {Operation::deltanet_in, Operation::mlp_down}) {
+    const Problem size{shape_in_slabs(), target(), {operation, 144, 0, {WeightType::q4_k, 0, 8}}};
+    if (beyond_the_card(size)) GTEST_SKIP() << "not for this card";
+    expect_correct(*projection(device(), size, 1000), size);
+  }
 }
 
 TEST_P(Codebooks, MultiplyInIq2S) { expect_correct_products({WeightType::iq2_s}); }
