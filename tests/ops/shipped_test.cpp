@@ -20,6 +20,11 @@ Problem miniature(const ModelShape& real, Key key, const Target& target) {
     shape.hidden = shape.mlp = shape.vocabulary = 32;
     (projection.normed() ? shape.hidden : shape.mlp) = key.part.type ? projection.inputs : 328;
   }
+  if (record_of(key.operation).place == OperationRecord::Place::expert_layers) {
+    shape.hidden = shape.mlp = shape.expert_width = kernels::slab_columns;
+    shape.experts = 8;
+    shape.experts_per_token = 2;
+  }
   key.tokens = std::min(key.tokens, is_projection(key.operation) ? 80 : 192);
   key.context = std::min(key.context, 333);
   key.sequences = std::min(key.sequences, 2);
