@@ -10,6 +10,7 @@
 
 #include "kernels/common/types.hpp"
 #include "runtime/support/hash.hpp"
+#include "runtime/support/rounding.hpp"
 
 namespace deltatune {
 namespace {
@@ -65,7 +66,7 @@ int typical_context(int tokens, int context) {
 }
 
 int padded_rows(int tokens) {
-  if (tokens <= 8) return static_cast<int>(std::bit_ceil(static_cast<unsigned>(tokens)));
+  if (tokens <= 8) return power_of_two_from(tokens);
   const auto sixteenth = static_cast<int>(std::bit_floor(static_cast<unsigned>(tokens)) / 16);
   return kernels::round_up(tokens, tokens <= 128 ? 16 : std::max(32, sixteenth));
 }
