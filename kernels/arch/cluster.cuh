@@ -26,17 +26,18 @@ DT_DEVICE void arrive_in_block(int block, Barrier& own) {
       : "memory");
 }
 
-/// `tma_load` into each of the cluster's `blocks`. The box and the mbarrier have the same offsets in all.
+/// `tma_load_bytes` into each of the cluster's `blocks`. The bytes and the mbarrier have the same offsets in
+/// all.
 template <int blocks>
-DT_DEVICE void tma_multicast(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
+DT_DEVICE void tma_multicast_bytes(void* shared, const void* global, int bytes, Barrier& landed) {
   if constexpr (blocks == 1) {
-    tma_load(box, map, row, column, landed);
+    tma_load_bytes(shared, global, bytes, landed);
   } else {
     asm volatile(
-        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-        " [%0], [%1, {%2, %3}], [%4], %5;"
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+        " [%0], [%1], %2, [%3], %4;"
         :
-        : "r"(shared_address(box)), "l"(&map), "r"(column), "r"(row), "r"(shared_address(&landed)),
+        : "r"(shared_address(shared)), "l"(global), "r"(bytes), "r"(shared_address(&landed)),
           "h"(u16{(1 << blocks) - 1})
         : "memory");
   }

@@ -1,68 +1,51 @@
-// A block of 128 FP8 columns: its scale, its weights in a slab, and its promotion. launch.hpp has the scheme.
+// A block of 128 FP8 columns: how it is quantized, and where a slab has its scales.
 #pragma once
 
 #include "kernels/fp8/launch.hpp"
-#include "kernels/quant/codec.cuh"
+#include "kernels/quant/fp8_codes.cuh"
 #include "kernels/tiles/register_tile.cuh"
 
 namespace deltatune::kernels {
 
-DT_DEVICE float largest_of(float largest, float x) { return maximum(largest, magnitude(x)); }
+/// A quad's four scales in a slab: its two rows' of the first block, and then of the second.
+constexpr int fp8_quad_scale_bytes = 4 * sizeof(float);
+constexpr int fp8_scales_offset(int quad, int block = 0) {
+  return slab_weights + quad * fp8_quad_scale_bytes + block * sizeof(Float2);
+}
 
-/// Takes a block's largest magnitude to E4M3's. The floor keeps the ratio of two scales finite.
+DT_DEVICE float largest_of(float largest, Float2 x) {
+  return maximum(largest, maximum(magnitude(x.x), magnitude(x.y)));
+}
+
+/// Takes a block's largest magnitude to E4M3's. The floor keeps its inverse finite.
 DT_DEVICE float e4m3_scale(float largest) { return maximum(largest, 0x1p-40F) * (1.0F / 448); }
 
-/// A lane's share of one block of a band. A slab's words are an MMA's A operand as they lie.
-struct Fp8Weights {
-  Fragment<fp8_block_halves> codes;
-  Float2 scales;  ///< Of the lane's two rows.
+/// A block of 16 rows in Halves, of which a lane has two rows.
+struct UnquantizedBlock {
+  Fragment<quarter_columns> quarters[2];
 
-  /// From global or shared memory.
-  static DT_DEVICE Fp8Weights at(const u8* slab, int block) {
-    u32 scales[2];
-    stream_words<2>(scales, slab + scales_offset(block));
-    Fp8Weights weights{.scales = {float_from_bits(scales[0]), float_from_bits(scales[1])}};
+  /// Of the lane's share of a row.
+  [[nodiscard]] DT_DEVICE float largest(int row) const {
+    constexpr int pairs = quarter_columns / 4;
+    float result = 0;
     DT_UNROLL
-    for (int run = 0; run < runs; ++run)
-      stream_words<4>(weights.codes.pairs + 4 * run, slab + codes_offset(block) + run * run_bytes);
-    return weights;
+    for (int i = row; i < 2 * pairs; i += 2)
+      result = largest_of(result, unpack(quarters[i / pairs].pairs[i % pairs]));
+    return result;
   }
 
-  DT_DEVICE void write(u8* slab, int block) const {
+  [[nodiscard]] DT_DEVICE Packed codes(int quarter, int row, float scale) const {
+    const float inverse = fast_reciprocal(scale);
+    Packed steps;
     DT_UNROLL
-    for (int run = 0; run < runs; ++run) {
-      const u32* words = codes.pairs + 4 * run;
-      store(reinterpret_cast<Half*>(slab + codes_offset(block) + run * run_bytes),
-            Packed{{words[0], words[1], words[2], words[3]}});
+    for (int step = 0; step < steps_per_quarter; ++step) {
+      const u32* pairs = quarters[quarter].pairs + 4 * step + row;
+      steps.pairs[step] = pack_e4m3(unpack(pairs[0]) * inverse, unpack(pairs[2]) * inverse);
     }
-    if (member_index() == 0) store(reinterpret_cast<float*>(slab + scales_offset(block)), scales);
+    return steps;
   }
-
- private:
-  static constexpr int runs = 4;  ///< Of four words, which one MMA takes.
-  static constexpr int run_bytes = warp_size * 16;
-
-  static DT_DEVICE int codes_offset(int block) { return block * runs * run_bytes + lane_index() * 16; }
-  static DT_DEVICE int scales_offset(int block) { return slab_weights + quad_index() * 16 + block * 8; }
 };
 
-/// Adds the tensor cores' product of a block to a band's accumulator.
-template <int tokens>
-DT_DEVICE void promote(float* sums, const Accumulator<tokens>& product, Float2 row_scales) {
-  DT_UNROLL
-  for (int i = 0; i < tokens / 2; ++i)
-    sums[i] = multiply_add(product.values[i], i % 4 < 2 ? row_scales.x : row_scales.y, sums[i]);
-}
-
-/// Multiplies a band's accumulator by each token's factor.
-template <int tokens>
-DT_DEVICE void change_units(float* sums, const float* factors) {
-  DT_UNROLL
-  for (int token = 0; token < tokens; token += step_columns) {
-    const Float4 own = load_four(factors + token + 4 * member_index());
-    DT_UNROLL
-    for (int i = 0; i < 8; ++i) sums[token / 2 + i] *= own.values[i / 4 * 2 + i % 2];
-  }
-}
+DT_DEVICE void store_codes(u8* to, const Packed& codes) { store(reinterpret_cast<Half*>(to), codes); }
 
 }  // namespace deltatune::kernels

@@ -1,9 +1,10 @@
 // The constants, arguments and shared memory of the kernels that multiply FP8 weights by FP8 activations.
 //
-// Tensor cores multiply a block of 128 columns at a time, and its product is then added to an f32 accumulator
-// (promotion). A block has a scale for each weight row and one for each token. Promotion applies the row's.
-// The token's is the unit that the accumulator counts in: before each block, the accumulator is multiplied by
-// the old unit over the new one. That needs nothing from the tensor cores, so it is done while they work.
+// Tensor cores multiply a block of 128 columns at a time. That product is multiplied by the block's scales,
+// one for each token and one for each weight row, and added to an f32 accumulator (promotion).
+//
+// A file has weight scales by tile of 128 rows or by row. Either way, those of a tile's rows keep their
+// ratios from block to block, which Fp8GemmWgmma relies on.
 #pragma once
 
 #include "kernels/quant/launch.hpp"
@@ -12,18 +13,25 @@ namespace deltatune::kernels {
 
 constexpr int fp8_block_columns = block_size(WeightType::fp8).weights;
 constexpr int fp8_blocks_per_slab = slab_columns / fp8_block_columns;
+constexpr int fp8_tile_rows = 128;
+constexpr int fp8_tile_bands = fp8_tile_rows / slab_rows;
 constexpr Storage fp8_slabs{Storage::slabs, static_cast<int>(WeightType::fp8)};
 constexpr int fp8_slab_bytes = fp8_slabs.format().bytes();
 
 /// Tiles and TMA move Halves, so they see a block's codes as this many.
 constexpr int fp8_block_halves = fp8_block_columns / 2;
 
-/// Every 16 columns of `codes`, and every 16 tokens of `factors`, are in the order of `step_column`. So the
-/// columns match a slab's, and a lane's factors are neighbours.
 struct Fp8Activations {
-  u8* codes;          ///< [token][column]
-  float* factors;     ///< [block][token]: the changes of unit. One more row leads from the last unit to 1.
-  int padded_tokens;  ///< Of both. The padding is never written, and reaches only results that are dropped.
+  /// The padding reaches only results that are dropped.
+  static constexpr int token_alignment = 256;
+
+  u8* codes;      ///< [token][column]. Each quarter is in a slab's order: member, step, `step_column`.
+  float* scales;  ///< [block][token]
+  int padded_tokens;
+
+  [[nodiscard]] constexpr float* scale(int block, int token) const {
+    return scales + (block * padded_tokens + token);
+  }
 };
 
 struct QuantizeFp8 {
@@ -39,30 +47,31 @@ struct QuantizeFp8 {
   int width;
   int normed;
 
-  [[nodiscard]] constexpr int blocks() const { return width / fp8_block_columns; }
   [[nodiscard]] constexpr int rounds() const { return ceil_div(width / step_columns, 512); }
   [[nodiscard]] constexpr int threads() const {
     return round_up(ceil_div(width / step_columns, rounds()), warp_size);
   }
-  [[nodiscard]] constexpr int shared_bytes() const { return (warp_size + blocks()) * 4; }
+  static constexpr int shared_bytes() { return warp_size * 4; }
 };
 
 struct RequantizeFp8 {
   static constexpr const char* source = "kernels/fp8/requantize.cuh";
   static constexpr const char* name = "RequantizeFp8";
-  static constexpr int warps = 4;
+  static constexpr int warps = fp8_tile_bands;
 
   struct Params {
     const u8* weight;
     u8* out;
-    int slabs;
+    int bands;
   };
 
   Storage storage;
 
-  [[nodiscard]] constexpr int resident_blocks() const { return storage.format().stored_bits == 4 ? 5 : 4; }
+  static constexpr int resident_blocks() { return 2; }
   static constexpr int threads() { return warps * warp_size; }
-  [[nodiscard]] constexpr int shared_bytes() const { return storage.codebook_bytes(); }
+  [[nodiscard]] constexpr int shared_bytes() const {
+    return storage.codebook_bytes() + fp8_blocks_per_slab * warps * 4;
+  }
 };
 
 struct Fp8GemmParams {
@@ -72,9 +81,6 @@ struct Fp8GemmParams {
   Results results;
 
   [[nodiscard]] constexpr int blocks() const { return across * fp8_blocks_per_slab; }
-  [[nodiscard]] constexpr const float* factors(int block, int token) const {
-    return in.factors + (block * in.padded_tokens + token);
-  }
 
   /// Bands past the last repeat it.
   [[nodiscard]] constexpr const u8* slab(int band, int index) const {
@@ -95,13 +101,13 @@ struct Fp8GemmMma {
   int bands_per_warp;
 
   struct Shared {
-    int codes, factors, bytes;
+    int codes, scales, bytes;
   };
 
   [[nodiscard]] constexpr Shared shared() const {
     SharedLayout layout;
-    return {.codes = layout.tile(stages * tile_tokens, fp8_block_halves),
-            .factors = layout.floats(stages * tile_tokens),
+    return {.codes = layout.take(stages * tile_tokens * fp8_block_columns, 128),
+            .scales = layout.floats(stages * tile_tokens),
             .bytes = layout.bytes};
   }
 
@@ -113,46 +119,45 @@ struct Fp8GemmMma {
 struct Fp8GemmWgmma {
   static constexpr const char* source = "kernels/fp8/gemm_wgmma.cuh";
   static constexpr const char* name = "Fp8GemmWgmma";
-  static constexpr int warps = 8;  ///< Consumer warps, each with a band.
-  static constexpr int tile_rows = warps * slab_rows;
+  static constexpr int warps = 8;  ///< Consumer warps, each with 16 tokens.
+  static constexpr int tile_tokens = warps * 16;
+  static constexpr int tile_rows = 2 * fp8_tile_rows;
+  static constexpr int stages = 4;
+  static constexpr int band_bytes = slab_rows * fp8_block_columns;  ///< In a stage.
 
   struct Params {
-    TensorMap codes;  ///< In boxes of `box_tokens`,
-    TensorMap out;    ///< and of `half_tokens`.
+    TensorMap codes;  ///< In boxes of `tile_tokens`,
+    TensorMap out;    ///< and of a warp's tokens.
     Fp8GemmParams product;
-    int whole_tiles;  ///< The first tasks. Each other one is half a tile.
+    Fp8Activations quantized;  ///< In place of `out`, if it `quantizes`.
+    int whole_tiles;           ///< The first tasks. Each other one is half a tile.
     int tasks;
+    bool weight_is_scratch;
   };
 
   int epilogue;
-  int tile_tokens;
   int multicast;
+  int quantizes;  ///< SwiGLU's results, a block for each token of a tile. No tile may be halved.
 
   [[nodiscard]] constexpr int cluster_blocks() const { return multicast != 0 ? 2 : 1; }
-  [[nodiscard]] constexpr int box_tokens() const { return half_tokens() / cluster_blocks(); }
-  [[nodiscard]] constexpr int half_tokens() const { return tile_tokens / 2; }
-
-  /// As many as fit. A stage has a block of the tile's activations, and a weight stage a slab for each warp.
-  [[nodiscard]] constexpr int stages() const { return tile_tokens > 128 ? 4 : 7; }
-  [[nodiscard]] constexpr int weight_stages() const { return tile_tokens > 128 ? 2 : 3; }
 
   struct Shared {
-    int codes, factors, weight, pipeline, weight_pipeline, written, bytes;
+    int weight, codes, out, token_scales, weight_scales, pipeline, bytes;
   };
 
-  [[nodiscard]] constexpr Shared shared() const {
+  static constexpr Shared shared() {
     SharedLayout layout;
-    return {.codes = layout.tile(stages() * tile_tokens, fp8_block_halves),
-            .factors = layout.floats(stages() * tile_tokens),
-            .weight = layout.take(weight_stages() * warps * fp8_slab_bytes, 128),
-            .pipeline = layout.barriers(2 * stages()),
-            .weight_pipeline = layout.barriers(2 * weight_stages()),
-            .written = layout.barriers(stages()),
+    return {.weight = layout.tile(stages * tile_rows, fp8_block_halves),
+            .codes = layout.tile(stages * tile_tokens, fp8_block_halves),
+            .out = layout.tile(2 * tile_tokens, 64),
+            .token_scales = layout.floats(stages * tile_tokens),
+            .weight_scales = layout.floats(stages * 2 * 4),
+            .pipeline = layout.barriers(2 * stages),
             .bytes = layout.bytes};
   }
 
   static constexpr int threads() { return warps * warp_size + warpgroup_size; }
-  [[nodiscard]] constexpr int shared_bytes() const { return shared().bytes; }
+  static constexpr int shared_bytes() { return shared().bytes; }
 };
 
 }  // namespace deltatune::kernels

@@ -7,6 +7,7 @@
 #include "kernels/arch/cluster.cuh"
 #include "kernels/deltanet/convolve_tile.cuh"
 #include "kernels/gemm/row_norm.cuh"
+#include "kernels/tiles/box_writer.cuh"
 #include "kernels/tiles/pipeline.cuh"
 #include "kernels/tiles/warpgroup_mma.cuh"
 
@@ -20,6 +21,7 @@ struct WgmmaBlock {
   static constexpr int bands = config.bands();
   static constexpr int half_columns = shape.tile_columns / 2;
   static constexpr bool gated = shape.epilogue == Epilogue::swiglu;
+  static constexpr bool adds = shape.epilogue == Epilogue::add_to_residual;
   using Cores = WarpgroupMma;
   using TileAccumulators = Accumulator<shape.tile_columns>[bands];
 
@@ -83,7 +85,7 @@ struct WgmmaBlock {
     wait_for_previous_kernel();
 
     int turn = team - 1;
-    u32 boxes = 0;
+    BoxWriter<adds> boxes(shared.out, warp, params.out);
     TileAccumulators sums;
     for_each_tile(team, config.teams(), [&](Tile at, u32 step) {
       RowNorm norm;
@@ -104,12 +106,11 @@ struct WgmmaBlock {
         if constexpr (shape.norms()) norm.scale(sums[band], product.inputs, product.norm.epsilon);
         // TMA clips a box at the end of the matrix, but not at the end of a group.
         if (Scheduler::is_grouped && at.row + row_of(band, member) >= at.end_row) continue;
-        if constexpr (!shape.convolves())
-          write(sums[band], warp, at.row + row_of(band, member), at.output, boxes);
+        if constexpr (!shape.convolves()) write(sums[band], boxes, at.row + row_of(band, member), at.output);
       }
       if constexpr (shape.convolves()) convolve(sums, team, member, at);
     });
-    if (lane_index() == 0) wait_for_stores<0>();
+    boxes.finish();
   }
 
   static DT_DEVICE int row_of(int band, int member) { return band * 64 + member * warp_rows; }
@@ -173,11 +174,9 @@ struct WgmmaBlock {
     return true;
   }
 
-  /// A warp stores its rows in TMA boxes of 64 columns, through two buffers of its own. Where that does not
-  /// divide the tile, the last box overlaps the one before.
-  DT_DEVICE void write(const Accumulator<shape.tile_columns>& sums, int warp, int row, int output,
-                       u32& boxes) const {
-    constexpr bool adds = shape.epilogue == Epilogue::add_to_residual;
+  /// Where boxes do not divide the tile, the last one overlaps the one before.
+  static DT_DEVICE void write(const Accumulator<shape.tile_columns>& sums, BoxWriter<adds>& boxes, int row,
+                              int output) {
     static_assert(shape.tile_outputs() >= panel_columns &&
                   (!adds || shape.tile_outputs() % panel_columns == 0));
     DT_UNROLL
@@ -188,13 +187,7 @@ struct WgmmaBlock {
         if constexpr (gated) return silu(first) * sums.pair((half_columns + column) / 4 + i);
         return first;
       });
-      const SharedTile box = tile_at(shared.out, warp_rows).from((2 * warp + boxes++ % 2) * warp_rows, 0);
-      if (lane_index() == 0) wait_for_stores<1>();
-      sync_warp();
-      store_fragment(box, results);
-      publish_shared_writes();
-      sync_warp();
-      if (lane_index() == 0) tma_store<adds>(params.out, row, output + column, box.data);
+      boxes.write(row, output + column, [&](SharedTile box) { store_fragment(box, results); });
     }
   }
 

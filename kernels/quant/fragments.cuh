@@ -15,8 +15,7 @@ enum class ColumnOrder {
 };
 
 /// A step's codes as Halves. An integer is put in the low mantissa bits of a power of two, so it comes out as
-/// code
-/// - centre + `bias`.
+/// `code - centre + bias`.
 template <Storage storage>
 struct BiasedCodes {
   static constexpr SlabFormat format = storage.format();

@@ -3,6 +3,7 @@
 
 #include "kernels/quant/bit_planes.cuh"
 #include "kernels/quant/codebook.cuh"
+#include "kernels/quant/fp8_codes.cuh"
 #include "kernels/quant/scales.cuh"
 #include "kernels/tiles/select.cuh"
 
@@ -10,7 +11,8 @@ namespace deltatune::kernels {
 
 template <Storage storage, Share share, CodebookIn memory = CodebookIn::shared>
 using Codec =
-    Select<storage.format().has_codebook(), Codebook<storage, share, memory>, BitPlanes<storage, share>>;
+    Select<storage.format().has_codebook(), Codebook<storage, share, memory>,
+           Select<storage.format().has_integer_codes(), BitPlanes<storage, share>, Fp8Codes<storage, share>>>;
 
 /// Four codes minus their centre.
 template <SlabFormat format>

@@ -6,8 +6,9 @@
 // rows 2 p and 2 p + 1. In each step, a member of the quad has four columns: see `step_column`. What a lane
 // has of one quarter is a piece. Member m also has the scales of quarter m.
 //
-// A slab is its codes (bit_planes.cuh or codebook.cuh), and then its scales (scales.cuh). A matrix is its
-// bands of 16 rows in turn, each from left to right. For SwiGLU, gate and up rows are interleaved.
+// A slab is its codes (bit_planes.cuh, codebook.cuh or fp8_codes.cuh), and then its scales (scales.cuh). A
+// matrix is its bands of 16 rows in turn, each from left to right. For SwiGLU, gate and up rows are
+// interleaved.
 #pragma once
 
 #include "kernels/common/types.hpp"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/ops/gemm/fp8.hpp"
 #include "runtime/ops/gemm/projection.hpp"
 #include "runtime/ops/moe/expert_layout.hpp"
 
@@ -19,16 +20,30 @@ void activate(const Dispatcher& ops, const LayerWeights& layer, int rows, const 
   if (apart) apply_swiglu(ops.queue(), width, {out, activated, rows});
 }
 
+void enqueue_chunk(const Dispatcher& ops, const LayerWeights& layer, int rows, std::byte* residual,
+                   Scratch scratch) {
+  const auto choice = [&](Operation operation, const ProjectionWeights& parts) -> const Choice& {
+    return ops.choice({operation, rows, 0, parts.front().part});
+  };
+  if (layer.gate_and_up.size() == 1 && can_hand_over_in_fp8(choice(Operation::mlp_up, layer.gate_and_up),
+                                                            choice(Operation::mlp_down, layer.down))) {
+    const kernels::Fp8Activations activated = take_fp8_activations(scratch, rows, ops.shape().mlp);
+    ops.project(Operation::mlp_up, layer.gate_and_up, rows, scratch,
+                {.in = residual, .norm = layer.mlp_norm, .quantized_out = activated});
+    ops.project(Operation::mlp_down, layer.down, rows, scratch, {.out = residual, .quantized_in = activated});
+    return;
+  }
+  Half* activated = take_rows(scratch, rows, ops.shape().mlp);
+  activate(ops, layer, rows, residual, activated, scratch);
+  ops.project(Operation::mlp_down, layer.down, rows, scratch, {.in = activated, .out = residual});
+}
+
 void enqueue_dense(const Dispatcher& ops, const LayerWeights& layer, int rows, std::byte* residual,
                    Scratch scratch) {
   const int chunk = std::min(rows, value_of(ops.choice({Operation::mlp, rows}).knobs, "chunk_tokens"));
-  Half* activated = take_rows(scratch, chunk, ops.shape().mlp);
-  for (int first = 0; first < rows; first += chunk) {
-    const int count = std::min(chunk, rows - first);
-    std::byte* own = residual + first * ops.residual_row_bytes();
-    activate(ops, layer, count, own, activated, scratch);
-    ops.project(Operation::mlp_down, layer.down, count, scratch, {.in = activated, .out = own});
-  }
+  for (int first = 0; first < rows; first += chunk)
+    enqueue_chunk(ops, layer, std::min(chunk, rows - first), residual + first * ops.residual_row_bytes(),
+                  scratch);
 }
 
 /// A shared expert that is unlike the others runs as a dense MLP around them. It must read the residual

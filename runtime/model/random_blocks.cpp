@@ -31,7 +31,7 @@ void set_scale(kernels::Block<Type>& block, float scale) {
   } else if constexpr (Type == mxfp4) {
     block.exponent = static_cast<kernels::u8>(127 + std::lround(std::log2(std::abs(scale))));
   } else if constexpr (Type == fp8) {
-    block.scale = std::abs(scale);
+    block.scale = scale;
     for (kernels::u8& code : block.codes) code -= (code & 0x7f) == 0x7f ? 1 : 0;  // Not NaN.
   } else {
     block.scale = f16_of(scale);
@@ -39,7 +39,8 @@ void set_scale(kernels::Block<Type>& block, float scale) {
 }
 
 /// Nearly any bits are valid codes. Scales lie between a half and one and a half times `scale`. Without a
-/// minimum they take either sign, as in real files, which centres codes that lean to one side.
+/// minimum they take either sign, as in real files, which centres codes that lean to one side. FP8 has one
+/// scale throughout, as any run of its blocks must make a matrix that a file could have.
 template <WeightType Type>
 void draw_blocks(std::span<std::byte> out, float scale, std::mt19937_64& random) {
   kernels::Block<Type> block;
@@ -50,7 +51,8 @@ void draw_blocks(std::span<std::byte> out, float scale, std::mt19937_64& random)
     for (std::uint64_t& word : words) word = random();
     std::memcpy(&block, words.data(), sizeof block);
     const float factor = 0.5F + static_cast<float>(words.back() >> 48) * 0x1p-16F;
-    set_scale(block, kernels::with_sign(scale * factor, has_minimum ? 0 : words.back() & 1));
+    const float own = kernels::with_sign(scale * factor, has_minimum ? 0 : words.back() & 1);
+    set_scale(block, Type == WeightType::fp8 ? scale : own);
     std::memcpy(&out[at], &block, sizeof block);
   }
 }

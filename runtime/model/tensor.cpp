@@ -1,6 +1,7 @@
 #include "runtime/model/tensor.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "kernels/weights/float_blocks.hpp"
@@ -51,6 +52,8 @@ void Tensor::copy_blocks(std::size_t index, std::byte* to) const {
     decode(own.type, own.data + bytes_of(own.type, first_tile + column / own.tile_columns),
            {&block.scale, 1});
     std::memcpy(block.codes, stored + column, std::min(sizeof block.codes, columns - column));
+    // FP8 GEMMs divide by scales, so weights that vanish get a harmless one.
+    if (std::abs(block.scale) < 0x1p-60F) block = {.scale = 1};
     std::memcpy(to, &block, sizeof block);
   }
 }

@@ -2,11 +2,13 @@
 
 #include <array>
 #include <functional>
+#include <optional>
 #include <span>
 #include <variant>
 
 #include "kernels/attention/mixer.hpp"
 #include "kernels/deltanet/mixer.hpp"
+#include "kernels/fp8/launch.hpp"
 #include "kernels/gemm/launch.hpp"
 #include "kernels/moe/launch.hpp"
 #include "kernels/persistent/launch.hpp"
@@ -26,6 +28,9 @@ struct ProjectionOperands {
   void* out = nullptr;
   kernels::DeltaMixer mixer{};     ///< Only for Epilogue::convolve.
   bool weight_is_scratch = false;  ///< An earlier kernel writes the weight, so it cannot be prefetched.
+
+  /// These replace `in` or `out` where one projection hands its results to the next in FP8: see fp8.hpp.
+  std::optional<kernels::Fp8Activations> quantized_in{}, quantized_out{};
 };
 
 struct AttentionOperands {

@@ -20,11 +20,15 @@ Plan::Plan(ModelShape shape, Target target, const TunedChoices& tuned,
       precision_(precision_of(target, settings)) {
   require_kernels_for(shape_);
   const std::map<Task, int> tasks = tasks_of(shape_);
-  // A choice tuned with 8-bit activations allowed comes first in the map; one tuned without is its fallback.
+  // A choice tuned with 8-bit activations allowed comes first in the map; one tuned without is its fallback,
+  // unless it would hide a default that uses them.
   for (const auto& [key, choice] : tuned) {
     if (!tasks.contains(at_precision({}, shape_, key).task())) continue;
     const Part own = problem(key).key.part;
     if (key.part.activation_bits < own.activation_bits || key.part.kv_bits != own.kv_bits) continue;
+    if (key.part.activation_bits > own.activation_bits &&
+        default_choice(problem(key)).knobs.contains(activation_bits_knob))
+      continue;
     if (!objection_to({shape_, target_, key}, choice)) tuned_.try_emplace(problem(key).key, choice);
   }
   for (const Key& key : tuning_keys(shape_)) keys_.insert(at_precision(precision_, shape_, key));

@@ -4,6 +4,7 @@
 #include "runtime/ops/attention/attention.hpp"
 #include "runtime/ops/deltanet/deltanet.hpp"
 #include "runtime/ops/fusions.hpp"
+#include "runtime/ops/gemm/fp8.hpp"
 #include "runtime/ops/gemm/quant.hpp"
 #include "runtime/ops/moe/moe.hpp"
 #include "runtime/ops/schedules.hpp"

@@ -4,6 +4,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "kernels/fp8/launch.hpp"
 #include "runtime/ops/moe/expert_layout.hpp"
 
 namespace deltatune {
@@ -61,7 +62,10 @@ std::vector<PartOfStack> parts_of(const ModelShape& shape, Operation operation, 
     const auto [stored, rows] = stack[index];
     // The 16-bit GEMMs write whole vectors, so a part with an odd number of rows keeps the file's type.
     const auto type = any_quantised && rows % kernels::vector_size != 0 ? stored : if_quantised(stored);
-    if (parts.empty() || parts.back().part.type != type) parts.push_back({{type}, index, 0, first_output});
+    // FP8 GEMMs take a part's tiles of rows for the tiles that share a scale.
+    if (parts.empty() || parts.back().part.type != type ||
+        (type == WeightType::fp8 && parts.back().part.outputs % kernels::fp8_tile_rows != 0))
+      parts.push_back({{type}, index, 0, first_output});
     parts.back().part.outputs += rows;
     ++parts.back().matrices;
     first_output += rows;

@@ -87,6 +87,19 @@ TEST_F(Fp8Checkpoint, IsToldApartByItsScales) {
   EXPECT_NE(fingerprint("other"), before);
 }
 
+TEST_F(Fp8Checkpoint, GivesWeightsThatVanishAScaleToDivideBy) {
+  const std::string zeros(copy.quantised.tensors.at(scale).bytes.size(), '\0');
+  copy.quantised.tensors.at(scale).bytes = zeros;
+  const Checkpoint model = open_checkpoint(copy.save(box.path("fp8")));
+  const Tensor& down = model.layers.at(1).down;
+  EXPECT_THAT(down.values(), testing::Each(0));
+  std::vector<std::byte> blocks(bytes_of(down.type, down.columns));
+  down.copy_blocks(0, blocks.data());
+  float first_scale = 0;
+  widen(DataType::f32, blocks.data(), {&first_scale, 1});
+  EXPECT_EQ(first_scale, 1);
+}
+
 TEST_F(Fp8Checkpoint, NeedsEveryScaleWholeAndFinite) {
   StoredTensor& stored = copy.quantised.tensors.at(scale);
   const StoredTensor sound = stored;

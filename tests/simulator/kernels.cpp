@@ -117,9 +117,9 @@ template void instantiate<
     QuantGemm{q6_k, Epilogue::add_to_residual, 0, 0, 2, 4, 1, 1},
     QuantGemm{q6_k, Epilogue::partial_sums, 0, 1, 2, 4, 1, 1}>();
 
-template void
-instantiate<QuantizeFp8{5120, 1}, RequantizeFp8{q4_k}, Fp8GemmMma{Epilogue::store, 64, 2},
-            Fp8GemmWgmma{Epilogue::swiglu, 256, 1}, Fp8GemmWgmma{Epilogue::add_to_residual, 128, 0}>();
+template void instantiate<QuantizeFp8{5120, 1}, RequantizeFp8{q4_k}, Fp8GemmMma{Epilogue::store, 64, 2},
+                          Fp8GemmWgmma{Epilogue::swiglu, 1, 1}, Fp8GemmWgmma{Epilogue::swiglu, 0, 0},
+                          Fp8GemmWgmma{Epilogue::add_to_residual, 0, 0}>();
 
 template void
 instantiate<ApplyPenalties{1000}, SumProbabilities{1000}, SampleToken{1000}, TopLogprobs{1000}>();

@@ -109,7 +109,7 @@ class Processor final : public Machine {
 /// What the simulator keeps in a TensorMap.
 TensorMap map_of(const TiledMatrix& matrix);
 
-/// The 128-byte swizzle, as the hardware applies it to an address in shared memory.
-constexpr u32 swizzled(u32 address) { return address ^ (address >> 3 & 0x70U); }
+/// The swizzle of rows of `width` bytes, as the hardware applies it to an address in shared memory.
+constexpr u32 swizzled(u32 address, u32 width = 128) { return address ^ (address >> 3 & (width - 16)); }
 
 }  // namespace deltatune::simulator

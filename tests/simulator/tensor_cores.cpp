@@ -63,7 +63,7 @@ void multiply_eight(const Square& a, const std::array<std::array<float, 8>, 16>&
   }
 }
 
-/// A matrix descriptor with the 128-byte swizzle.
+/// A matrix descriptor with the 128-byte swizzle or, along k, the 64-byte one.
 struct Described {
   const u8* shared;
   u32 shared_bytes;
@@ -74,10 +74,12 @@ struct Described {
   /// `outer` is the row of A, or the column of B.
   [[nodiscard]] u32 bits_at(u32 outer, u32 k) const {
     const auto field = [&](int shift) { return static_cast<u32>(descriptor >> shift & 0x3fffU) * 16; };
-    const u32 offset = k_major ? outer / 8 * field(32) + outer % 8 * 128 + k * 2
+    const u32 width = 256 >> (descriptor >> 62);
+    const u32 offset = k_major ? outer / 8 * field(32) + outer % 8 * width + k * 2
                                : outer / 64 * field(16) + outer % 64 * 2 + k / 8 * field(32) + k % 8 * 128;
-    const u32 address = swizzled(field(0) + offset);
-    if (descriptor >> 62 != 1 || address >= shared_bytes) Scheduler::fail("invalid matrix descriptor");
+    const u32 address = swizzled(field(0) + offset, width);
+    if ((width != 128 && (width != 64 || !k_major)) || address >= shared_bytes)
+      Scheduler::fail("invalid matrix descriptor");
     Half value{};
     std::memcpy(&value, shared + address, sizeof value);
     return value.bits;

@@ -1,5 +1,5 @@
-// The variants that quantize activations to FP8. Weights of another type are first rounded to FP8 in scratch.
-#include "kernels/fp8/launch.hpp"
+// Weights of another type are first rounded to FP8 in scratch.
+#include "runtime/ops/gemm/fp8.hpp"
 
 #include <algorithm>
 
@@ -11,6 +11,8 @@ namespace {
 
 using kernels::Fp8GemmMma;
 using kernels::Fp8GemmWgmma;
+
+constexpr std::string_view on_wgmma = "fp8_wgmma";
 
 /// Up to here, reading the weights takes most of the time, and 16-bit activations are as fast.
 constexpr int most_tokens_in_halves = 128;
@@ -33,10 +35,10 @@ class Fp8Projection : public Variant {
            problem.key.tokens > few_tokens && projection_of(problem).epilogue != Epilogue::logits;
   }
 
-  /// There is no split-K, so the smallest tiles must be enough for half of the card.
+  /// There is no split-K, so tiles of 128 by 128 must be enough for half of the card.
   static bool pays(const Problem& problem) {
     const int tokens = problem.key.tokens;
-    const int tiles = ceil_div(tokens, 64) * ceil_div(projection_of(problem).weight_rows(), 128);
+    const int tiles = ceil_div(tokens, 128) * ceil_div(projection_of(problem).weight_rows(), 128);
     return (is_in_fp8(problem) ? tokens > most_tokens_in_halves : tokens >= fewest_tokens_to_requantize) &&
            2 * tiles >= target_for(problem.target.sm).multiprocessors;
   }
@@ -50,75 +52,88 @@ class Fp8Projection : public Variant {
     const Projection& projection = operands.projection;
     const kernels::u8* weight = is_in_fp8(call.problem) ? static_cast<const kernels::u8*>(operands.weight)
                                                         : requantize(call, operands);
-
-    const kernels::QuantizeFp8 kernel{projection.inputs, projection.normed() ? 1 : 0};
-    const int padded = round_up(call.rows(), call.knob("tile_tokens"));
-    const kernels::Fp8Activations in{call.take<kernels::u8>(padded, projection.inputs),
-                                     call.take<float>(kernel.blocks() + 1, padded), padded};
-    call.queue.launch(kernel, {call.rows()}, {static_cast<const Half*>(operands.in), operands.norm, in});
+    const kernels::Fp8Activations in =
+        operands.quantized_in ? *operands.quantized_in : quantize(call, operands);
     return {in, weight, slabs_across(projection), results_of(operands, call.rows())};
   }
 
  private:
+  static kernels::Fp8Activations quantize(Call& call, const ProjectionOperands& operands) {
+    const Projection& projection = operands.projection;
+    const kernels::Fp8Activations out = take_fp8_activations(call.scratch, call.rows(), projection.inputs);
+    call.queue.launch(kernels::QuantizeFp8{projection.inputs, projection.normed() ? 1 : 0}, {call.rows()},
+                      {static_cast<const Half*>(operands.in), operands.norm, out});
+    return out;
+  }
+
   static const kernels::u8* requantize(Call& call, const ProjectionOperands& operands) {
-    const int slabs = bands_of(operands.projection) * slabs_across(operands.projection);
-    auto* rounded = call.take<kernels::u8>(slabs, kernels::fp8_slab_bytes);
+    const int bands = bands_of(operands.projection), across = slabs_across(operands.projection);
+    auto* rounded = call.take<kernels::u8>(std::size_t{1} * bands * across, kernels::fp8_slab_bytes);
     call.queue.launch(kernels::RequantizeFp8{operands.projection.storage},
-                      {ceil_div(slabs, kernels::RequantizeFp8::warps)},
-                      {static_cast<const kernels::u8*>(operands.weight), rounded, slabs});
+                      {across, ceil_div(bands, kernels::RequantizeFp8::warps)},
+                      {static_cast<const kernels::u8*>(operands.weight), rounded, bands});
     return rounded;
   }
 };
 
+/// How the tiles of Fp8GemmWgmma fall on the card's clusters.
+struct Fp8Waves {
+  int clusters, tiles;
+
+  Fp8Waves(const Problem& problem, int cluster_blocks, int multiprocessors)
+      : clusters(std::max(multiprocessors / cluster_blocks, 1)),
+        tiles(ceil_div(problem.key.tokens, cluster_blocks * Fp8GemmWgmma::tile_tokens) *
+              ceil_div(projection_of(problem).weight_rows(), Fp8GemmWgmma::tile_rows)) {}
+
+  /// If the last wave would leave half of the card idle, its tiles are halved.
+  [[nodiscard]] int halved() const { return 2 * (tiles % clusters) <= clusters ? tiles % clusters : 0; }
+  [[nodiscard]] int half_waves() const { return ceil_div(2 * tiles, clusters); }
+};
+
 class Fp8WgmmaProjection : public Fp8Projection {
  public:
-  [[nodiscard]] std::string_view name() const override { return "fp8_wgmma"; }
+  [[nodiscard]] std::string_view name() const override { return on_wgmma; }
   [[nodiscard]] Fit fit(const Problem& problem) const override {
     return fit_if(can_use_fp8(problem) && problem.target.has_wgmma(), pays(problem));
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
-    return {{"tile_tokens", {128, 256}, likeliest_tile(problem)}, {"multicast", {0, 1}, 1}, precision_knob()};
+    return {{"multicast", {0, 1}, multicast_pays(problem) ? 1 : 0}, precision_knob()};
   }
 
   [[nodiscard]] bool carries_over(const Problem& problem, const Choice& choice,
                                   int /*measured*/) const override {
-    return cost(problem, value_of(choice.knobs, "tile_tokens")) <
-           1.1 * cost(problem, likeliest_tile(problem));
+    return value_of(choice.knobs, "multicast") == 0 || multicast_pays(problem);
   }
 
   void launch(Call call) const override {
-    const Projection& projection = std::get<ProjectionOperands>(call.operands).projection;
-    const Fp8GemmWgmma kernel{projection.epilogue, call.knob("tile_tokens"), call.knob("multicast")};
-    const kernels::Fp8GemmParams product = quantize_operands(call);
+    const auto& operands = std::get<ProjectionOperands>(call.operands);
+    const Projection& projection = operands.projection;
+    const Fp8GemmWgmma kernel{projection.epilogue, call.knob("multicast"), operands.quantized_out ? 1 : 0};
+    const Fp8Waves waves(call.problem, kernel.cluster_blocks(), call.problem.target.multiprocessors);
+    const int halved = operands.quantized_out ? 0 : waves.halved();
+    Fp8GemmWgmma::Params params{.product = quantize_operands(call),
+                                .whole_tiles = waves.tiles - halved,
+                                .tasks = waves.tiles + halved,
+                                .weight_is_scratch = !is_in_fp8(call.problem)};
     const int halves = projection.inputs / 2;
-    const TiledMatrix codes{product.in.codes, call.rows(), halves, halves, kernel.box_tokens()};
-    const TiledMatrix out{product.results.out, call.rows(), projection.outputs, projection.out_stride,
-                          kernel.half_tokens()};
-    const int cluster = kernel.cluster_blocks();
-    const int tiles = tiles_of(projection, call.rows(), kernel.tile_tokens, cluster);
-    const int resident = std::max(call.problem.target.multiprocessors / cluster, 1);
-    // If the last wave would leave half of the card idle, its tiles are halved.
-    const int halved = 2 * (tiles % resident) <= resident ? tiles % resident : 0;
-    call.queue.launch(
-        kernel, {std::min(resident, tiles + halved), cluster},
-        {call.queue.map_tiles(codes), call.queue.map_tiles(out), product, tiles - halved, tiles + halved});
+    params.codes = call.queue.map_tiles(
+        {params.product.in.codes, call.rows(), halves, halves, Fp8GemmWgmma::tile_tokens});
+    if (operands.quantized_out) {
+      params.quantized = *operands.quantized_out;
+    } else {
+      params.out = call.queue.map_tiles({operands.out, call.rows(), projection.outputs, projection.out_stride,
+                                         Fp8GemmWgmma::tile_tokens / Fp8GemmWgmma::warps});
+    }
+    call.queue.launch(kernel, {std::min(waves.clusters, params.tasks), kernel.cluster_blocks()}, params);
   }
 
  private:
-  static int tiles_of(const Projection& projection, int tokens, int tile_tokens, int cluster = 1) {
-    return ceil_div(tokens, tile_tokens) *
-           ceil_div(projection.weight_rows(), cluster * Fp8GemmWgmma::tile_rows);
-  }
-
-  /// Waves of half tiles. Each also waits for its tensor cores about as long as 32 tokens take.
-  static double cost(const Problem& problem, int tile_tokens) {
-    const int half_tiles = 2 * tiles_of(projection_of(problem), problem.key.tokens, tile_tokens);
-    return ceil_div(half_tiles, target_for(problem.target.sm).multiprocessors) * (tile_tokens / 2.0 + 32);
-  }
-
-  static int likeliest_tile(const Problem& problem) {
-    return cost(problem, 128) < cost(problem, 256) ? 128 : 256;
+  /// It saves about a twentieth, and an odd number of tiles of tokens leaves one block of a cluster idle.
+  static bool multicast_pays(const Problem& problem) {
+    const int multiprocessors = target_for(problem.target.sm).multiprocessors;
+    return Fp8Waves(problem, 2, multiprocessors).half_waves() <=
+           1.05 * Fp8Waves(problem, 1, multiprocessors).half_waves();
   }
 };
 
@@ -152,5 +167,15 @@ class Fp8MmaProjection : public Fp8Projection {
 
 VariantPointer fp8_wgmma_projection() { return std::make_unique<Fp8WgmmaProjection>(); }
 VariantPointer fp8_mma_projection() { return std::make_unique<Fp8MmaProjection>(); }
+
+bool can_hand_over_in_fp8(const Choice& swiglu, const Choice& next) {
+  return swiglu.variant == on_wgmma && multiplies_in_fp8(next);
+}
+
+kernels::Fp8Activations take_fp8_activations(Scratch& scratch, int tokens, int width) {
+  const int padded = round_up(tokens, kernels::Fp8Activations::token_alignment);
+  const std::size_t count = std::size_t{1} * padded * width;
+  return {scratch.take<kernels::u8>(count), scratch.take<float>(count / kernels::fp8_block_columns), padded};
+}
 
 }  // namespace deltatune

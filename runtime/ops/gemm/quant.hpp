@@ -13,8 +13,6 @@ VariantPointer few_rows_projection();
 VariantPointer slab_mma_projection();
 VariantPointer slab_wgmma_projection();
 VariantPointer integer_projection();
-VariantPointer fp8_wgmma_projection();
-VariantPointer fp8_mma_projection();
 
 /// Dequantizes the weights to 16 bits in scratch, and runs the variant `product` on them.
 VariantPointer dequantized_projection(std::string_view name, VariantPointer product);

@@ -27,10 +27,12 @@ inline void arrive_in_block(int block, Barrier& own) {
 }
 
 template <int blocks>
-void tma_multicast(Half* box, const TensorMap& map, int row, int column, Barrier& landed) {
+void tma_multicast_bytes(void* shared, const void* global, int bytes, Barrier& landed) {
+  require_alignment(shared, 16);
+  require_alignment(global, 16);
   for (int block = 0; block < blocks; ++block) {
-    machine->block_of_cluster(block).move_box(simulator::BoxMove::load, in_block(block, box), map, row,
-                                              column, in_block(block, &landed));
+    machine->block_of_cluster(block).load_bytes(in_block(block, static_cast<u8*>(shared)), global, bytes,
+                                                in_block(block, &landed));
   }
 }
 
