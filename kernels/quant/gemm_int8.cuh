@@ -9,7 +9,7 @@
 namespace deltatune::kernels {
 
 /// Brings a tile's activations to shared memory, slab after slab. A quad takes a token, so that every address
-/// is one pointer plus a constant. Tokens past the last repeat it.
+/// is one pointer plus a constant. The input is padded to whole tiles.
 template <QuantGemmInt8 config>
 class ActivationStream {
   static constexpr int quad_bytes = 4 * sizeof(Packed);
@@ -21,7 +21,7 @@ class ActivationStream {
   DT_DEVICE ActivationStream(const QuantGemm::Params& params, int first_token, int first_slab) {
     DT_UNROLL
     for (int round = 0; round < rounds; ++round) {
-      const i64 row = smaller(first_token + token(round), params.results.tokens - 1);
+      const i64 row = first_token + token(round);
       next_[round] = static_cast<const u8*>(params.in) +
                      (row * params.across + first_slab) * QuantGemmInt8::token_bytes +
                      member_index() * sizeof(Packed);

@@ -171,7 +171,7 @@ class IntegerProjection : public TiledProjection {
   void launch_mma(Call& call, const Half* halves) const {
     const int across = slabs_across(std::get<ProjectionOperands>(call.operands).projection);
     const kernels::QuantGemm gemm = gemm_for(call);
-    auto* bytes = call.take<kernels::Int8Slab>(call.rows(), across);
+    auto* bytes = call.take<kernels::Int8Slab>(round_up(call.rows(), gemm.tile_tokens), across);
     call.queue.launch(kernels::QuantizeInt8Slabs{across, gemm.storage.format().has_codebook() ? 1 : 0},
                       {call.rows(), ceil_div(across, kernels::QuantizeInt8Slabs::warps)}, {halves, bytes});
     launch_tiles(call,
