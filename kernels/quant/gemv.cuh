@@ -73,8 +73,11 @@ DT_DEVICE void load_input(const QuantGemv::Params& params, int warp,
   for (int i = 0; i < config.slabs_per_warp; ++i) operands[i].set(x[i]);
 }
 
-/// Unrolled, a warp loads all its slabs at once, and on Turing and sm_120 more than two spill registers.
-constexpr bool takes_slabs_in_a_loop(int slabs) { return slabs > 2 && (DT_SM == 75 || DT_SM == 120); }
+/// Unrolled, a warp loads all its slabs at once. More than two spill registers on Turing and sm_120, or in
+/// FP8.
+constexpr bool takes_slabs_in_a_loop(SlabFormat format, int slabs) {
+  return slabs > 2 && (DT_SM == 75 || DT_SM == 120 || !format.has_integer_codes());
+}
 
 /// Registers cannot be indexed dynamically, so a rolled loop rotates each value through element 0.
 template <class T, int count>
@@ -117,7 +120,7 @@ DT_DEVICE void run(const QuantGemv::Params& params) {
   auto* partial = shared_at<Float2>(config.shared().sums);
   for (int turn = 0; turn < bands; ++turn) {
     RowSums<config.tokens> sums{};
-    if constexpr (takes_slabs_in_a_loop(own)) {
+    if constexpr (takes_slabs_in_a_loop(Weights::format, own)) {
       DT_LOOP
       for (int i = 1; i <= own; ++i) {
         const Weights now = next;

@@ -16,6 +16,7 @@ struct RowSums {
 /// A group's share of a result, from the sum of its biased codes times the inputs, and `total_of` those.
 template <Storage storage>
 DT_DEVICE float scaled_sum(Affine affine, float sum, float total) {
+  if constexpr (!storage.format().has_integer_codes()) return affine.scale * sum;
   if constexpr (!storage.format().has_offset()) return affine.scale * (sum - total);
   return affine.scale * sum + (affine.offset - BiasedCodes<storage>::bias * affine.scale) * total;
 }

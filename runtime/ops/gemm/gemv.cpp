@@ -23,13 +23,14 @@ class GemvProjection : public Variant {
   }
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
-    // Dequantized blocks take many more registers than Halves do.
+    // Dequantized blocks take many more registers than Halves do. A few outputs should spread over the card.
     const Projection projection = projection_of(problem);
-    const int outputs_per_warp = projection.storage.layout == Storage::blocks ? 1
-                                 : projection.epilogue == Epilogue::logits    ? 4
-                                 : projection.epilogue == Epilogue::store     ? 2
-                                                                              : 1;
-    return {{"outputs_per_warp", {1, 2, 4}, outputs_per_warp}, {"warps", {2, 4, 8}, 4}};
+    const bool is_narrow = projection.storage.layout == Storage::halves && projection.outputs <= 128;
+    const int outputs_per_warp = projection.storage.layout == Storage::blocks || is_narrow ? 1
+                                 : projection.epilogue == Epilogue::logits                 ? 4
+                                 : projection.epilogue == Epilogue::store                  ? 2
+                                                                                           : 1;
+    return {{"outputs_per_warp", {1, 2, 4}, outputs_per_warp}, {"warps", {2, 4, 8}, is_narrow ? 2 : 4}};
   }
 
   void launch(Call call) const override {

@@ -26,7 +26,8 @@ std::vector<int> even_shares(const Problem& problem) {
 }
 
 /// These numbers, and those below, come from what ptxas reports.
-int registers_per_slab_of_input(kernels::SlabFormat format, bool is_hopper) {
+int registers_per_slab_of_input(kernels::SlabFormat format, int slabs_per_warp, bool is_hopper) {
+  if (!format.has_integer_codes() && slabs_per_warp > 2) return 8;  // In a rolled loop.
   if (format.group == 16) return !format.is_small() ? 21 : format.has_offset() ? 19 : 17;
   if (format.stored_bits == 8) return 17;
   if (!is_hopper) return 15;
@@ -42,8 +43,8 @@ bool has_registers_for(const Problem& problem, int slabs_per_warp, int blocks) {
   const int for_the_rest = is_hopper ? 32 : 72;
   const kernels::SlabFormat format = format_of(problem);
   const int further_tokens = problem.key.tokens - 1;
-  const int per_slab =
-      registers_per_slab_of_input(format, is_hopper) + further_tokens * (4 + format.groups_per_quarter());
+  const int per_slab = registers_per_slab_of_input(format, slabs_per_warp, is_hopper) +
+                       further_tokens * (4 + format.groups_per_quarter());
   return 2 * format.lane_words() + per_slab * slabs_per_warp + for_the_rest + 8 * further_tokens <
          in_all / kernels::warp_size / round_up(blocks * warps_for(problem, slabs_per_warp), 4);
 }
