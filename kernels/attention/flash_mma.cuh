@@ -81,7 +81,7 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
   constexpr int held = shape.held_channels;
   constexpr int depth = 32;  // Query channels loaded from shared memory at a time.
 
-  const Rows<heads> rows{mixer, block_x() % heads.kv};
+  Rows<heads> rows{mixer, block_x() % heads.kv};
   const int first_row = first_row_of_block<heads>(shape.query_block);
   const KeyBlocks blocks = rows.key_blocks(first_row + shape.query_block - 1, key_block);
   KeysAndValues<config> queue(rows, blocks);
@@ -110,6 +110,8 @@ DT_DEVICE void run(const AttentionMixer& mixer) {
       WarpMma::multiply<OperandLayout::n_by_k>(
           Into::add, scores, load_fragment<depth>(q.from(0, channel - held)), k.from(0, channel));
     }
+    // Turing's prefetch leaves no register to hold the position through the loop, so the mask reads it anew.
+    if constexpr (DT_SM < 80) rows.position = rows.info.position;
     const SharedTile v = queue.receive(index, KvOperand::values);
     softmax.observe(scores, rows.key_block(index, key_block));
     softmax.rescale();

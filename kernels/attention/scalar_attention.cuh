@@ -46,7 +46,10 @@ class ScalarRows {
   using Accumulator = ScalarTile<attention_dim>;
 
  public:
-  DT_DEVICE ScalarRows(const Rows<config.heads>& rows, int first_row) : rows_(rows), first_row_(first_row) {}
+  DT_DEVICE ScalarRows(const AttentionMixer& mixer, int first_row) : mixer_(mixer), first_row_(first_row) {}
+
+  /// Built anew for each use, as the accumulator and scores leave no registers to hold it.
+  [[nodiscard]] DT_DEVICE Rows<config.heads> rows() const { return {mixer_, block_x() % config.heads.kv}; }
 
   /// Q K^T
   [[nodiscard]] DT_DEVICE Scores score(const Half* keys) const {
@@ -64,7 +67,7 @@ class ScalarRows {
       };
     };
 
-    const Half* queries = rows_.query(first_row_);
+    const Half* queries = rows().query(first_row_);
     RegisterPrefetch<config.query_block, depth, threads> next_q;
     CachePrefetch<config.heads, key_block, depth, threads> next_k;
     Scores scores;
@@ -85,14 +88,15 @@ class ScalarRows {
   }
 
   DT_DEVICE void mask(Scores& scores, const KeyBlock& block) const {
+    const Rows all = rows();
     const int last = block.first_key + key_block - 1;
-    if (last <= block.last_key && rows_.first_row_to_see(last) <= first_row_) return;
+    if (last <= block.last_key && all.first_row_to_see(last) <= first_row_) return;
     DT_UNROLL
     for (int j = 0; j < 4 * Scores::runs; ++j) {
       const int key = block.first_key + Scores::column(j);
-      const int hidden_from =
-          key > block.last_key ? vector_size
-                               : rows_.first_row_to_see(key) - (first_row_ + own_row_ + Scores::first_row());
+      const int hidden_from = key > block.last_key
+                                  ? vector_size
+                                  : all.first_row_to_see(key) - (first_row_ + own_row_ + Scores::first_row());
       scores.by_column[j] =
           vector_of([&](int i) { return i < hidden_from ? masked_score() : scores.by_column[j][i]; });
     }
@@ -143,6 +147,7 @@ class ScalarRows {
 
   /// Stages two rows at a time in the weights' buffer, so that the whole warp writes each row.
   DT_DEVICE void finish() const {
+    const Rows all = rows();
     const Matrix<float> staged{weights().data, attention_dim};
     for (int i = 0; i < vector_size; ++i) {
       sync_warp();
@@ -151,8 +156,8 @@ class ScalarRows {
       for (int half = 0; half < 2; ++half) {
         const int row = half * vector_size + i;
         const SoftmaxState totals{shuffle(totals_.largest, 2 * i + half), shuffle(totals_.sum, 2 * i + half)};
-        if (first_row_ + own_row_ + row < rows_.count)
-          rows_.finish(first_row_ + own_row_ + row, Accumulator::read_row(staged.at(half, 0)), totals);
+        if (first_row_ + own_row_ + row < all.count)
+          all.finish(first_row_ + own_row_ + row, Accumulator::read_row(staged.at(half, 0)), totals);
       }
     }
   }
@@ -170,29 +175,28 @@ class ScalarRows {
     return {shared_at<float>(shared.weights) + own_row_ * key_block};
   }
 
-  const Rows<config.heads>& rows_;
+  const AttentionMixer& mixer_;
   int first_row_;
-  int own_row_ = warp_index() * Accumulator::rows;
+  /// Not from `warp_index`, whose shuffle the compiler cannot repeat to save a register.
+  int own_row_ = static_cast<u32>(thread_index()) / warp_size * Accumulator::rows;
   Accumulator sums_;
   SoftmaxState totals_ = no_keys;  ///< Lanes 2 i and 2 i + 1 keep the totals of their row i.
 };
 
 template <ScalarAttention config>
 DT_DEVICE void run(const AttentionMixer& mixer) {
-  constexpr AttentionHeads heads = config.heads;
-  const Rows<heads> rows{mixer, block_x() % heads.kv};
-  const int first_row = first_row_of_block<heads>(config.query_block);
+  const int first_row = first_row_of_block<config.heads>(config.query_block);
   const int last_row = first_row + config.query_block - 1;
-  const KeyBlocks blocks = rows.key_blocks(last_row, config.key_block);
+  ScalarRows<config> own(mixer, first_row);
+  const KeyBlocks blocks = own.rows().key_blocks(last_row, config.key_block);
   wait_for_previous_kernel();
   release_next_kernel();
-  if (first_row >= rows.count) return;
+  if (first_row >= own.rows().count) return;
 
-  ScalarRows<config> own(rows, first_row);
   for (int index = blocks.first; index < blocks.first + blocks.count; ++index) {
-    // The addresses are recomputed for each GEMM, as the accumulator and scores leave no registers for them.
+    auto scores = own.score(PagedHead(own.rows()).keys(own.rows().key_block(index, config.key_block)));
+    const Rows rows = own.rows();
     const KeyBlock block = rows.key_block(index, config.key_block);
-    auto scores = own.score(PagedHead(rows).keys(block));
     own.mask(scores, block);
     own.weigh(scores);
     const int visible = smaller(rows.last_key(last_row), block.last_key) - block.first_key;

@@ -30,7 +30,9 @@ class ScalarAttention : public SplitAttention {
 
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
     // With 128 keys, a P100 would spill registers, and hold one block in an SM's 64 KB.
-    const int key_block = problem.target.sm == 60 ? 64 : 128;
+    // The other Pascal cards would spill with a quantised cache.
+    const int sm = problem.target.sm;
+    const int key_block = sm == 60 || (sm == 61 && attention_heads(problem).is_quantised()) ? 64 : 128;
     return {{"query_block", {32, 64}, 64},
             {"key_block", {64, 128}, key_block},
             key_splits(problem, 64, least_keys_per_split, blocks_per_processor())};
@@ -91,7 +93,7 @@ class MmaAttention : public SplitAttention {
     const int query_block = preferred_query_block(problem);
     // A quantised cache comes through the registers, as any does without cp.async.
     const bool is_quantised = attention_heads(problem).is_quantised();
-    const bool would_spill = is_quantised || (target.sm == 120 && query_block == 128);
+    const bool would_spill = is_quantised || target.sm == 120;
     return {{"query_block", {64, 128}, query_block},
             {"key_block", {32, 64}, target.shared_bytes > 64 * 1024 && !would_spill ? 64 : 32},
             {"stages", target.has_async_copy() && !is_quantised ? std::vector{1, 2} : std::vector{1}, 1},
