@@ -54,13 +54,12 @@ struct Wgmma;
                    : DT_SUMS_##count                                                                        \
                    : "r"(int{add}), "n"(int{b_is_k_by_n}), "l"(b), "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3])); \
     }                                                                                                       \
-    /* 32 columns of E4M3, four to a register. B is n by k. */                                              \
-    static DT_DEVICE void issue_e4m3(float* sums, const u32* a, u64 b, bool add) {                          \
+    /* 32 columns of E4M3. B is n by k. */                                                                  \
+    static DT_DEVICE void issue_e4m3(float* sums, u64 a, u64 b, bool add) {                                 \
       asm volatile("{ .reg .pred add; setp.ne.b32 add, %" #ADD ", 0;"                                       \
                    "wgmma.mma_async.sync.aligned.m64n" #columns "k32.f32.e4m3.e4m3 {" DT_NAMES_##count "}," \
-                   "{%" #A0 ", %" #A1 ", %" #A2 ", %" #A3 "}, %" #B ", add, 1, 1; }"                        \
-                   : DT_SUMS_##count                                                                        \
-                   : "r"(int{add}), "n"(0), "l"(b), "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]));            \
+                   "%" #A0 ", %" #B ", add, 1, 1; }"                                                        \
+                   : DT_SUMS_##count : "r"(int{add}), "n"(0), "l"(b), "l"(a));                              \
     }                                                                                                       \
   };
 

@@ -1,6 +1,6 @@
-// A persistent FP8 GEMM on wgmma. Each of eight consumer warps takes 16 tokens as its A operand, from
-// registers, and multiplies them by the two halves of the tile's weight rows in turn: there are registers for
-// the whole accumulator, but only for half a product. One warpgroup promotes while the other multiplies.
+// A persistent FP8 GEMM on wgmma. Each of two consumer warpgroups takes 64 tokens, and multiplies them by the
+// two halves of the tile's weight rows in turn: there are registers for the whole accumulator, but only for
+// half a product. One warpgroup promotes while the other multiplies.
 //
 // Promotion is one multiply-add for each sum, as it takes the scales of a half's first two rows for all its
 // rows. After a tile's last block, one more step of the pipeline brings every row's own scale to correct
@@ -134,6 +134,7 @@ struct Fp8WgmmaBlock {
   DT_DEVICE void compute(const Task& task, int warp, u32& step, Boxes& boxes) const {
     HalfTile halves[count];
     multiply(halves, warp, step);
+    pipeline.wait(step);
     DT_UNROLL
     for (int half = 0; half < count; ++half) halves[half].correct_rows(weight(step, half), band_bytes);
     finish_shared_reads();
@@ -158,31 +159,21 @@ struct Fp8WgmmaBlock {
     }
   }
 
-  /// A block's operands are awaited while the block before is multiplied, and its activations loaded while
-  /// that one is promoted. On return, the step after the last block has landed.
   template <int count>
   DT_DEVICE void multiply(HalfTile (&halves)[count], int warp, u32& step) const {
-    const auto activations = [&](u32 of) {
-      return load_fragment<fp8_block_halves>(codes(of).from(warp * warp_rows, 0));
-    };
     Accumulator<fp8_tile_rows> block_product = {};
-    pipeline.wait(step);
-    auto x = activations(step);
     DT_LOOP
     for (u32 block = 0; block < product.blocks(); ++block, ++step) {
+      pipeline.wait(step);
       const float* of_tokens = token_scales(step) + warp * warp_rows + quad_index();
       const Float2 tokens{of_tokens[0], of_tokens[8]};
       DT_UNROLL
       for (int half = 0; half < count; ++half) {
-        Cores::multiply_e4m3(block_product, x, weight(step, half));
+        Cores::multiply_e4m3(block_product, codes(step).from(warp / 4 * 64, 0), weight(step, half));
         const Float2 rows = load_two(weight_scales(step, half) + block % fp8_blocks_per_slab * 2);
         const Float4 scales{{rows.x * tokens.x, rows.x * tokens.y, rows.y * tokens.x, rows.y * tokens.y}};
-        if (half == count - 1) pipeline.wait(step + 1);
         Cores::wait<0>(block_product);
-        if (half == count - 1) {
-          release(step);  // All that was loaded from the stage has been used, so this needs no fence.
-          x = activations(step + 1);  // After the last block, they are not used.
-        }
+        if (half == count - 1) release(step);
         halves[half].promote(block_product, scales);
         Cores::settle(halves[half].sums);
       }

@@ -23,16 +23,15 @@ struct WarpgroupMma {
   /// `sums` = a b^T over 128 columns of E4M3. Each Half of `a` stands for two codes. Every eight rows of `b`
   /// are two runs of 64 columns, each of 512 bytes in the 64-byte swizzle.
   template <int n>
-  static DT_DEVICE void multiply_e4m3(Accumulator<n>& sums, Fragment<64>& a, const u8* b) {
+  static DT_DEVICE void multiply_e4m3(Accumulator<n>& sums, SharedTile a, const u8* b) {
     constexpr u64 layout = (u64{1} << 16) | (u64{1024 / 16} << 32) | (u64{2} << 62);
     const u32 origin = shared_address(b) % (1U << 18) / 16;
-    pin_all(a.pairs);
     pin_all(sums.values);
     wgmma_fence();
     DT_UNROLL
     for (int i = 0; i < 4; ++i)
-      Wgmma<n>::issue_e4m3(sums.values, a.pairs + 4 * i, layout | (origin + (i / 2 * 512 + i % 2 * 32) / 16),
-                           i > 0);
+      Wgmma<n>::issue_e4m3(sums.values, describe(a, 0, 16 * i),
+                           layout | (origin + (i / 2 * 512 + i % 2 * 32) / 16), i > 0);
     wgmma_commit();
   }
 

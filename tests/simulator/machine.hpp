@@ -71,7 +71,7 @@ class Machine {
   virtual void mma_e4m3(float* sums, const u32* a, u32 b0, u32 b1) = 0;
 
   virtual void wgmma(int columns, float* sums, WgmmaOperand a, u64 b, bool b_is_k_by_n, bool add) = 0;
-  virtual void wgmma_e4m3(int columns, float* sums, const u32* a, u64 b, bool add) = 0;
+  virtual void wgmma_e4m3(int columns, float* sums, u64 a, u64 b, bool add) = 0;
   virtual void wgmma_commit() = 0;
   virtual void wgmma_wait(int pending) = 0;
 

@@ -43,7 +43,7 @@ class Processor final : public Machine {
   void mma_e4m3(float* sums, const u32* a, u32 b0, u32 b1) override;
 
   void wgmma(int columns, float* sums, WgmmaOperand a, u64 b, bool b_is_k_by_n, bool add) override;
-  void wgmma_e4m3(int columns, float* sums, const u32* a, u64 b, bool add) override;
+  void wgmma_e4m3(int columns, float* sums, u64 a, u64 b, bool add) override;
   void wgmma_commit() override;
   void wgmma_wait(int pending) override;
 

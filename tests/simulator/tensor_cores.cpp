@@ -86,6 +86,7 @@ struct Described {
   }
 
   [[nodiscard]] float at(u32 outer, u32 k) const { return values[bits_at(outer, k)]; }
+  [[nodiscard]] float code_at(int outer, int k) const { return e4m3_at(bits_at(outer, k / 2), k % 2); }
 };
 
 }  // namespace
@@ -193,20 +194,21 @@ void Processor::wgmma(int columns, float* sums, WgmmaOperand a, u64 b, bool b_is
   });
 }
 
-void Processor::wgmma_e4m3(int columns, float* sums, const u32* a, u64 b, bool add) {
-  scheduler_.converge(std::pair{sums, a}, [&](auto share) {
+void Processor::wgmma_e4m3(int columns, float* sums, u64 a, u64 b, bool add) {
+  scheduler_.converge(sums, [&](auto share) {
     std::array<float*, lanes> all_sums{};
-    for (int lane = 0; lane < lanes; ++lane) all_sums[lane] = share(lane).first;
+    for (int lane = 0; lane < lanes; ++lane) all_sums[lane] = share(lane);
+    const Described left{place.shared, static_cast<u32>(shared_bytes_), nullptr, a, true};
     const Described right{place.shared, static_cast<u32>(shared_bytes_), nullptr, b, true};
-    for (int half = 0; half < 2; ++half) {
-      const Square rows = e4m3_operand([&](int lane) { return share(lane).second; }, half);
+    const int first_row = place.thread / lanes % 4 * 16;
+    for (const int k : {0, 16}) {
       warp_products().open.emplace_back([=] {
+        Square rows{};
+        for (int i = 0; i < 256; ++i) rows[i / 16][i % 16] = left.code_at(first_row + i / 16, k + i % 16);
         for (int column = 0; column < columns; column += 8) {
           std::array<std::array<float, 8>, 16> block{};
-          for (int i = 0; i < 128; ++i)
-            block[i / 8][i % 8] = e4m3_at(right.bits_at(column + i % 8, 8 * half + i / 16), i / 8 % 2);
-          multiply_eight(rows, block, add || half == 1,
-                         [&](int lane) { return all_sums[lane] + column / 2; });
+          for (int i = 0; i < 128; ++i) block[i / 8][i % 8] = right.code_at(column + i % 8, k + i / 8);
+          multiply_eight(rows, block, add || k > 0, [&](int lane) { return all_sums[lane] + column / 2; });
         }
       });
     }

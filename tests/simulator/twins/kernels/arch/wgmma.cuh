@@ -16,7 +16,7 @@ struct Wgmma {
     machine->wgmma(columns, sums, {a, 0}, b, b_is_k_by_n, add);
   }
 
-  static void issue_e4m3(float* sums, const u32* a, u64 b, bool add) {
+  static void issue_e4m3(float* sums, u64 a, u64 b, bool add) {
     machine->wgmma_e4m3(columns, sums, a, b, add);
   }
 };
