@@ -19,7 +19,7 @@ DT_DEVICE void start_copy(Stage<config> to, const QuantGemm::Params& params, int
       [&](int token, int column) {
         const int index = column / vector_size;
         const i64 row = first_token + token;
-        if (row >= params.results.tokens) return;
+        if (config.has_whole_tiles == 0 && row >= params.results.tokens) return;
         copy_async(to.template at<u8>(index / per_quarter, token) + index % per_quarter * unit,
                    static_cast<const u8*>(params.in) +
                        ((row * params.across + slab) * quarters * per_quarter + index) * unit);

@@ -183,6 +183,7 @@ struct QuantGemm {
   int warps;
   int bands_per_warp;
   int stages;
+  int has_whole_tiles = 0;  ///< Of tokens, so that no copy needs a test.
 
   [[nodiscard]] constexpr int tile_bands() const { return warps * bands_per_warp; }
   [[nodiscard]] constexpr int quarter_bytes() const {

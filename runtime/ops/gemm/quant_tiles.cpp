@@ -60,14 +60,17 @@ class TiledProjection : public Variant {
 
   [[nodiscard]] kernels::QuantGemm gemm_for(const Call& call) const {
     const Projection& projection = std::get<ProjectionOperands>(call.operands).projection;
+    const int tile = tile_tokens(call.problem, call.choice.knobs);
     return {.storage = projection.storage,
             .epilogue = epilogue_before_summing(projection, call.knob("splits")),
             .tensor_cores = on_tensor_cores(call.problem) ? 1 : 0,
             .in_bytes = 0,
-            .tile_tokens = tile_tokens(call.problem, call.choice.knobs),
+            .tile_tokens = tile,
             .warps = call.knob("warps"),
             .bands_per_warp = call.knob("bands_per_warp"),
-            .stages = call.problem.target.has_async_copy() ? 2 : 1};
+            .stages = call.problem.target.has_async_copy() ? 2 : 1,
+            // Only short passes gain enough to be worth another kernel.
+            .has_whole_tiles = call.rows() == tile && tile <= few_tokens ? 1 : 0};
   }
 
   template <class Kernel>
