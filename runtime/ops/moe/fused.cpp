@@ -49,7 +49,8 @@ class FusedExperts : public Variant {
 
  private:
   static kernels::ExpertGemv kernel_for(const Call& call, const Projection& projection, int picks) {
-    constexpr int most_warps = 20;  // More would leave a thread too few registers for a slab.
+    // More would leave a thread too few registers for a slab.
+    const int most_warps = call.problem.target.sm == 120 ? 16 : 20;
     kernels::ExpertGemv kernel{.storage = projection.storage,
                                .epilogue = projection.epilogue,
                                .inputs = projection.inputs,
