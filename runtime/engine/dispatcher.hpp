@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
 #include "runtime/device/queue.hpp"
 #include "runtime/engine/weights.hpp"
@@ -13,6 +14,9 @@ namespace deltatune {
 class Dispatcher {
  public:
   Dispatcher(Queue& queue, const Plan& plan) : queue_(queue), plan_(plan) {}
+
+  /// A copy that takes the 16-bit default wherever the plan would multiply in FP8.
+  [[nodiscard]] Dispatcher without_fp8() const;
 
   [[nodiscard]] Queue& queue() const { return queue_; }
   [[nodiscard]] const ModelShape& shape() const { return plan_.shape(); }
@@ -31,7 +35,11 @@ class Dispatcher {
  private:
   Queue& queue_;
   const Plan& plan_;
-  mutable std::map<Key, Choice> choices_;  ///< Choosing is half the cost of a dry run.
+  bool allows_fp8_ = true;
+
+  /// Choosing is half the cost of a dry run, so copies share what they have chosen.
+  using Choices = std::map<std::pair<Key, bool>, Choice>;
+  std::shared_ptr<Choices> choices_ = std::make_shared<Choices>();
 };
 
 inline Half* take_rows(Scratch& scratch, std::size_t rows, std::size_t width) {

@@ -94,8 +94,10 @@ class Pass {
         if (outputs == PassOutputs()) break;
         tokens = only_last(tokens);
       }
-      enqueue_mixer(ops_, layer, tokens, scratch);
-      enqueue_feed_forward(ops_, layer, tokens.rows, tokens.residual, scratch, prefetch.advance());
+      // The first layer writes most of the residual, so its rounding would outweigh that of the next few.
+      const Dispatcher ops = &layer == &layers.front() && !weights_.is_excerpt ? ops_.without_fp8() : ops_;
+      enqueue_mixer(ops, layer, tokens, scratch);
+      enqueue_feed_forward(ops, layer, tokens.rows, tokens.residual, scratch, prefetch.advance());
     }
     return tokens;
   }

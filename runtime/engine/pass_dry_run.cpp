@@ -68,9 +68,11 @@ PassDryRun dry_run_passes(const Plan& plan, int longest) {
   for (const KernelSpec& kernel : device_sampler::kernels_needed(plan.shape().vocabulary))
     dry_run.kernels.insert(kernel);
 
-  // Layers with the same tasks launch the same kernels, except for the last layer.
-  const ModelWeights weights =
-      stand_in_weights(with_layers(plan.shape(), typical_layers(plan.shape()))).weights;
+  // Layers with the same tasks launch the same kernels, except for the last layer, and for the first, which
+  // never multiplies in FP8.
+  std::vector<int> layers = typical_layers(plan.shape());
+  if (plan.may_multiply_in_fp8()) layers.insert(layers.begin(), 0);
+  const ModelWeights weights = stand_in_weights(with_layers(plan.shape(), layers)).weights;
   std::size_t ignored = 0;
   Scratch nowhere = Scratch::unbacked(ignored);
   const Dispatcher ops(dry_run, plan);

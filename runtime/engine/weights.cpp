@@ -235,6 +235,7 @@ DeviceWeights stand_in_weights(const ModelShape& shape, Placement placement) {
 
 DeviceWeights with_layers(const DeviceWeights& all, const std::vector<int>& layers) {
   DeviceWeights some = all;
+  some.weights.is_excerpt = true;
   some.weights.layers.clear();
   for (const int layer : layers) some.weights.layers.push_back(all.weights.layers.at(layer));
   number_by_kind(some.weights);

@@ -53,6 +53,7 @@ struct ModelWeights {
   kernels::Norm final_norm{};
   PartWeights head;
   std::optional<MtpWeights> mtp;
+  bool is_excerpt = false;  ///< Its layers stand for typical ones, the first too.
 };
 
 /// The weights that stay in pinned host memory.

@@ -45,6 +45,11 @@ Plan::Plan(ModelShape shape, Target target, const TunedChoices& tuned,
   for (const Setting& setting : settings_) check(setting);
 }
 
+bool Plan::may_multiply_in_fp8() const {
+  return target_.has_fp8() &&
+         std::ranges::any_of(keys_, [](const Key& key) { return key.part.activation_bits == 8; });
+}
+
 Problem Plan::problem(const Key& size) const {
   return {shape_, target_, at_precision(precision_, shape_, size)};
 }
@@ -118,8 +123,7 @@ void Plan::check(const Setting& setting) const {
   }
   if (setting.variant == "integer" && precision_.activation_bits != 8)
     reason = "integer products need activation_bits=8, and sm_61 or later";
-  if (multiplies_in_fp8({setting.variant}) &&
-      std::ranges::none_of(keys_, [](const Key& key) { return key.part.activation_bits == 8; }))
+  if (multiplies_in_fp8({setting.variant}) && !may_multiply_in_fp8())
     reason = "FP8 activations need sm_89 or later, and either FP8 weights or activation_bits=8";
   if (setting.variant == "decode" && precision_.kv_bits != 8) reason = "that variant needs kv_bits=8";
   knobs_in_use.insert("variant");

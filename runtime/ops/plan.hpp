@@ -23,6 +23,7 @@ class Plan {
   [[nodiscard]] const ModelShape& shape() const { return shape_; }
   [[nodiscard]] const Target& target() const { return target_; }
   [[nodiscard]] Precision precision() const { return precision_; }
+  [[nodiscard]] bool may_multiply_in_fp8() const;
 
   /// The problem at this size, at this plan's precision.
   [[nodiscard]] Problem problem(const Key& size) const;

@@ -1,6 +1,11 @@
+#include <fmt/ranges.h>
+#include <gmock/gmock.h>
+
 #include <cmath>
 #include <numeric>
 
+#include "runtime/engine/pass.hpp"
+#include "runtime/engine/pass_dry_run.hpp"
 #include "runtime/reference/cpu_backend.hpp"
 #include "tests/engine/engine_test.hpp"
 #include "tests/harness/sandbox.hpp"
@@ -24,46 +29,69 @@ double kl_divergence(const std::vector<float>& expected, const std::vector<float
                                [](double own, double other) { return std::exp(own) * (own - other); });
 }
 
+/// The same tokens on a device and on the CPU.
+struct Twins {
+  std::unique_ptr<SequenceState> own, exact;
+
+  Twins(Backend& device, Backend& cpu)
+      : own(device.start(all_tokens, nullptr)), exact(cpu.start(all_tokens, nullptr)) {}
+
+  [[nodiscard]] double error_after(std::span<const std::int32_t> ids) const {
+    for (SequenceState* each : {own.get(), exact.get()}) each->append(ids);
+    return relative_distance(own->logits(), exact->logits());
+  }
+};
+
 class Fp8Models : public EngineTest {
  protected:
-  /// After each piece of the model's longest text, and after a decode step. FP8 activations are held to their
-  /// limit over all those logits together: the rounding alone, in float32, takes some single tokens past it.
   void expect_the_logits_of_the_cpu(const char* model, ScalesBy by) {
     const Sandbox box;
     const Checkpoint checkpoint = open_checkpoint(Fp8Copy(model, by).save(box.path("fp8")));
     const bool in_fp8 = GetParam().title != "sixteen_bits";
     if (in_fp8 && (!target().has_fp8() || target().has_wgmma() != (GetParam().title == "wgmma")))
       GTEST_SKIP() << "not for this card";
-    const IdList text = std::ranges::max(expected_cases(model), {}, [](const ExpectedCase& each) {
-                          return each.ids.size();
-                        }).ids;
     const auto reference = make_cpu_backend(checkpoint);
     const auto backend = engine(checkpoint);
-    const auto expected = reference->start(1024, nullptr), sequence = backend->start(1024, nullptr);
 
+    const std::vector<ExpectedCase> examples = expected_cases(model);
+    std::vector<double> errors;
+    for (const ExpectedCase& example : examples) {
+      if (on_gpu() || example.ids.size() <= 64)
+        errors.push_back(Twins(*backend, *reference).error_after(example.ids));
+    }
+    EXPECT_THAT(errors, testing::Each(testing::Le(in_fp8 ? fp8_limit : tolerance())));
+    RecordProperty("errors", fmt::format("{:.4f}", fmt::join(errors, " ")));
+
+    const double worst = worst_error_along(examples.back().ids, Twins(*backend, *reference));
+    // In BF16, models with experts have a limit of their own, as rounding can swap a token's last expert.
+    const bool is_routed = checkpoint.shape.experts > 0 && target().half_type() == DataType::bf16;
+    EXPECT_TRUE(in_fp8 || worst <= (is_routed ? 0.04 : tolerance())) << worst;
+  }
+
+ private:
+  static constexpr double fp8_limit = 0.08;
+
+  /// After each piece of a text, and after a decode step. All those logits together are held to FP8's limit:
+  /// the rounding alone, in float32, takes one token in fifty past it.
+  static double worst_error_along(std::span<const std::int32_t> text, const Twins& twins) {
     std::vector<std::size_t> pieces(on_gpu() ? 20 : 8, 32);
     if (on_gpu()) pieces.push_back(300);
     pieces.push_back(1);
     std::vector<float> all_logits, all_expected;
     double worst = 0, divergence = 0;
     for (const std::size_t tokens : pieces) {
-      ASSERT_LE(sequence->length() + tokens, text.size());
-      const auto ids = std::span(text).subspan(sequence->length(), tokens);
-      for (SequenceState* each : {sequence.get(), expected.get()}) each->append(ids);
-      std::ranges::copy(sequence->logits(), std::back_inserter(all_logits));
-      std::ranges::copy(expected->logits(), std::back_inserter(all_expected));
-      worst = std::max(worst, relative_distance(sequence->logits(), expected->logits()));
+      worst = std::max(worst, twins.error_after(text.subspan(twins.own->length(), tokens)));
+      std::ranges::copy(twins.own->logits(), std::back_inserter(all_logits));
+      std::ranges::copy(twins.exact->logits(), std::back_inserter(all_expected));
       divergence +=
-          kl_divergence(expected->logits(), sequence->logits()) / static_cast<double>(pieces.size());
+          kl_divergence(twins.exact->logits(), twins.own->logits()) / static_cast<double>(pieces.size());
     }
     const double error = relative_distance(all_logits, all_expected);
-    EXPECT_LE(error, 0.08);
-    // In BF16, models with experts have a limit of their own, as rounding can swap a token's last expert.
-    const bool is_routed = checkpoint.shape.experts > 0 && target().half_type() == DataType::bf16;
-    EXPECT_TRUE(in_fp8 || worst <= (is_routed ? 0.04 : tolerance())) << worst;
+    EXPECT_LE(error, fp8_limit);
     RecordProperty("error", fmt::format("{:.4f}", error));
     RecordProperty("worst_error", fmt::format("{:.4f}", worst));
     RecordProperty("kl_divergence", fmt::format("{:.5f}", divergence));
+    return worst;
   }
 };
 
@@ -83,6 +111,25 @@ INSTANTIATE_TEST_SUITE_P(Simulated, Fp8Models, testing::ValuesIn(fp8_plans), OnD
 INSTANTIATE_TEST_SUITE_P(SimulatedInF16, Fp8Models, testing::Values(Bench{.sm = 61, .title = "sixteen_bits"}),
                          OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, Fp8Models, testing::ValuesIn(on_the_gpu(fp8_plans)), OnDevice::name);
+
+TEST(Fp8Passes, KeepTheFirstLayerIn16Bits) {
+  const auto fp8_gemms_in = [](int layers) {
+    ModelShape shape = released_shape("27B:FP8").value();
+    shape = with_layers(shape, std::vector<int>(layers, 0));
+    const Plan plan(shape, target_for(90));
+    const std::vector<kernels::SequenceInfo> infos{{.tokens = 2048}};
+    const BatchShape batch_shape = BatchShape::of(infos, {.residual = true});
+    const HostHeader header(batch_shape, infos);
+    DryRun pass;
+    enqueue_pass({pass, plan}, {stand_in_weights(shape).weights, 0, nullptr, pass.scratch()}, batch_shape,
+                 header.get(), header.get());
+    EXPECT_THAT(pass.kernels, testing::IsSubsetOf(dry_run_passes(plan, 2048).kernels));
+    return std::ranges::count_if(
+        pass.kernels, [](const KernelSpec& kernel) { return kernel.label().starts_with("Fp8Gemm"); });
+  };
+  EXPECT_EQ(fp8_gemms_in(1), 0);
+  EXPECT_EQ(fp8_gemms_in(2), 3);
+}
 
 }  // namespace
 }  // namespace deltatune

@@ -149,7 +149,9 @@ std::unique_ptr<ModelExperiment> set_up_layer_graph(Device& device, const Device
 
 std::vector<KernelSpec> kernels_of_layer_graph(const Plan& plan, const Key& key) {
   const ModelShape excerpt = with_layers(plan.shape(), layers_for(plan.shape(), key));
-  return dry_run_layers(plan, stand_in_weights(excerpt).weights, key).kernel_list();
+  ModelWeights weights = stand_in_weights(excerpt).weights;
+  weights.is_excerpt = true;
+  return dry_run_layers(plan, weights, key).kernel_list();
 }
 
 }  // namespace deltatune

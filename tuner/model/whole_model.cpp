@@ -23,12 +23,6 @@ constexpr std::size_t most_checked_layers = 24;
 /// two plans round differently. So only the typical layers are checked. A fault gives an error near 1.
 constexpr double fp8_logit_tolerance = 0.25;
 
-bool may_multiply_in_fp8(const Plan& plan) {
-  return plan.target().has_fp8() && std::ranges::any_of(tasks_of(plan.shape()), [&](const auto& entry) {
-           return plan.problem(Key::of(entry.first, 1)).key.part.activation_bits == 8;
-         });
-}
-
 /// Some layers of a model, on the card.
 struct Excerpt {
   Excerpt(const DeviceWeights& all, const Plan& plan, const std::vector<int>& layers)
@@ -151,7 +145,7 @@ class WholeModel : public ModelExperiment {
     if (expected_.empty()) expected_ = logits_of(baseline_);
     const std::vector<std::vector<float>> logits = logits_of(trial_config);
     Outcome outcome{.tolerance =
-                        may_multiply_in_fp8(checked_.defaults) ? fp8_logit_tolerance : logit_tolerance};
+                        checked_.defaults.may_multiply_in_fp8() ? fp8_logit_tolerance : logit_tolerance};
     for (std::size_t i = 0; i < logits.size(); ++i) {
       outcome.error = oracle::worse(outcome.error, logit_distance(logits[i], expected_[i]));
       const std::string_view bits(reinterpret_cast<const char*>(logits[i].data()),
@@ -217,7 +211,7 @@ std::unique_ptr<ModelExperiment> set_up_whole_model(Device& device, const Device
                                                     const Plan& defaults, const ModelSubject& subject) {
   const std::vector<int> layers = layers_to_time(defaults.shape(), subject.key.tokens + subject.key.context);
   const Excerpt timed(weights, defaults, layers);
-  const bool is_deep = layers.size() > most_checked_layers || may_multiply_in_fp8(defaults);
+  const bool is_deep = layers.size() > most_checked_layers || defaults.may_multiply_in_fp8();
   return std::make_unique<WholeModel>(
       device, timed, is_deep ? Excerpt(weights, defaults, typical_layers(defaults.shape())) : timed, subject);
 }
