@@ -18,6 +18,11 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND CMAKE_CXX_COMPILER_ID STREQU
   add_compile_options(--param=asan-use-after-return=0)
 endif()
 
+# The sanitizers' checks mislead GCC's flow analysis. The default build keeps this warning.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-maybe-uninitialized)
+endif()
+
 deltatune_folders(runtime support text chat model sampling device cache backend reference state jit cuda ops engine
                   profile serve api custom)
 deltatune_folders(tuner terminal page version workloads search measure worker judge model bench report custom)
