@@ -88,8 +88,21 @@ class BinnedRanking {
   Binning binning_;
 };
 
-DT_DEVICE u64 point_below(u64 total, double uniform) {
-  return Min{}(static_cast<u64>(uniform * static_cast<double>(total)), total - 1);
+/// A row's random number. It is drawn at the start, except on Pascal, which has no registers to hold it.
+class Uniform {
+ public:
+  explicit DT_DEVICE Uniform(const Row& row) : row_(row) {}
+  [[nodiscard]] DT_DEVICE double value() const { return DT_SM < 70 ? draw() : drawn_; }
+
+ private:
+  [[nodiscard]] DT_DEVICE double draw() const { return uniform_draw(row_.seed, row_.position); }
+
+  const Row& row_;
+  double drawn_ = draw();
+};
+
+DT_DEVICE u64 point_below(u64 total, Uniform uniform) {
+  return Min{}(static_cast<u64>(uniform.value() * static_cast<double>(total)), total - 1);
 }
 
 /// A sum has reached this fraction of the total once it exceeds the result.
@@ -100,7 +113,7 @@ DT_DEVICE u64 just_short_of(float fraction, u64 total) {
 }
 
 template <class Ranking>
-DT_DEVICE int draw_by_rank(const Ranking& ranking, const Row& row, double uniform) {
+DT_DEVICE int draw_by_rank(const Ranking& ranking, const Row& row, Uniform uniform) {
   u64 total = ranking.weight_of_top(row.top_k);
   const bool has_nucleus = row.top_p < 1;
   if (has_nucleus) total = ranking.at_weight(just_short_of(row.top_p, total)).through;
@@ -111,7 +124,7 @@ DT_DEVICE int draw_by_rank(const Ranking& ranking, const Row& row, double unifor
   return token_of(ranking.at_weight(has_nucleus ? total - 1 - point : point).key);
 }
 
-DT_DEVICE int draw_by_id(const Row& row, const Scales& scales, double uniform) {
+DT_DEVICE int draw_by_id(const Row& row, const Scales& scales, Uniform uniform) {
   // Complemented, the lowest number is the highest key.
   const auto tiles = listed(row.tile_count(), [](int tile) { return ~static_cast<u64>(tile); });
   const auto tile_weight = [&](u64 key) { return row.tiles[~key].weight; };
@@ -125,7 +138,7 @@ DT_DEVICE int draw_by_id(const Row& row, const Scales& scales, double uniform) {
   return first + static_cast<int>(crossing_thread(weight, point - tile.before).key);
 }
 
-DT_DEVICE int choose(const Row& row, double uniform) {
+DT_DEVICE int choose(const Row& row, Uniform uniform) {
   if (row.method == Method::greedy) return token_of(best_rank(row));
   const Scales scales(row);
   if (row.method == Method::by_id) return draw_by_id(row, scales, uniform);
@@ -139,7 +152,7 @@ DT_DEVICE int choose(const Row& row, double uniform) {
 template <SampleToken config>
 DT_DEVICE void run(const SampleToken::Params& params) {
   const sampling::Row& row = params.rows[block_x()];  // A copy would not fit in the registers.
-  const double uniform = uniform_draw(row.seed, row.position);
+  const sampling::Uniform uniform(row);
   wait_for_previous_kernel();
   release_next_kernel();
 

@@ -16,9 +16,9 @@ class StepDeltaNet : public Variant {
 
   /// Two smaller blocks share an SM, and one loads or stores its state while the other computes.
   [[nodiscard]] std::vector<Knob> knobs(const Problem& problem) const override {
-    return {{"step_warps",
-             {8, 16},
-             problem.key.sequences > 8 && delta_heads(problem.shape).group() == 1 ? 8 : 16}};
+    const bool prefers_small = problem.key.sequences > 8 && delta_heads(problem.shape).group() == 1;
+    const bool would_spill = problem.target.sm == 120 && problem.key.tokens > 1;  // With NVRTC 12.9.
+    return {{"step_warps", {8, 16}, prefers_small && !would_spill ? 8 : 16}};
   }
 
   void launch(Call call) const override {
