@@ -1,6 +1,7 @@
-"""server.py [--tiny]: what HTTP and a schema cost, with Locust as the client and all replies streamed.
+"""server.py MODEL [--tiny]: what HTTP and a schema cost, with Locust as the client and all replies streamed.
 
-It needs the package with its `serve` extra, and `pip install locust`. --tiny checks the script on the CPU.
+random_model.py writes the model. The last line has the tokens a second, as JSON. It needs the package with
+its `serve` extra, and `pip install locust`. --tiny checks the script on the CPU.
 """
 
 import gc
@@ -92,14 +93,12 @@ def over_http(
     return seconds, "".join(chunk["choices"][0]["text"] for chunk in chunks)
 
 
-def report(name: str, tokens: int, seconds: float, base_name: str, base_seconds: float) -> None:
-    rates = f"{tokens / seconds:,.0f} tokens/s, and {tokens / base_seconds:,.0f} {base_name}"
-    print(f"{name}: {rates}: {base_seconds / seconds:.1%}", flush=True)
+def rates(tokens: int, seconds: float, base_name: str, base_seconds: float) -> dict[str, int]:
+    return {"served": round(tokens / seconds), base_name: round(tokens / base_seconds)}
 
 
-def main(folder: Path) -> None:
-    subprocess.run([sys.executable, HERE / "random_model.py", folder, *sys.argv[1:]], check=True)
-    model = deltatune.Model(folder, DEVICE, draft="off")  # Random weights repeat themselves.
+def main(checkpoint: str, folder: Path) -> None:
+    model = deltatune.Model(checkpoint, DEVICE, draft="off")  # Random weights repeat themselves.
     (quote,) = model.encode('"')
     with deltatune.Scheduler(model) as scheduler:
         in_process(scheduler, prompts(REQUESTS, PROMPT // 16), GENERATED // 4)
@@ -115,7 +114,7 @@ def main(folder: Path) -> None:
         "serve",
         "--draft=off",
         "--model",
-        str(folder),
+        checkpoint,
         "--device",
         DEVICE,
         "--port",
@@ -124,7 +123,7 @@ def main(folder: Path) -> None:
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             for line in server.stderr or ():
-                print(line, end="", flush=True)
+                print(line, end="", file=sys.stderr)
                 if line.startswith("listening on"):
                     break
             url = line.split()[-1]
@@ -136,8 +135,12 @@ def main(folder: Path) -> None:
 
             over_http(url, folder, prompts(REQUESTS, PROMPT // 16), GENERATED // 4)
             seconds, _ = over_http(url, folder, prompts(REQUESTS, PROMPT), GENERATED)
-            report("job/serve", REQUESTS * (PROMPT + GENERATED), seconds, "in process", batch)
-            report("one stream", GENERATED, one_stream()[0], "in process", alone)
+            figures = {
+                "The work of `job/serve`": rates(
+                    REQUESTS * (PROMPT + GENERATED), seconds, "in process", batch
+                ),
+                "One greedy stream": rates(GENERATED, one_stream()[0], "in process", alone),
+            }
 
             # Qwen's sampling. The bias ends strings after a few words, which random weights would not.
             sampling = {"temperature": 0.7, "top_p": 0.8, "top_k": 20, "seed": 1, "logit_bias": {quote: 4.5}}
@@ -145,11 +148,12 @@ def main(folder: Path) -> None:
             seconds, text = one_stream(
                 **sampling, response_format={"type": "json_schema", "json_schema": {"schema": SCHEMA}}
             )
-            report("one stream with a schema", GENERATED, seconds, "without", free)
-            print(f"it wrote {text.count('name')} records: {text[:200]!r}")
+            figures["One sampled stream with a schema"] = rates(GENERATED, seconds, "without", free)
+            print(f"it wrote {text.count('name')} records: {text[:200]!r}", file=sys.stderr)
+            print(json.dumps(figures))
         finally:
             server.terminate()
 
 
 with tempfile.TemporaryDirectory() as temporary:
-    main(Path(temporary))
+    main(sys.argv[1], Path(temporary))

@@ -76,6 +76,24 @@ def draw_llama_cpp(figures: Figures) -> str:
     return draw_plain("ms", figures, number) + f"| Speed-up | {' | '.join(ratios)} |\n"
 
 
+def draw_http(figures: Figures) -> str:
+    def cells(series: Series) -> dict[str, str]:
+        (_, served), (base_name, base) = series.items()
+        compared = f"{base:,.0f} {base_name}"
+        return {"Served": f"{served:,.0f}", "Compared with": compared, "Share": f"{served / base:.1%}"}
+
+    return markdown("Tokens a second", {work: cells(series) for work, series in figures.items()})
+
+
+def draw_gains(figures: Figures) -> str:
+    lengths = sorted({tokens for series in figures.values() for tokens in series}, key=int)
+
+    def cells(series: Series) -> dict[str, str]:
+        return {tokens: f"{series[tokens]:z.0%}" if tokens in series else "" for tokens in lengths}
+
+    return markdown("Tokens", {f"`{model}`": cells(series) for model, series in figures.items()})
+
+
 def draw_fits(figures: Figures) -> str:
     def context(tokens: float) -> str:
         return "All" if tokens == 262144 else "No" if tokens < 1000 else f"{tokens // 1000:.0f}k"
@@ -94,6 +112,8 @@ DRAW: dict[str, Callable[[Figures], str]] = {
     "stack": draw_stack,
     "llama.cpp": draw_llama_cpp,
     "accuracy": partial(draw_plain, "Error, by tokens"),
+    "http": draw_http,
+    "gains": draw_gains,
     "fits": draw_fits,
     "tuners": partial(draw_plain, "Kernel and tuner"),
     "launch": partial(draw_plain, "Launch"),

@@ -11,7 +11,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from table_results import BENCH, ROOT, Figures, Result, Series
+from table_results import BENCH, Figures, Result, Series
 
 # The rows of `deltatune bench` that each model's table has.
 MODELS = {
@@ -20,6 +20,14 @@ MODELS = {
     "35B-A3B:Q4_K_M": "^(prefill|decode|batch)",
 }
 LENGTHS = "128,520,2048,8192,32768"
+GAINS_MODELS = ("0.8B", "4B", "27B:Q4_K_M", "27B:FP8", "35B-A3B:Q4_K_M")
+
+# The models that are written to disk: each one's script, with the arguments before its path.
+RANDOM_MODELS = {
+    "checkpoint": ("checkpoint.py",),
+    "served": ("random_model.py",),
+    "27b.gguf": ("random_gguf.py", "27B", "Q4_K_M"),
+}
 
 # The lines of the table "cases": a model with its options, and its rows. These are not tuned first.
 CASES = {
@@ -28,6 +36,7 @@ CASES = {
     "27B:Q4_K_M --set activation_bits=8": "prefill/2048",
     "27B:Q4_K_M --arch sm_86 --set activation_bits=8": "prefill/2048",
     "27B:FP8": "decode/1024 prefill/2048 prefill/8192",
+    "35B-A3B:FP8": "prefill/8192",
     "35B-A3B:Q4_K_M --max-memory 11264": "decode/1024 prefill/2048",
 }
 MILLISECONDS = {"ns": 1e-6, "us": 1e-3, "ms": 1, "s": 1e3}
@@ -93,18 +102,33 @@ def import_bench(files: list[Path]) -> tuple[str, Result]:
     return table, replace(results[0], figures=figures)
 
 
+def random_model(name: str, folder: Path) -> Path:
+    """Writes it unless the folder has it. A killed script leaves nothing under that name."""
+    if not (folder / name).exists():
+        partial_model = folder / f"partial-{name}"
+        script(*RANDOM_MODELS[name], partial_model)
+        partial_model.rename(folder / name)
+    return folder / name
+
+
+def tune(model: str | Path) -> str:
+    """Into the user's profile, so that only what it lacks is measured. Gives the report."""
+    return output_of("deltatune", "tune", "--model", model)
+
+
 def tune_and_bench(model: str | Path, rows: str, folder: Path) -> Path:
-    profile, result = folder / "profile.json", folder / "result.json"
-    output_of("deltatune", "tune", "--model", model, "--out", profile)
+    result = folder / "result.json"
+    tune(model)
     output_of(
-        *("deltatune", "bench", "--model", model, "--tokens", LENGTHS, "--profile", profile),
+        *("deltatune", "bench", "--model", model, "--tokens", LENGTHS),
         *("--out", result, f"--benchmark_filter={rows}"),
     )
     return result
 
 
 def this_commit() -> str:
-    return output_of("git", "-C", ROOT, "rev-parse", "--short", "HEAD").strip()
+    """The program's, which may be older than the sources: it prints `deltatune VERSION (COMMIT)`."""
+    return output_of("deltatune", "--version").split()[-1].strip("()")
 
 
 def on_this_card(figures: Figures, peers: str) -> Result:
@@ -132,8 +156,7 @@ def measure_cases(folder: Path) -> Result:
 
 
 def measure_stack(folder: Path) -> Result:
-    checkpoint = folder / "checkpoint"
-    script("checkpoint.py", checkpoint)
+    checkpoint = random_model("checkpoint", folder)
     result = read_bench(tune_and_bench(checkpoint, "^(prefill|deltanet|slow_deltanet|attention)", folder))[1]
     lines = script("peers.py", checkpoint, "--peers", "floor,stack", "--tokens", LENGTHS).splitlines()
     rows = [json.loads(line) for line in lines if line.startswith("{")]
@@ -157,16 +180,33 @@ def figures_from(name: str, *arguments: str | Path) -> Figures:
 
 
 def measure_llama_cpp(folder: Path) -> Result:
-    model = folder / "27b.gguf"
-    script("random_gguf.py", "27B", "Q4_K_M", model)
-    output_of("deltatune", "tune", "--model", model)
+    model = random_model("27b.gguf", folder)
+    tune(model)
     report = json.loads(script("llama_cpp.py", model, "--batches", "8"))
     return on_this_card(report["figures"], f"llama.cpp {report['commit']}")
 
 
 def measure_accuracy(folder: Path) -> Result:
-    script("checkpoint.py", folder / "checkpoint")
-    return on_this_card(figures_from("accuracy.py", folder / "checkpoint"), versions_of("transformers"))
+    figures = figures_from("accuracy.py", random_model("checkpoint", folder))
+    return on_this_card(figures, versions_of("transformers"))
+
+
+def measure_http(folder: Path) -> Result:
+    model = random_model("served", folder)
+    tune(model)
+    return on_this_card(figures_from("server.py", model), "")
+
+
+def gains_in(report: str) -> Series:
+    """The share of the time that a tune saves on one sequence from an empty state, by its tokens."""
+    passes = re.findall(r"^ *(\d+) +0 +1 +([\d.]+) +([\d.]+) +[\d.]+x ", report, re.MULTILINE)
+    if not passes:
+        raise SystemExit(f"{report}this tune has not timed the whole model")
+    return {tokens: round(1 - float(tuned) / float(default), 4) for tokens, default, tuned in passes}
+
+
+def measure_gains(_: Path) -> Result:
+    return on_this_card({model: gains_in(tune(model)) for model in GAINS_MODELS}, "")
 
 
 FITS_MODELS = (
@@ -197,6 +237,8 @@ MEASURE: dict[str, Callable[[Path], Result]] = {
     "stack": measure_stack,
     "llama.cpp": measure_llama_cpp,
     "accuracy": measure_accuracy,
+    "http": measure_http,
+    "gains": measure_gains,
     "fits": measure_fits,
     "tuners": lambda _: on_this_card(figures_from("tuners.py"), versions_of("kernel_tuner")),
     "launch": lambda _: on_this_card(figures_from("launch.py"), versions_of("torch")),

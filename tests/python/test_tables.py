@@ -90,3 +90,45 @@ def test_runs_with_options_share_one_table(tree):
     page = (tree / "docs/performance.md").read_text()
     assert "| `27B:Q4_K_M --arch sm_86 --set activation_bits=8` | 7.00 |  |\n" in page
     assert "| `35B-A3B:Q4_K_M --max-memory 11264` | 7.00 | 3.00 |\n" in page
+
+
+TUNE_REPORT = """\
+whole model: tokens  context  sequences  default ms  tuned ms  speedup   MHz    W  weights
+-------------------  -------  ---------  ----------  --------  -------  ----  ---  -------
+                  1        0          1      0.5000    0.5010    1.00x  1860    -  16 bits
+                  1     1024          8      0.8000    0.4000    2.00x  1965    -  16 bits
+                 32        0          1      1.2000    0.9000    1.33x  1965    -  16 bits
+                 32     2048          1      1.2000    0.6000    2.00x  1965    -  16 bits
+               8192        0          1        2000      1900    1.05x  1605  691  16 bits
+"""
+
+
+def test_the_gains_are_those_that_tune_prints(tree):
+    program = tree / "build/bin/deltatune"
+    program.parent.mkdir(parents=True)
+    program.write_text(f"""#!/bin/sh
+case $1 in
+  --version) echo 'deltatune 9.9.9 (0123456)' ;;
+  devices) echo '[{{"name": "Made-up card", "driver": "580.1"}}]' ;;
+  tune) echo '{TUNE_REPORT}' ;;
+esac
+""")
+    program.chmod(0o755)
+    python(tree / "bench/tables.py", "measure", "gains")
+
+    page = (tree / "docs/performance.md").read_text()
+    assert "| Tokens | 1 | 32 | 8192 |\n" in page
+    assert "| `35B-A3B:Q4_K_M` | 0% | 25% | 5% |\n\nMade-up card, driver 580.1, commit 0123456." in page
+
+
+def test_a_prepared_model_is_not_written_again(tree):
+    write = "import sys\nopen(sys.argv[-1], 'w').close()\n"
+    for script, end in {"checkpoint.py": "", "random_model.py": "", "random_gguf.py": "sys.exit(1)"}.items():
+        (tree / "bench" / script).write_text(write + end)
+    python(tree / "bench/tables.py", "prepare", tree / "models", status=1)
+    assert not (tree / "models/27b.gguf").exists()
+
+    (tree / "bench/random_gguf.py").write_text(write)
+    (tree / "bench/checkpoint.py").unlink()
+    python(tree / "bench/tables.py", "prepare", tree / "models")
+    assert {each.name for each in (tree / "models").iterdir()} == {"checkpoint", "served", "27b.gguf"}
