@@ -114,6 +114,7 @@ DRAW: dict[str, Callable[[Figures], str]] = {
     "accuracy": partial(draw_plain, "Error, by tokens"),
     "http": draw_http,
     "gains": draw_gains,
+    "fp8": partial(draw_plain, "ms", show=number),
     "fits": draw_fits,
     "tuners": partial(draw_plain, "Kernel and tuner"),
     "launch": partial(draw_plain, "Launch"),

@@ -239,6 +239,7 @@ MEASURE: dict[str, Callable[[Path], Result]] = {
     "accuracy": measure_accuracy,
     "http": measure_http,
     "gains": measure_gains,
+    "fp8": lambda _: on_this_card(figures_from("fp8_gemm.py"), versions_of("torch")),
     "fits": measure_fits,
     "tuners": lambda _: on_this_card(figures_from("tuners.py"), versions_of("kernel_tuner")),
     "launch": lambda _: on_this_card(figures_from("launch.py"), versions_of("torch")),
