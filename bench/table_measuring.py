@@ -20,7 +20,7 @@ MODELS = {
     "35B-A3B:Q4_K_M": "^(prefill|decode|batch)",
 }
 LENGTHS = "128,520,2048,8192,32768"
-GAINS_MODELS = ("0.8B", "4B", "27B:Q4_K_M", "27B:FP8", "35B-A3B:Q4_K_M")
+GAINS_MODELS = ("0.8B", "4B", "27B:Q4_K_M", "35B-A3B:Q4_K_M")
 
 # The models that are written to disk: each one's script, with the arguments before its path.
 RANDOM_MODELS = {
