@@ -37,7 +37,7 @@ Error usage_error(const CLI::App& app, const CLI::ParseError& error) {
 }
 
 int dispatch(int argc, char** argv) {
-  CLI::App app("Autotuned, JIT-compiled prefill for Qwen3.5 models", "deltatune");
+  CLI::App app("Autotuned, JIT-compiled inference for Qwen3.5 models", "deltatune");
   app.require_subcommand(1);
   int exit_code = 0;
   for (const auto add : {add_tune_command, add_run_command, add_chat_command, add_serve_command,
