@@ -23,6 +23,9 @@ build_jobs() {
   echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$((room < $(nproc) ? room : $(nproc)))}"
 }
 
+# With two NVRTCs, all generations' kernels can outgrow the cache's usual limit, and would then evict each other.
+keep_all_kernels() { export DELTATUNE_CACHE_MIB=${DELTATUNE_CACHE_MIB:-4096}; }
+
 # use_programs [FOLDER] puts the programs on the PATH: those that ci/pack left in FOLDER, or a fresh build's.
 use_programs() {
   if [[ -n ${1:-} ]]; then
