@@ -21,13 +21,12 @@ Plan::Plan(ModelShape shape, Target target, const TunedChoices& tuned,
   require_kernels_for(shape_);
   const std::map<Task, int> tasks = tasks_of(shape_);
   // A choice tuned with 8-bit activations allowed comes first in the map; one tuned without is its fallback,
-  // unless it would hide a default that uses them.
+  // unless it would hide a default in FP8.
   for (const auto& [key, choice] : tuned) {
     if (!tasks.contains(at_precision({}, shape_, key).task())) continue;
     const Part own = problem(key).key.part;
     if (key.part.activation_bits < own.activation_bits || key.part.kv_bits != own.kv_bits) continue;
-    if (key.part.activation_bits > own.activation_bits &&
-        default_choice(problem(key)).knobs.contains(activation_bits_knob))
+    if (key.part.activation_bits > own.activation_bits && multiplies_in_fp8(default_choice(problem(key))))
       continue;
     if (!objection_to({shape_, target_, key}, choice)) tuned_.try_emplace(problem(key).key, choice);
   }
