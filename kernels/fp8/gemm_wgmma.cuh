@@ -46,6 +46,9 @@ struct Fp8WgmmaBlock {
     return shared_at<float>(shared.token_scales) + step % stages * tile_tokens;
   }
 
+  /// Of columns. Unsigned, so that dividing a block's number is a shift.
+  [[nodiscard]] DT_DEVICE u32 blocks() const { return product.blocks(); }
+
   struct Task {
     int token, row;
     int halves;
@@ -83,7 +86,7 @@ struct Fp8WgmmaBlock {
           tma_multicast_bytes<cluster>(stage + band * band_bytes, from, bytes, landed);
       };
       DT_LOOP
-      for (u32 block = 0; block < product.blocks(); ++block)
+      for (u32 block = 0; block < blocks(); ++block)
         load_of_each_band(
             block / fp8_blocks_per_slab * fp8_slab_bytes + block % fp8_blocks_per_slab * band_bytes,
             band_bytes);
@@ -97,7 +100,7 @@ struct Fp8WgmmaBlock {
     u32 step = 0;
     for_each_task([&](const Task& task) {
       DT_LOOP
-      for (u32 block = 0; block < product.blocks(); ++block, ++step) {
+      for (u32 block = 0; block < blocks(); ++block, ++step) {
         Barrier& landed = pipeline.claim(
             step, tile_tokens * fp8_block_columns + scale_bytes + task.halves * fp8_quad_scale_bytes);
         tma_load(codes(step).data, params.codes, task.token, block * fp8_block_halves, landed);
@@ -163,7 +166,7 @@ struct Fp8WgmmaBlock {
   DT_DEVICE void multiply(HalfTile (&halves)[count], int warp, u32& step) const {
     Accumulator<fp8_tile_rows> block_product = {};
     DT_LOOP
-    for (u32 block = 0; block < product.blocks(); ++block, ++step) {
+    for (u32 block = 0; block < blocks(); ++block, ++step) {
       pipeline.wait(step);
       const float* of_tokens = token_scales(step) + warp * warp_rows + quad_index();
       const Float2 tokens{of_tokens[0], of_tokens[8]};
