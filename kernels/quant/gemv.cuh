@@ -73,10 +73,10 @@ DT_DEVICE void load_input(const QuantGemv::Params& params, int warp,
   for (int i = 0; i < config.slabs_per_warp; ++i) operands[i].set(x[i]);
 }
 
-/// Unrolled, a warp loads all its slabs at once. More than two spill registers on Turing and sm_120, or in
-/// FP8.
+/// Unrolled, a warp loads all its slabs at once, and too many of them spill registers.
 constexpr bool takes_slabs_in_a_loop(SlabFormat format, int slabs) {
-  return slabs > 2 && (DT_SM == 75 || DT_SM == 120 || !format.has_integer_codes());
+  if (DT_SM == 75 || DT_SM == 120 || !format.has_integer_codes()) return slabs > 2;
+  return slabs > 4 && DT_SM != 90;
 }
 
 /// Registers cannot be indexed dynamically, so a rolled loop rotates each value through element 0.
