@@ -78,10 +78,13 @@ class OneRowProjection : public Variant {
     // One small slab a warp is too few bytes in flight to fill the bus of a card with HBM.
     const bool looks_ahead =
         format_of(problem).is_small() && (problem.target.sm == 90 || problem.target.sm == 100);
+    // Hopper spills with more than two slabs in groups of 16, unless it looks ahead.
+    const bool would_spill = problem.target.sm == 90 && format_of(problem).group == 16 &&
+                             least_share_without_spills(problem).value_or(0) > 2;
     return {{"slabs_per_warp", shares, share},
             {"blocks_per_sm", {1, 2, 4}, blocks},
             {"prefetch", {0, 1}, 1},
-            {"lookahead", {0, 2}, looks_ahead ? 2 : 0}};
+            {"lookahead", {0, 2}, looks_ahead || would_spill ? 2 : 0}};
   }
 
   [[nodiscard]] bool promising(const Problem& problem, const Knobs& knobs) const override {
