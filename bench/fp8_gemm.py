@@ -54,7 +54,7 @@ def milliseconds(work: Callable[[], object]) -> float:
 
 
 def cublaslt(tokens: int, rows: int, columns: int) -> tuple[float, float]:
-    """After a cast, and alone. Power depends on the data, which is as in `bench`: normal inputs, any codes."""
+    """After a cast, and alone. Power depends on the data: as in `bench`, normal inputs and any codes."""
     x = (140 * torch.randn(tokens, columns, device="cuda")).clamp(-448, 448).bfloat16()
     codes = x.to(torch.float8_e4m3fn)
     magnitudes, signs = (torch.randint(end, (rows, columns), device="cuda") for end in (127, 2))
