@@ -122,7 +122,7 @@ TEST(QuantisedDefaults, FitEveryGenerationInEveryType) {
 TEST_P(SlabsInALoop, MultiplyWithEveryEpilogue) {
   ModelShape shape = shape_in_slabs();
   shape.hidden = shape.mlp = 6 * kernels::slab_columns;
-  expect_correct_products({WeightType::q8_0, WeightType::q4_k, WeightType::q6_k}, shape);
+  expect_correct_products({WeightType::q8_0, WeightType::q4_k, WeightType::q6_k, WeightType::fp8}, shape);
 }
 
 // Each title ends with its number of tokens.
@@ -165,6 +165,7 @@ INSTANTIATE_TEST_SUITE_P(Simulated, Codebooks, testing::ValuesIn(codebook_varian
 
 const std::vector<Bench> loops{
     {.sm = 75, .settings = {"variant=one_row", "slabs_per_warp=3", "lookahead=2"}, .title = "one_row_1"},
+    {.sm = 86, .settings = {"variant=one_row", "slabs_per_warp=6"}, .title = "six_slabs_1"},
     {.sm = 90, .settings = {"variant=one_row", "slabs_per_warp=2"}, .title = "one_row_4"}};
 INSTANTIATE_TEST_SUITE_P(Simulated, SlabsInALoop, testing::ValuesIn(loops), OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, SlabsInALoop, testing::ValuesIn(on_the_gpu(loops)), OnDevice::name);
