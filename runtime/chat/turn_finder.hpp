@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "deltatune/sampling.hpp"
 #include "runtime/text/tokenizer.hpp"
 
 namespace deltatune::chat {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "runtime/backend/backend.hpp"
+#include "runtime/device/device.hpp"
 #include "runtime/engine/pass_dry_run.hpp"
 #include "runtime/ops/scratch.hpp"
 
