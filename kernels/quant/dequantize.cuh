@@ -7,8 +7,8 @@
 
 namespace deltatune::kernels {
 
-/// Rounded as SlabDequantizer rounds them, so that every GEMM multiplies by the same 16-bit weights. A deep
-/// model amplifies a difference in their last bits some thirty times.
+/// Rounded as SlabDequantizer rounds them, so that GEMMs that dequantize multiply by the same 16-bit weights.
+/// A deep model amplifies a difference in their last bits some thirty times.
 DT_DEVICE Affine in_halves(Affine exact) {
   const Float2 rounded = unpack(pack(exact.scale, exact.offset));
   return {rounded.x, rounded.y};

@@ -31,7 +31,9 @@ DT_DEVICE void start_copy(Stage<config> to, const QuantGemm::Params& params, int
 template <QuantGemm config>
 DT_DEVICE void multiply_tile(const QuantGemm::Params& params, int first_token) {
   static_assert(config.tensor_cores == 0 || config.in_bytes == 0, "that is QuantGemmInt8");
-  using Cores = Select<config.tensor_cores != 0, TensorCores<config>, ScalarCores<config>>;
+  using Mma =
+      Select<config.storage.format().has_integer_codes(), TensorCores<config>, Fp8TensorCores<config>>;
+  using Cores = Select<config.tensor_cores != 0, Mma, ScalarCores<config>>;
   using Weights = typename Cores::Weights;
   constexpr int bands = config.bands_per_warp;
   const int first_band = (block_y() * config.warps + warp_index()) * bands;

@@ -11,10 +11,10 @@ namespace deltatune::kernels {
 template <QuantGemm config>
 class TensorCores {
   static constexpr SlabFormat format = config.storage.format();
-  static constexpr int bands = config.bands_per_warp;
-  static constexpr int eights = config.tile_tokens / 8;
 
  public:
+  static constexpr int bands = config.bands_per_warp;
+  static constexpr int eights = config.tile_tokens / 8;
   using Weights = Slab<config.storage, Share::fragments>;
 
   DT_DEVICE void multiply(const Weights (&slabs)[bands], Stage<config> in) {
@@ -27,17 +27,7 @@ class TensorCores {
       DT_UNROLL
       for (int band = 0; band < bands; ++band)
         weights[band] = decoders[band].template operand<32, ColumnOrder::stored>(column);
-      DT_UNROLL
-      for (int eight = 0; eight < eights; ++eight) {
-        u32 x[4];
-        load_two_steps(x, in, 8 * eight, column);
-        DT_UNROLL
-        for (int i = 0; i < 2 * bands; ++i) {
-          const int step = i / bands;
-          mma(sums_[i % bands] + 4 * eight, weights[i % bands].pairs + 4 * step, x[2 * step],
-              x[2 * step + 1]);
-        }
-      }
+      add_products(weights, in, column);
     }
   }
 
@@ -47,6 +37,22 @@ class TensorCores {
       write_fragments<config.epilogue, config.tile_tokens>(to, split, first_band + band, first_token,
                                                            sums_[band]);
   }
+
+ protected:
+  DT_DEVICE void add_products(const Fragment<32> (&weights)[bands], Stage<config> in, int column) {
+    DT_UNROLL
+    for (int eight = 0; eight < eights; ++eight) {
+      u32 x[4];
+      load_two_steps(x, in, 8 * eight, column);
+      DT_UNROLL
+      for (int i = 0; i < 2 * bands; ++i) {
+        const int step = i / bands;
+        mma(sums_[i % bands] + 4 * eight, weights[i % bands].pairs + 4 * step, x[2 * step], x[2 * step + 1]);
+      }
+    }
+  }
+
+  float sums_[bands][4 * eights] = {};
 
  private:
   /// The B operands of eight tokens, with their columns in the weights' order.
@@ -62,8 +68,62 @@ class TensorCores {
       load_matrices<false>(x, row(lane_index() % 8) + lane_index() / 8 * 8);
     }
   }
+};
 
-  float sums_[bands][4 * eights] = {};
+/// FP8 codes are exact in 16 bits, and their products with a scale are not. So they are multiplied as they
+/// are, and the accumulator is kept in units of the current block's scale.
+template <QuantGemm config>
+class Fp8TensorCores : TensorCores<config> {
+  using Base = TensorCores<config>;
+  using Base::bands;
+
+ public:
+  using typename Base::Weights;
+
+  DT_DEVICE void multiply(const Weights (&slabs)[bands], Stage<config> in) {
+    DT_UNROLL
+    for (int column = 0; column < slab_columns; column += 32) {
+      Fragment<32> codes[bands];
+      DT_UNROLL
+      for (int band = 0; band < bands; ++band) {
+        if (column % block_size(WeightType::fp8).weights == 0) rescale(band, scales_at(slabs[band], column));
+        codes[band] = codes_at(slabs[band], column);
+      }
+      this->add_products(codes, in, column);
+    }
+  }
+
+  DT_DEVICE void write(const Results& to, int split, int first_band, int first_token) {
+    DT_UNROLL
+    for (int band = 0; band < bands; ++band) rescale(band, {1, 1});
+    Base::write(to, split, first_band, first_token);
+  }
+
+ private:
+  /// Of the lane's two rows. The whole warp takes part.
+  static DT_DEVICE Float2 scales_at(const Weights& slab, int column) {
+    const int owner = 4 * quad_index() + column / quarter_columns;
+    return {shuffle(slab.affine(0, 0).scale, owner), shuffle(slab.affine(1, 0).scale, owner)};
+  }
+
+  static DT_DEVICE Fragment<32> codes_at(const Weights& slab, int column) {
+    Fragment<32> result;
+    DT_UNROLL
+    for (int i = 0; i < 8; ++i) {
+      const int step = column % quarter_columns / step_columns + i / 4;
+      result.pairs[i] = e4m3_pair(slab.codes(column / quarter_columns, step, i % 2), i / 2 % 2);
+    }
+    return result;
+  }
+
+  DT_DEVICE void rescale(int band, Float2 unit) {
+    const Float2 ratio = units_[band] * Float2{fast_reciprocal(unit.x), fast_reciprocal(unit.y)};
+    DT_UNROLL
+    for (int i = 0; i < 4 * Base::eights; ++i) this->sums_[band][i] *= i % 4 < 2 ? ratio.x : ratio.y;
+    units_[band] = unit;
+  }
+
+  Float2 units_[bands] = {};
 };
 
 }  // namespace deltatune::kernels

@@ -108,7 +108,9 @@ const std::vector<Bench> fp8_plans{{.sm = 90, .settings = {"activation_bits=16"}
                                    {.sm = 90, .settings = {"variant=fp8_wgmma"}, .title = "wgmma"},
                                    {.sm = 89, .settings = {"variant=fp8_mma"}, .title = "mma"}};
 INSTANTIATE_TEST_SUITE_P(Simulated, Fp8Models, testing::ValuesIn(fp8_plans), OnDevice::name);
-INSTANTIATE_TEST_SUITE_P(SimulatedInF16, Fp8Models, testing::Values(Bench{.sm = 61, .title = "sixteen_bits"}),
+INSTANTIATE_TEST_SUITE_P(SimulatedWithoutFp8, Fp8Models,
+                         testing::Values(Bench{.sm = 61, .title = "sixteen_bits"},
+                                         Bench{.sm = 86, .title = "sixteen_bits"}),
                          OnDevice::name);
 INSTANTIATE_TEST_SUITE_P(Gpu, Fp8Models, testing::ValuesIn(on_the_gpu(fp8_plans)), OnDevice::name);
 
