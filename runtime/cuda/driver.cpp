@@ -5,11 +5,16 @@
 namespace deltatune::cuda {
 namespace {
 
+Error no_gpu(std::string_view reason, std::string_view remedy) {
+  return unavailable(
+      "no GPU can be used: {}; {}. Models also run with the device cpu, but tuning and timing need a GPU",
+      reason, remedy);
+}
+
 SharedLibrary open_driver() {
   std::string reason;
   if (auto library = SharedLibrary::open("libcuda.so.1", &reason)) return *library;
-  throw unavailable("no GPU can be used, as there is no NVIDIA driver ({}); install one, or run on the CPU",
-                    reason);
+  throw no_gpu(fmt::format("there is no NVIDIA driver ({})", reason), "install one");
 }
 
 // Sticky errors: a kernel's fault is reported by some later call, and by every call after that.
@@ -23,8 +28,7 @@ bool is_kernel_fault(CUresult result) {
 
 Driver::Driver() : library(open_driver()) {
   if (const CUresult result = cuInit(0); result != CUDA_SUCCESS) {
-    throw unavailable("no GPU can be used: {}; check nvidia-smi and CUDA_VISIBLE_DEVICES, or run on the CPU",
-                      describe(result));
+    throw no_gpu(describe(result), "check nvidia-smi and CUDA_VISIBLE_DEVICES");
   }
   check(cuDriverGetVersion(&version), "read the driver's version");
 }
