@@ -73,12 +73,6 @@ DT_DEVICE void load_input(const QuantGemv::Params& params, int warp,
   for (int i = 0; i < config.slabs_per_warp; ++i) operands[i].set(x[i]);
 }
 
-/// Unrolled, a warp loads all its slabs at once, and too many of them spill registers.
-constexpr bool takes_slabs_in_a_loop(SlabFormat format, int slabs) {
-  if (DT_SM == 75 || DT_SM == 120 || !format.has_integer_codes()) return slabs > 2;
-  return slabs > 4 && DT_SM != 90;
-}
-
 /// Registers cannot be indexed dynamically, so a rolled loop rotates each value through element 0.
 template <class T, int count>
 DT_DEVICE void rotate_left(T (&values)[count]) {
@@ -120,7 +114,7 @@ DT_DEVICE void run(const QuantGemv::Params& params) {
   auto* partial = shared_at<Float2>(config.shared().sums);
   for (int turn = 0; turn < bands; ++turn) {
     RowSums<config.tokens> sums{};
-    if constexpr (takes_slabs_in_a_loop(Weights::format, own)) {
+    if constexpr (config.rolled != 0) {
       DT_LOOP
       for (int i = 1; i <= own; ++i) {
         const Weights now = next;

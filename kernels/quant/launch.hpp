@@ -146,6 +146,7 @@ struct QuantGemv {
   int prefetch;    ///< Further slabs that a warp prefetches into L2 while the previous kernel runs.
   int lookahead;   ///< And those that it keeps prefetching, beyond the one that it loads.
   int tokens = 1;  ///< A power of two.
+  int rolled = 0;  ///< A warp takes its slabs in a loop. Unrolled, it loads them all at once.
   int bands = 32;  ///< The most that a block takes.
 
   struct Shared {

@@ -25,7 +25,13 @@ std::vector<int> even_shares(const Problem& problem) {
   return shares;
 }
 
-/// These numbers, and those below, come from what ptxas reports.
+/// Too many slabs at once spill registers. These numbers, and those below, come from what ptxas reports.
+bool needs_rolled_loop(const Problem& problem, int slabs_per_warp) {
+  const int sm = problem.target.sm;
+  if (sm == 75 || sm == 120 || !format_of(problem).has_integer_codes()) return slabs_per_warp > 2;
+  return slabs_per_warp > 4 && sm != 90;
+}
+
 int registers_per_slab_of_input(kernels::SlabFormat format, int slabs_per_warp, bool is_hopper) {
   if (!format.has_integer_codes() && slabs_per_warp > 2) return 8;  // In a rolled loop.
   if (format.group == 16) return !format.is_small() ? 21 : format.has_offset() ? 19 : 17;
@@ -105,7 +111,8 @@ class OneRowProjection : public Variant {
                               call.knob("slabs_per_warp"),
                               call.knob("prefetch"),
                               call.knob("lookahead"),
-                              call.rows()};
+                              call.rows(),
+                              needs_rolled_loop(call.problem, call.knob("slabs_per_warp")) ? 1 : 0};
     while (kernel.bands > 1 && blocks_per_sm * kernel.shared_bytes() > call.problem.target.shared_bytes)
       kernel.bands /= 2;
     const int bands = bands_of(projection);
