@@ -8,10 +8,10 @@
 namespace deltatune::kernels {
 
 /// A quad's four scales in a slab: its two rows' of the first block, and then of the second.
-constexpr int fp8_quad_scale_bytes = 4 * sizeof(float);
 constexpr int fp8_scales_offset(int quad, int block = 0) {
-  return slab_weights + quad * fp8_quad_scale_bytes + block * sizeof(Float2);
+  return fp8_slabs.format().group_scales_offset(4 * quad + 2 * block);
 }
+constexpr int fp8_quad_scale_bytes = fp8_scales_offset(1) - fp8_scales_offset(0);
 
 DT_DEVICE float largest_of(float largest, Float2 x) {
   return maximum(largest, maximum(magnitude(x.x), magnitude(x.y)));

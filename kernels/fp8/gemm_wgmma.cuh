@@ -12,7 +12,7 @@
 #pragma once
 
 #include "kernels/arch/cluster.cuh"
-#include "kernels/fp8/half_tile.cuh"
+#include "kernels/fp8/accumulator.cuh"
 #include "kernels/tiles/pipeline.cuh"
 #include "kernels/tiles/tile_scheduler.cuh"
 #include "kernels/tiles/warpgroup_mma.cuh"
@@ -135,7 +135,7 @@ struct Fp8WgmmaBlock {
 
   template <int count>
   DT_DEVICE void compute(const Task& task, int warp, u32& step, Boxes& boxes) const {
-    HalfTile halves[count];
+    Fp8Accumulator halves[count];
     multiply(halves, warp, step);
     pipeline.wait(step);
     DT_UNROLL
@@ -163,7 +163,7 @@ struct Fp8WgmmaBlock {
   }
 
   template <int count>
-  DT_DEVICE void multiply(HalfTile (&halves)[count], int warp, u32& step) const {
+  DT_DEVICE void multiply(Fp8Accumulator (&halves)[count], int warp, u32& step) const {
     Accumulator<fp8_tile_rows> block_product = {};
     DT_LOOP
     for (u32 block = 0; block < blocks(); ++block, ++step) {

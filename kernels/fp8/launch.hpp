@@ -13,7 +13,7 @@ namespace deltatune::kernels {
 
 constexpr int fp8_block_columns = block_size(WeightType::fp8).weights;
 constexpr int fp8_blocks_per_slab = slab_columns / fp8_block_columns;
-constexpr int fp8_tile_rows = 128;
+constexpr int fp8_tile_rows = fp8_block_columns;  ///< A file's tiles are square.
 constexpr int fp8_tile_bands = fp8_tile_rows / slab_rows;
 constexpr Storage fp8_slabs{Storage::slabs, static_cast<int>(WeightType::fp8)};
 constexpr int fp8_slab_bytes = fp8_slabs.format().bytes();

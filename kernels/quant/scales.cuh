@@ -80,9 +80,7 @@ class SlabScales {
   }
 
  private:
-  static DT_DEVICE int groups_offset() {
-    return format.code_bytes() + lane_index() / sharers * row_words * 8;
-  }
+  static DT_DEVICE int groups_offset() { return format.group_scales_offset(lane_index()); }
   static DT_DEVICE int rows_offset() {
     return format.code_bytes() + format.group_scale_bytes() + quad_index() * format.row_scale_words() * 4;
   }

@@ -102,6 +102,10 @@ struct SlabFormat {
             (codes == CodeKind::signed_points ? slab_weights : 0)) /
            8;
   }
+  /// Where a lane's group scales start. Those of less than a word a row are shared by neighbouring members.
+  [[nodiscard]] constexpr int group_scales_offset(int lane) const {
+    return code_bytes() + lane / ceil_div(32, scale_bits()) * ceil_div(scale_bits(), 32) * 8;
+  }
   [[nodiscard]] constexpr int group_scale_bytes() const { return slab_rows * quarters * scale_bits() / 8; }
   [[nodiscard]] constexpr int bytes() const {
     return code_bytes() + group_scale_bytes() + slab_rows / 2 * row_scale_words() * 4;

@@ -24,14 +24,12 @@ struct WarpgroupMma {
   /// are two runs of 64 columns, each of 512 bytes in the 64-byte swizzle.
   template <int n>
   static DT_DEVICE void multiply_e4m3(Accumulator<n>& sums, SharedTile a, const u8* b) {
-    constexpr u64 layout = (u64{1} << 16) | (u64{1024 / 16} << 32) | (u64{2} << 62);
-    const u32 origin = shared_address(b) % (1U << 18) / 16;
     pin_all(sums.values);
     wgmma_fence();
     DT_UNROLL
     for (int i = 0; i < 4; ++i)
       Wgmma<n>::issue_e4m3(sums.values, describe(a, 0, 16 * i),
-                           layout | (origin + (i / 2 * 512 + i % 2 * 32) / 16), i > 0);
+                           descriptor(b, (i / 2 * 512 + i % 2 * 32) / 16, 1, Swizzle::bytes_64), i > 0);
     wgmma_commit();
   }
 
@@ -50,6 +48,8 @@ struct WarpgroupMma {
   }
 
  private:
+  enum class Swizzle : u64 { bytes_128 = 1, bytes_64 = 2 };
+
   template <OperandLayout order, int k, int n, class FirstOperand>
   static DT_DEVICE void issue(Into into, Accumulator<n>& sums, SharedTile b, FirstOperand a_at) {
     constexpr bool k_by_n = order == OperandLayout::k_by_n;
@@ -64,13 +64,16 @@ struct WarpgroupMma {
     wgmma_commit();
   }
 
-  /// A matrix descriptor, in units of 16 bytes: the start, the distance between panels, that between groups
-  /// of eight rows, and the 128-byte swizzle.
+  /// A matrix descriptor. `start` and the distance between panels are in units of 16 bytes. Groups of eight
+  /// rows are 1024 bytes apart.
+  static DT_DEVICE u64 descriptor(const void* matrix, u32 start, u32 panel, Swizzle swizzle) {
+    const u32 origin = shared_address(matrix) % (1U << 18) / 16;
+    return (origin + start + (panel << 16)) | (u64{1024 / 16} << 32) | (static_cast<u64>(swizzle) << 62);
+  }
+
   static DT_DEVICE u64 describe(SharedTile tile, int row, int column) {
-    const u32 origin = shared_address(tile.data) % (1U << 18) / 16;
-    const u32 start = origin + static_cast<u32>(tile.at(row, column) - tile.data) / vector_size;
-    const u32 panel = tile.rows * panel_columns / vector_size;
-    return (start + (panel << 16)) | (u64{64} << 32) | (u64{1} << 62);
+    return descriptor(tile.data, static_cast<u32>(tile.at(row, column) - tile.data) / vector_size,
+                      tile.rows * panel_columns / vector_size, Swizzle::bytes_128);
   }
 
   template <class T, int count>

@@ -10,7 +10,7 @@
 
 namespace deltatune::kernels {
 
-struct HalfTile {
+struct Fp8Accumulator {
   Accumulator<fp8_tile_rows> sums{};
 
   /// The pair of rows 4 m + `parity` and 4 m + 2 + `parity`, in member m.
@@ -68,7 +68,7 @@ struct HalfTile {
 
 /// SwiGLU's results of two half tiles are a block of the next GEMM's inputs. They are rounded to Halves
 /// first, so the codes and scales are those that QuantizeFp8 would give.
-DT_DEVICE void write_quantized(const HalfTile (&halves)[2], const Fp8Activations& to, int width,
+DT_DEVICE void write_quantized(const Fp8Accumulator (&halves)[2], const Fp8Activations& to, int width,
                                int first_token, int block) {
   const UnquantizedBlock results{{halves[0].swiglu(), halves[1].swiglu()}};
   DT_UNROLL
