@@ -154,6 +154,8 @@ TEST(Fp8Defaults, MultiplyFp8WeightsInFp8ForPromptsFromSm89On) {
   EXPECT_EQ(variant_of_mlp_up("27B:FP8", 89, 2048), "fp8_mma");
   EXPECT_EQ(variant_of_mlp_up("27B:FP8", 120, 2048), "fp8_mma");
   EXPECT_EQ(variant_of_mlp_up("27B:FP8", 86, 2048), "expand");
+  EXPECT_EQ(variant_of_mlp_up("27B:FP8", 90, 128), "fp8_wgmma");
+  EXPECT_EQ(variant_of_mlp_up("27B:FP8", 90, 64), "wgmma");
   EXPECT_EQ(variant_of_mlp_up("27B:FP8", 90, 1), "one_row");
   EXPECT_EQ(variant_of_mlp_up("27B:FP8", 90, 2048, {"activation_bits=16"}), "wgmma");
 }

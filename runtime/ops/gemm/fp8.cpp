@@ -14,8 +14,8 @@ using kernels::Fp8GemmWgmma;
 
 constexpr std::string_view on_wgmma = "fp8_wgmma";
 
-/// Up to here, reading the weights takes most of the time, and 16-bit activations are as fast.
-constexpr int most_tokens_in_halves = 128;
+/// Up to here, reading the weights takes most of the time, and 16-bit activations are about as fast.
+constexpr int most_tokens_in_halves = 64;
 
 /// Rounding a matrix moves about as many bytes as multiplying 250 tokens takes time.
 constexpr int fewest_tokens_to_requantize = 1024;
