@@ -1,11 +1,14 @@
 """fp8_gemm.py [TOKENS]: the projections of 27B:FP8 in ms, ours beside cuBLASLt's block-scaled GEMM.
 
 Needs a Hopper card, PyTorch, and `deltatune` on the PATH. Ours are whole operations: the norm, quantizing the
-input, the GEMM and its epilogue. cuBLASLt gets operands that already have its layout, and no epilogue. It is
-timed alone, and after the least that quantizing can be: a cast of the input. Prints the figures as JSON.
+input, the GEMM and its epilogue. cuBLASLt gets operands that already have its layout. It is timed alone, and
+as the least that the operation could cost with it: a cast of the input, and the GEMM, which adds to the
+residual where ours does. The two take turns. Prints the medians as JSON.
 """
 
+import itertools
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,8 +16,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from cublaslt import BlockScaledGemm
 
-BLOCK = 128
+ROUNDS = 5
 SECONDS = 0.4  # Each is run this long to reach the power limit, and then timed for as long.
 
 # The rows and columns of each weight.
@@ -25,6 +29,7 @@ SHAPES = {
     "mlp_up:fp8": (34816, 5120),
     "mlp_down:fp8": (5120, 17408),
 }
+ADD_TO_THE_RESIDUAL = ("deltanet_out:fp8", "mlp_down:fp8")
 
 
 def ours(tokens: int) -> dict[str, float]:
@@ -53,28 +58,35 @@ def milliseconds(work: Callable[[], object]) -> float:
     return timed(runs)
 
 
-def cublaslt(tokens: int, rows: int, columns: int) -> tuple[float, float]:
+def cublaslt(tokens: int, name: str) -> tuple[float, float]:
     """After a cast, and alone. Power depends on the data: as in `bench`, normal inputs and any codes."""
+    rows, columns = SHAPES[name]
     x = (140 * torch.randn(tokens, columns, device="cuda")).clamp(-448, 448).bfloat16()
     codes = x.to(torch.float8_e4m3fn)
     magnitudes, signs = (torch.randint(end, (rows, columns), device="cuda") for end in (127, 2))
-    weight = (magnitudes + 128 * signs).byte().view(torch.float8_e4m3fn).T
-    x_scales = torch.rand(columns // BLOCK, tokens, device="cuda").T
-    weight_scales = torch.rand(rows // BLOCK, columns // BLOCK, device="cuda").T
-
-    def multiply(inputs: torch.Tensor) -> torch.Tensor:
-        return torch._scaled_mm(inputs, weight, x_scales, weight_scales, out_dtype=torch.bfloat16)
-
-    return milliseconds(lambda: multiply(codes.copy_(x))), milliseconds(lambda: multiply(codes))
+    weight = (magnitudes + 128 * signs).byte()
+    # As in `bench` too, copies of the weights evict each other from L2.
+    copies = max(2 * torch.cuda.get_device_properties(0).L2_cache_size // weight.numel() + 1, 2)
+    weights = itertools.cycle([weight.clone() for _ in range(copies)])
+    gemm = BlockScaledGemm(tokens, rows, columns)
+    return (
+        milliseconds(lambda: gemm.multiply(codes.copy_(x), next(weights), adds=name in ADD_TO_THE_RESIDUAL)),
+        milliseconds(lambda: gemm.multiply(codes, next(weights), adds=False)),
+    )
 
 
 def main() -> None:
     tokens = int(sys.argv[1]) if len(sys.argv) > 1 else 2048
-    figures: dict[str, dict[str, float]] = {}
-    for name, own in ours(tokens).items():
-        times = (own, *cublaslt(tokens, *SHAPES[name]))
-        for who, time in zip(("deltatune", "cuBLASLt after a cast", "cuBLASLt alone"), times, strict=True):
-            figures.setdefault(who, {})[name.split(":")[0]] = round(time, 4)
+    rounds = [
+        {name: (own, *cublaslt(tokens, name)) for name, own in ours(tokens).items()} for _ in range(ROUNDS)
+    ]
+    figures = {
+        who: {
+            name.split(":")[0]: round(statistics.median(each[name][index] for each in rounds), 4)
+            for name in SHAPES
+        }
+        for index, who in enumerate(("deltatune", "cuBLASLt after a cast", "cuBLASLt alone"))
+    }
     print(json.dumps(figures))
 
 
