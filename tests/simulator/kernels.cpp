@@ -113,7 +113,8 @@ template void instantiate<
     SplitKReduce{Epilogue::swiglu}, QuantizeInt8{32, 0, 1},
     QuantGemv{q3_k, Epilogue::logits, 4, 2, 1, 2, 1, 1}, QuantGemv{q4_k, Epilogue::swiglu, 4, 1, 1, 0, 4},
     QuantGemmWgmma{iq2_s, Epilogue::swiglu, 64, 4}, QuantGemm{iq4_xs, Epilogue::store, 1, 0, 8, 4, 1, 2},
-    QuantizeInt8Slabs{4, 0}, QuantGemmInt8{q4_k, Epilogue::store, 8, 4, 1, 0},
+    QuantGemm{fp8_slabs, Epilogue::store, 1, 0, 8, 4, 1, 2}, QuantizeInt8Slabs{4, 0},
+    QuantGemmInt8{q4_k, Epilogue::store, 8, 4, 1, 0},
     QuantGemm{q6_k, Epilogue::add_to_residual, 0, 0, 2, 4, 1, 1},
     QuantGemm{q6_k, Epilogue::partial_sums, 0, 1, 2, 4, 1, 1}>();
 
