@@ -7,8 +7,8 @@ namespace {
 
 Error no_gpu(std::string_view reason, std::string_view remedy) {
   return unavailable(
-      "no GPU can be used: {}; {}. Models also run with the device cpu, but tuning and timing need a GPU",
-      reason, remedy);
+      "no GPU can be used: {}; {}. Models also run on the CPU, but tuning and timing need a GPU", reason,
+      remedy);
 }
 
 SharedLibrary open_driver() {
