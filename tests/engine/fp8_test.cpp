@@ -46,30 +46,40 @@ class Fp8Models : public EngineTest {
  protected:
   void expect_the_logits_of_the_cpu(const char* model, ScalesBy by) {
     const Sandbox box;
-    const Checkpoint checkpoint = open_checkpoint(Fp8Copy(model, by).save(box.path("fp8")));
+    Fp8Copy copy(model, by);
     const bool in_fp8 = GetParam().title != "sixteen_bits";
     if (in_fp8 && (!target().has_fp8() || target().has_wgmma() != (GetParam().title == "wgmma")))
       GTEST_SKIP() << "not for this card";
-    const auto reference = make_cpu_backend(checkpoint);
-    const auto backend = engine(checkpoint);
 
     const std::vector<ExpectedCase> examples = expected_cases(model);
+    const std::vector<double> errors = errors_after(examples, open_checkpoint(copy.save(box.path("fp8"))));
+    EXPECT_THAT(errors, testing::Each(testing::Le(in_fp8 ? fp8_limit : tolerance())));
+    RecordProperty("errors", fmt::format("{:.4f}", fmt::join(errors, " ")));
+
+    // Somewhere in a text two experts nearly tie, and any rounding can swap them. Taking all leaves no tie.
+    if (Json& config = copy.config["text_config"]; config.contains("num_experts"))
+      config["num_experts_per_tok"] = config.at("num_experts");
+    const Checkpoint checkpoint = open_checkpoint(copy.save(box.path("without-ties")));
+    const auto reference = make_cpu_backend(checkpoint);
+    const auto backend = engine(checkpoint);
+    const double worst = worst_error_along(examples.back().ids, Twins(*backend, *reference));
+    EXPECT_TRUE(in_fp8 || worst <= tolerance()) << worst;
+  }
+
+ private:
+  static constexpr double fp8_limit = 0.08;
+
+  [[nodiscard]] std::vector<double> errors_after(const std::vector<ExpectedCase>& examples,
+                                                 const Checkpoint& checkpoint) const {
+    const auto reference = make_cpu_backend(checkpoint);
+    const auto backend = engine(checkpoint);
     std::vector<double> errors;
     for (const ExpectedCase& example : examples) {
       if (on_gpu() || example.ids.size() <= 64)
         errors.push_back(Twins(*backend, *reference).error_after(example.ids));
     }
-    EXPECT_THAT(errors, testing::Each(testing::Le(in_fp8 ? fp8_limit : tolerance())));
-    RecordProperty("errors", fmt::format("{:.4f}", fmt::join(errors, " ")));
-
-    const double worst = worst_error_along(examples.back().ids, Twins(*backend, *reference));
-    // In BF16, models with experts have a limit of their own, as rounding can swap a token's last expert.
-    const bool is_routed = checkpoint.shape.experts > 0 && target().half_type() == DataType::bf16;
-    EXPECT_TRUE(in_fp8 || worst <= (is_routed ? 0.04 : tolerance())) << worst;
+    return errors;
   }
-
- private:
-  static constexpr double fp8_limit = 0.08;
 
   /// After each piece of a text, and after a decode step. All those logits together are held to FP8's limit:
   /// the rounding alone, in float32, takes one token in fifty past it.
